@@ -1,6 +1,6 @@
 //! How many batches one step runs, and which tensors come back to the host.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, num::NonZeroUsize, str::FromStr};
 
 /// The counter of a step's batches is a `u32` on the tiles.
 const MAX_BATCHES: usize = u32::MAX as usize;
@@ -25,7 +25,8 @@ pub enum Anchor {
 /// A number of batches per step, and the tensors that come back from a step, by name.
 ///
 /// ```
-/// use tilewright_backend::{Anchor, DataFlow};
+/// # use tilewright_backend as tilewright;
+/// use tilewright::{Anchor, DataFlow};
 ///
 /// let flow = DataFlow::new(8, [("loss", Anchor::EveryN(4)), ("logits", "final".parse()?)])?;
 /// assert_eq!(flow.anchor("logits"), Some(Anchor::Final));
@@ -44,18 +45,20 @@ pub struct DataFlow {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum DataFlowError {
-    /// This text names no kind of anchor.
-    #[error("`{0}` is no anchor; the kinds are All, Final, EveryN(period) and Sum")]
-    UnknownKind(String),
-    /// This text is `EveryN` without a whole number.
-    #[error("`{0}` needs a whole number as its period, as in `EveryN(4)`")]
-    MissingPeriod(String),
-    /// This text gives a period to another kind, or the anchor of this name was asked for one.
-    #[error("`{0}`: only an EveryN anchor has a period")]
-    NotPeriodic(String),
-    /// This text, or the anchor of this name, has a period of 0.
-    #[error("`{0}`: the period is 0, and must be at least 1")]
-    ZeroPeriod(String),
+    /// A text is not an anchor.
+    #[error("`{text}` is no anchor; the kinds are All, Final, Sum, and EveryN(period) from 1 up")]
+    #[non_exhaustive]
+    Parse {
+        /// The text.
+        text: String,
+    },
+    /// An anchor has a period of 0.
+    #[error("`{name}`: the period is 0, and must be at least 1")]
+    #[non_exhaustive]
+    ZeroPeriod {
+        /// The anchored tensor.
+        name: String,
+    },
     /// A period is longer than a step.
     #[error("`{name}`: the period {period} exceeds the {batches} batches per step")]
     #[non_exhaustive]
@@ -81,15 +84,34 @@ pub enum DataFlowError {
     /// There are anchors, and 0 batches per step.
     #[error("anchors need at least 1 batch per step")]
     NoBatches,
-    /// So many batches per step are more than `u32::MAX`.
-    #[error("{0} batches per step are past the limit of {MAX_BATCHES}")]
-    TooManyBatches(usize),
-    /// This name is given twice.
-    #[error("`{0}` is anchored twice")]
-    AnchoredTwice(String),
-    /// This name has no anchor.
-    #[error("`{0}` is not anchored")]
-    NotAnchored(String),
+    /// The batches per step are more than `u32::MAX`.
+    #[error("{batches} batches per step are past the limit of {MAX_BATCHES}")]
+    #[non_exhaustive]
+    TooManyBatches {
+        /// The batches per step.
+        batches: usize,
+    },
+    /// A name is given twice.
+    #[error("`{name}` is anchored twice")]
+    #[non_exhaustive]
+    AnchoredTwice {
+        /// The name.
+        name: String,
+    },
+    /// A period was asked of a name that has no anchor.
+    #[error("`{name}` is not anchored")]
+    #[non_exhaustive]
+    NotAnchored {
+        /// The name.
+        name: String,
+    },
+    /// A period was asked of an anchor that is not [`Anchor::EveryN`].
+    #[error("`{name}`: only an EveryN anchor has a period")]
+    #[non_exhaustive]
+    NotPeriodic {
+        /// The anchored tensor.
+        name: String,
+    },
 }
 
 impl DataFlow {
@@ -103,7 +125,7 @@ impl DataFlow {
         anchors: impl IntoIterator<Item = (N, Anchor)>,
     ) -> Result<Self, DataFlowError> {
         if batches_per_step > MAX_BATCHES {
-            return Err(DataFlowError::TooManyBatches(batches_per_step));
+            return Err(DataFlowError::TooManyBatches { batches: batches_per_step });
         }
         let mut flow = Self { batches_per_step, anchors: BTreeMap::new() };
         for (name, anchor) in anchors {
@@ -139,8 +161,8 @@ impl DataFlow {
         let batches = self.batches_per_step;
         match anchor {
             _ if batches == 0 => Err(DataFlowError::NoBatches),
-            _ if self.is_anchored(&name) => Err(DataFlowError::AnchoredTwice(name)),
-            Anchor::EveryN(0) => Err(DataFlowError::ZeroPeriod(name)),
+            _ if self.is_anchored(&name) => Err(DataFlowError::AnchoredTwice { name }),
+            Anchor::EveryN(0) => Err(DataFlowError::ZeroPeriod { name }),
             Anchor::EveryN(period) if period > batches => {
                 Err(DataFlowError::PeriodTooLong { name, period, batches })
             }
@@ -181,8 +203,8 @@ impl DataFlow {
     pub fn period(&self, name: &str) -> Result<usize, DataFlowError> {
         match self.anchor(name) {
             Some(Anchor::EveryN(period)) => Ok(period),
-            Some(_) => Err(DataFlowError::NotPeriodic(name.into())),
-            None => Err(DataFlowError::NotAnchored(name.into())),
+            Some(_) => Err(DataFlowError::NotPeriodic { name: name.into() }),
+            None => Err(DataFlowError::NotAnchored { name: name.into() }),
         }
     }
 }
@@ -191,22 +213,18 @@ impl FromStr for Anchor {
     type Err = DataFlowError;
 
     fn from_str(text: &str) -> Result<Self, DataFlowError> {
-        let whole = text.trim();
-        let called = whole.strip_suffix(')').and_then(|rest| rest.split_once('('));
-        let (kind, period) = called.map_or((whole, None), |(kind, period)| (kind, Some(period)));
-        let refusal = match (kind.trim().to_ascii_lowercase().as_str(), period) {
-            ("all", None) => return Ok(Self::All),
-            ("final", None) => return Ok(Self::Final),
-            ("sum", None) => return Ok(Self::Sum),
-            ("all" | "final" | "sum", Some(_)) => DataFlowError::NotPeriodic,
-            ("everyn", _) => match period.and_then(|period| period.trim().parse().ok()) {
-                Some(0) => DataFlowError::ZeroPeriod,
-                Some(period) => return Ok(Self::EveryN(period)),
-                None => DataFlowError::MissingPeriod,
-            },
-            _ => DataFlowError::UnknownKind,
+        let lowered = text.trim().to_ascii_lowercase();
+        let period = || {
+            let call = lowered.strip_prefix("everyn")?.trim_start();
+            call.strip_prefix('(')?.strip_suffix(')')?.trim().parse::<NonZeroUsize>().ok()
         };
-        Err(refusal(text.into()))
+        match lowered.as_str() {
+            "all" => Ok(Self::All),
+            "final" => Ok(Self::Final),
+            "sum" => Ok(Self::Sum),
+            _ if let Some(period) = period() => Ok(Self::EveryN(period.get())),
+            _ => Err(DataFlowError::Parse { text: text.into() }),
+        }
     }
 }
 

@@ -1,10 +1,26 @@
 //! What can go wrong between a graph and its outputs.
 
-use crate::DataFlowError;
-use std::{fmt, io, path::PathBuf};
-use tilewright_ir::{DType, DataError, ValidationError, training::SettingError};
+mod bytes;
+mod mismatch;
+mod out_of_memory;
 
-/// Any failure to build or run a session.
+pub(crate) use bytes::Bytes;
+pub use mismatch::{Mismatch, MismatchKind};
+pub use out_of_memory::{LiveTensor, OutOfMemory};
+
+use crate::DataFlowError;
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+};
+use tilewright_ir::{
+    BadValue, DataError, Origin, Place, TensorInfo, ValidationError, training::SettingError,
+};
+
+/// Any failure, from loading a model to reading its outputs. Every other error of tilewright
+/// converts into it.
+///
+/// Its message is complete, causes included, and `Debug` prints the same.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -17,26 +33,30 @@ pub enum Error {
     /// Every input that is missing or does not fit.
     #[error("the inputs do not fit the graph:{}", lines(.0))]
     Inputs(Vec<Mismatch>),
-    /// A file could not be read.
-    #[error("cannot read {}: {source}", path.display())]
+    /// An ONNX model could not be read, imported or exported.
+    #[cfg(feature = "onnx")]
+    #[error(transparent)]
+    Onnx(#[from] tilewright_onnx::Error),
+    /// A file could not be read or written.
+    #[error("{}: {cause}", path.display())]
     #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,
         /// What the system said.
-        source: io::Error,
+        cause: io::Error,
     },
     /// A file does not hold safetensors.
-    #[error("{} is not a usable safetensors file: {reason}", path.display())]
+    #[error("{} is not a usable safetensors file: {cause}", path.display())]
     #[non_exhaustive]
     WeightsFile {
         /// The file.
         path: PathBuf,
         /// What is wrong with it.
-        reason: String,
+        cause: String,
     },
     /// A text does not describe a target.
-    #[error("{}line {line}: {reason}", path.iter().map(|path| format!("{}, ", path.display())).collect::<String>())]
+    #[error("{}line {line}: {cause}", in_file(path.as_deref()))]
     #[non_exhaustive]
     TargetFile {
         /// The file, if the text came from one.
@@ -44,17 +64,19 @@ pub enum Error {
         /// The line of the mistake, from 1.
         line: usize,
         /// What is wrong there.
-        reason: String,
+        cause: String,
     },
     /// The model does not fit on the target's tiles.
     #[error(transparent)]
     OutOfMemory(Box<OutOfMemory>),
     /// A tensor is past the size that any target takes.
-    #[error("{tensor} takes {}, and the limit for a tensor is {}", Bytes(*bytes), Bytes(*limit))]
+    #[error("{tensor} at {place} takes {}, and the limit for a tensor is {}", Bytes(*bytes), Bytes(*limit))]
     #[non_exhaustive]
     TooLarge {
-        /// Its name, type, shape and place.
-        tensor: String,
+        /// Its name, type and shape.
+        tensor: TensorInfo,
+        /// Where the model makes it.
+        place: Place,
         /// Its size.
         bytes: usize,
         /// The largest size allowed.
@@ -68,31 +90,49 @@ pub enum Error {
         bytes: usize,
     },
     /// The threads could not be started.
-    #[error("cannot start {threads} threads: {reason}")]
+    #[error("cannot start {threads} threads: {cause}")]
     #[non_exhaustive]
     Threads {
         /// The number asked for.
         threads: usize,
         /// Why not.
-        reason: String,
+        cause: String,
     },
     /// A gather or scatter met an index outside `-bound..bound`.
-    #[error("{operator}: index {index} is out of range for an axis of length {bound}")]
+    #[error("{origin}: index {index} is out of range for an axis of length {bound}")]
     #[non_exhaustive]
     IndexOutOfRange {
         /// The operator and its place.
-        operator: String,
+        origin: Origin,
         /// The index as it was given.
         index: i64,
         /// The length of the axis.
         bound: usize,
     },
     /// An integer was divided by zero.
-    #[error("{operator}: integer division by zero")]
+    #[error("{origin}: integer division by zero")]
     #[non_exhaustive]
     DivisionByZero {
         /// The operator and its place.
-        operator: String,
+        origin: Origin,
+    },
+    /// A label of `cross_entropy` is outside `0..classes`.
+    #[error("{origin}: the label {label} is not one of the classes 0..{classes}")]
+    #[non_exhaustive]
+    LabelOutOfRange {
+        /// The operator and its place.
+        origin: Origin,
+        /// The label as it was given.
+        label: i64,
+        /// The number of classes.
+        classes: usize,
+    },
+    /// In a session that trains, the loss or the gradient of a parameter is NaN or infinite.
+    #[error("the loss at {place}, or a gradient of it, is NaN or infinite; no parameter changed")]
+    #[non_exhaustive]
+    NotFinite {
+        /// Where the model computes the loss.
+        place: Place,
     },
     /// One batch of a step failed. It committed nothing, and the batches before it stand.
     #[error("batch {batch} (counted from 0) failed, and those before it stand: {cause}")]
@@ -119,15 +159,6 @@ pub enum Error {
     /// A setting of an optimizer is out of its range.
     #[error(transparent)]
     Setting(#[from] SettingError),
-    /// A checkpoint could not be written. Any old file is as it was.
-    #[error("cannot write {}: {source}", path.display())]
-    #[non_exhaustive]
-    Save {
-        /// The file.
-        path: PathBuf,
-        /// What the system said.
-        source: io::Error,
-    },
     /// There is no output, parameter or tensor of this name.
     #[error("nothing is named `{name}`; the names are {}", some_names(name, known))]
     #[non_exhaustive]
@@ -140,12 +171,35 @@ pub enum Error {
     /// A tensor was read as another type than it has.
     #[error(transparent)]
     Data(#[from] DataError),
-    /// The verifier refused the program that lowering made.
-    #[error("this is a bug in tilewright: the program is faulty:{}", lines(.0))]
-    FaultyProgram(Vec<String>),
+    /// Tilewright found a bug of its own, and refuses to go on.
+    #[error("this is a bug in tilewright: {cause}")]
+    #[non_exhaustive]
+    Internal {
+        /// What it found, in words.
+        cause: String,
+    },
 }
 
 impl Error {
+    pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::Io { path: path.into(), cause }
+    }
+
+    /// The error of an operator, for the fault of one of its primitives.
+    pub(crate) fn bad_value(origin: &Origin, fault: BadValue) -> Self {
+        let origin = origin.clone();
+        match fault.at(&origin) {
+            BadValue::Index { index, len } => Self::IndexOutOfRange { origin, index, bound: len },
+            BadValue::DivisionByZero => Self::DivisionByZero { origin },
+            BadValue::Label { label, classes } => Self::LabelOutOfRange { origin, label, classes },
+            BadValue::NotFinite => Self::NotFinite { place: origin.place().clone() },
+        }
+    }
+
+    pub(crate) fn faulty_program(faults: &[impl fmt::Display]) -> Self {
+        Self::Internal { cause: format!("the program is faulty:{}", lines(faults)) }
+    }
+
     pub(crate) fn unknown_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         Self::UnknownName { name: name.into(), known: known.into_iter().map(Into::into).collect() }
     }
@@ -169,170 +223,10 @@ impl fmt::Debug for Error {
     }
 }
 
+fn in_file(path: Option<&Path>) -> String {
+    path.map(|path| format!("{}, ", path.display())).unwrap_or_default()
+}
+
 fn lines(items: &[impl fmt::Display]) -> String {
     items.iter().map(|item| format!("\n  {item}")).collect()
-}
-
-/// An input or a parameter that is not as the graph declares it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mismatch {
-    pub(crate) name: String,
-    pub(crate) expected: Option<(DType, Vec<usize>)>,
-    pub(crate) found: Option<(DType, Vec<usize>)>,
-    pub(crate) hint: Option<String>,
-}
-
-/// How a tensor differs from its declaration.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum MismatchKind {
-    /// It was not given.
-    Missing,
-    /// The graph has nothing of that name.
-    Unknown,
-    /// Its element type differs, and perhaps its shape too.
-    DType,
-    /// Its shape differs.
-    Shape,
-}
-
-impl Mismatch {
-    /// The tensor's name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// How it differs.
-    pub fn kind(&self) -> MismatchKind {
-        match (&self.expected, &self.found) {
-            (None, _) => MismatchKind::Unknown,
-            (_, None) => MismatchKind::Missing,
-            (Some(expected), Some(found)) if expected.0 != found.0 => MismatchKind::DType,
-            _ => MismatchKind::Shape,
-        }
-    }
-
-    /// The type and shape that the graph declares, if it knows the name.
-    pub fn expected(&self) -> Option<(DType, &[usize])> {
-        self.expected.as_ref().map(|(dtype, shape)| (*dtype, &shape[..]))
-    }
-
-    /// The type and shape that were given, if any were.
-    pub fn found(&self) -> Option<(DType, &[usize])> {
-        self.found.as_ref().map(|(dtype, shape)| (*dtype, &shape[..]))
-    }
-}
-
-impl fmt::Display for Mismatch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let show = |(dtype, shape): &(DType, Vec<usize>)| format!("{dtype}{shape:?}");
-        let found = self.found.as_ref().map_or_else(|| "nothing".into(), show);
-        match self.expected.as_ref().map(show) {
-            Some(expected) => write!(f, "`{}`: expected {expected}, found {found}", self.name)?,
-            None => write!(f, "`{}`: the graph has no such name", self.name)?,
-        }
-        self.hint.iter().try_for_each(|hint| write!(f, " ({hint})"))
-    }
-}
-
-/// Why a model does not fit: the fullest tile, at its fullest step.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub struct OutOfMemory {
-    pub(crate) target: String,
-    pub(crate) tile: usize,
-    pub(crate) step: usize,
-    pub(crate) operator: Option<String>,
-    pub(crate) needed: usize,
-    pub(crate) available: usize,
-    pub(crate) reserved: usize,
-    pub(crate) resident: usize,
-    pub(crate) has_wide_floats: bool,
-    pub(crate) largest: Vec<LiveTensor>,
-}
-
-/// A tensor that takes room on a tile.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LiveTensor {
-    pub(crate) description: String,
-    pub(crate) bytes: usize,
-}
-
-impl LiveTensor {
-    /// Its name, type, shape and source line.
-    pub fn description(&self) -> &str {
-        &self.description
-    }
-
-    /// The bytes that it takes on the tile.
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-}
-
-impl OutOfMemory {
-    /// The tile that needs the most.
-    pub fn tile(&self) -> usize {
-        self.tile
-    }
-
-    /// The step of the program at which the most is live on that tile.
-    pub fn step(&self) -> usize {
-        self.step
-    }
-
-    /// The bytes that the tile needs, with its code.
-    pub fn needed(&self) -> usize {
-        self.needed
-    }
-
-    /// The bytes that a tile has.
-    pub fn available(&self) -> usize {
-        self.available
-    }
-
-    /// The largest tensors on that tile at that step, largest first.
-    pub fn largest(&self) -> &[LiveTensor] {
-        &self.largest
-    }
-}
-
-impl fmt::Display for OutOfMemory {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { target, tile, step, .. } = self;
-        let (needed, available) = (Bytes(self.needed), Bytes(self.available));
-        write!(
-            f,
-            "the model does not fit on {target}: tile {tile} needs {needed} and has {available}"
-        )?;
-        write!(f, "\n  the most is live at step {step}")?;
-        self.operator.iter().try_for_each(|operator| write!(f, ", {operator}"))?;
-        let (reserved, resident) = (Bytes(self.reserved), Bytes(self.resident));
-        write!(f, "\n  code takes {reserved} and parameters {resident}; the largest tensors are:")?;
-        for tensor in &self.largest {
-            write!(f, "\n  {:>12}  {}", Bytes(tensor.bytes), tensor.description)?;
-        }
-        let helps = [
-            (self.reserved + self.resident < self.available, "a smaller batch, "),
-            (self.has_wide_floats, "f16, "),
-        ];
-        let helps: String = helps.iter().filter(|help| help.0).map(|help| help.1).collect();
-        write!(f, "\n  help: try {helps}a target with more memory, or `host`")
-    }
-}
-
-/// A size, in the unit that suits it.
-pub(crate) struct Bytes(pub usize);
-
-impl fmt::Display for Bytes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-        f.pad(&match self.0.checked_ilog(1024).unwrap_or(0) {
-            0 => format!("{} B", self.0),
-            power => format!(
-                "{:.1} {}",
-                self.0 as f64 / 1024f64.powi(power as i32),
-                UNITS[power as usize]
-            ),
-        })
-    }
 }

@@ -24,8 +24,8 @@ pub(crate) fn lower(
     for (id, node) in graph.nodes() {
         let bytes = volume(&node.shape) * node.dtype.size();
         if bytes > MAX_TENSOR_BYTES {
-            let tensor = crate::program::describe(graph, id);
-            return Err(Error::TooLarge { tensor, bytes, limit: MAX_TENSOR_BYTES });
+            let (tensor, place) = (graph.info(id), graph.origin_of(id).place().clone());
+            return Err(Error::TooLarge { tensor, place, bytes, limit: MAX_TENSOR_BYTES });
         }
     }
     let ops = translate(graph, target, partials);

@@ -1,23 +1,8 @@
-//! Programs, and the nodes behind them, as text.
+//! Programs as text.
 
 use super::{Buffer, BufferId, Delivery, Home, Program, Step};
 use crate::geometry::{DEPTH, View};
 use std::fmt;
-use tilewright_ir::valid::{NodeId, ValidGraph};
-
-/// A tensor in the user's terms: `` `h` f32[8, 32] at src/model.rs:12 ``.
-pub(crate) fn describe(graph: &ValidGraph, id: NodeId) -> String {
-    let (node, origin) = (&graph[id], &graph[graph[id].origin]);
-    let name = node.name.as_ref().map_or_else(|| origin.operator.to_string(), |n| format!("`{n}`"));
-    format!("{name} {}{:?} at {}", node.dtype, node.shape, origin.place)
-}
-
-/// The user's operator that a node is part of: `matmul at src/model.rs:12`.
-pub(crate) fn operator(graph: &ValidGraph, id: NodeId) -> String {
-    let origin = &graph[graph[id].origin];
-    let label = origin.label.as_ref().map(|label| format!(" `{label}`")).unwrap_or_default();
-    format!("{}{label} at {}", origin.operator, origin.place)
-}
 
 impl fmt::Display for BufferId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -93,7 +78,7 @@ impl Program {
                 if partition.depth > 1 {
                     write!(f, ", {} of {} deep", partition.cell_depth, partition.depth)?;
                 }
-                writeln!(f, "  # {}", operator(&self.graph, compute.nodes[0]))
+                writeln!(f, "  # {}", self.graph.origin_of(compute.nodes[0]))
             }
             Step::Repeat { times, body } => {
                 writeln!(f, "repeat {times} times:")?;

@@ -9,7 +9,6 @@ mod liveness;
 mod verify;
 
 pub(crate) use batch_loop::{BatchLoop, Delivery};
-pub(crate) use listing::{describe, operator};
 pub(crate) use liveness::{lifetimes, pack};
 pub(crate) use verify::verify;
 

@@ -61,7 +61,7 @@ impl Report {
 
     fn operator_box(&self, result: &Node, cost: Option<&OperatorReport>) -> String {
         let origin = &self.graph[result.origin];
-        let mut lines = vec![title(origin), origin.place.to_string(), type_of(result)];
+        let mut lines = vec![title(origin), origin.place().to_string(), type_of(result)];
         let Some((cost, total)) = cost.zip(self.cycles) else { return label(&lines) };
         let (cycles, most) = (cost.cycles.total(), self.operators[0].cycles.total());
         lines.push(format!("{} cycles, {:.1}%", grouped(cycles), percent(cycles, total)));

@@ -110,13 +110,13 @@ impl CyclesByKind {
 impl<'a> Operator<'a> {
     fn of(operator: &'a OperatorReport, has_cycles: bool) -> Self {
         let origin = operator.origin();
-        let (node, source) = match &origin.place {
+        let (node, source) = match origin.place() {
             Place::Node(name) => (Some(&**name), None),
             place => (None, Some(place.to_string())),
         };
         Self {
-            operator: &origin.operator,
-            label: origin.label.as_deref(),
+            operator: origin.operator(),
+            label: origin.label(),
             node,
             source,
             cycles: has_cycles.then(|| CyclesByKind::of(operator.cycles())),

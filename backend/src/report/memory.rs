@@ -2,7 +2,7 @@
 
 use crate::{
     LiveTensor, OutOfMemory,
-    program::{Buffer, Program, describe, lifetimes, operator},
+    program::{Buffer, Program, lifetimes},
 };
 use std::cmp::Reverse;
 use tilewright_ir::DType;
@@ -84,17 +84,19 @@ impl Memory {
         let live = temporaries.iter().filter(|(_, life)| life.contains(&step));
         let mut live: Vec<&Buffer> = live.chain(&residents).map(|(buffer, _)| *buffer).collect();
         live.sort_by_key(|buffer| Reverse(buffer.tile_bytes));
-        let largest = live.iter().take(LISTED).map(|buffer| {
-            let role = if buffer.layout.is_some() { "" } else { "a received part of " };
-            let description = format!("{role}{}", describe(&program.graph, buffer.node));
-            LiveTensor { description, bytes: buffer.tile_bytes }
+        let graph = &program.graph;
+        let largest = live.iter().take(LISTED).map(|buffer| LiveTensor {
+            tensor: graph.info(buffer.node),
+            place: graph.origin_of(buffer.node).place().clone(),
+            is_received: buffer.layout.is_none(),
+            bytes: buffer.tile_bytes,
         });
         let node = program.steps.get(step).and_then(|step| program.node_of(step));
         Some(OutOfMemory {
             target: program.target.name().into(),
             tile,
             step,
-            operator: node.map(|node| operator(&program.graph, node)),
+            operator: node.map(|node| graph.origin_of(node).clone()),
             needed: self.max_tile_bytes(),
             available,
             reserved: program.target.reserved_bytes(),

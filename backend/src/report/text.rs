@@ -68,7 +68,7 @@ impl Report {
         let mut rows = HashMap::<_, (u64, usize, usize)>::new();
         for operator in &self.operators {
             let origin = &operator.origin;
-            let key = (title(origin), origin.place.to_string());
+            let key = (title(origin), origin.place().to_string());
             let (cycles, uses, tiles) = rows.entry(key).or_default();
             *cycles = cycles.saturating_add(operator.cycles.total());
             *uses += 1;
@@ -89,8 +89,8 @@ impl Report {
 
 /// The operator, and its label if it has one.
 pub(super) fn title(origin: &Origin) -> String {
-    let label = origin.label.as_ref().map(|label| format!(" `{label}`")).unwrap_or_default();
-    format!("{}{label}", origin.operator)
+    let label = origin.label().map(|label| format!(" `{label}`")).unwrap_or_default();
+    format!("{}{label}", origin.operator())
 }
 
 pub(super) fn percent(count: u64, all: Cycles) -> f64 {

@@ -51,7 +51,7 @@ impl Report {
             "args": {
                 "cycles": cycles.end - cycles.start,
                 "step": first.phase.step,
-                "source": origin.place.to_string(),
+                "source": origin.place().to_string(),
             },
         })
     }

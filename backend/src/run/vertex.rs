@@ -9,9 +9,9 @@ use crate::{
     Error,
     geometry::{Read, volume},
     ops::{Argument, Function, Kernel, Stage, Work},
-    program::{Compute, Program, operator},
+    program::{Compute, Program},
 };
-use tilewright_ir::{DType, primitive::BinaryOp};
+use tilewright_ir::{BadValue, DType, primitive::BinaryOp};
 use tilewright_kernels::{self as kernels, Buffer, Chain, Epilogue, UnaryOp, View};
 
 pub(super) struct Vertex {
@@ -135,17 +135,16 @@ impl Vertex {
 impl Call<'_> {
     /// Puts a kernel's fault down to the user's operator.
     fn blame(&self, fault: kernels::Error) -> Error {
-        let operator =
-            |position: usize| operator(&self.program.graph, self.compute.nodes[position]);
-        match fault {
+        let (position, fault) = match fault {
             kernels::Error::IndexOutOfRange { index, bound } => {
-                Error::IndexOutOfRange { operator: operator(0), index, bound }
+                (0, BadValue::Index { index, len: bound })
             }
             kernels::Error::DivisionByZero => {
                 let stage = self.cell.work.stages.iter().position(Stage::can_fail);
-                Error::DivisionByZero { operator: operator(stage.map_or(0, |stage| stage + 1)) }
+                (stage.map_or(0, |stage| stage + 1), BadValue::DivisionByZero)
             }
-        }
+        };
+        Error::bad_value(self.program.graph.origin_of(self.compute.nodes[position]), fault)
     }
 }
 

@@ -1,10 +1,10 @@
 //! Setting up a session.
 
 use super::{
-    Inputs, Session, Threads, Weights,
+    Inputs, Session, Threads, Weights, check,
     initialise::initialise,
     sources::Sources,
-    transform::{Transform, Transformed},
+    transform::{Training, Transform, Transformed},
 };
 use crate::{
     DataFlow, Error, Partials, Report, Target,
@@ -15,7 +15,9 @@ use crate::{
 };
 use rayon::prelude::*;
 use std::sync::Arc;
-use tilewright_ir::{Bindings, Graph, HostTensor, ValidGraph, training::Optimizer};
+use tilewright_ir::{
+    Bindings, Graph, HostTensor, ValidGraph, bind_shapes, training::Optimizer, validate,
+};
 
 /// More would only exhaust the system.
 const MAX_THREADS: usize = 1024;
@@ -117,15 +119,18 @@ impl SessionBuilder {
     /// After each batch, lets the optimizer lower the tensor named `loss`, which is one float.
     /// It trains the float parameters that the loss depends on, but no buffer and nothing frozen.
     /// Gradients can be anchored, as with [`differentiate`](Self::differentiate).
+    ///
+    /// A batch whose loss or gradients are NaN or infinite fails with [`Error::NotFinite`].
     pub fn train(mut self, loss: impl Into<String>, optimizer: impl Into<Optimizer>) -> Self {
-        self.transform.optimizer = Some(optimizer.into());
-        self.differentiate(loss)
+        self.transform.training = Some(Training { loss: loss.into(), optimizer: optimizer.into() });
+        self
     }
 
     /// Lets the data flow anchor `NAME.grad`: the gradient of the tensor named `loss`, which is one
-    /// float, with respect to the input, parameter or intermediate `NAME`.
+    /// float, with respect to the input, parameter or intermediate `NAME`. It does not change what
+    /// [`train`](Self::train) lowers, which may be another loss.
     pub fn differentiate(mut self, loss: impl Into<String>) -> Self {
-        self.transform.loss = Some(loss.into());
+        self.transform.differentiated = Some(loss.into());
         self
     }
 
@@ -169,6 +174,10 @@ impl SessionBuilder {
         let Transformed { graph, batch_loop, lasting } = self.transform.apply(self.validate()?)?;
         let graph = Arc::new(graph);
         let given = self.sources.values(&graph, lasting)?;
+        let optimizer = self.transform.training.as_ref().map(|training| training.optimizer);
+        for (parameter, values) in graph.parameters().iter().zip(&given) {
+            values.iter().try_for_each(|it| check::setting(optimizer, &parameter.name, it))?;
+        }
         let (program, report) = self.lower(&graph, batch_loop)?;
         if let Some(error) = report.out_of_memory() {
             return Err(Error::OutOfMemory(Box::new(error.clone())));
@@ -195,7 +204,7 @@ impl SessionBuilder {
             updated: updated.collect(),
             unused_weights: self.sources.unused_weights(&graph.parameters()[..lasting]),
             batches: self.batches(),
-            optimizer: self.transform.optimizer,
+            optimizer,
             program,
             report,
             machine,
@@ -213,16 +222,16 @@ impl SessionBuilder {
         let leading_axes = usize::from(self.batches().is_some());
         let examples = (self.example_shapes.iter())
             .filter_map(|(name, shape)| Some((name.as_str(), shape.get(leading_axes..)?)));
-        let mut bindings = self.graph.bind_inputs(self.bindings.clone(), examples);
+        let mut bindings = bind_shapes(&self.graph, self.bindings.clone(), examples);
         // A symbol that only parameters have, such as a width, comes from their values.
         if self.graph.symbols().iter().any(|symbol| bindings.get(symbol).is_none()) {
             let declared = self.graph.parameters();
             let given = declared
                 .iter()
                 .filter_map(|it| Some((it.name(), self.sources.given(it.name())?.shape())));
-            bindings = self.graph.bind_inputs(bindings, given);
+            bindings = bind_shapes(&self.graph, bindings, given);
         }
-        Ok(self.graph.validate(&bindings)?)
+        Ok(validate(&self.graph, &bindings)?)
     }
 
     fn lower(
@@ -234,13 +243,13 @@ impl SessionBuilder {
         let report = Report::new(&program);
         let faults = if report.memory().fits() { verify(&program) } else { Vec::new() };
         if !faults.is_empty() {
-            return Err(Error::FaultyProgram(faults.iter().map(ToString::to_string).collect()));
+            return Err(Error::faulty_program(&faults));
         }
         Ok((program, report))
     }
 
     fn start_threads(&self) -> Result<Threads, Error> {
-        let refusal = |reason: String| Error::Threads { threads: self.threads, reason };
+        let refusal = |cause: String| Error::Threads { threads: self.threads, cause };
         match self.threads {
             0 => Ok(Threads(None)),
             1..=MAX_THREADS => {

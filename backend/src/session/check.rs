@@ -3,7 +3,11 @@
 use super::Inputs;
 use crate::{Error, Mismatch, MismatchKind};
 use std::collections::HashSet;
-use tilewright_ir::{DType, HostTensor, ValidGraph, valid::Node};
+use tilewright_ir::{
+    DType, HostTensor, ValidGraph,
+    training::{self, Optimizer},
+    valid::Node,
+};
 
 /// The inputs in the graph's order. With a data flow, each has a leading axis of `batches`.
 pub(super) fn inputs(
@@ -40,6 +44,22 @@ pub(super) fn tensor(
     given: Option<&HostTensor>,
 ) -> Result<HostTensor, Box<Mismatch>> {
     matching(name, declared.dtype, &declared.shape, given)
+}
+
+/// Of the parameters, only the optimizer's learning rate has a range.
+pub(super) fn setting(
+    optimizer: Option<Optimizer>,
+    name: &str,
+    values: &HostTensor,
+) -> Result<(), Error> {
+    if optimizer.is_none_or(|optimizer| name != training::learning_rate_name(optimizer)) {
+        return Ok(());
+    }
+    let rate = match values.dtype() {
+        DType::F64 => values.to_vec::<f64>()?[0],
+        _ => values.to_vec::<f32>()?[0].into(),
+    };
+    Ok(training::check_learning_rate(rate)?)
 }
 
 fn matching(

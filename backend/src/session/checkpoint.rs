@@ -1,39 +1,111 @@
 //! The safetensors format, and the version that marks a checkpoint in it.
 
-use bytes::Bytes;
-use safetensors::{Dtype, SafeTensors, tensor::TensorView};
-use std::{collections::BTreeMap, io, path::Path};
+use crate::{Error, error::Bytes};
+use safetensors::{
+    Dtype,
+    tensor::{Metadata, TensorView},
+};
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{self, BufReader, Read},
+    path::Path,
+};
 use tilewright_ir::{DType, HostTensor};
 
 /// The entry of a file's metadata that holds the version. Other programs' files have none.
 const VERSION_KEY: &str = "tilewright.checkpoint";
 /// Every release reads all versions up to its own.
 const VERSION: u32 = 1;
+/// Enough for some 250,000 tensors. Parsing a header takes many times its size in memory.
+const MAX_HEADER_BYTES: u64 = 32 << 20;
+/// A file starts with the length of its header.
+const LENGTH_BYTES: usize = size_of::<u64>();
 
 /// Tensors by key. One of a type that graphs lack has that type in its place.
 pub(super) type Tensors = BTreeMap<String, Result<HostTensor, Dtype>>;
 
-/// The tensors of a file, or why it is unusable.
-pub(super) fn parse(bytes: &Bytes) -> Result<Tensors, String> {
-    if bytes.starts_with(b"version https://git-lfs") {
-        return Err("it is a Git LFS pointer; `git lfs pull` fetches the real file".into());
-    }
-    let (header_len, header) = SafeTensors::read_metadata(bytes)
-        .map_err(|error| format!("it is damaged, cut short or of another format ({error})"))?;
-    if let Some(version) = header.metadata().as_ref().and_then(|entries| entries.get(VERSION_KEY)) {
-        check_version(version)?;
-    }
-    // Reading the header has checked every tensor's range against the file.
-    let data = bytes.slice(size_of::<u64>() + header_len..);
-    let tensors = header.tensors().into_iter().map(|(key, info)| {
-        let Some(dtype) = dtype(info.dtype) else { return Ok((key, Err(info.dtype))) };
+/// The tensors of a file. Nothing is allocated for a size that the file's own does not bear out.
+pub(super) fn read(path: &Path) -> Result<Tensors, Error> {
+    let mut reader = Reader::open(path).map_err(Error::io(path))?;
+    let header = reader.header()?;
+    let mut layout = Vec::from_iter(header.tensors());
+    // Parsing the header has checked that the tensors follow each other without a gap.
+    layout.sort_by_key(|(_, info)| info.data_offsets);
+    let tensors = layout.into_iter().map(|(key, info)| {
         let (start, end) = info.data_offsets;
-        match HostTensor::from_bytes(dtype, &info.shape[..], data.slice(start..end)) {
+        let data = reader.take(end - start)?;
+        let Some(dtype) = dtype(info.dtype) else { return Ok((key, Err(info.dtype))) };
+        match HostTensor::from_bytes(dtype, &info.shape[..], data) {
             Ok(values) => Ok((key, Ok(values))),
-            Err(error) => Err(format!("`{key}`: {error}")),
+            Err(error) => Err(reader.refusal(format!("`{key}`: {error}"))),
         }
     });
     tensors.collect()
+}
+
+struct Reader<'a> {
+    path: &'a Path,
+    file: BufReader<File>,
+    unread: u64,
+}
+
+impl<'a> Reader<'a> {
+    fn open(path: &'a Path) -> io::Result<Self> {
+        let found = path.metadata()?;
+        // Opening a pipe would wait for a writer.
+        if !found.is_file() {
+            return Err(io::Error::other("it is not a file"));
+        }
+        Ok(Self { path, file: BufReader::new(File::open(path)?), unread: found.len() })
+    }
+
+    /// The header, which agrees with itself and with the size of the file.
+    fn header(&mut self) -> Result<Metadata, Error> {
+        let start = self.take(LENGTH_BYTES)?;
+        if start == b"version " {
+            return Err(
+                self.refusal("it is a Git LFS pointer; `git lfs pull` fetches the real file")
+            );
+        }
+        let length = header_length(&start).map_err(|cause| self.refusal(cause))?;
+        let header: Metadata = serde_json::from_slice(&self.take(length)?)
+            .map_err(|error| self.refusal(format!("its header is damaged ({error})")))?;
+        if let Some(version) = header.metadata().as_ref().and_then(|it| it.get(VERSION_KEY)) {
+            check_version(version).map_err(|cause| self.refusal(cause))?;
+        }
+        match (header.data_len() as u64, self.unread) {
+            (stated, found) if stated == found => Ok(header),
+            (stated, found) => Err(self.refusal(format!(
+                "its header lists {stated} bytes of tensors, and it holds {found}"
+            ))),
+        }
+    }
+
+    fn take(&mut self, bytes: usize) -> Result<Vec<u8>, Error> {
+        let (mut data, wanted) = (Vec::new(), bytes as u64);
+        if wanted <= self.unread {
+            data.try_reserve_exact(bytes).map_err(|_| Error::HostMemory { bytes })?;
+            (&mut self.file).take(wanted).read_to_end(&mut data).map_err(Error::io(self.path))?;
+            self.unread -= wanted;
+        }
+        if data.len() == bytes { Ok(data) } else { Err(self.refusal("it is cut short")) }
+    }
+
+    fn refusal(&self, cause: impl Into<String>) -> Error {
+        Error::WeightsFile { path: self.path.into(), cause: cause.into() }
+    }
+}
+
+/// The length that the start of a file gives to its header.
+fn header_length(start: &[u8]) -> Result<usize, String> {
+    match start.first_chunk().copied().map(u64::from_le_bytes) {
+        Some(length @ ..=MAX_HEADER_BYTES) => Ok(length as usize),
+        _ => {
+            let limit = Bytes(MAX_HEADER_BYTES as usize);
+            Err(format!("it is of another format, or its header is past the limit of {limit}"))
+        }
+    }
 }
 
 fn check_version(version: &str) -> Result<(), String> {
@@ -60,6 +132,8 @@ pub(super) fn write(path: &Path, tensors: &[(&str, HostTensor)]) -> io::Result<(
     let views: Vec<_> = views.collect::<io::Result<_>>()?;
     let metadata = [(VERSION_KEY.into(), VERSION.to_string())].into_iter().collect();
     let bytes = safetensors::serialize(views, Some(metadata)).map_err(io::Error::other)?;
+    // What could not be read again must not take the place of a file that can.
+    header_length(&bytes).map_err(io::Error::other)?;
     tilewright_ir::file::replace(path, &bytes)
 }
 

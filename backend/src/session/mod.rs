@@ -26,15 +26,13 @@ use tilewright_ir::{Graph, HostTensor, training::Optimizer, valid::NodeId};
 /// A graph that is ready to run on a target.
 ///
 /// ```
-/// use ndarray::array;
-/// use tilewright_backend::{Inputs, Session, Target};
+/// # use {ndarray::array, tilewright_backend::{Inputs, Session, Target}};
 /// # let builder = tilewright_ir::Builder::new();
 /// # let (f32, two) = (tilewright_ir::DType::F32, 2.into());
 /// # let x = builder.input("x", f32, &[builder.symbol("B"), two]);
 /// # let w = builder.parameter("w", f32, &[two, two], Default::default());
 /// # builder.output("y", x.matmul(w).relu());
 /// # let graph = builder.finish();
-///
 /// // y = relu(x.matmul(w)), for x of f32[B, 2]
 /// let mut session = Session::builder(&graph)
 ///     .target(Target::tiny())
@@ -87,9 +85,10 @@ impl Session {
     ///
     /// # Errors
     /// [`Error::Inputs`] names every input that is missing, unknown, or of another type or shape.
-    /// [`Error::IndexOutOfRange`] and [`Error::DivisionByZero`] come from the data, and
-    /// [`Error::HostMemory`] from the system. With a data flow, a batch's error is inside
-    /// [`Error::Batch`]. The failed batch changes no parameter.
+    /// [`Error::IndexOutOfRange`], [`Error::LabelOutOfRange`], [`Error::DivisionByZero`] and, in
+    /// training, [`Error::NotFinite`] come from the data, and [`Error::HostMemory`] from the system.
+    /// With a data flow, a batch's error is inside [`Error::Batch`]. The failed batch changes no
+    /// parameter, and the session can run again.
     pub fn run(&mut self, inputs: impl AsRef<Inputs>) -> Result<Outputs, Error> {
         let inputs = check::inputs(&self.program.graph, self.batches, inputs.as_ref())?;
         match self.threads.run(|| self.machine.run(&self.program, &inputs)) {
@@ -112,7 +111,8 @@ impl Session {
         &self.program
     }
 
-    /// The keys of the [`Weights`] that no parameter took, sorted.
+    /// The keys of the [`Weights`] that no parameter took, sorted. A checkpoint's own state, under
+    /// `tilewright.`, counts only for a session that resumes from it.
     pub fn unused_weights(&self) -> &[String] {
         &self.unused_weights
     }

@@ -83,6 +83,11 @@ impl Sources {
         let taken = names.filter(|name| {
             !self.parameters.contains_key(*name) && self.weights_for(name).is_some()
         });
-        self.weights.as_ref().map(|it| it.keys_besides(taken)).unwrap_or_default()
+        let Some(weights) = &self.weights else { return Vec::new() };
+        let unused = weights.keys_besides(taken);
+        unused
+            .filter(|key| self.resumes || !key.starts_with(STATE_PREFIX))
+            .map(Into::into)
+            .collect()
     }
 }

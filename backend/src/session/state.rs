@@ -9,7 +9,8 @@ impl Session {
     /// The present value of a parameter.
     ///
     /// # Errors
-    /// [`Error::UnknownName`] if the graph has no such parameter.
+    /// [`Error::UnknownName`] if the graph has no such parameter, and [`Error::HostMemory`] if the
+    /// system refuses the memory.
     pub fn parameter(&self, name: &str) -> Result<HostTensor, Error> {
         self.read(self.position_of(name)?)
     }
@@ -17,8 +18,8 @@ impl Session {
     /// Gives a parameter new values, without lowering again.
     ///
     /// # Errors
-    /// [`Error::UnknownName`] if the graph has no such parameter, and [`Error::Weights`] if the
-    /// values have another type or shape.
+    /// [`Error::UnknownName`] if the graph has no such parameter, [`Error::Weights`] if the values
+    /// have another type or shape, and [`Error::Setting`] for a learning rate that is out of range.
     pub fn set_parameter(
         &mut self,
         name: &str,
@@ -28,6 +29,7 @@ impl Session {
         let graph = &self.program.graph;
         check::tensor(name, &graph[graph.parameters()[position].node], Some(&values))
             .map_err(|mismatch| Error::Weights(vec![*mismatch]))?;
+        check::setting(self.optimizer, name, &values)?;
         self.write(position, values)
     }
 
@@ -35,7 +37,7 @@ impl Session {
     ///
     /// # Errors
     /// [`Error::NoOptimizer`] if the session does not train, and [`Error::Setting`] if the rate is
-    /// negative or not finite.
+    /// negative, NaN or past the range of `f32`.
     pub fn set_learning_rate(&mut self, learning_rate: f64) -> Result<(), Error> {
         let optimizer = self.optimizer.ok_or(Error::NoOptimizer)?;
         training::check_learning_rate(learning_rate)?;
@@ -55,14 +57,14 @@ impl Session {
     }
 
     /// Writes a checkpoint: a safetensors file of the parameters, the optimizer's state and the
-    /// state of the random numbers. It replaces any file at the path in one step.
+    /// state of the random numbers. It replaces any file at the path in one step. That file keeps
+    /// its permissions, and a symbolic link is followed.
     ///
     /// # Errors
-    /// [`Error::Save`] if it cannot be written. The old file is then as it was.
+    /// [`Error::Io`] if it cannot be written. The old file is then as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        checkpoint::write(path, &self.state()?)
-            .map_err(|source| Error::Save { path: path.into(), source })
+        checkpoint::write(path, &self.state()?).map_err(Error::io(path))
     }
 
     /// Makes the next batch the first of a step, whose sums start from nothing.

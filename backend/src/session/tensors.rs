@@ -88,6 +88,8 @@ impl Outputs {
 impl Index<usize> for Outputs {
     type Output = HostTensor;
 
+    /// # Panics
+    /// If there are not that many outputs.
     fn index(&self, position: usize) -> &HostTensor {
         &self.0[position].1
     }

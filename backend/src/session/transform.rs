@@ -6,7 +6,7 @@ use crate::{
 };
 use tilewright_ir::{
     ValidGraph,
-    autodiff::differentiate,
+    autodiff::{Gradient, differentiate},
     batches::{running_sums, set_outputs},
     training::{self, Optimizer},
     valid::{NodeId, Port},
@@ -19,10 +19,16 @@ const GRADIENT_SUFFIX: &str = ".grad";
 #[derive(Clone, Debug, Default)]
 pub(super) struct Transform {
     pub data_flow: DataFlow,
-    pub loss: Option<String>,
-    /// There is a loss if there is one.
-    pub optimizer: Option<Optimizer>,
+    pub training: Option<Training>,
+    /// The loss whose gradients are anchored, in place of the one that is trained.
+    pub differentiated: Option<String>,
     pub frozen: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Training {
+    pub loss: String,
+    pub optimizer: Optimizer,
 }
 
 /// The graph that is lowered.
@@ -78,17 +84,7 @@ impl Transform {
         });
         let watched: Vec<NodeId> = watched.collect();
 
-        let loss = self.loss.as_ref().map(|name| find(graph, name)).transpose()?;
-        let gradients = match (loss, self.optimizer) {
-            (Some(loss), Some(optimizer)) => {
-                training::check_settings(optimizer)?;
-                let is_frozen = |name: &str| self.frozen.iter().any(|part| is_within(name, part));
-                training::train(graph, loss, optimizer, is_frozen, &watched)?
-            }
-            (Some(loss), None) => differentiate(graph, loss, &watched)?,
-            (None, _) => Vec::new(),
-        };
-        let mut gradients = gradients.into_iter();
+        let mut gradients = self.add_backward_passes(graph, &watched)?.into_iter();
         let nodes = anchored.into_iter().map(|anchored| match anchored {
             Anchored::Tensor(node) => node,
             Anchored::GradientOf(_) => gradients.next().expect("it was watched").node,
@@ -96,10 +92,31 @@ impl Transform {
         Ok(nodes.collect())
     }
 
+    /// Gives the gradients of the `watched` tensors. One pass serves both, if the loss is the same.
+    fn add_backward_passes(
+        &self,
+        graph: &mut ValidGraph,
+        watched: &[NodeId],
+    ) -> Result<Vec<Gradient>, Error> {
+        let differentiated = self.differentiated.as_ref().map(|it| find(graph, it)).transpose()?;
+        if let Some(Training { loss, optimizer }) = &self.training {
+            training::check_settings(*optimizer)?;
+            let loss = find(graph, loss)?;
+            let is_frozen = |name: &str| self.frozen.iter().any(|part| is_within(name, part));
+            if differentiated.is_none_or(|other| other == loss) {
+                return Ok(training::train(graph, loss, *optimizer, is_frozen, watched)?);
+            }
+            training::train(graph, loss, *optimizer, is_frozen, &[])?;
+        }
+        Ok(differentiated.map_or(Ok(Vec::new()), |loss| differentiate(graph, loss, watched))?)
+    }
+
     fn resolve(&self, graph: &ValidGraph, name: &str) -> Result<Anchored, Error> {
         match name.strip_suffix(GRADIENT_SUFFIX).filter(|_| graph.find(name).is_none()) {
             None => find(graph, name).map(Anchored::Tensor),
-            Some(_) if self.loss.is_none() => Err(Error::NoLoss { anchor: name.into() }),
+            Some(_) if self.training.is_none() && self.differentiated.is_none() => {
+                Err(Error::NoLoss { anchor: name.into() })
+            }
             Some(tensor) => find(graph, tensor).map(Anchored::GradientOf),
         }
     }

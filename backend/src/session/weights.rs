@@ -1,9 +1,8 @@
 //! Named tensors for a session to take its parameters from.
 
-use super::checkpoint::{Tensors, parse};
+use super::checkpoint::{self, Tensors};
 use crate::Error;
-use bytes::Bytes;
-use std::{collections::HashSet, fs::File, io, path::Path, sync::Arc};
+use std::{collections::HashSet, path::Path, sync::Arc};
 use tilewright_ir::HostTensor;
 
 /// The tensors of a safetensors file or of a session, by key. Cloning is cheap.
@@ -15,17 +14,14 @@ pub struct Weights {
 }
 
 impl Weights {
-    /// Maps a file into memory. Nothing may change the file while the weights, or a session built
-    /// from them, are alive. Replacing it by renaming another file over it is safe.
+    /// Reads a safetensors file into memory. It is not mapped, so whatever happens to the file
+    /// later, such as a training script saving over it, cannot reach a session.
     ///
     /// # Errors
-    /// [`Error::Io`] if it cannot be read, and [`Error::WeightsFile`] if it is damaged, of
-    /// another format, or a checkpoint of a later release.
+    /// [`Error::Io`] if it cannot be read, [`Error::WeightsFile`] if it is damaged, of another
+    /// format, or a checkpoint of a later release, and [`Error::HostMemory`] if it is too large.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let bytes = map(path).map_err(|source| Error::Io { path: path.into(), source })?;
-        let tensors =
-            parse(&bytes).map_err(|reason| Error::WeightsFile { path: path.into(), reason })?;
+        let tensors = checkpoint::read(path.as_ref())?;
         Ok(Self { tensors: Arc::new(tensors), prefix: String::new() })
     }
 
@@ -49,7 +45,8 @@ impl Weights {
         self.tensors.keys().map(String::as_str)
     }
 
-    /// The tensor for a parameter's name.
+    /// The tensor for a parameter's name, under the prefix. There is none for an element type that
+    /// graphs lack, such as an 8-bit float.
     pub fn get(&self, name: &str) -> Option<&HostTensor> {
         self.tensors.get(&self.key(name))?.as_ref().ok()
     }
@@ -58,9 +55,12 @@ impl Weights {
         self.tensors.contains_key(&self.key(name))
     }
 
-    pub(super) fn keys_besides<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    pub(super) fn keys_besides<'a>(
+        &self,
+        names: impl Iterator<Item = &'a str>,
+    ) -> impl Iterator<Item = &str> {
         let taken: HashSet<String> = names.map(|name| self.key(name)).collect();
-        self.keys().filter(|key| !taken.contains(*key)).map(String::from).collect()
+        self.keys().filter(move |key| !taken.contains(*key))
     }
 
     /// Why [`get`](Self::get) finds nothing, where the file gives a clue.
@@ -68,24 +68,14 @@ impl Weights {
         if let Some(Err(dtype)) = self.tensors.get(&self.key(name)) {
             return Some(format!("the file has it as {dtype}, which is not supported"));
         }
-        let prefix = self.keys().find_map(|key| match key.strip_suffix(name)? {
-            "" => Some(""),
-            prefix => prefix.strip_suffix('.'),
-        })?;
+        if self.tensors.contains_key(name) {
+            return Some("the file has it without a prefix".into());
+        }
+        let prefix = self.keys().find_map(|key| key.strip_suffix(name)?.strip_suffix('.'))?;
         Some(format!("the file has it with the prefix {prefix:?}"))
     }
 
     fn key(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
     }
-}
-
-#[expect(unsafe_code, reason = "mapping a file has no safe form")]
-fn map(path: &Path) -> io::Result<Bytes> {
-    // Opening a pipe would wait for a writer.
-    if !path.metadata()?.is_file() {
-        return Err(io::Error::other("it is not a file"));
-    }
-    // SAFETY: the mapping is only read, and `Weights::open` tells its caller not to change the file.
-    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&File::open(path)?)? }))
 }

@@ -91,7 +91,7 @@ impl Target {
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(file::MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|source| Error::Io { path: path.into(), source })?;
+            .map_err(Error::io(path))?;
         Self::from_file(&bytes, Some(path))
     }
 
@@ -173,7 +173,7 @@ impl Target {
             file::read(bytes).map_err(|file::Fault { line, reason }| Error::TargetFile {
                 path: path.map(Path::to_owned),
                 line,
-                reason,
+                cause: reason,
             })?;
         Ok(Self { name, base, machine: Machine::of(chip) })
     }

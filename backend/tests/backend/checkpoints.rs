@@ -84,14 +84,33 @@ fn a_failed_save_leaves_the_old_checkpoint_whole() {
     let path = folder.path().join("c".repeat(255));
     fs::copy(stored("version-1.safetensors"), &path).unwrap();
     let old = fs::read(&path).unwrap();
-    assert!(matches!(session.save(&path), Err(Error::Save { .. })));
+    assert!(matches!(session.save(&path), Err(Error::Io { .. })));
     assert_eq!(fs::read(&path).unwrap(), old);
 
-    // Here the draft is written, and cannot take the place of a folder.
     let inner = folder.path().join("inner");
     fs::create_dir(&inner).unwrap();
-    assert!(session.save(&inner).unwrap_err().to_string().starts_with("cannot write"));
+    assert!(matches!(session.save(&inner), Err(Error::Io { path, .. }) if path == inner));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn saving_keeps_permissions_and_links() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let (folder, session) = (tempfile::tempdir().unwrap(), half_trained());
+    let [file, link, circle] = ["file", "link", "circle"].map(|name| folder.path().join(name));
+    symlink("file", &link).unwrap();
+    session.save(&link).unwrap();
+
+    fs::write(&file, "old").unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o604)).unwrap();
+    session.save(&link).unwrap();
+    assert!(link.is_symlink());
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o604);
+    assert_eq!(contents(&Weights::open(&file).unwrap()), state(&session));
+
+    symlink("circle", &circle).unwrap();
+    assert!(matches!(session.save(&circle), Err(Error::Io { .. })));
 }
 
 #[test]
@@ -100,7 +119,7 @@ fn weights_start_the_optimizer_afresh_and_resume_needs_all_of_it() {
     let fresh = adamw(5).weights(weights.clone()).build().unwrap();
     assert_eq!(fresh.parameter("fc.bias").ok().as_ref(), weights.get("fc.bias"));
     assert_eq!(fresh.parameter("tilewright.adamw.step").unwrap(), 0_u32.into());
-    assert!(fresh.unused_weights().contains(&"tilewright.adamw.step".into()));
+    assert!(fresh.unused_weights().is_empty());
 
     let sgd = training(Session::builder(&network(F32, 0.25)), Sgd::new(0.1), 5);
     let error = sgd.seed(0).resume(weights).build().unwrap_err().to_string();

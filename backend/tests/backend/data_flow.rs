@@ -30,8 +30,8 @@ fn anchors_are_listed_by_name_with_their_kinds() {
 fn only_every_n_has_a_period() {
     let flow = DataFlow::new(6, [("one", Anchor::EveryN(2)), ("two", Anchor::Final)]).unwrap();
     assert_eq!(flow.period("one"), Ok(2));
-    assert_eq!(flow.period("two"), Err(DataFlowError::NotPeriodic("two".into())));
-    assert_eq!(flow.period("three"), Err(DataFlowError::NotAnchored("three".into())));
+    assert!(matches!(flow.period("two"), Err(DataFlowError::NotPeriodic { .. })));
+    assert!(matches!(flow.period("three"), Err(DataFlowError::NotAnchored { .. })));
 }
 
 #[test]
@@ -55,28 +55,24 @@ fn a_list_of_names_is_all_or_one_given_kind() {
 
 #[test]
 fn anchors_parse_in_any_letter_case() {
-    use {Anchor::*, DataFlowError::*};
+    use Anchor::*;
     let texts = [("ALL", All), ("final", Final), (" Sum", Sum), ("everyN( 4 )", EveryN(4))];
     for (text, anchor) in texts {
         assert_eq!((text.parse(), anchor.to_string().parse()), (Ok(anchor), Ok(anchor)));
     }
-    let refused = |text: &str, why: fn(String) -> DataFlowError| {
-        assert_eq!(text.parse::<Anchor>(), Err(why(text.into())));
-    };
-    refused("EveryN", MissingPeriod);
-    refused("EveryN(-1)", MissingPeriod);
-    refused("EveryN(0)", ZeroPeriod);
-    refused("Final(2)", NotPeriodic);
-    refused("last", UnknownKind);
+    for wrong in ["EveryN", "EveryN(-1)", "EveryN(0)", "Final(2)", "last"] {
+        let parsed = wrong.parse::<Anchor>();
+        assert!(matches!(parsed, Err(DataFlowError::Parse { text, .. }) if text == wrong));
+    }
 }
 
 #[test]
 fn senseless_data_flows_are_refused() {
     use DataFlowError::*;
-    assert_eq!(DataFlow::new(4, [("a", Anchor::EveryN(0))]), Err(ZeroPeriod("a".into())));
+    assert!(matches!(DataFlow::new(4, [("a", Anchor::EveryN(0))]), Err(ZeroPeriod { .. })));
     assert_eq!(DataFlow::from_names(0, ["a"]), Err(NoBatches));
-    assert_eq!(DataFlow::from_names(1, ["a", "a"]), Err(AnchoredTwice("a".into())));
-    assert_eq!(DataFlow::from_names(usize::MAX, ["a"]), Err(TooManyBatches(usize::MAX)));
+    assert!(matches!(DataFlow::from_names(1, ["a", "a"]), Err(AnchoredTwice { .. })));
+    assert!(matches!(DataFlow::from_names(usize::MAX, ["a"]), Err(TooManyBatches { .. })));
 }
 
 /// `y = -doubled`, where `doubled = x + x` and `x` is `[W]`.

@@ -24,6 +24,10 @@ impl Case {
         self.given(self.uniform(shape, -0.9, 0.9))
     }
 
+    fn labels(&self, shape: &[usize], classes: i32) -> Value<'_> {
+        self.given(tensor(DType::I64, shape, || self.random.borrow_mut().i32(0..classes).into()))
+    }
+
     fn positive(&self, shape: &[usize]) -> Value<'_> {
         self.given(self.uniform(shape, 1.1, 2.0))
     }
@@ -60,7 +64,7 @@ fn check(what: &str, build: impl FnOnce(&Case) -> Value) {
     let weights = case.builder.constant(case.uniform(&shape_of(y), 0.5, 1.5));
     case.builder.output("loss", (y * weights).sum(&Vec::from_iter(0..y.rank() as i64), false));
     let (graph, inputs) = case.finish();
-    let valid = graph.validate(&Bindings::new()).unwrap();
+    let valid = tilewright_ir::validate(&graph, &Bindings::new()).unwrap();
     let varied: Vec<_> = inputs.iter().filter(|(_, values)| values.dtype().is_float()).collect();
     let found = gradients(&graph, &inputs, &varied.iter().map(|it| it.0).collect::<Vec<_>>());
 
@@ -162,7 +166,7 @@ fn reductions_and_normalisations() {
     }
     check("layer_norm", |c| c.x(&[2, 2, 5]).layer_norm(c.x(&[5]), c.x(&[5]), 1e-3));
     check("group_norm", |c| c.x(&[2, 4, 3]).group_norm(c.x(&[4]), c.x(&[4]), 2.into(), 1e-3));
-    check("cross_entropy", |c| c.x(&[2, 3, 4]).cross_entropy(c.indices(&[2, 3], 4)));
+    check("cross_entropy", |c| c.x(&[2, 3, 4]).cross_entropy(c.labels(&[2, 3], 4)));
     check("mean_squared_error", |c| c.x(&[2, 3]).mean_squared_error(c.x(&[2, 3])));
 }
 

@@ -107,7 +107,7 @@ impl Case {
     #[track_caller]
     pub fn check(self) -> String {
         let (graph, inputs) = self.finish();
-        let valid = graph.validate(&Bindings::new()).unwrap();
+        let valid = tilewright_ir::validate(&graph, &Bindings::new()).unwrap();
         let expected = evaluate(&valid, |name| {
             let default = || valid.parameters().iter().find(|it| it.name == name)?.default.clone();
             inputs.get(name).cloned().or_else(default)

@@ -4,7 +4,7 @@ use crate::harness::{Case, dims};
 use half::f16;
 use ndarray::{Array, array};
 use tilewright_backend::{Error, Inputs, MismatchKind, Partials, Session, SessionBuilder, Target};
-use tilewright_ir::{Builder, DType, Graph, HostTensor};
+use tilewright_ir::{Builder, DType, Graph, HostTensor, Place};
 
 /// Each target, and literal mode.
 pub fn setups(graph: &Graph) -> [SessionBuilder; 4] {
@@ -70,11 +70,12 @@ fn run_errors_name_their_operator_and_commit_nothing() {
             let inputs = Inputs::new().with("indices", array![-1, index]);
             session.run(inputs.with("first", first).with("second", second))
         };
-        let Err(Error::IndexOutOfRange { operator, index: 300, bound: 300, .. }) = run(300, 1, 1)
+        let Err(Error::IndexOutOfRange { origin, index: 300, bound: 300, .. }) = run(300, 1, 1)
         else {
             panic!("300 is out of range");
         };
-        assert!(operator.starts_with(&format!("gather `lookup` at {}", file!())), "{operator}");
+        assert_eq!((origin.operator(), origin.label()), ("gather", Some("lookup")));
+        assert!(matches!(origin.place(), Place::Source(line) if line.file() == file!()));
         assert!(run(0, 0, 1).unwrap_err().to_string().starts_with("div `one` at"));
         assert!(run(0, 1, 0).unwrap_err().to_string().starts_with("rem `two` at"));
         assert_eq!(run(7, 1, 1000).unwrap()[0], array![299, 7].into());

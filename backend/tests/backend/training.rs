@@ -4,7 +4,7 @@ use crate::{
     harness::{dims, floats, tensor},
     sessions::setups,
 };
-use ndarray::array;
+use ndarray::{Array, array};
 use std::{ops::Range, path::PathBuf};
 use tilewright_backend::{Anchor, DataFlow, Error, Inputs, Session, SessionBuilder, Weights};
 use tilewright_ir::{
@@ -187,8 +187,12 @@ fn what_cannot_be_trained_is_explained() {
     refused(setup().train("largest", sgd), "a loss must be one float, and this is i64[]");
     refused(setup().train("loss", sgd).freeze("spa"), "nothing is named `spa`");
     refused(setup().train("loss", sgd).freeze("w"), "no gradient flows from the loss");
-    refused(setup().train("loss", Sgd::new(f64::NAN)), "learning rate is NaN, and must be finite");
-    refused(setup().train("loss", sgd.momentum(1.0)), "momentum is 1, and must be at least 0 and");
+    refused(setup().train("loss", Sgd::new(f64::NAN)), "learning rate is NaN, and must be from 0");
+    refused(setup().train("loss", Sgd::new(1e300)), "is 1e300, and must be from 0 to 3.4e38");
+    refused(
+        setup().train("loss", sgd.momentum(1.0)),
+        "momentum is 1.0, and must be at least 0 and",
+    );
     refused(setup().train("loss", AdamW::new(0.1).epsilon(0.0)), "epsilon is 0");
     let flow = DataFlow::from_names(1, ["largest.grad"]).unwrap();
     refused(setup().differentiate("loss").data_flow(flow), "only floats have gradients");
@@ -202,4 +206,89 @@ fn what_cannot_be_trained_is_explained() {
     let set_rate = |setup: SessionBuilder, rate| setup.build().unwrap().set_learning_rate(rate);
     assert!(matches!(set_rate(setup(), 0.1), Err(Error::NoOptimizer)));
     assert!(matches!(set_rate(setup().train("loss", sgd), -0.1), Err(Error::Setting(_))));
+}
+
+#[test]
+fn a_learning_rate_is_checked_as_a_parameter_too() {
+    let setup = Session::builder(&scaling(DType::F32)).train("loss", Sgd::new(0.1));
+    let name = "tilewright.sgd.learning_rate";
+    assert!(matches!(setup.clone().parameter(name, f32::NAN).build(), Err(Error::Setting(_))));
+    let mut session = setup.build().unwrap();
+    assert!(matches!(session.set_parameter(name, -1.0_f32), Err(Error::Setting(_))));
+    assert_eq!(session.parameter(name).unwrap(), 0.1_f32.into());
+}
+
+#[test]
+fn one_loss_is_trained_and_another_differentiated() {
+    let builder = Builder::new();
+    let w = builder.parameter("w", DType::F32, &[], Default::default());
+    builder.output("square", w.square());
+    builder.output("negated", -w);
+    let flow = DataFlow::new(1, [("w.grad", Anchor::Final)]).unwrap();
+    let setup = Session::builder(&builder.finish()).parameter("w", 4.0_f32).data_flow(flow);
+    for setup in [
+        setup.clone().train("square", Sgd::new(0.25)).differentiate("negated"),
+        setup.differentiate("negated").train("square", Sgd::new(0.25)),
+    ] {
+        let mut session = setup.build().unwrap();
+        assert_eq!(session.run(Inputs::new()).unwrap()[0], (-1.0_f32).into());
+        assert_eq!(session.parameter("w").unwrap(), 2.0_f32.into());
+    }
+}
+
+#[test]
+fn a_batch_that_is_not_finite_fails_and_changes_nothing() {
+    let builder = Builder::new();
+    let w = builder.parameter("w", DType::F32, &dims(&[2]), Default::default());
+    let [x, offset] = ["x", "offset"].map(|name| builder.input(name, DType::F32, &dims(&[2])));
+    builder.output("loss", ((w - x).sqrt() + offset).sum(&[0], false));
+    let inputs = |x: f32, offset: f32| {
+        Inputs::new().with("x", array![0.0, x]).with("offset", array![0.0, offset])
+    };
+    for setup in setups(&builder.finish()) {
+        for optimizer in [Optimizer::from(Sgd::new(1.0).momentum(0.5)), AdamW::new(1.0).into()] {
+            let setup = setup.clone().parameter("w", array![4.0_f32, 4.0]).train("loss", optimizer);
+            let [mut session, mut undisturbed] = [(); 2].map(|()| setup.clone().build().unwrap());
+            // Both are NaN, then the gradient alone is infinite, then the loss alone.
+            for (x, offset) in [(5.0, 0.0), (4.0, 0.0), (0.0, f32::NEG_INFINITY)] {
+                let outcome = session.run(inputs(x, offset));
+                assert!(matches!(outcome, Err(Error::NotFinite { .. })), "{outcome:?}");
+            }
+            for _ in 0..3 {
+                let batch = inputs(0.0, 0.0);
+                assert_eq!(session.run(&batch).unwrap(), undisturbed.run(&batch).unwrap());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_label_outside_the_classes_is_refused_as_it_was_given() {
+    let builder = Builder::new();
+    let logits = builder.input("logits", DType::F32, &dims(&[2, 200]));
+    builder.output("loss", logits.cross_entropy(builder.input("labels", DType::I32, &dims(&[2]))));
+    let gradient_only = DataFlow::new(1, [("logits.grad", Anchor::Final)]).unwrap();
+    for setup in setups(&builder.finish()) {
+        let mut forward = setup.clone().build().unwrap();
+        let mut backward =
+            setup.differentiate("loss").data_flow(gradient_only.clone()).build().unwrap();
+        for wrong in [-1, -100, -200, -201, 200, i32::MIN] {
+            let inputs = Inputs::new().with("logits", Array::<f32, _>::zeros((2, 200)));
+            let error = forward.run(inputs.with("labels", array![0, wrong])).unwrap_err();
+            let inputs = Inputs::new().with("logits", Array::<f32, _>::zeros((1, 2, 200)));
+            let step = backward.run(inputs.with("labels", array![[0, wrong]]));
+            let Err(Error::Batch { cause, .. }) = step else { panic!("{wrong} has a gradient") };
+            for error in [error, *cause] {
+                let Error::LabelOutOfRange { label, classes, .. } = error else {
+                    panic!("{error}")
+                };
+                assert_eq!((label, classes), (wrong.into(), 200));
+            }
+        }
+    }
+
+    let builder = Builder::new();
+    let loss = builder.constant(array![0.0_f32, 1.0]).cross_entropy(builder.constant(-1_i64));
+    let error = loss.eval().unwrap_err().to_string();
+    assert!(error.contains("the label -1 is not one of the classes 0..2"), "{error}");
 }

@@ -17,7 +17,11 @@ fn checkpoint() -> Vec<u8> {
     );
     header += &" ".repeat(1 - header.len() % 2);
     let data = [1.0f32, 2.0, 3.0, 4.0, 0.0].map(f32::to_le_bytes).concat();
-    [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat()
+    file_of(&header, &data)
+}
+
+fn file_of(header: &str, data: &[u8]) -> Vec<u8> {
+    [&(header.len() as u64).to_le_bytes(), header.as_bytes(), data].concat()
 }
 
 fn open(bytes: &[u8]) -> Result<Weights, Error> {
@@ -75,7 +79,7 @@ fn every_wrong_weight_is_named_at_once() {
   `a`: expected f32[3], found f32[2]
   `b`: expected f16[2], found f32[2]
   `c`: expected f32[2], found nothing (the file has it as F8_E4M3, which is not supported)
-  `steps`: expected i16[], found nothing (the file has it with the prefix \"\")";
+  `steps`: expected i16[], found nothing (the file has it without a prefix)";
     assert_eq!(setup.parameter("typo", 1.0f32).build().unwrap_err().to_string(), expected);
     assert!(Session::builder(&graph).build().unwrap_err().to_string().ends_with("or a seed)"));
 }
@@ -93,6 +97,48 @@ fn damaged_files_are_refused() {
     for path in [folder.path(), &folder.path().join("absent")] {
         assert!(matches!(Weights::open(path), Err(Error::Io { .. })));
     }
+}
+
+#[test]
+fn headers_that_lie_are_refused() {
+    let entry = |name: &str, dtype: &str, shape: &str, start: u64, end: u64| {
+        format!(r#""{name}":{{"dtype":"{dtype}","shape":{shape},"data_offsets":[{start},{end}]}}"#)
+    };
+    // Together these end so near the largest `u64` that adding the header's length overflows.
+    let most: u64 = (1 << 61) - 1;
+    let part = |i: u64| entry(&i.to_string(), "U8", &format!("[{most}]"), i * most, (i + 1) * most);
+    let cases = [
+        (entry("a", "F32", "[2]", 0, 4), "header is damaged"),
+        (entry("a", "F32", "[-1]", 0, 4), "header is damaged"),
+        (entry("a", "F33", "[1]", 0, 4), "header is damaged"),
+        (entry("a", "U8", "[2]", 2, 4), "header is damaged"),
+        ([0, 1].map(|i| entry(&i.to_string(), "U8", "[4]", 0, 4)).join(","), "header is damaged"),
+        (entry("a", "F32", "[4294967296,4294967296]", 0, 4), "header is damaged"),
+        (format!(r#""a":{}"#, "[".repeat(100_000)), "header is damaged"),
+        (entry("a", "U8", "[2]", 0, 2), "lists 2 bytes of tensors, and it holds 4"),
+        (entry("a", "U8", "[1099511627776]", 0, 1 << 40), "lists 1099511627776 bytes"),
+        (Vec::from_iter((0..8).map(part)).join(","), "lists 18446744073709551608 bytes"),
+        (
+            entry("a", "F32", "[0,9223372036854775808]", 0, 0)
+                + ","
+                + &entry("b", "F32", "[]", 0, 4),
+            "`a`: 0 bytes of data do not make a tensor",
+        ),
+    ];
+    for (entries, expected) in cases {
+        let opened = open(&file_of(&format!("{{{entries}}}"), &[0; 4]));
+        let Err(Error::WeightsFile { cause, .. }) = opened else { panic!("{entries:.200}") };
+        assert!(cause.contains(expected), "{entries:.200}: {cause}");
+    }
+}
+
+#[test]
+fn weights_outlive_their_file() {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, checkpoint()).unwrap();
+    let weights = Weights::open(&file).unwrap();
+    std::fs::write(&file, "").unwrap();
+    assert_eq!(weights.get("net.b"), Some(&array![3.0f32, 4.0].into()));
 }
 
 #[test]

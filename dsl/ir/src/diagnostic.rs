@@ -1,7 +1,7 @@
 //! What validation reports.
 
 use crate::{
-    Origin, Place, TensorInfo,
+    BadValue, Origin, Place, TensorInfo,
     rules::{Fault, Text},
 };
 use std::fmt;
@@ -33,6 +33,8 @@ pub enum ErrorKind {
 pub enum Failure {
     /// Its shape rule refuted it.
     Rule(Box<Fault>),
+    /// It has no result for its constant operands.
+    Values(BadValue),
     /// Any other cause.
     Other(ErrorKind, String),
     /// It depends on something that failed, and that is the mistake to report.
@@ -45,13 +47,14 @@ impl Failure {
         Self::Other(kind, cause.into())
     }
 
-    pub(crate) fn explain(&self, symbols: &[&str]) -> Option<(ErrorKind, String)> {
+    pub(crate) fn explain(&self, origin: &Origin, symbols: &[&str]) -> Option<(ErrorKind, String)> {
         match self {
             Self::Rule(fault) => {
                 let mut text = Text::EMPTY;
                 fault.write(&mut text, symbols);
                 Some((ErrorKind::Value, text.as_str().to_owned()))
             }
+            Self::Values(fault) => Some((ErrorKind::Value, fault.clone().at(origin).to_string())),
             Self::Other(kind, cause) => Some((*kind, cause.clone())),
             Self::Poisoned => None,
         }
@@ -76,6 +79,11 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    /// One that names no operands and no calls.
+    pub(crate) fn new(kind: ErrorKind, origin: Origin, cause: String) -> Self {
+        Self { kind, origin, cause, operands: Vec::new(), calls: Vec::new() }
+    }
+
     /// What kind of mistake it is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
@@ -133,6 +141,10 @@ pub struct ValidationError {
 }
 
 impl ValidationError {
+    pub(crate) fn one(kind: ErrorKind, origin: Origin, cause: String) -> Self {
+        Self { diagnostics: vec![Diagnostic::new(kind, origin, cause)] }
+    }
+
     /// The mistakes, of which there is at least one, in the order that the graph was built.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics

@@ -4,8 +4,9 @@
 //! that they read. That graph is validated and appended, so every old [`NodeId`] keeps its meaning.
 
 use crate::{
-    Bindings, Builder, Diagnostic, Dim, ErrorKind, Origin, OriginId, ValidationError, Value,
+    Bindings, Builder, Dim, ErrorKind, Origin, OriginId, ValidationError, Value,
     valid::{Node, NodeId, Parameter, Update, ValidGraph},
+    validate,
 };
 use std::{
     cell::RefCell,
@@ -30,7 +31,7 @@ impl<'g> Extension<'g> {
 
     /// A use of `operator` at the place where the user wrote a node.
     pub fn origin(&self, operator: &'static str, id: NodeId) -> Origin {
-        Origin::new(operator, self.graph[self.graph[id].origin].place.clone())
+        Origin::new(operator, self.graph.origin_of(id).place.clone())
     }
 }
 
@@ -56,7 +57,7 @@ impl ValidGraph {
         }
         let stood_for = extension.stand_ins.into_inner().into_keys();
         let stood_for: HashMap<_, _> = stood_for.map(|id| (stand_in_name(id), id)).collect();
-        let added = builder.finish().validate(&Bindings::new())?;
+        let added = validate(&builder.finish(), &Bindings::new())?;
 
         let mut places = vec![None; added.nodes.len()];
         let names: HashSet<&str> = self.parameters.iter().map(|it| it.name.as_str()).collect();
@@ -106,8 +107,6 @@ impl ValidGraph {
 
     /// A mistake at the line that made a node.
     pub(crate) fn mistake(&self, id: NodeId, kind: ErrorKind, cause: String) -> ValidationError {
-        let origin = self[self[id].origin].clone();
-        let (operands, calls) = (Vec::new(), Vec::new());
-        ValidationError { diagnostics: vec![Diagnostic { kind, origin, cause, operands, calls }] }
+        ValidationError::one(kind, self.origin_of(id).clone(), cause)
     }
 }

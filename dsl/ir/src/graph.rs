@@ -6,7 +6,7 @@ use crate::{
     rules::Poly,
     valid::{NodeId, Parameter, Port, Update},
 };
-use std::{ops::Index, sync::Arc};
+use std::{collections::HashMap, ops::Index, sync::Arc};
 
 /// A model: its inputs, parameters, operators and outputs. Cloning is cheap.
 ///
@@ -35,40 +35,38 @@ impl Graph {
     pub fn symbols(&self) -> Vec<&str> {
         self.0.symbol_names()
     }
+}
 
-    /// Adds to `bindings` what the shapes of some inputs or parameters imply. The first value
-    /// for a symbol stands: whoever takes the tensors reports one that then does not fit.
-    #[doc(hidden)]
-    #[track_caller]
-    pub fn bind_inputs<'a>(
-        &self,
-        mut bindings: Bindings,
-        shapes: impl IntoIterator<Item = (&'a str, &'a [usize])>,
-    ) -> Bindings {
-        let parts = &self.0;
-        let inputs = parts.inputs.iter().map(|port| (port.name.as_str(), port.node));
-        let parameters = parts.parameters.iter().map(|p| (p.name.as_str(), p.node));
-        let leaves: std::collections::HashMap<_, _> = parameters.chain(inputs).collect();
-        for (name, shape) in shapes {
-            let Some(Op::Input(dims) | Op::Parameter(dims)) =
-                leaves.get(name).map(|&id| &parts[id].op)
-            else {
-                continue;
+/// Adds to `bindings` what the shapes of some inputs or parameters imply. The first value
+/// for a symbol stands: whoever takes the tensors reports one that then does not fit.
+#[track_caller]
+pub fn bind_shapes<'a>(
+    graph: &Graph,
+    mut bindings: Bindings,
+    shapes: impl IntoIterator<Item = (&'a str, &'a [usize])>,
+) -> Bindings {
+    let parts = Parts::of(graph);
+    let inputs = parts.inputs.iter().map(|port| (port.name.as_str(), port.node));
+    let parameters = parts.parameters.iter().map(|p| (p.name.as_str(), p.node));
+    let leaves: HashMap<_, _> = parameters.chain(inputs).collect();
+    for (name, shape) in shapes {
+        let Some(Op::Input(dims) | Op::Parameter(dims)) = leaves.get(name).map(|&id| &parts[id].op)
+        else {
+            continue;
+        };
+        for (&dim, &len) in dims.iter().zip(shape).filter(|_| dims.len() == shape.len()) {
+            let solved = match parts[dim].expr {
+                DimExpr::Symbol(symbol) => Some((symbol.index(), len as i64)),
+                _ => parts[dim].poly.solve(len as i64),
             };
-            for (&dim, &len) in dims.iter().zip(shape).filter(|_| dims.len() == shape.len()) {
-                let solved = match parts[dim].expr {
-                    DimExpr::Symbol(symbol) => Some((symbol.index(), len as i64)),
-                    _ => parts[dim].poly.solve(len as i64),
-                };
-                if let Some((symbol, value @ 0..)) = solved
-                    && bindings.get(&parts.symbols[symbol].name).is_none()
-                {
-                    bindings = bindings.bind(&parts.symbols[symbol].name, value as usize);
-                }
+            if let Some((symbol, value @ 0..)) = solved
+                && bindings.get(&parts.symbols[symbol].name).is_none()
+            {
+                bindings = bindings.bind(&parts.symbols[symbol].name, value as usize);
             }
         }
-        bindings
     }
+    bindings
 }
 
 /// What a [`Graph`] is made of, for the crates that translate it.
@@ -179,7 +177,7 @@ impl Parts {
     pub(crate) fn describe(&self, node: NodeId) -> String {
         match &self[node].name {
             Some(name) => name.to_string(),
-            None => format!("the result of {}", self[self[node].origin].origin.operator),
+            None => self[self[node].origin].origin.name_of_result(),
         }
     }
 

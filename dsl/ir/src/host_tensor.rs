@@ -21,6 +21,7 @@ pub struct HostTensor {
 pub enum DataError {
     /// The tensor has another element type.
     #[error("expected elements of {expected}, found {found}")]
+    #[non_exhaustive]
     DType {
         /// The type asked for.
         expected: DType,
@@ -29,6 +30,7 @@ pub enum DataError {
     },
     /// The data is longer or shorter than the shape needs.
     #[error("{found} bytes of data do not make a tensor of {dtype}{shape:?}")]
+    #[non_exhaustive]
     Length {
         /// The declared element type.
         dtype: DType,

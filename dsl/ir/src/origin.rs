@@ -29,21 +29,61 @@ impl fmt::Display for Place {
     }
 }
 
-/// One use of an operator. All nodes of a composite share it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One use of an operator in a model. It prints as ``gather `lookup` at src/model.rs:12``.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Origin {
-    /// The operator as the user wrote it: `matmul`, `attention`, `Gemm`.
-    pub operator: Cow<'static, str>,
-    /// The user's label for this use.
-    pub label: Option<String>,
-    /// Where it was written.
-    pub place: Place,
+    pub(crate) operator: Cow<'static, str>,
+    pub(crate) label: Option<String>,
+    pub(crate) place: Place,
+    pub(crate) guard: Option<Guard>,
+}
+
+/// A check of values that an operator builds from a primitive that can fail, so that targets need
+/// not know it. [`BadValue::at`](crate::BadValue::at) says what that failure then means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Guard {
+    /// A gather by labels, of which the negative ones are lowered by the number of classes.
+    Labels,
+    /// An integer division by whether a loss and its gradients are finite.
+    Finite,
 }
 
 impl Origin {
     /// A use of `operator` without a label.
     pub fn new(operator: impl Into<Cow<'static, str>>, place: Place) -> Self {
-        Self { operator: operator.into(), label: None, place }
+        Self { operator: operator.into(), label: None, place, guard: None }
+    }
+
+    /// The operator as the model wrote it: `matmul`, `attention`, `Gemm`.
+    pub fn operator(&self) -> &str {
+        &self.operator
+    }
+
+    /// The label that the model gave to this use.
+    pub fn label(&self) -> Option<&str> {
+        self.label.as_deref()
+    }
+
+    /// Where it was written.
+    pub fn place(&self) -> &Place {
+        &self.place
+    }
+
+    /// How messages refer to a result that has no name.
+    pub(crate) fn name_of_result(&self) -> String {
+        format!("the result of {}", self.operator)
+    }
+
+    pub(crate) fn guarding(self, guard: Guard) -> Self {
+        Self { guard: Some(guard), ..self }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.operator)?;
+        self.label.iter().try_for_each(|label| write!(f, " `{label}`"))?;
+        write!(f, " at {}", self.place)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A graph that passed validation: only primitives, and every shape a number.
 
-use crate::{DType, HostTensor, Origin, OriginId, primitive::Primitive};
+use crate::{DType, Extent, HostTensor, Origin, OriginId, TensorInfo, primitive::Primitive};
 use std::{collections::HashMap, ops::Index};
 
 /// Identifies a node, and the one tensor that it gives, in its graph.
@@ -122,6 +122,21 @@ impl ValidGraph {
     /// The updates, at most one for each parameter.
     pub fn updates(&self) -> &[Update] {
         &self.updates
+    }
+
+    /// The user's operator that a node is part of.
+    pub fn origin_of(&self, id: NodeId) -> &Origin {
+        &self[self[id].origin]
+    }
+
+    /// The name, type and shape of a node, for messages.
+    pub fn info(&self, id: NodeId) -> TensorInfo {
+        let Node { name, dtype, shape, origin, .. } = &self[id];
+        TensorInfo {
+            name: name.clone().unwrap_or_else(|| self[*origin].name_of_result()),
+            dtype: *dtype,
+            shape: shape.iter().copied().map(Extent::Fixed).collect(),
+        }
     }
 
     /// The output, input, parameter or intermediate of this name.

@@ -2,13 +2,13 @@
 
 use crate::{
     Bindings, Diagnostic, ErrorKind, Extent, Failure, Graph, HostTensor, Origin, OriginId, Place,
-    ValidationError,
+    TensorInfo, ValidationError,
     graph::{self, CallId, Parts},
     host_tensor::byte_size,
     infer::{Operands, fold, primitive_of, shape_of},
     op::{DimExpr, DimId, Op},
     primitive::Primitive,
-    rules::{DimOp, Judge, Poly, Shape, Symbols},
+    rules::{Judge, Poly, Shape, Symbols},
     valid::{Node, NodeId, Parameter, Port, Update, ValidGraph},
 };
 use std::collections::HashSet;
@@ -25,18 +25,27 @@ impl Graph {
     /// # Errors
     /// Every independent mistake in the graph or the bindings.
     pub fn check(&self, bindings: &Bindings) -> Result<(), ValidationError> {
-        self.validate(bindings).map(drop)
+        validate(self, bindings).map(drop)
     }
 
-    /// As [`check`](Self::check), giving what a target runs.
-    #[doc(hidden)]
-    pub fn validate(&self, bindings: &Bindings) -> Result<ValidGraph, ValidationError> {
-        let mut validator = Validator::new(Parts::of(self), bindings);
-        for node in &validator.graph.nodes {
-            validator.visit(node);
-        }
-        validator.finish()
+    /// The [`outputs`](Self::outputs) once the symbols are bound, when every length is a number.
+    ///
+    /// # Errors
+    /// Those of [`check`](Self::check).
+    pub fn outputs_for(&self, bindings: &Bindings) -> Result<Vec<TensorInfo>, ValidationError> {
+        let valid = validate(self, bindings)?;
+        let info = |port: &Port| TensorInfo { name: port.name.clone(), ..valid.info(port.node) };
+        Ok(valid.outputs().iter().map(info).collect())
     }
+}
+
+/// As [`Graph::check`], giving what a target runs.
+pub fn validate(graph: &Graph, bindings: &Bindings) -> Result<ValidGraph, ValidationError> {
+    let mut validator = Validator::new(Parts::of(graph), bindings);
+    for node in &validator.graph.nodes {
+        validator.visit(node);
+    }
+    validator.finish()
 }
 
 struct Validator<'a> {
@@ -93,8 +102,8 @@ impl<'a> Validator<'a> {
             }
             DimExpr::Apply(op, a, b) => {
                 let (a, b) = (self.dims[a.index()].clone()?, self.dims[b.index()].clone()?);
-                if b == 0 && matches!(op, DimOp::Div | DimOp::Rem) {
-                    return Err(Failure::new(ErrorKind::Value, "a dimension is divided by zero"));
+                if let Some(cause) = op.refusal(&Poly::int(b)) {
+                    return Err(Failure::new(ErrorKind::Value, cause));
                 }
                 op.on_numbers(a, b).ok_or_else(too_large)
             }
@@ -165,7 +174,9 @@ impl<'a> Validator<'a> {
     /// Records a failure, unless it follows from one that is recorded already.
     fn report(&mut self, origin: OriginId, failure: &Failure) {
         let (graph, used) = (self.graph, &self.graph[origin]);
-        let Some((kind, cause)) = failure.explain(&graph.symbol_names()) else { return };
+        let Some((kind, cause)) = failure.explain(&used.origin, &graph.symbol_names()) else {
+            return;
+        };
         let mut calls = graph.calls_from(used.call);
         if !self.failed_uses.insert(origin) || calls.any(|call| self.badly_called.contains(&call)) {
             return;
@@ -247,8 +258,7 @@ fn too_large() -> Failure {
 /// Symbols without a value, and values without a symbol.
 fn check_bindings(graph: &Parts, bindings: &Bindings) -> Vec<Diagnostic> {
     let diagnostic = |kind, operator: &'static str, place: &Place, cause| {
-        let origin = Origin::new(operator, place.clone());
-        Diagnostic { kind, origin, cause, operands: Vec::new(), calls: Vec::new() }
+        Diagnostic::new(kind, Origin::new(operator, place.clone()), cause)
     };
     let unbound = graph.symbols.iter().filter(|symbol| bindings.get(&symbol.name).is_none());
     let unbound = unbound.map(|graph::Symbol { name, place }| {

@@ -5,8 +5,7 @@ use tilewright_ir::Element;
 
 impl<'g, E: Element> Tensor<'g, E> {
     /// The mean of `-log_softmax(logits)[label]`, of rank 0, for logits `[.., classes]` and labels
-    /// `[..]`. A label is an index: a negative one counts from the end, and one out of range fails
-    /// the run.
+    /// `[..]`. A label outside `0..classes` fails the run: none is ignored.
     ///
     /// ```
     /// # use tilewright::{ndarray::array, prelude::*};

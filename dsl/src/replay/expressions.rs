@@ -27,10 +27,10 @@ impl Replay {
                     Err(fault) => self.refute(site, name, &fault, &sides),
                 }
             }
-            ([Value::Integer(_), Value::Integer(b)], Some(DimOp::Div | DimOp::Rem)) if b.is(0) => {
-                self.refute(site, name, &Fault::new("a dimension is divided by zero", &[]), &[])
-            }
-            ([Value::Integer(a), Value::Integer(b)], Some(op)) => Value::Integer(a.apply(op, b)),
+            ([Value::Integer(a), Value::Integer(b)], Some(op)) => match op.refusal(b) {
+                Some(cause) => self.refute(site, name, &Fault::new(cause, &[]), &[]),
+                None => Value::Integer(a.apply(op, b)),
+            },
             ([Value::Integer(_) | Value::Float, Value::Integer(_) | Value::Float], _) => {
                 Value::Float
             }

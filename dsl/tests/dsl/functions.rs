@@ -44,14 +44,15 @@ fn a_transformer_has_the_inputs_parameters_and_names_that_it_declares() {
     let parameters = listed(graph.parameters());
     assert_eq!(parameters.len(), 4 * LAYERS);
     assert_eq!(parameters[4], "blocks.1.norm.weight: f32[768]");
-    let valid = graph.validate(&Bindings::new().bind("B", 2).bind("T", 5)).unwrap();
+    let valid =
+        tilewright_ir::validate(&graph, &Bindings::new().bind("B", 2).bind("T", 5)).unwrap();
     assert_eq!(valid[valid.find("block.2/scores").unwrap()].shape, [2, 12, 5, 5]);
 }
 
 #[test]
 fn every_symbol_of_a_generic_layer_can_stay_open() {
     let bindings = Bindings::new().bind("B", 1).bind("T", 3).bind("D", 8);
-    let valid = block::graph(2).validate(&bindings).unwrap();
+    let valid = tilewright_ir::validate(&block::graph(2), &bindings).unwrap();
     assert_eq!(valid[valid.find("q").unwrap()].shape, [1, 2, 3, 4]);
 }
 

@@ -3,7 +3,9 @@ use tilewright::{Bindings, Diagnostic, Element, Graph, HostTensor, TensorInfo, n
 /// The outputs of a graph whose symbols follow from the inputs and parameters given.
 pub fn run<E: Element>(graph: &Graph, given: &[(&str, HostTensor)]) -> Vec<ArrayD<E>> {
     let shapes = given.iter().map(|(name, value)| (*name, value.shape()));
-    let valid = graph.validate(&graph.bind_inputs(Bindings::new(), shapes)).unwrap();
+    let valid =
+        tilewright_ir::validate(graph, &tilewright_ir::bind_shapes(graph, Bindings::new(), shapes))
+            .unwrap();
     let find = |name: &str| given.iter().find(|entry| entry.0 == name).map(|entry| entry.1.clone());
     let outputs = tilewright_ir::evaluate(&valid, find).unwrap();
     outputs.iter().map(|output| output.to_array().unwrap()).collect()

@@ -34,13 +34,8 @@ pub fn check(arguments: &Check) -> Result<(), Failure> {
 
 /// Validates the graph and describes its outputs. A dimension that is left open is no mistake.
 fn checked_outputs(model: &Model, graph: &Graph) -> Result<Vec<String>, Failure> {
-    let error = match graph.validate(&Bindings::new()) {
-        Ok(valid) => {
-            let outputs = valid.outputs().iter().map(|port| (&port.name, &valid[port.node]));
-            return Ok(outputs
-                .map(|(name, it)| format!("{name}: {}{:?}", it.dtype, it.shape))
-                .collect());
-        }
+    let error = match graph.outputs_for(&Bindings::new()) {
+        Ok(outputs) => return Ok(outputs.iter().map(TensorInfo::to_string).collect()),
         Err(error) => error,
     };
     let mistakes = error.diagnostics().iter().filter(|it| it.kind() != ErrorKind::UnboundSymbol);

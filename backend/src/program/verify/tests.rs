@@ -10,7 +10,7 @@ fn program() -> Program {
     let [first, second] = ["first", "second"]
         .map(|name| builder.parameter(name, DType::F32, &shape, Default::default()));
     builder.output("y", x.matmul(first).softmax(0).matmul(second));
-    let graph = builder.finish().validate(&Bindings::new()).unwrap();
+    let graph = tilewright_ir::validate(&builder.finish(), &Bindings::new()).unwrap();
     let program = lower(&graph.into(), &Target::tiny(), Partials::F32).unwrap();
     assert_eq!(verify(&program), []);
     program

@@ -80,10 +80,10 @@ fn mistakes_are_named_with_their_line() {
         (&long, 1, "at most 1 MiB"),
     ];
     for (text, expected_line, expected) in cases {
-        let Err(Error::TargetFile { line, reason, .. }) = Target::from_toml(text) else {
+        let Err(Error::TargetFile { line, cause, .. }) = Target::from_toml(text) else {
             panic!("{text:.80} was accepted");
         };
-        assert!(line == expected_line && reason.contains(expected), "line {line}: {reason}");
+        assert!(line == expected_line && cause.contains(expected), "line {line}: {cause}");
     }
     assert!(Target::from_toml(&dotted).is_err());
 }

@@ -111,7 +111,7 @@ fn at_node<'g>(
     id: NodeId,
     build: impl FnOnce() -> Value<'g>,
 ) -> Value<'g> {
-    let forward = &extension.graph[extension.graph[id].origin];
+    let forward = extension.graph.origin_of(id);
     let operator = format!("gradient of {}", forward.operator).into();
     extension.builder.operator_at(Origin { operator, ..forward.clone() }, &[], || Ok(build()))
 }

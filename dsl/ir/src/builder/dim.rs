@@ -88,8 +88,8 @@ impl<'g> Dim<'g> {
         Self(match (self.0, other.0) {
             (broken @ (Repr::Invalid(..) | Repr::Poisoned), _)
             | (_, broken @ (Repr::Invalid(..) | Repr::Poisoned)) => broken,
-            (_, Repr::Fixed(0)) if matches!(op, DimOp::Div | DimOp::Rem) => {
-                Repr::Invalid(ErrorKind::Value, "a dimension is divided by zero")
+            _ if let Some(cause) = op.refusal(&other.poly()) => {
+                Repr::Invalid(ErrorKind::Value, cause)
             }
             (Repr::Fixed(a), Repr::Fixed(b)) => op.on_numbers(a, b).map_or(OVERFLOW, Repr::Fixed),
             (Repr::Open(builder, _), _) | (_, Repr::Open(builder, _)) => {

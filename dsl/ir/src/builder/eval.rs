@@ -2,8 +2,8 @@
 
 use super::Value;
 use crate::{
-    Bindings, Diagnostic, ErrorKind, EvaluateError, Graph, HostTensor, Origin, Place,
-    ValidationError, evaluate_nodes, primitive::Primitive, valid::Port,
+    Bindings, ErrorKind, EvaluateError, Graph, HostTensor, Origin, Place, ValidationError,
+    evaluate_nodes, primitive::Primitive, valid::Port, validate,
 };
 use std::{collections::HashSet, sync::Arc};
 
@@ -17,7 +17,7 @@ impl Value<'_> {
         let here = Origin::new("eval", Place::caller());
         let mut parts = self.builder.state.borrow().parts.clone();
         parts.outputs = vec![Port { name: String::new(), node: self.id }];
-        let graph = Graph(Arc::new(parts)).validate(&Bindings::new())?;
+        let graph = validate(&Graph(Arc::new(parts)), &Bindings::new())?;
         let wanted = graph.outputs()[0].node;
 
         let mut needed = HashSet::from([wanted]);
@@ -28,7 +28,7 @@ impl Value<'_> {
             if matches!(node.primitive, Primitive::Input | Primitive::Parameter) {
                 let name = node.name.as_deref().unwrap_or_default();
                 let cause = format!("`{name}` is not constant; run the graph in a session");
-                return Err(mistake(ErrorKind::NotConstant, here, cause));
+                return Err(ValidationError::one(ErrorKind::NotConstant, here, cause));
             }
             let window = match &node.primitive {
                 Primitive::Pool(_, windows) => windows.iter().map(|window| window.size).collect(),
@@ -37,21 +37,16 @@ impl Value<'_> {
             let count = |shape: &[usize]| shape.iter().fold(1, |n, len| len.saturating_mul(n));
             if count(&node.shape).max(count(&window)) > MAX_ELEMENTS {
                 let cause = format!("a tensor or window has over {MAX_ELEMENTS} elements");
-                return Err(mistake(ErrorKind::TooLarge, here, cause));
+                return Err(ValidationError::one(ErrorKind::TooLarge, here, cause));
             }
             needed.extend(&node.operands);
         }
         match evaluate_nodes(&graph, &[wanted], |_| None) {
             Ok(mut values) => Ok(values.remove(0)),
             Err(EvaluateError::Operator { origin, cause }) => {
-                Err(mistake(ErrorKind::Value, origin, cause.to_string()))
+                Err(ValidationError::one(ErrorKind::Value, origin, cause.to_string()))
             }
             Err(EvaluateError::Given(_)) => unreachable!("no input or parameter is needed"),
         }
     }
-}
-
-fn mistake(kind: ErrorKind, origin: Origin, cause: String) -> ValidationError {
-    let (operands, calls) = (Vec::new(), Vec::new());
-    ValidationError { diagnostics: vec![Diagnostic { kind, origin, cause, operands, calls }] }
 }

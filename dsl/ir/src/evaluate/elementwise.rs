@@ -1,8 +1,8 @@
 //! Primitives that pair up the elements of two operands.
 
-use super::{BadValue, layout::stretch, numbers::Number};
+use super::{layout::stretch, numbers::Number};
 use crate::{
-    DType,
+    BadValue, DType,
     primitive::{BinaryOp, CompareOp},
 };
 use ndarray::{ArrayD, Zip};

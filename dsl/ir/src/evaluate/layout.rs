@@ -1,7 +1,9 @@
 //! Primitives that move elements without looking at them.
 
-use super::BadValue;
-use crate::primitive::{Padding, Stride};
+use crate::{
+    BadValue,
+    primitive::{Padding, Stride},
+};
 use ndarray::{ArrayD, ArrayViewD, Axis, Dimension, IxDyn, Zip};
 
 type Bits = ArrayD<u64>;

@@ -10,27 +10,11 @@ mod numbers;
 mod reduction;
 
 use crate::{
-    DType, HostTensor, Origin,
+    BadValue, DType, HostTensor, Origin,
     primitive::Primitive,
     valid::{NodeId, ValidGraph},
 };
 use numbers::{Number, bits, from_bits, load, store};
-
-/// Values on which a primitive has no result.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum BadValue {
-    /// A gather or scatter reached outside its axis.
-    #[error("index {index} is out of range for an axis of length {len}")]
-    Index {
-        /// The index, as given.
-        index: i64,
-        /// The length of the axis.
-        len: usize,
-    },
-    /// An integer was divided by zero.
-    #[error("integer division by zero")]
-    DivisionByZero,
-}
 
 /// Why [`evaluate`] failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -87,7 +71,8 @@ pub fn evaluate_nodes(
         let operands: Vec<_> = node.operands.iter().flat_map(|o| &values[o.index()]).collect();
         let value =
             apply(&node.primitive, &operands, node.dtype, &node.shape).map_err(|cause| {
-                EvaluateError::Operator { origin: graph[node.origin].clone(), cause }
+                let origin = graph[node.origin].clone();
+                EvaluateError::Operator { cause: cause.at(&origin), origin }
             })?;
         values[id.index()] = Some(value);
         for operand in &node.operands {

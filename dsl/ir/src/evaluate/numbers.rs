@@ -1,8 +1,7 @@
 //! The two wide number types that stand for all element types.
 
-use super::BadValue;
 use crate::{
-    DType, DTypeClass, HostTensor,
+    BadValue, DType, DTypeClass, HostTensor,
     primitive::{BinaryOp, ReduceOp, UnaryOp},
 };
 use half::{bf16, f16};

@@ -1,8 +1,8 @@
 //! Primitives that combine the elements along an axis.
 
-use super::{BadValue, layout::position, numbers::Number};
+use super::{layout::position, numbers::Number};
 use crate::{
-    DType,
+    BadValue, DType,
     primitive::{Extreme, ReduceOp},
 };
 use ndarray::{ArrayD, Axis};

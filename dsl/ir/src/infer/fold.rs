@@ -2,7 +2,7 @@
 
 use super::shapes::Operands;
 use crate::{
-    DType, ErrorKind, Failure, HostTensor,
+    DType, Failure, HostTensor,
     evaluate::apply,
     op::{DimId, Op},
     primitive::{Primitive, Stride, Window},
@@ -73,5 +73,5 @@ pub(crate) fn fold(
         _ => is_small(shape) && operands.iter().all(|operand| is_small(operand.shape())),
     };
     let value = foldable.then(|| apply(primitive, operands, dtype, shape)).transpose();
-    value.map_err(|cause| Failure::new(ErrorKind::Value, cause.to_string()))
+    value.map_err(Failure::Values)
 }

@@ -40,6 +40,10 @@ impl<'g> Value<'g> {
         Ok(rules::axis(axis, self.rank())?)
     }
 
+    pub(crate) fn all_axes(self) -> Vec<i64> {
+        (0..self.rank() as i64).collect()
+    }
+
     /// The same values in at least `f32`, for composites whose steps would overflow an `f16`.
     pub(crate) fn widened(self) -> Built<'g> {
         match self.dtype() {

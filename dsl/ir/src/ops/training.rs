@@ -1,6 +1,9 @@
 //! Losses, and the layers that behave differently while they are trained.
 
-use crate::{Built, Dim, ErrorKind, Failure, Value, op::Check, primitive::CompareOp, rules};
+use crate::{
+    Built, DType, DTypeClass, Dim, ErrorKind, Failure, Origin, Place, Value, op::Check,
+    origin::Guard, primitive::CompareOp, rules,
+};
 
 fn share(name: &str, value: f64) -> Result<f64, Failure> {
     let outside = || Failure::new(ErrorKind::Value, format!("the {name} {value} is not in 0..=1"));
@@ -9,18 +12,30 @@ fn share(name: &str, value: f64) -> Result<f64, Failure> {
 
 impl<'g> Value<'g> {
     /// The mean of `-log_softmax(logits)[label]`. The classes are the last axis, and the integer
-    /// labels have the other axes.
+    /// labels have the other axes. One that is negative, or past the classes, fails the run.
     #[track_caller]
     pub fn cross_entropy(self, labels: Self) -> Self {
-        self.operator("cross_entropy", &[labels], || {
+        let origin = Origin::new("cross_entropy", Place::caller()).guarding(Guard::Labels);
+        self.builder().operator_at(origin, &[self, labels], || {
             rules::rank_at_least(&self.shape(), 1)?;
             let samples = &self.dims()[..self.rank() - 1];
             let labels =
                 labels.expect("cross_entropy", "the labels must be", labels.dtype(), samples);
-            let chosen =
-                self.widened()?.log_softmax(-1).gather_elements(labels.expand_dims(-1), -1);
+            let indices = labels.as_class_indices(self.dim(-1)).expand_dims(-1);
+            let chosen = self.widened()?.log_softmax(-1).gather_elements(indices, -1);
             Ok((-chosen.mean_of_all()).cast(self.dtype()))
         })
+    }
+
+    /// Moves the negative labels out of range, since as indices they would count from the end.
+    fn as_class_indices(self, classes: Dim<'g>) -> Self {
+        let (builder, labels) = (self.builder(), self.as_indices());
+        if self.dtype().class() != DTypeClass::Int {
+            return labels;
+        }
+        let classes = builder.size(classes, DType::I64);
+        let lowered = labels.maximum(builder.constant(i64::MIN) + classes) - classes;
+        labels.lt(builder.constant(0_i64)).select(lowered, labels)
     }
 
     /// The mean of `(x - target)^2`. The shapes are equal: nothing broadcasts.
@@ -33,7 +48,7 @@ impl<'g> Value<'g> {
     }
 
     fn mean_of_all(self) -> Self {
-        self.mean(&(0..self.rank() as i64).collect::<Vec<_>>(), false)
+        self.mean(&self.all_axes(), false)
     }
 
     /// Zeros each element with this probability, anew in each batch, and scales the others up so

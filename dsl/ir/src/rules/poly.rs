@@ -32,6 +32,14 @@ pub enum DimOp {
 }
 
 impl DimOp {
+    /// Why `a op b` has no value, whatever `a` is.
+    pub const fn refusal(self, b: &Poly) -> Option<&'static str> {
+        match self {
+            Self::Div | Self::Rem if b.is(0) => Some("a dimension is divided by zero"),
+            _ => None,
+        }
+    }
+
     /// `a op b`, unless it overflows or divides by zero.
     pub const fn on_numbers(self, a: i64, b: i64) -> Option<i64> {
         match self {

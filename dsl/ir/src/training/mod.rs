@@ -14,7 +14,8 @@ use crate::{
 use std::collections::HashSet;
 
 /// Adds updates that lower `loss`, for each float parameter that it depends on and that is neither
-/// a buffer nor frozen. Gives the gradients of the `watched` tensors.
+/// a buffer nor frozen. Gives the gradients of the `watched` tensors. A batch fails unless the
+/// loss and the gradients of those parameters are finite.
 ///
 /// # Errors
 /// Those of [`differentiate`]. Also if there is nothing to train, or if the graph itself updates a

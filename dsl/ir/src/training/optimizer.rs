@@ -88,7 +88,7 @@ impl From<AdamW> for Optimizer {
 
 /// A setting of an optimizer that is out of its range.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("the optimizer's {name} is {value}, and must be {range}")]
+#[error("the optimizer's {name} is {value:?}, and must be {range}")]
 pub struct SettingError {
     name: &'static str,
     value: f64,
@@ -106,7 +106,7 @@ fn require(
 
 /// Settings are applied in `f32`, unless the parameters are `f64`.
 fn not_negative(name: &'static str, value: f64) -> Result<(), SettingError> {
-    require(name, value, value >= 0.0 && (value as f32).is_finite(), "finite and at least 0")
+    require(name, value, (0.0..=3.4e38).contains(&value), "from 0 to 3.4e38")
 }
 
 fn fraction(name: &'static str, value: f64) -> Result<(), SettingError> {
@@ -114,7 +114,7 @@ fn fraction(name: &'static str, value: f64) -> Result<(), SettingError> {
 }
 
 /// # Errors
-/// If it is negative or not finite.
+/// If it is negative, NaN or past the range of `f32`.
 pub fn check_learning_rate(learning_rate: f64) -> Result<(), SettingError> {
     not_negative("learning rate", learning_rate)
 }
@@ -132,7 +132,12 @@ pub fn check_settings(optimizer: Optimizer) -> Result<(), SettingError> {
             check_learning_rate(learning_rate)?;
             fraction("first beta", betas[0])?;
             fraction("second beta", betas[1])?;
-            require("epsilon", epsilon, (epsilon as f32).is_normal() && epsilon > 0.0, "above 0")?;
+            require(
+                "epsilon",
+                epsilon,
+                (1.2e-38..=3.4e38).contains(&epsilon),
+                "from 1.2e-38 to 3.4e38",
+            )?;
             not_negative("weight decay", weight_decay)
         }
     }

@@ -4,6 +4,7 @@ use super::optimizer::{AdamW, Optimizer, Sgd};
 use crate::{
     Built, DType, Dim, Init, ParameterOptions, STATE_PREFIX, ValidationError, Value,
     extend::Extension,
+    origin::Guard,
     valid::{NodeId, Parameter, ValidGraph},
 };
 
@@ -109,8 +110,27 @@ impl<'g> Updater<'_, 'g> {
         self.extension.builder.parameter(&state_name(self.optimizer, name), dtype, shape, options)
     }
 
+    /// Every update reads the rate, so the check that the batch is finite hangs on it.
     fn learning_rate(&self, start: f64) -> Value<'g> {
-        self.at(self.loss, || Ok(self.state("learning_rate", self.dtype, &[], start)))
+        let origin = self.extension.origin(operator(self.optimizer), self.loss);
+        self.extension.builder.operator_at(origin.guarding(Guard::Finite), &[], || {
+            let rate = self.state("learning_rate", self.dtype, &[], start);
+            let one = self.extension.builder.constant(1_i32) / self.is_finite()?.cast(DType::I32);
+            Ok(rate * one.cast(self.dtype))
+        })
+    }
+
+    /// Whether the loss and all gradients are. One NaN or infinity is enough to spoil their sum.
+    fn is_finite(&self) -> Built<'g> {
+        let sum_of = |id: NodeId| -> Built<'g> {
+            let value = self.extension.value(id).widened()?;
+            Ok(value.sum(&value.all_axes(), false).cast(self.dtype))
+        };
+        let mut sum = sum_of(self.loss)?;
+        for (_, gradient) in self.gradients {
+            sum = sum + sum_of(*gradient)?;
+        }
+        Ok(sum.abs().lt(sum.scalar_like(f64::INFINITY)))
     }
 
     /// The next value of a state that starts at zero: `state * kept + added`.

@@ -19,8 +19,10 @@ fn a_small_graph_evaluates() {
     g.output("y", x.matmul(w).relu().sum(&[-1], false));
     let x = array![[1.0_f32, 2.0], [4.0, -1.0]];
     let graph = g.finish();
-    let bindings = graph.bind_inputs(Bindings::new(), [("x", x.shape())]);
-    let outputs = evaluate(&graph.validate(&bindings).unwrap(), |_| Some((&x).into())).unwrap();
+    let bindings = tilewright_ir::bind_shapes(&graph, Bindings::new(), [("x", x.shape())]);
+    let outputs =
+        evaluate(&tilewright_ir::validate(&graph, &bindings).unwrap(), |_| Some((&x).into()))
+            .unwrap();
     assert_eq!(outputs[0].to_vec::<f32>().unwrap(), [5.0, 2.0]);
 }
 
@@ -58,7 +60,7 @@ fn a_dimension_can_come_from_a_tensor_that_folds() {
     let x = g.input("x", DType::F32, &[g.symbol("T"), 6.into()]);
     let rows = g.size(x.dim(0), DType::I64) * g.constant(2_i64);
     g.output("y", x.reshape(&[rows.element(0), (-1).into()]));
-    let valid = g.finish().validate(&Bindings::new().bind("T", 5)).unwrap();
+    let valid = tilewright_ir::validate(&g.finish(), &Bindings::new().bind("T", 5)).unwrap();
     assert_eq!(valid[valid.outputs()[0].node].shape, [10, 3]);
 }
 

@@ -104,10 +104,11 @@ fn translate(
             let operands: Vec<Wire> =
                 node.operands.iter().filter_map(|id| wires[id.index()]).collect();
             let origin = &parts[node.origin].origin;
-            writer.name_after(node.name.as_deref().unwrap_or(&origin.operator));
+            writer.name_after(node.name.as_deref().unwrap_or(origin.operator()));
             let wire = nodes::translate(node, &operands, &dims);
-            let refuse =
-                |cause| Error::Export(format!("{}: {}: {cause}", origin.place, origin.operator));
+            let refuse = |cause| {
+                Error::Export(format!("{}: {}: {cause}", origin.place(), origin.operator()))
+            };
             wires[index] = Some(wire.map_err(refuse)?);
         }
     }

@@ -11,7 +11,7 @@ use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc};
 use tilewright_ir::{Builder, Dim, HostTensor, Origin, ParameterOptions, Place, Value};
 
 pub(super) fn origin(operator: &'static str, node: impl Into<Arc<str>>) -> Origin {
-    Origin { operator: operator.into(), label: None, place: Place::Node(node.into()) }
+    Origin::new(operator, Place::Node(node.into()))
 }
 
 #[derive(Clone)]

@@ -47,7 +47,7 @@ impl<'s, 'g> Node<'s, 'g> {
     ) -> Outcome<T> {
         let place = Place::Node(self.step.name.clone());
         let (operands, mut built) = (self.values(), Err(Failure::Poisoned.into()));
-        let origin = Origin { operator: operator.into(), label: None, place };
+        let origin = Origin::new(operator, place);
         self.builder.operator_at(origin, &operands, || {
             built = build();
             // The builder wants some value back.

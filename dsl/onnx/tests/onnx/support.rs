@@ -77,7 +77,8 @@ pub fn ramp(shape: &[usize]) -> HostTensor {
 pub fn try_run(graph: &Graph, inputs: &[(&str, HostTensor)]) -> Result<Vec<HostTensor>, String> {
     let shapes = inputs.iter().map(|(name, value)| (*name, value.shape()));
     let valid =
-        graph.validate(&graph.bind_inputs(Bindings::new(), shapes)).map_err(|e| e.to_string())?;
+        tilewright_ir::validate(graph, &tilewright_ir::bind_shapes(graph, Bindings::new(), shapes))
+            .map_err(|e| e.to_string())?;
     let given =
         |name: &str| inputs.iter().find(|input| input.0 == name).map(|input| input.1.clone());
     evaluate(&valid, given).map_err(|error| error.to_string())

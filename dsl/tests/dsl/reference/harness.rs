@@ -53,7 +53,7 @@ pub fn compare(family: &str, graph: &Graph, dtype: DType) {
         let difference = difference(found, stored(&format!("{prefix}{name}")), dtype);
         wrong.extend(difference.map(|it| format!("`{name}` in {dtype} on {runner}: {it}")));
     };
-    let valid = graph.validate(&Bindings::new()).unwrap();
+    let valid = tilewright_ir::validate(graph, &Bindings::new()).unwrap();
     let outputs = tilewright_ir::evaluate(&valid, |name| Some(stored(name).clone())).unwrap();
     names.iter().zip(&outputs).for_each(|(name, found)| compare("the evaluator", name, found));
 

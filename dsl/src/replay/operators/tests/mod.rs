@@ -31,7 +31,10 @@ fn check_chain(last: &Operator, all: &[Operator], numbers: Numbers) -> bool {
     let (mut failures, mut is_witness) = (0, false);
     for sizes @ [b, t] in SIZES {
         let story = format!("{story}\nwith B = {b} and T = {t}");
-        let valid = match graph.validate(&Bindings::new().bind("B", b as _).bind("T", t as _)) {
+        let valid = match tilewright_ir::validate(
+            &graph,
+            &Bindings::new().bind("B", b as _).bind("T", t as _),
+        ) {
             Ok(valid) => valid,
             Err(error) => {
                 let may_fail = verdict != Verdict::Proved || numbers == Numbers::Extreme;
@@ -77,9 +80,8 @@ fn check_evaluation(graph: &ValidGraph, story: &str) {
         }
         // Whether the user's own indices are in range is no matter of shapes.
         Err(EvaluateError::Operator { cause: BadValue::Index { len: 0, .. }, origin })
-            if ["gather", "scatter", "cross_entropy"]
-                .iter()
-                .any(|it| origin.operator.starts_with(it)) => {}
+            if ["gather", "scatter"].iter().any(|it| origin.operator().starts_with(it)) => {}
+        Err(EvaluateError::Operator { cause: BadValue::Label { classes: 0, .. }, .. }) => {}
         Err(error) => panic!("valid, but fails: {story}\n{error}"),
     }
 }

@@ -1,0 +1,110 @@
+//! Why a model does not fit on the tiles.
+
+use super::bytes::Bytes;
+use std::fmt;
+use tilewright_ir::{Origin, Place, TensorInfo};
+
+/// Why a model does not fit: the fullest tile, at its fullest step.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct OutOfMemory {
+    pub(crate) target: String,
+    pub(crate) tile: usize,
+    pub(crate) step: usize,
+    pub(crate) operator: Option<Origin>,
+    pub(crate) needed: usize,
+    pub(crate) available: usize,
+    pub(crate) reserved: usize,
+    pub(crate) resident: usize,
+    pub(crate) has_wide_floats: bool,
+    pub(crate) largest: Vec<LiveTensor>,
+}
+
+/// A tensor that takes room on a tile.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LiveTensor {
+    pub(crate) tensor: TensorInfo,
+    pub(crate) place: Place,
+    /// Whether this is a copy of a part of it, which the tile received for one step.
+    pub(crate) is_received: bool,
+    pub(crate) bytes: usize,
+}
+
+impl LiveTensor {
+    /// The name, type and shape of the whole tensor.
+    pub fn tensor(&self) -> &TensorInfo {
+        &self.tensor
+    }
+
+    /// Where the model makes it.
+    pub fn place(&self) -> &Place {
+        &self.place
+    }
+
+    /// The bytes that it takes on the tile.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl fmt::Display for LiveTensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let role = if self.is_received { "a received part of " } else { "" };
+        write!(f, "{role}{} at {}", self.tensor, self.place)
+    }
+}
+
+impl OutOfMemory {
+    /// The tile that needs the most.
+    pub fn tile(&self) -> usize {
+        self.tile
+    }
+
+    /// The step of the program at which the most is live on that tile.
+    pub fn step(&self) -> usize {
+        self.step
+    }
+
+    /// The operator that this step is part of, if it is part of one.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.operator.as_ref()
+    }
+
+    /// The bytes that the tile needs, with its code.
+    pub fn needed(&self) -> usize {
+        self.needed
+    }
+
+    /// The bytes that a tile has.
+    pub fn available(&self) -> usize {
+        self.available
+    }
+
+    /// The largest tensors on that tile at that step, largest first.
+    pub fn largest(&self) -> &[LiveTensor] {
+        &self.largest
+    }
+}
+
+impl fmt::Display for OutOfMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { target, tile, step, .. } = self;
+        let (needed, available) = (Bytes(self.needed), Bytes(self.available));
+        write!(
+            f,
+            "the model does not fit on {target}: tile {tile} needs {needed} and has {available}"
+        )?;
+        write!(f, "\n  the most is live at step {step}")?;
+        self.operator.iter().try_for_each(|operator| write!(f, ", {operator}"))?;
+        let (reserved, resident) = (Bytes(self.reserved), Bytes(self.resident));
+        write!(f, "\n  code takes {reserved} and parameters {resident}; the largest tensors are:")?;
+        for tensor in &self.largest {
+            write!(f, "\n  {:>12}  {tensor}", Bytes(tensor.bytes))?;
+        }
+        let helps = [
+            (self.reserved + self.resident < self.available, "a smaller batch, "),
+            (self.has_wide_floats, "f16, "),
+        ];
+        let helps: String = helps.iter().filter(|help| help.0).map(|help| help.1).collect();
+        write!(f, "\n  help: try {helps}a target with more memory, or `host`")
+    }
+}
