@@ -3,7 +3,7 @@
 use crate::{
     Bindings, DType, Extent, Origin, OriginId, Place, TensorInfo,
     op::{DimExpr, DimId, Op},
-    rules::Poly,
+    rules::{MAX_SYMBOLS, Poly},
     valid::{NodeId, Parameter, Port, Update},
 };
 use std::{collections::HashMap, ops::Index, sync::Arc};
@@ -33,7 +33,7 @@ impl Graph {
 
     /// The symbols that need a value before the graph can run.
     pub fn symbols(&self) -> Vec<&str> {
-        self.0.symbol_names()
+        self.0.symbols.iter().map(|symbol| symbol.name.as_str()).collect()
     }
 }
 
@@ -161,9 +161,9 @@ impl Parts {
         &graph.0
     }
 
-    /// The names by which polynomials and faults are written.
+    /// The names by which polynomials and faults are written. They know only the first symbols.
     pub fn symbol_names(&self) -> Vec<&str> {
-        self.symbols.iter().map(|symbol| symbol.name.as_str()).collect()
+        self.symbols.iter().take(MAX_SYMBOLS).map(|symbol| symbol.name.as_str()).collect()
     }
 
     /// The type of a node, under this name.

@@ -265,7 +265,7 @@ fn check_bindings(graph: &Parts, bindings: &Bindings) -> Vec<Diagnostic> {
         let cause = format!("`{name}` has no value; bind it to a size");
         diagnostic(ErrorKind::UnboundSymbol, "symbol", place, cause)
     });
-    let names = graph.symbol_names();
+    let names: Vec<&str> = graph.symbols.iter().map(|symbol| symbol.name.as_str()).collect();
     let unknown = bindings.values.iter().filter(|(name, _)| !names.contains(&name.as_str()));
     let unknown = unknown.map(|(name, (_, place))| {
         let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
