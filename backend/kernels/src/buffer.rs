@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::panic::resume_unwind;
 
 const CACHE_LINE: usize = 64;
 
@@ -26,9 +27,9 @@ impl Buffer {
     /// `len` zero bytes.
     ///
     /// # Panics
-    /// If the system refuses that much memory.
+    /// If the system refuses that much memory, it unwinds with [`Refused`], and prints nothing.
     pub fn zeroed(len: usize) -> Self {
-        Self::try_zeroed(len).unwrap_or_else(|| panic!("cannot allocate {len} bytes"))
+        Self::try_zeroed(len).unwrap_or_else(|| resume_unwind(Box::new(Refused { bytes: len })))
     }
 
     /// As [`zeroed`](Self::zeroed), for memory that will all be used. It asks for huge pages, which
@@ -61,6 +62,14 @@ impl Buffer {
         buffer.copy_from_slice(bytes);
         buffer
     }
+}
+
+/// What a kernel unwinds with when the system refuses it working memory. That is so rare, and can
+/// happen in so many loops, that no kernel returns it.
+#[derive(Clone, Copy, Debug)]
+pub struct Refused {
+    /// The size of the request.
+    pub bytes: usize,
 }
 
 impl Deref for Buffer {

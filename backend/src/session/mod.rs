@@ -20,8 +20,13 @@ use crate::{
     run::Machine,
 };
 use rayon::ThreadPool;
-use std::{collections::HashMap, fmt};
+use std::{
+    collections::HashMap,
+    fmt,
+    panic::{self, AssertUnwindSafe},
+};
 use tilewright_ir::{Graph, HostTensor, training::Optimizer, valid::NodeId};
+use tilewright_kernels::Refused;
 
 /// A graph that is ready to run on a target.
 ///
@@ -66,11 +71,16 @@ struct Threads(Option<ThreadPool>);
 
 impl Threads {
     /// Forks are much quicker from one of the pool's threads, so the whole job moves there.
-    fn run<R: Send>(&self, job: impl FnOnce() -> R + Send) -> R {
-        match &self.0 {
+    fn run<R: Send>(&self, job: impl FnOnce() -> Result<R, Error> + Send) -> Result<R, Error> {
+        // A kernel that unwinds has changed only temporary tensors, like one that returns an error.
+        let ended = panic::catch_unwind(AssertUnwindSafe(|| match &self.0 {
             Some(pool) => pool.install(job),
             None => rayon::scope(|_| job()),
-        }
+        }));
+        ended.unwrap_or_else(|payload| match payload.downcast_ref() {
+            Some(&Refused { bytes }) => Err(Error::HostMemory { bytes }),
+            None => panic::resume_unwind(payload),
+        })
     }
 }
 
