@@ -66,8 +66,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
 
 fn check_folder(folder: &Path, of_largest: Option<f64>) -> Result<(), Verdict> {
     let model = Model::open(folder.join("model.onnx"))?;
-    let mut ports = model.inputs().iter().chain(model.outputs());
-    if ports.any(|port| port.dtype().is_none()) {
+    if model.inputs().iter().any(|port| port.dtype().is_none()) {
         // Its data files hold no tensors that could be read.
         model.graph()?;
     }

@@ -27,5 +27,5 @@ fn wrong_call() -> ExitCode {
 
 fn export(graph: &Graph, weights: &OsString, output: &OsString) -> Result<(), Box<dyn Error>> {
     let weights = Weights::open(weights)?;
-    Ok(onnx::export_to_file(graph, |name| weights.get(name).cloned(), output)?)
+    Ok(onnx::export_to_file(output, graph, |name| weights.get(name).cloned())?)
 }

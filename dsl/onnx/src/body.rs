@@ -22,6 +22,8 @@ pub(crate) struct Body {
     pub(crate) outputs: Vec<TensorId>,
     /// The tensors of enclosing graphs that it reads.
     pub(crate) captured: Vec<TensorId>,
+    /// How many nodes each entry into it counts as, without its steps.
+    pub(crate) weight: usize,
 }
 
 /// One node.
@@ -35,6 +37,10 @@ pub(crate) struct Step {
     pub(crate) inputs: Vec<Option<TensorId>>,
     pub(crate) outputs: Vec<Option<TensorId>>,
     pub(crate) attributes: Attributes,
+    /// How many nodes it counts as.
+    pub(crate) weight: usize,
+    /// Whether it is written in a subgraph or a function.
+    pub(crate) is_nested: bool,
 }
 
 pub(crate) type Attributes = Vec<(String, Arc<Attribute>)>;
@@ -51,6 +57,19 @@ pub(crate) enum Attribute {
     Graph(Body),
     /// A type, or a list of tensors, graphs or types. No supported operator takes one.
     Other,
+}
+
+impl Attribute {
+    /// The bytes that each use of it copies. Tensors and subgraphs are shared.
+    pub(crate) fn copied_bytes(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Ints(list) => size_of_val(&list[..]),
+            Self::Floats(list) => size_of_val(&list[..]),
+            Self::Texts(list) => list.iter().map(|text| size_of_val(text) + text.len()).sum(),
+            _ => 0,
+        }
+    }
 }
 
 impl Step {

@@ -6,16 +6,17 @@ use std::{fmt, io, path::PathBuf};
 ///
 /// Operands that do not fit their operator are not among these: validation reports them, as for
 /// any other graph.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A file cannot be read or written.
-    #[error("{}: {cause}", path.display())]
+    #[error("{}: {source}", path.display())]
+    #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,
         /// What the system said.
-        cause: io::Error,
+        source: io::Error,
     },
     /// The input is empty, or a name, shape or value does not fit the model.
     #[error("{0}")]
@@ -28,6 +29,7 @@ pub enum Error {
     Malformed(String),
     /// A tensor's external data is missing, too short, or outside the model's folder.
     #[error("tensor `{tensor}`: external data `{location}`: {cause}")]
+    #[non_exhaustive]
     ExternalData {
         /// The tensor's name.
         tensor: String,
@@ -45,6 +47,13 @@ pub enum Error {
     /// The graph has a mistake, lacks a parameter's value, or has no form in ONNX.
     #[error("cannot export: {0}")]
     Export(String),
+}
+
+/// The message, so that an error returned from `main` or unwrapped is readable.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 fn list(places: &[Unsupported]) -> String {

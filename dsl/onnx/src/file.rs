@@ -21,10 +21,10 @@ pub(crate) fn map(path: &Path) -> io::Result<Bytes> {
 }
 
 /// Replaces a file in one step, so that a failure leaves the old one whole.
-pub(crate) fn replace(path: &Path, contents: &[u8]) -> Result<(), Error> {
-    tilewright_ir::file::replace(path, contents).map_err(at(path))
+pub(crate) fn replace(path: &Path, parts: &[&[u8]]) -> Result<(), Error> {
+    tilewright_ir::file::replace_with_parts(path, parts).map_err(at(path))
 }
 
 pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::Io { path: path.to_owned(), cause }
+    move |source| Error::Io { path: path.to_owned(), source }
 }

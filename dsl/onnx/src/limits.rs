@@ -13,9 +13,19 @@ pub(crate) const MAX_NODES: usize = 500_000;
 /// How many inputs, outputs and attributes a node may have together.
 pub(crate) const MAX_PORTS: usize = 1 << 16;
 /// How many primitives and dimensions a model's nodes may expand to.
-pub(crate) const MAX_ENTRIES: usize = 4_000_000;
+const MAX_ENTRIES: usize = 4_000_000;
+/// How many of those may come from subgraphs and functions, which a small file can multiply.
+const MAX_NESTED_ENTRIES: usize = 1_000_000;
+/// How many places the window of a pool may have, unless its input has as many.
+pub(crate) const MAX_WINDOW: i64 = 1 << 16;
 /// The bytes that a model's sparse tensors may take once they are dense.
 pub(crate) const MAX_SPARSE_BYTES: usize = 1 << 30;
+
+/// How many nodes more than one a node counts as, for its inputs, outputs and other listed items,
+/// and for the bytes of its names and attributes. Each call and each turn of a loop pays again.
+pub(crate) fn surcharge(items: usize, bytes: usize) -> usize {
+    items / 4 + bytes / 1024
+}
 
 /// What is left of [`MAX_NODES`].
 pub(crate) struct NodeBudget(usize);
@@ -38,5 +48,38 @@ impl NodeBudget {
 
     pub(crate) fn spend(&mut self, nodes: usize, name: &str) -> Result<(), Error> {
         self.check(nodes, name).map(|()| self.0 -= nodes)
+    }
+}
+
+/// Holds a growing graph to [`MAX_ENTRIES`] and [`MAX_NESTED_ENTRIES`].
+#[derive(Default)]
+pub(crate) struct EntryCount {
+    all: usize,
+    nested: usize,
+    last_was_nested: bool,
+}
+
+impl EntryCount {
+    /// Counts the graph's `entries` before the node `name` is added.
+    pub(crate) fn before(
+        &mut self,
+        name: &str,
+        is_nested: bool,
+        entries: usize,
+    ) -> Result<(), Error> {
+        if self.last_was_nested {
+            self.nested += entries - self.all;
+        }
+        (self.all, self.last_was_nested) = (entries, is_nested);
+        let (what, most) = if self.nested > MAX_NESTED_ENTRIES {
+            ("subgraphs and functions expand", MAX_NESTED_ENTRIES)
+        } else if self.all > MAX_ENTRIES {
+            ("the model expands", MAX_ENTRIES)
+        } else {
+            return Ok(());
+        };
+        Err(Error::TooLarge(format!(
+            "by node `{name}`, {what} to over {most} primitives and dimensions"
+        )))
     }
 }

@@ -21,7 +21,18 @@ use tilewright_ir::{Extent, Graph, HostTensor};
 
 const TEXT_EXTENSIONS: [&str; 4] = ["txtpb", "textproto", "prototxt", "pbtxt"];
 
-/// An ONNX model. Cloning does not copy its weights.
+/// An ONNX model that has been read. Cloning does not copy its weights.
+///
+/// ```no_run
+/// # use tilewright_onnx as onnx;
+/// let mut model = onnx::Model::open("model.onnx")?;
+/// for input in model.inputs() {
+///     println!("{input}"); // image: f32[batch, 3, 224, 224]
+/// }
+/// model.set_dim("batch", 8)?;
+/// let graph = model.graph()?;
+/// # Ok::<(), onnx::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Model {
     structure: Arc<Structure>,
@@ -57,7 +68,7 @@ impl Model {
         let extension = path.extension().unwrap_or_default();
         let proto = if TEXT_EXTENSIONS.iter().any(|text| extension.eq_ignore_ascii_case(text)) {
             let text = str::from_utf8(&data);
-            parse(text.map_err(|cause| Error::Parse(format!("the text is not UTF-8: {cause}")))?)
+            parse(text.map_err(|cause| Error::Parse(format!("save the text as UTF-8: {cause}")))?)
         } else {
             decode(data)
         };
@@ -68,7 +79,8 @@ impl Model {
     ///
     /// # Errors
     /// [`Error::InvalidArgument`] if it is empty, [`Error::Parse`], [`Error::Malformed`],
-    /// [`Error::TooLarge`], or [`Error::ExternalData`] if it has any.
+    /// [`Error::TooLarge`], [`Error::ExternalData`] if it has any, or [`Error::Unsupported`] if a
+    /// function takes a subgraph.
     pub fn from_bytes(data: impl AsRef<[u8]> + Send + 'static) -> Result<Self, Error> {
         Self::new(&decode(Bytes::from_owner(data))?, ExternalFiles::default())
     }
@@ -104,13 +116,15 @@ impl Model {
         &self.inputs
     }
 
-    /// The outputs, in order. [`Graph::outputs`] has the shapes that the operators really give.
+    /// The outputs, in order and as declared. [`Graph::outputs`] has the shapes that the operators
+    /// really give, and has an output that is listed twice only once.
     pub fn outputs(&self) -> &[Port] {
         &self.outputs
     }
 
     /// Whether the values of an input determine a shape, an axis or a branch. If so,
-    /// [`graph`](Self::graph) needs them from [`set_value`](Self::set_value).
+    /// [`graph`](Self::graph) needs them from [`set_value`](Self::set_value). It is false for a
+    /// name that is not among the [`inputs`](Self::inputs).
     pub fn needs_value(&self, input: &str) -> bool {
         let Structure { leaves, must_be_constant, body, .. } = &*self.structure;
         leaves.get(input).is_some_and(|id| {

@@ -8,7 +8,7 @@ use std::fmt;
 use tilewright_ir::{DType, Extent};
 
 /// An input or output, as the model declares it. It prints as `x: f32[batch, 784]`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Port {
     pub(crate) name: String,
     /// The element type, or the words that refuse the declared type.

@@ -1,9 +1,9 @@
 //! Turns a parsed model into a [`Body`]: resolves names, inlines functions and reads tensors.
 
 use crate::{
-    Error,
+    Error, Unsupported,
     body::{Attribute, Attributes, Body, Step, TensorId, sorted},
-    limits::{MAX_NESTING, MAX_PORTS, NodeBudget},
+    limits::{MAX_NESTING, MAX_PORTS, NodeBudget, surcharge},
     proto::{
         AttributeProto, AttributeType, FunctionProto, GraphProto, ModelProto, NodeProto,
         OperatorSetIdProto,
@@ -135,7 +135,7 @@ impl Resolver<'_> {
             graph.input.iter().filter(|input| !scope.tensors.contains_key(&*input.name)).collect();
         let inputs =
             without_default.iter().map(|input| self.define(&input.name, &mut scope, frame));
-        let inputs = inputs.collect::<Result<_, _>>()?;
+        let inputs: Vec<TensorId> = inputs.collect::<Result<_, _>>()?;
 
         let mut steps = Vec::new();
         self.nodes(&graph.node, &mut scope, frame, &mut steps)?;
@@ -148,7 +148,11 @@ impl Resolver<'_> {
         let mut captured: Vec<TensorId> = read.filter(|&id| id < first_own).collect();
         captured.sort_unstable();
         captured.dedup();
-        Ok(Body { inputs, initializers, steps: sorted(steps)?, outputs, captured })
+        let leaves = initializers.iter().map(|(id, _)| id).chain(&inputs);
+        let bytes = self.name_bytes(leaves.chain(&outputs).copied());
+        let listed = initializers.len() + graph.input.len() + outputs.len();
+        let weight = 1 + surcharge(listed, bytes);
+        Ok(Body { inputs, initializers, steps: sorted(steps)?, outputs, captured, weight })
     }
 
     fn nodes<'a>(
@@ -171,12 +175,8 @@ impl Resolver<'_> {
                     format!("node `{name}` has over {MAX_PORTS} inputs, outputs and attributes");
                 return Err(Error::TooLarge(cause));
             }
-            let texts = [&name, &node.op_type, &node.domain].into_iter().chain(&node.output);
-            let text_len: usize =
-                texts.chain(node.attribute.iter().map(|a| &a.name)).map(String::len).sum();
-            self.budget.spend(1 + ports / PORTS_PER_NODE + text_len / TEXT_PER_NODE, &name)?;
             let domain = domain(&node.domain);
-            let step = Step {
+            let mut step = Step {
                 operator: match domain {
                     "" => node.op_type.clone(),
                     _ => format!("{domain}.{}", node.op_type),
@@ -186,13 +186,27 @@ impl Resolver<'_> {
                 outputs: scope.find_each(&node.output, &name)?,
                 attributes: self.attributes(&node.attribute, &name, scope, frame)?,
                 name: name.into(),
+                weight: 0,
+                is_nested: frame.depth > 0,
             };
+            step.weight = 1 + surcharge(ports, self.bytes_of(&step));
+            self.budget.spend(step.weight, &step.name)?;
             match self.functions.get(&(domain, &node.op_type, &node.overload)).copied() {
                 Some(function) => self.inline(function, step, frame, steps)?,
                 None => steps.push(step),
             }
         }
         Ok(())
+    }
+
+    fn name_bytes(&self, ids: impl Iterator<Item = TensorId>) -> usize {
+        ids.map(|id| self.names[id.0].len()).sum()
+    }
+
+    fn bytes_of(&self, step: &Step) -> usize {
+        let tensors = step.inputs.iter().chain(&step.outputs).flatten().copied();
+        let attributes = step.attributes.iter().map(|(name, it)| name.len() + it.copied_bytes());
+        step.name.len() + step.operator.len() + self.name_bytes(tensors) + attributes.sum::<usize>()
     }
 
     fn inline(
@@ -211,15 +225,28 @@ impl Resolver<'_> {
         if call.inputs.len() > function.input.len() || call.outputs.len() > function.output.len() {
             return Err(malformed("has fewer inputs or outputs than its call"));
         }
-        let ports =
-            function.input.len() + function.attribute.len() + function.attribute_proto.len();
-        self.budget.spend((ports + caller.opsets.len()) / PORTS_PER_NODE, &call.name)?;
+        let names = (function.input.iter().chain(&function.output).chain(&function.attribute))
+            .chain(function.attribute_proto.iter().map(|default| &default.name))
+            .chain(function.opset_import.iter().map(|import| &import.domain));
+        let (items, bytes) = (names.clone().count(), names.map(String::len).sum());
+        self.budget.spend(surcharge(items + caller.opsets.len(), bytes), &call.name)?;
         let given = call.inputs.iter().copied().chain(std::iter::repeat(None));
         let tensors = function.input.iter().map(String::as_str).zip(given).collect();
         let mut scope = Scope { tensors, outer: None };
 
         let caller = caller.deeper(&call.name)?;
         let defaults = self.attributes(&function.attribute_proto, &call.name, &scope, caller)?;
+        if call
+            .attributes
+            .iter()
+            .chain(&defaults)
+            .any(|(_, it)| matches!(**it, Attribute::Graph(_)))
+        {
+            // Its uses would multiply past every limit, and its names belong to another scope.
+            let cause = "a function cannot take a subgraph as an attribute".into();
+            let (name, operator) = (call.name.to_string(), Some((call.operator, call.opset)));
+            return Err(Error::Unsupported(vec![Unsupported { name, operator, cause }]));
+        }
         let declared: HashSet<&String> =
             function.attribute.iter().chain(defaults.iter().map(|(name, _)| name)).collect();
         if let Some((name, _)) = call.attributes.iter().find(|(name, _)| !declared.contains(name)) {
@@ -240,6 +267,8 @@ impl Resolver<'_> {
                 inputs: vec![scope.find(name, &function.name)?],
                 outputs: vec![output],
                 attributes: Vec::new(),
+                weight: 1 + surcharge(0, self.name_bytes(output.into_iter())),
+                is_nested: true,
             }));
         }
         Ok(())
@@ -257,9 +286,9 @@ impl Resolver<'_> {
             let attribute = if !proto.ref_attr_name.is_empty() {
                 frame.arguments.get(&proto.ref_attr_name).cloned()
             } else if let Some(graph) = &proto.g.0 {
-                let tensors = graph.initializer.len() + graph.input.len() + graph.output.len();
-                self.budget.spend(tensors, node)?;
-                Some(Attribute::Graph(self.graph(graph, Some(scope), frame.deeper(node)?)?).into())
+                let body = self.graph(graph, Some(scope), frame.deeper(node)?)?;
+                self.budget.spend(body.weight + surcharge(body.captured.len(), 0), node)?;
+                Some(Attribute::Graph(body).into())
             } else if let Some(known) = self.converted.get(&ptr::from_ref(proto)) {
                 Some(known.clone())
             } else {
@@ -307,10 +336,6 @@ impl Resolver<'_> {
     }
 }
 
-/// A node with very many inputs, outputs or attributes counts as several.
-const PORTS_PER_NODE: usize = 16;
-/// So does one with very long names, which each call of a function copies.
-const TEXT_PER_NODE: usize = 512;
 /// How much of a call's name the names inside it repeat.
 const MAX_PREFIX: usize = 200;
 /// Any supported opset would do: `Identity` has not changed for tensors.

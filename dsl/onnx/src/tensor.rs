@@ -5,7 +5,7 @@ use crate::{
     external::ExternalFiles,
     file,
     limits::MAX_SPARSE_BYTES,
-    proto::{DataLocation, Message, SparseTensorProto, TensorProto},
+    proto::{self, DataLocation, Message, SparseTensorProto, TensorProto},
 };
 use bytes::Bytes;
 use std::path::Path;
@@ -31,7 +31,9 @@ pub fn read_tensor(path: impl AsRef<Path>) -> Result<HostTensor, Error> {
 /// # Errors
 /// [`Error::Io`].
 pub fn write_tensor(path: impl AsRef<Path>, name: &str, tensor: &HostTensor) -> Result<(), Error> {
-    file::replace(path.as_ref(), &to_proto(name, tensor).to_bytes())
+    let mut head = TensorProto { raw_data: None, ..to_proto(name, tensor) }.to_bytes();
+    proto::start_raw_data(tensor.as_bytes().len(), &mut head);
+    file::replace(path.as_ref(), &[&head, tensor.as_bytes()])
 }
 
 pub(crate) fn to_proto(name: &str, tensor: &HostTensor) -> TensorProto {

@@ -34,6 +34,8 @@ const MAX_BYTES: usize = i32::MAX as usize;
 /// where it gives none, the parameter's default counts, which an imported weight has. Updates of
 /// parameters are left out.
 ///
+/// A session gives its present parameters with `|name| session.parameter(name).ok()`.
+///
 /// # Errors
 /// [`Error::Export`] if the graph has a mistake, a parameter has no fitting value, no input or
 /// parameter determines a symbol, or the stride of a window is symbolic. [`Error::TooLarge`] if
@@ -62,11 +64,11 @@ pub fn export(
 /// # Errors
 /// Those of [`export`], and [`Error::Io`].
 pub fn export_to_file(
+    path: impl AsRef<Path>,
     graph: &Graph,
     parameters: impl FnMut(&str) -> Option<HostTensor>,
-    path: impl AsRef<Path>,
 ) -> Result<(), Error> {
-    file::replace(path.as_ref(), &export(graph, parameters)?)
+    file::replace(path.as_ref(), &[&export(graph, parameters)?])
 }
 
 fn translate(

@@ -15,14 +15,17 @@ pub(super) type AddSteps = fn(&mut Importer, &Body) -> Result<(), Error>;
 /// A value, and an input that it depends on.
 type Passed<'g> = (Operand<'g>, Option<TensorId>);
 
+/// Imports a subgraph. A refusal within ends the loops around it, whose turns would repeat it.
 fn call<'g>(
     importer: &mut Importer<'_, 'g>,
+    node: &Node,
     body: &Body,
     arguments: Vec<Passed<'g>>,
     add_steps: AddSteps,
 ) -> Outcome<Vec<Passed<'g>>> {
     let (given, taken) = (arguments.len(), body.inputs.len());
     ensure!(given == taken, "the subgraph takes {taken} inputs, not {given}");
+    node.spend(body.weight)?;
     for (&id, (operand, varies_with)) in body.inputs.iter().zip(arguments) {
         importer.set(id, Some(operand), varies_with);
     }
@@ -32,7 +35,11 @@ fn call<'g>(
             importer.add_constant(*id, stored.as_ref());
         }
     }
+    let refusals = importer.refusals();
     add_steps(importer, body)?;
+    if importer.refusals() > refusals {
+        return Err(Refusal::Follows);
+    }
     let result = |&id: &TensorId| {
         let operand = importer.operand(id).map_err(Refusal::Unsupported)?;
         Ok((operand.ok_or(Refusal::Follows)?, importer.slots[id.0].varies_with))
@@ -49,7 +56,7 @@ fn passed<'g>(importer: &Importer, node: &Node<'_, 'g>, first: usize) -> Outcome
 
 /// Fails early if the turns of a loop cannot fit the limit on nodes.
 fn check_turns(importer: &Importer, node: &Node, body: &Body, turns: i64) -> Outcome<()> {
-    let each = body.steps.len() + body.inputs.len() + body.outputs.len();
+    let each = body.weight + body.steps.iter().map(|step| step.weight).sum::<usize>();
     Ok(importer
         .budget
         .borrow()
@@ -63,7 +70,7 @@ pub(super) fn branch<'g>(
 ) -> Outcome<Vec<Operand<'g>>> {
     let (if_true, if_false) = (node.subgraph("then_branch")?, node.subgraph("else_branch")?);
     let taken = if known_truth(node.input(0)?, "the condition")? { if_true } else { if_false };
-    let results = call(importer, taken, Vec::new(), add_steps)?;
+    let results = call(importer, node, taken, Vec::new(), add_steps)?;
     Ok(results.into_iter().map(|(operand, _)| operand).collect())
 }
 
@@ -86,13 +93,12 @@ pub(super) fn repeat<'g>(
     let mut collected = vec![Vec::new(); body.outputs.len() - 1 - state.len()];
     let mut turn = 0;
     while goes_on && most_turns.is_none_or(|most| turn < most) {
-        node.spend(body.inputs.len() + body.outputs.len())?;
         let leading =
             node.within("Loop", || Ok([builder.constant(turn), builder.constant(true)]))?;
         let carried = state.len();
         let arguments =
             leading.into_iter().map(|value| (value.into(), None)).chain(state).collect();
-        let mut results = call(importer, body, arguments, add_steps)?.into_iter();
+        let mut results = call(importer, node, body, arguments, add_steps)?.into_iter();
         // Without a condition to start with, the body's own does not count.
         if let (Some((next, _)), Some(_)) = (results.next(), condition) {
             goes_on = known_truth(next.value, "the body's condition")?;
@@ -128,7 +134,6 @@ pub(super) fn scan<'g>(
     ensure!(lengths.iter().all(|&len| len == turns), "the scanned axes differ: {lengths:?}");
     check_turns(importer, node, body, turns)?;
     for turn in 0..turns {
-        node.spend(body.inputs.len() + body.outputs.len())?;
         let carried = state.len();
         for (index, (x, varies_with)) in scanned.iter().enumerate() {
             let position = if input_directions[index] == 0 { turn } else { turns - 1 - turn };
@@ -136,7 +141,7 @@ pub(super) fn scan<'g>(
             let slice = node.within("Scan", || Ok(x.value.slice_axis(input_axes[index], cut)))?;
             state.push((slice.into(), *varies_with));
         }
-        state = call(importer, body, state, add_steps)?;
+        state = call(importer, node, body, state, add_steps)?;
         let results = state.split_off(carried);
         collected.iter_mut().zip(results).for_each(|(list, (result, _))| list.push(result.value));
     }

@@ -3,12 +3,15 @@
 use crate::{
     Error, Unsupported,
     body::{Step, TensorId},
-    limits::{MAX_ENTRIES, NodeBudget},
+    limits::{EntryCount, NodeBudget, surcharge},
     operators::{self, Node, Operand, Operator, Outcome, Refusal, SHAPE_ELEMENTS},
     tensor::vector,
 };
 use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc};
 use tilewright_ir::{Builder, Dim, HostTensor, Origin, ParameterOptions, Place, Value};
+
+/// A larger constant comes from the file, and costs nothing to pass on.
+const FOLDED_ELEMENTS: usize = 256;
 
 pub(super) fn origin(operator: &'static str, node: impl Into<Arc<str>>) -> Origin {
     Origin::new(operator, Place::Node(node.into()))
@@ -29,6 +32,7 @@ pub(super) struct Importer<'a, 'g> {
     /// Indexed by [`TensorId`].
     pub(super) slots: Vec<Slot<'g>>,
     pub(super) budget: Rc<RefCell<NodeBudget>>,
+    entries: EntryCount,
     refused: Vec<Unsupported>,
 }
 
@@ -40,7 +44,15 @@ impl<'a, 'g> Importer<'a, 'g> {
     ) -> Self {
         let slots = vec![Slot { operand: Ok(None), varies_with: None }; names.len()];
         let budget = Rc::new(RefCell::new(NodeBudget::new()));
-        Self { builder, names, must_be_constant, slots, budget, refused: Vec::new() }
+        Self {
+            builder,
+            names,
+            must_be_constant,
+            slots,
+            budget,
+            entries: EntryCount::default(),
+            refused: Vec::new(),
+        }
     }
 
     pub(super) fn operand(&self, id: TensorId) -> Result<Option<Operand<'g>>, String> {
@@ -63,15 +75,17 @@ impl<'a, 'g> Importer<'a, 'g> {
         self.refused.push(place);
     }
 
+    /// How many places have been refused.
+    pub(super) fn refusals(&self) -> usize {
+        self.refused.len()
+    }
+
     fn refuse_step(&mut self, step: &Step, cause: String) {
         let operator = Some((step.operator.clone(), step.opset));
         self.refuse(Unsupported { name: step.name.to_string(), operator, cause });
     }
 
-    pub(super) fn finish(mut self) -> Result<(), Error> {
-        // The body of a loop is refused once for each turn.
-        let mut seen = HashSet::new();
-        self.refused.retain(|place| seen.insert(place.clone()));
+    pub(super) fn finish(self) -> Result<(), Error> {
         if self.refused.is_empty() { Ok(()) } else { Err(Error::Unsupported(self.refused)) }
     }
 
@@ -114,14 +128,8 @@ impl<'a, 'g> Importer<'a, 'g> {
         &mut self,
         step: &'s Step,
     ) -> Result<Option<(&'static Operator, Node<'s, 'g>)>, Error> {
-        self.budget.borrow_mut().spend(1, &step.name)?;
-        if self.builder.entries() > MAX_ENTRIES {
-            let cause = format!(
-                "by node `{}`, the graph has over {MAX_ENTRIES} primitives and dimensions",
-                step.name
-            );
-            return Err(Error::TooLarge(cause));
-        }
+        self.budget.borrow_mut().spend(step.weight, &step.name)?;
+        self.entries.before(&step.name, step.is_nested, self.builder.entries())?;
         let operands = self.admit(step).and_then(|operator| {
             let operands = step.inputs.iter().map(|id| id.map(|id| self.operand(id)).transpose());
             Ok((operator, operands.collect::<Result<Vec<_>, _>>()?))
@@ -177,6 +185,10 @@ impl<'a, 'g> Importer<'a, 'g> {
             {
                 *only = followed(only.value, elements);
             }
+            // The builder computes a function of small constants at once, element by element.
+            let folded = outputs.iter().filter_map(|output| output.value.as_constant());
+            let elements = folded.map(|it| it.len()).filter(|&len| len <= FOLDED_ELEMENTS);
+            node.spend(surcharge(elements.sum::<usize>() / 4, 0))?;
             Ok(outputs)
         })
     }

@@ -5,7 +5,7 @@ use super::{
     operand::{known_truth, known_values, only, product},
     operator::{Operator, many, one},
     refusal::{Outcome, unsupported},
-    tensors::{scaled, widened},
+    tensors::{scaled, shaped_as, widened},
 };
 use tilewright_ir::{DType, Value};
 
@@ -16,7 +16,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("Softsign", 1, |n| in_f32(n, |x| Ok(softsign(x)))),
     one("Mish", 18, |n| in_f32(n, |x| Ok(x.mish()))),
     one("HardSwish", 14, |n| in_f32(n, |x| Ok(x.hard_swish()))),
-    one("PRelu", 7, |n| Ok(n.input(0)?.leaky_relu(n.input(1)?))),
+    one("PRelu", 7, |n| n.inputs().map(|[x, slope]| shaped_as(x.leaky_relu(slope), x))),
     one("LeakyRelu", 6, |n| Ok(leaky_relu(n.input(0)?, n.float("alpha", 0.01)?))).with(&["alpha"]),
     one("Elu", 6, |n| in_f32(n, |x| Ok(elu(x, n.float("alpha", 1.0)?)))).with(&["alpha"]),
     one("ThresholdedRelu", 10, |n| Ok(thresholded(n.input(0)?, n.float("alpha", 1.0)?)))

@@ -4,7 +4,9 @@ use super::{
     node::{Node, required},
     operator::{Operator, many, one},
     refusal::{Outcome, ensure},
-    tensors::{ONE, ZERO, along, filled, narrow, pad_last, scaled, shape, size, widened},
+    tensors::{
+        ONE, ZERO, along, filled, narrow, pad_last, scaled, shape, shaped_as, size, widened,
+    },
 };
 use tilewright_ir::{DType, Dim, Value, primitive::CompareOp};
 
@@ -86,7 +88,7 @@ fn attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
         cap if cap > 0.0 => scaled((scores / scores.scalar_like(cap)).tanh(), cap),
         _ => scores,
     };
-    let masked = bias(n, scores)?.map_or(capped, |bias| capped + bias);
+    let masked = bias(n, scores)?.map_or(capped, |bias| shaped_as(capped + bias, capped));
     let precision = n.dtype("softmax_precision")?.filter(|&dtype| dtype == DType::F64);
     let weights = masked.cast(precision.unwrap_or(masked.dtype())).softmax(-1).cast(masked.dtype());
     let mixed = weights.matmul(repeat_heads(values, heads)?.cast(weights.dtype()));

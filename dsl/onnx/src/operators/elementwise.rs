@@ -123,15 +123,27 @@ fn pow<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     Ok(base.cast(common).pow(exponent.cast(common)).cast(base.dtype()))
 }
 
+/// A bound that is left out is the furthest finite number, so infinities are clipped too.
 fn clip<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let x = n.input(0)?;
-    let bound = |name, index| -> Outcome<_> {
-        Ok(match n.opset() {
-            ..11 => n.optional_float(name)?.map(|bound| x.scalar_like(bound.into())),
-            _ => n.optional(index).map(|bound| bound.reshape(&[])),
-        })
+    let bound = |name, index, sign: f32| -> Outcome<_> {
+        if n.opset() < 11 {
+            return Ok(Some(x.scalar_like(n.float(name, sign * f32::MAX)?)));
+        }
+        let furthest = || Some(x.scalar_like(f64::from(sign) * largest_float(x.dtype())?));
+        Ok(n.optional(index).map(|bound| bound.reshape(&[])).or_else(furthest))
     };
-    Ok(x.clamp(bound("min", 1)?, bound("max", 2)?))
+    Ok(x.clamp(bound("min", 1, -1.0)?, bound("max", 2, 1.0)?))
+}
+
+fn largest_float(dtype: DType) -> Option<f64> {
+    match dtype {
+        DType::F16 => Some(65504.0),
+        DType::BF16 => Some(f32::from_bits(0x7f7f_0000).into()),
+        DType::F32 => Some(f32::MAX.into()),
+        DType::F64 => Some(f64::MAX),
+        _ => None,
+    }
 }
 
 fn bit_shift<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {

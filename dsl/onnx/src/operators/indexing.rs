@@ -3,6 +3,7 @@
 use super::{
     follow,
     node::Node,
+    operand::known,
     operator::{Operator, many, one},
     refusal::{Outcome, ensure},
     tensors::{ZERO, along, narrow, pad_last, pick, size},
@@ -18,8 +19,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("GatherND", 11, gather_nd).with(&["batch_dims"]),
     one("Scatter", 9, scatter_elements).with(&["axis"]),
     one("ScatterElements", 11, scatter_elements).with(&["axis", "reduction"]),
-    one("ScatterND", 11, |n| Ok(n.input(0)?.scatter_nd(n.input(1)?, n.input(2)?, reduction(n)?)))
-        .with(&["reduction"]),
+    one("ScatterND", 11, scatter_nd).with(&["reduction"]),
     one("TensorScatter", 24, tensor_scatter).with(&["axis", "mode"]),
     one("OneHot", 9, one_hot).with(&["axis"]).fixing(&[(1, "depth")]),
     many("TopK", 1, top_k).with(&["axis", "k", "largest", "sorted"]).fixing(&[(1, "K")]),
@@ -50,7 +50,14 @@ fn gather_elements<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 fn gather_nd<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let ([x, indices], batch_axes) = (n.inputs()?, n.int("batch_dims", 0)?);
     ensure!(batch_axes >= 0, "`batch_dims` cannot be {batch_axes}");
+    known(indices.dim(-1), "the length of an index")?;
     Ok(x.gather_nd(indices, batch_axes as usize))
+}
+
+fn scatter_nd<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
+    let [x, indices, updates] = n.inputs()?;
+    known(indices.dim(-1), "the length of an index")?;
+    Ok(x.scatter_nd(indices, updates, reduction(n)?))
 }
 
 fn reduction(n: &Node) -> Outcome<Option<ReduceOp>> {

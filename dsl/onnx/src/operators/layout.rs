@@ -51,7 +51,7 @@ fn flatten<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 fn squeeze<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let x = n.input(0)?;
     let dims = x.dims();
-    let removed = match n.axes(13, 1)?.filter(|axes| !axes.is_empty()) {
+    let removed = match n.axes(13, 1)?.filter(|axes| n.opset() >= 13 || !axes.is_empty()) {
         Some(axes) => positions(&axes, dims.len())?,
         None => {
             let lengths = dims.iter().map(|&dim| known(dim, "without `axes`, the input's shape"));

@@ -4,7 +4,7 @@ use super::{
     node::{Node, required},
     operator::{Operator, one},
     refusal::Outcome,
-    tensors::{scaled, shape},
+    tensors::{scaled, shape, shaped_as},
 };
 use tilewright_ir::Value;
 
@@ -26,11 +26,5 @@ fn gemm<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let product = scaled(matrix(0, "transA")?.matmul(matrix(1, "transB")?), n.float("alpha", 1.0)?);
     let beta = n.float("beta", 1.0)?;
     let Some(addend) = n.optional(2).filter(|_| beta != 0.0) else { return Ok(product) };
-    // The addend broadcasts to the product, and never the other way.
-    Ok((product + scaled(addend, beta)).expect(
-        "Gemm",
-        "the product is",
-        product.dtype(),
-        &product.dims(),
-    ))
+    Ok(shaped_as(product + scaled(addend, beta), product))
 }

@@ -22,7 +22,7 @@ mod pooling;
 mod quantization;
 mod recurrent;
 mod reduction;
-mod refusal;
+pub(crate) mod refusal;
 mod resize;
 mod sampling;
 mod slicing;

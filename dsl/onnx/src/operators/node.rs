@@ -7,7 +7,7 @@ use super::{
 use crate::{
     body::{Attribute, Body, Step},
     dtype,
-    limits::NodeBudget,
+    limits::{NodeBudget, surcharge},
     proto::DataType,
 };
 use std::{
@@ -120,11 +120,13 @@ impl<'s, 'g> Node<'s, 'g> {
 
     /// The elements of an input, as dimensions.
     pub(super) fn dims(&self, index: usize) -> Outcome<Vec<Dim<'g>>> {
-        self.operand(index)?.dims()
+        let dims = self.operand(index)?.dims()?;
+        self.spend(surcharge(dims.len(), 0))?;
+        Ok(dims)
     }
 
     pub(super) fn optional_dims(&self, index: usize) -> Outcome<Option<Vec<Dim<'g>>>> {
-        self.optional_operand(index).map(Operand::dims).transpose()
+        self.optional(index).map(|_| self.dims(index)).transpose()
     }
 
     /// The one element of an input, as a dimension.

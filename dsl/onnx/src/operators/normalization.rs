@@ -5,7 +5,8 @@ use super::{
     operand::product,
     operator::{Operator, many, one},
     refusal::{Outcome, ensure, unsupported},
-    tensors::{ONE, ZERO, axes_from, filled, scaled, widened},
+    tensors::{ONE, ZERO, axes_from, filled, scaled, shaped_as, widened},
+    windows::limit_window,
 };
 use tilewright_ir::{DType, Dim, Sliding, Value, primitive::ReduceOp};
 
@@ -94,7 +95,7 @@ fn layer<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
             epsilon,
         );
         let weighted = standard.reshape(&dims).cast(input.dtype()) * weight;
-        bias.map_or(weighted, |bias| weighted + bias)
+        shaped_as(bias.map_or(weighted, |bias| weighted + bias), input)
     };
     if !n.wants(1) && !n.wants(2) {
         return Ok(vec![y]);
@@ -110,7 +111,7 @@ fn rms<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let (x, axes) =
         (widened(stashed(n, input)?), axes_from(input, input.axis(n.int("axis", -1)?)?));
     let scale = (x.square().mean(&axes, true) + x.scalar_like(epsilon(n)?)).rsqrt();
-    Ok((x * scale).cast(input.dtype()).cast(weight.dtype()) * weight)
+    Ok(shaped_as((x * scale).cast(input.dtype()).cast(weight.dtype()) * weight, input))
 }
 
 fn lp<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
@@ -135,6 +136,7 @@ fn local_response<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let (input, size) = (n.input(0)?, n.required_int("size")?);
     ensure!(input.rank() >= 2, "the input has no channels");
     ensure!(size > 0, "`size` cannot be {size}");
+    limit_window(n, size.into(), input.dim(1))?;
     let (x, dims) = (widened(input), input.dims());
     let padding = vec![(Dim::fixed((size - 1) / 2), Dim::fixed(size / 2)), (ZERO, ZERO)];
     let across_channels = Sliding { stride: vec![ONE; 2], padding, dilation: vec![ONE; 2] };

@@ -6,7 +6,10 @@ use super::{
     operator::{Operator, many, one},
     refusal::{Outcome, ensure},
     tensors::{ONE, ZERO, axes_from, div_ceil, filled, pad_last, size, widened},
-    windows::{AutoPad, covered_positions, per_axis, reach, sliding, spatial, written_sliding},
+    windows::{
+        AutoPad, covered_positions, limit_window, per_axis, reach, sliding, spatial,
+        written_sliding,
+    },
 };
 use tilewright_ir::{Dim, Sliding, Value, primitive::ReduceOp};
 
@@ -45,6 +48,7 @@ impl<'g> Pool<'g> {
     fn of(n: &Node<'_, 'g>) -> Outcome<Self> {
         let lengths = spatial(n.input(0)?)?;
         let kernel = kernel_shape(n, lengths.len())?;
+        limit_window(n, product(&kernel), product(&lengths))?;
         let mut sliding = sliding(n, &lengths, &kernel)?;
         let written = sliding.padding.clone();
         if n.flag("ceil_mode", false)? && AutoPad::of(n)? == AutoPad::Explicit {
@@ -52,7 +56,7 @@ impl<'g> Pool<'g> {
                 let (end, stride) = (before + lengths[axis], sliding.stride[axis]);
                 let reach = reach(&sliding, &kernel, axis);
                 // No window starts in the padding after the input.
-                let last = div_ceil(end + after - reach, stride).min((end - 1) / stride).max(0);
+                let last = div_ceil(end + after - reach, stride).min((end - 1) / stride);
                 sliding.padding[axis].1 = (last * stride + reach - end).max(0);
             }
         }

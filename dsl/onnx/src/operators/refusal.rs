@@ -28,7 +28,7 @@ pub(crate) fn invalid(cause: impl Into<String>) -> Refusal {
 macro_rules! ensure {
     ($condition:expr, $($cause:tt)+) => {
         if !$condition {
-            return Err($crate::operators::invalid(format!($($cause)+)));
+            return Err($crate::operators::refusal::invalid(format!($($cause)+)));
         }
     };
 }

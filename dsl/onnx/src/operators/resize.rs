@@ -3,7 +3,7 @@
 use super::{
     node::{Node, required},
     operator::{Operator, one},
-    refusal::{Outcome, ensure, invalid},
+    refusal::{Outcome, Refusal, ensure, invalid},
     tensors::{along, axes_from, pick, positions},
 };
 use crate::tensor::vector;
@@ -117,13 +117,14 @@ fn by_scales<'g>(n: &Node<'_, 'g>, axes: &[usize], scales: Value<'g>) -> Outcome
         // In `f32`, where 10 * 0.7 is 7, as its writer meant.
         let exact_len = n.builder.size(len, scale.dtype()) * scale;
         let scale = scale.cast(DType::F64);
+        ensure!(number(scale).is_none_or(|scale| scale > 0.0), "each scale must be above 0");
         let new_len = match number(scale).filter(|scale| scale.fract() == 0.0) {
             Some(whole) => len * whole as i64,
             None => exact_len.floor().cast(DType::I64).element(0),
         };
-        Stretch { axis, new_len, scale, exact_len: exact_len.cast(DType::F64) }
+        Ok(Stretch { axis, new_len, scale, exact_len: exact_len.cast(DType::F64) })
     };
-    Ok(axes.iter().enumerate().map(stretch).collect())
+    axes.iter().enumerate().map(stretch).collect()
 }
 
 fn by_sizes<'g>(
@@ -180,11 +181,13 @@ fn apply<'g>(
     let mut outside: Option<Value> = None;
     for (index, stretch) in stretches.iter().enumerate() {
         let Stretch { axis, scale, .. } = *stretch;
-        if number(scale) == Some(1.0) && mapping != Mapping::Crop {
+        if number(scale) == Some(1.0)
+            && !matches!(mapping, Mapping::Crop | Mapping::TensorflowHalfPixel)
+        {
             continue;
         }
         let bound = |at: usize| {
-            Ok::<_, super::Refusal>(pick(required(region, "roi")?, 0, at as i64).cast(DType::F64))
+            Ok::<_, Refusal>(pick(required(region, "roi")?, 0, at as i64).cast(DType::F64))
         };
         let region = if mapping == Mapping::Crop {
             Some((bound(index)?, bound(index + stretches.len())?))
@@ -227,20 +230,19 @@ fn places<'g>(
     let Stretch { new_len, scale, exact_len, .. } = *stretch;
     let at = len.builder().arange(new_len).cast(DType::F64);
     let [zero, half, one] = [0.0, 0.5, 1.0].map(|value| len.scalar_like(value));
-    let (centered, is_single) = (|| (at + half) / scale - half, || exact_len.le(one));
+    let count = len.builder().size(new_len, DType::F64);
+    let (centered, is_single) = (|| (at + half) / scale - half, || count.le(one));
     match (mapping, region) {
         (Mapping::HalfPixel, _) => centered(),
-        (Mapping::HalfPixelSymmetric, _) => {
-            let kept = len.builder().size(new_len, DType::F64) / exact_len;
-            len * half * (one - kept) + centered()
-        }
+        (Mapping::HalfPixelSymmetric, _) => len * half * (one - count / exact_len) + centered(),
         (Mapping::PytorchHalfPixel, _) => is_single().select(zero, centered()),
         (Mapping::TensorflowHalfPixel, _) => (at + half) / scale,
         (Mapping::Asymmetric, _) => at / scale,
+        // ONNX's own cases have the length before it is rounded here.
         (_, None) => is_single().select(zero, at * (len - one) / (exact_len - one)),
         (_, Some((start, end))) => {
             let span = (end - start) * (len - one);
-            is_single().select(span * half, at * span / (exact_len - one)) + start * (len - one)
+            is_single().select(span * half, at * span / (count - one)) + start * (len - one)
         }
     }
 }

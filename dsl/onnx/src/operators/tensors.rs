@@ -42,6 +42,12 @@ pub(super) fn filled<'g>(like: Value<'g>, value: f64, shape: &[Dim<'g>]) -> Valu
     like.scalar_like(value).broadcast_to(shape)
 }
 
+/// `result`, which must have kept the shape of `x`: what was combined with `x` broadcasts to it,
+/// and never the other way.
+pub(super) fn shaped_as<'g>(result: Value<'g>, x: Value<'g>) -> Value<'g> {
+    result.expect("broadcast", "the operands must broadcast to", result.dtype(), &x.dims())
+}
+
 /// A vector, shaped to broadcast along one axis of a tensor of this rank.
 pub(super) fn along(vector: Value, axis: usize, rank: usize) -> Value {
     let mut shape = vec![ONE; rank.saturating_sub(axis).max(1)];

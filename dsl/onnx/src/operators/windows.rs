@@ -6,7 +6,8 @@ use super::{
     refusal::{Outcome, ensure},
     tensors::{ZERO, along, div_ceil, size},
 };
-use tilewright_ir::{DType, Dim, Sliding, Value, rules};
+use crate::limits::MAX_WINDOW;
+use tilewright_ir::{DType, Dim, ErrorKind, Sliding, Value, primitive::CompareOp, rules};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum AutoPad {
@@ -50,6 +51,15 @@ pub(super) fn per_axis<'g>(n: &Node, name: &str, len: usize, least: i64) -> Outc
         "`{name}` is {list:?}, but each must be at least {least}"
     );
     Ok(list.into_iter().map(Dim::fixed).collect())
+}
+
+/// Refuses a huge window that is mostly padding, since each of its places takes time and memory.
+pub(super) fn limit_window<'g>(n: &Node<'_, 'g>, places: Dim<'g>, input: Dim<'g>) -> Outcome<()> {
+    if places.known("the size of a window")? > MAX_WINDOW {
+        let cause = || format!("a window of over {MAX_WINDOW} places is larger than its input");
+        n.builder.require((places, CompareOp::Le, input), ErrorKind::TooLarge, cause)?;
+    }
+    Ok(())
 }
 
 /// The strides, dilations and pads, as they are written.

@@ -156,6 +156,12 @@ messages! {
     } skips denotation;
 }
 
+/// Appends what comes before `len` bytes of a tensor's `raw_data`, which then need no copy.
+pub(crate) fn start_raw_data(len: usize, out: &mut Vec<u8>) {
+    write_varint(9 << 3 | Layout::Delimited as u64, out);
+    write_varint(len as u64, out);
+}
+
 /// Declares enumerations, whose values are numbered from 0 and which are open to later ones.
 macro_rules! enumerations {
     ($($type:ident { $($name:ident)* })*) => {$(

@@ -3,6 +3,8 @@
 use super::guard::Guard;
 use crate::Error;
 
+const LINE_ENDS: [char; 2] = ['\n', '\r'];
+
 pub(crate) struct Parser<'a> {
     text: &'a str,
     rest: &'a str,
@@ -17,8 +19,8 @@ impl<'a> Parser<'a> {
 
     pub(super) fn error(&self, cause: &str) -> Error {
         let read = &self.text[..self.text.len() - self.rest.len()];
-        let line = read.matches('\n').count() + 1;
-        let column = read.chars().rev().take_while(|&c| c != '\n').count() + 1;
+        let line = read.matches(LINE_ENDS).count() - read.matches("\r\n").count() + 1;
+        let column = read.chars().rev().take_while(|c| !LINE_ENDS.contains(c)).count() + 1;
         Error::Parse(format!("line {line}, column {column}: {cause}"))
     }
 
@@ -26,7 +28,7 @@ impl<'a> Parser<'a> {
     pub(super) fn peek(&mut self) -> Option<char> {
         self.rest = self.rest.trim_start();
         while self.rest.starts_with('#') {
-            self.rest = self.rest.trim_start_matches(|c| c != '\n').trim_start();
+            self.rest = self.rest.trim_start_matches(|c| !LINE_ENDS.contains(&c)).trim_start();
         }
         self.rest.chars().next()
     }

@@ -29,7 +29,7 @@ fn round_trip(name: &str, build: impl for<'g> Fn(Value<'g>) -> Vec<Value<'g>>) {
     let graph = builder.finish();
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("exported").join(name);
     fs::create_dir_all(&folder).unwrap();
-    export_to_file(&graph, |_| None, folder.join("model.onnx")).unwrap();
+    export_to_file(folder.join("model.onnx"), &graph, |_| None).unwrap();
     let model = Model::open(folder.join("model.onnx")).unwrap();
     assert_eq!(model.inputs()[0].to_string(), "x: f32[b, 2, 2 * t + 1]");
     let imported = model.graph().unwrap();

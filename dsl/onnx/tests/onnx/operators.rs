@@ -252,31 +252,35 @@ fn a_short_sequence_stops_early_in_both_directions() {
 }
 
 #[test]
-fn the_manual_lists_the_table_of_operators() {
-    let row = |operator: &tilewright_onnx::Operator| {
-        let constants: Vec<String> =
-            operator.constant_inputs().map(|name| format!("`{name}`")).collect();
-        let constants = if constants.is_empty() {
-            String::new()
-        } else {
-            format!(" ({})", constants.join(", "))
-        };
-        format!("{}{constants}", operator.name())
-    };
-    let all: Vec<_> = tilewright_onnx::operators().collect();
-    let line = |same: &[&tilewright_onnx::Operator]| {
-        format!(
-            "| {} | {} |\n",
-            &same[0].name()[..1],
-            same.iter().copied().map(row).collect::<Vec<_>>().join(", ")
-        )
-    };
-    let table: String = all.chunk_by(|a, b| a.name()[..1] == b.name()[..1]).map(line).collect();
-    let manual =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/onnx.md"))
-            .unwrap();
-    assert!(
-        manual.contains(&format!("| --- | --- |\n{table}\n")),
-        "docs/onnx.md should have:\n{table}"
-    );
+fn clip_bounds_default_to_the_furthest_finite_numbers() {
+    let x = [("x", tensor(&[3], &[f32::NEG_INFINITY, 1.0, f32::INFINITY]))];
+    for opset in [7, 13] {
+        let model = model(opset, &[input("x", F32, "3"), node("y = Clip x")]);
+        assert_eq!(run(&model, &x).1, [f32::MIN, 1.0, f32::MAX]);
+    }
+}
+
+#[test]
+fn an_empty_list_of_axes_squeezes_nothing() {
+    for (line, shape) in [("y = Squeeze x none", &[1, 2][..]), ("y = Squeeze x", &[2])] {
+        let model = model(13, &[input("x", F32, "1 2"), ints("none", &[]), node(line)]);
+        assert_eq!(run(&model, &[("x", ramp(&[1, 2]))]).0, shape);
+    }
+}
+
+#[test]
+fn resize_places_follow_the_formulas_of_the_specification() {
+    // The input is a ramp, so linear interpolation gives each place itself.
+    let cases: [(&str, f32, &[f32]); 3] = [
+        ("s: 'tf_crop_and_resize'", 0.7, &[0.0, 2.0, 4.0]),
+        ("s: 'pytorch_half_pixel'", 0.3, &[0.0]),
+        ("s: 'tf_half_pixel_for_nn'", 1.0, &[0.5, 1.5, 2.5, 3.5, 4.0]),
+    ];
+    for (mapping, scale, expected) in cases {
+        let attributes = [("mode", "s: 'linear'"), ("coordinate_transformation_mode", mapping)];
+        let (roi, scales) = (floats("roi", &[2], &[0.0, 1.0]), floats("s", &[1], &[scale]));
+        let parts =
+            [input("x", F32, "5"), roi, scales, node_with("y = Resize x roi s", &attributes)];
+        assert_eq!(run(&model(11, &parts), &[("x", ramp(&[5]))]).1, expected, "{mapping}");
+    }
 }

@@ -60,11 +60,16 @@ fn impossible_arguments_fail_validation() {
             node_with("y = MaxPool x", &[("kernel_shape", "ints: 1"), ("strides", "ints: 0")]),
             "`strides` is [0]",
         ),
+        (
+            node_with("y = MaxPool x", &[("kernel_shape", "ints: 2"), ("ceil_mode", "i: 1")]),
+            "kernel",
+        ),
         (node("y = Slice x zero zero zero zero"), "the step is 0"),
         (node("y = Expand x huge"), "overflows"),
         (node("y = Div zero zero"), "division by zero"),
         (node("y = Gather x huge"), "out of range"),
         (node_with("y = Softmax x", &[("axis", "f: 1")]), "wrong type"),
+        (floats("s", &[3], &[1.0, 1.0, 0.0]) + &node("y = Resize x _ s"), "above 0"),
     ];
     for (node, cause) in cases {
         let graph = model(
@@ -75,5 +80,29 @@ fn impossible_arguments_fail_validation() {
         .unwrap();
         let error = try_run(&graph, &[("x", ramp(&[1, 1, 1]))]).unwrap_err();
         assert!(error.starts_with("node `y`") && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn weights_and_masks_never_widen_the_data() {
+    let lines = [
+        "y = PRelu x w",
+        "y = LayerNormalization x w",
+        "y = RMSNormalization x w",
+        "y = Attention x x x w",
+    ];
+    for line in lines {
+        let model =
+            model(23, &[input("x", F32, "1 1 1 1"), input("w", F32, "2 1 1 1"), node(line)]);
+        let error = try_run(&model.graph().unwrap(), &[]).unwrap_err();
+        assert!(error.contains("must broadcast to f32[1, 1, 1, 1]"), "{error}");
+    }
+}
+
+#[test]
+fn an_index_of_open_length_asks_for_its_dimension() {
+    for line in ["y = GatherND x i", "y = ScatterND x i x"] {
+        let model = model(13, &[input("x", F32, "2"), input("i", I64, "2 k"), node(line)]);
+        assert!(refusals(&model)[0].ends_with("fix the dimensions that it depends on"));
     }
 }
