@@ -22,15 +22,20 @@ fn check_finds_mistakes_while_a_dimension_is_open() {
 }
 
 #[test]
-fn a_damaged_model_is_refused_by_name() {
-    let folder = Folder::new();
-    folder.write("empty.onnx", "");
-    folder.write("noise.onnx", [0xff; 64]);
-    folder.write("deep.txtpb", "graph { node { attribute { g {".repeat(100_000));
-    for command in ["check", "run", "profile"] {
-        for name in ["absent.onnx", "empty.onnx", "noise.onnx", "deep.txtpb"] {
-            folder.fails(1, &format!("{command} {name}"), name);
-        }
+fn a_text_model_reads_the_same_however_it_is_saved() {
+    let folder = Folder::with_model(&[
+        "# Côté gauche",
+        &input("entrée", F32, &["2"]),
+        &output("résultat", "Neg", &["entrée"]),
+    ]);
+    let text = folder.text("model.txtpb");
+    for (mark, end) in [("", "\n"), ("", "\r"), ("\u{feff}", "\r\n")] {
+        let saved = mark.to_owned() + &text.replace('\n', end);
+        folder.write("Modèle.TXTPB", &saved);
+        let listed = folder.succeeds("check Modèle.TXTPB");
+        assert_eq!(listed, "inputs\n  entrée: f32[2]\noutputs\n  résultat: f32[2]\n");
+        folder.write("Modèle.TXTPB", saved.replace("node", "nod"));
+        folder.fails(1, "check Modèle.TXTPB", "line 5, column 1:");
     }
 }
 
@@ -49,6 +54,7 @@ fn a_wrong_call_exits_with_2() {
         ("run model.txtpb --repeat 0", "--repeat"),
         ("run model.txtpb --threads 0", "--threads"),
         ("run model.txtpb --format csv", "npy, pb"),
+        ("run model.txtpb --input x=f32.npy --format pb", "--out <DIR>"),
         ("profile model.txtpb --partials f64", "f32, f16"),
         ("profile model.txtpb --target mk9", "mk1, mk2, bow, tiny, host"),
         ("targets mk9", "`mk9`"),

@@ -1,6 +1,6 @@
 //! A scratch folder, models to put in it, and a way to call the program there.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{fmt::Debug, fs, path::PathBuf, process::Command};
 use tempfile::TempDir;
 
 /// ONNX's codes for element types.
@@ -55,7 +55,7 @@ impl Folder {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tilewright"));
+        let mut command = program();
         command.args(arguments.split_whitespace()).current_dir(self.0.path());
         command.env_remove("CLICOLOR_FORCE");
         command
@@ -83,6 +83,19 @@ impl Folder {
     }
 }
 
+/// On Linux it has 4 GiB of address space, and a fixed number of threads to take their share.
+fn program() -> Command {
+    let path = env!("CARGO_BIN_EXE_tilewright");
+    if !cfg!(target_os = "linux") {
+        return Command::new(path);
+    }
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", r#"ulimit -v 4194304 && exec "$0" "$@""#, path])
+        .env("RAYON_NUM_THREADS", "2");
+    shell
+}
+
 /// Each of `dims` is a number or a symbol.
 pub fn input(name: &str, dtype: u8, dims: &[&str]) -> String {
     let dims = dims.iter().map(|dim| match dim.parse::<usize>() {
@@ -93,6 +106,36 @@ pub fn input(name: &str, dtype: u8, dims: &[&str]) -> String {
     format!(
         "input {{ name: {name:?} type {{ tensor_type {{ elem_type: {dtype} shape {{ {shape} }} }} }} }}"
     )
+}
+
+/// Repeats the name of a field before each of its values.
+fn repeated<T: Debug>(field: &str, values: &[T]) -> String {
+    values.iter().map(|value| format!("{field}: {value:?} ")).collect()
+}
+
+pub fn ints(name: &str, values: &[i64]) -> String {
+    let (len, data) = (values.len(), repeated("int64_data", values));
+    format!("initializer {{ name: {name:?} data_type: 7 dims: {len} {data} }} ")
+}
+
+/// A node from `"y z = Op a _ b"`, where `_` is left out, and attributes such as `"'axis' i: 1"`.
+pub fn node(line: &str, attributes: &[&str]) -> String {
+    let words: Vec<&str> =
+        line.split(' ').map(|word| if word == "_" { "" } else { word }).collect();
+    let (outputs, call) = words.split_at(words.iter().position(|&word| word == "=").unwrap());
+    let (operator, inputs) = (call[1], repeated("input", &call[2..]));
+    let outputs = repeated("output", outputs);
+    let attributes: String =
+        attributes.iter().map(|it| format!("attribute {{ name: {it} }}")).collect();
+    format!("node {{ op_type: {operator:?} {inputs} {outputs} {attributes} }}\n")
+}
+
+/// The value of an attribute. The names of its inputs and outputs are separated by spaces.
+pub fn subgraph(inputs: &str, parts: &str, outputs: &str) -> String {
+    let list = |kind: &str, names: &str| -> String {
+        names.split_whitespace().map(|name| format!("{kind} {{ name: {name:?} }}")).collect()
+    };
+    format!("g {{ {} {parts} {} }}", list("input", inputs), list("output", outputs))
 }
 
 /// A node whose result is an output of the model.

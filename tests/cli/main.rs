@@ -1,8 +1,13 @@
 //! The `tilewright` program, called as a user calls it.
 
+mod bad_input;
 mod calls;
 mod harness;
+mod manual;
+mod mutants;
+mod mutator;
 mod npy;
 mod profile;
 mod run;
+mod scale;
 mod targets;

@@ -30,6 +30,20 @@ fn what_numpy_saves_comes_back_as_numpy_would_save_it() {
 }
 
 #[test]
+fn a_header_may_spell_its_type_in_any_of_numpys_ways() {
+    let folder = doubling();
+    let (saved, call) = (folder.read("f32.npy"), "run model.txtpb --input x=f32.npy");
+    let expected = folder.succeeds(call);
+    for descr in ["<f", "=f4", "f4", "float32"] {
+        let text =
+            format!(r#"{{"shape": (2L, 3L, 4L), "fortran_order": False, "descr": "{descr}"}}"#);
+        let start = [b"\x93NUMPY\x01\0", &(text.len() as u16).to_le_bytes()[..], text.as_bytes()];
+        folder.write("f32.npy", [&start.concat(), &saved[128..]].concat());
+        assert_eq!(folder.succeeds(call), expected, "{descr}");
+    }
+}
+
+#[test]
 fn float64_for_f32_gets_the_way_to_convert_it() {
     let help = r#"np.save("f64.npy", np.load("f64.npy").astype("float32"))"#;
     doubling().fails(1, "run model.txtpb --input x=f64.npy", help);
@@ -59,7 +73,9 @@ fn a_damaged_file_is_refused_with_its_cause() {
         (b"1,2,3\n4,5,6\n".to_vec(), "not a .npy file"),
         (b"PK\x03\x04".to_vec(), ".npz"),
         (b"version https://git-lfs.github.com/spec/v1\n".to_vec(), "git lfs pull"),
-        (b"\x93NUMPY\x04\0".to_vec(), "version 4"),
+        (b"\x93NUMPY\x04\0".to_vec(), "version 4.0"),
+        (b"\x93NUMPY\x01\x01".to_vec(), "version 1.1"),
+        (headed("'<>f4'", "False", "(1,)"), "not `<>f4`"),
         (b"\x93NUMPY\x02\0\xff\xff\xff\xff{".to_vec(), "header is damaged"),
         (good[..7].to_vec(), "header is damaged"),
         (good[..50].to_vec(), "header is damaged"),

@@ -46,6 +46,17 @@ fn data_goes_in_and_outputs_come_out_in_the_models_order() {
 }
 
 #[test]
+fn an_output_that_is_listed_twice_is_written_twice() {
+    let (x, again) = (input("x", I64, &["2"]), "output { name: 'y' }");
+    let folder =
+        Folder::with_model(&[&x, &output("y", "Neg", &["x"]), again, &output("z", "Abs", &["y"])]);
+    folder.succeeds("run model.txtpb --input x=i64-shape.npy --out . --format pb");
+    let written =
+        [0, 1, 2].map(|n| onnx::read_tensor(folder.path(&format!("output_{n}.pb"))).unwrap());
+    assert_eq!(written, [array![-4_i64, -6], array![-4, -6], array![4, 6]].map(HostTensor::from));
+}
+
+#[test]
 fn an_input_that_determines_a_shape_is_a_constant() {
     let summary =
         reshaping().succeeds("run model.txtpb --input x=f32.npy --input to=i64-shape.npy");

@@ -99,7 +99,7 @@ pub struct Run {
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// The format of the files under --out
-    #[arg(long, default_value = "npy")]
+    #[arg(long, default_value = "npy", requires = "out")]
     pub format: Format,
     /// Use this many threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]

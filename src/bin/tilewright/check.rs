@@ -6,6 +6,7 @@ use crate::{
     files, inputs,
     terminal::{self, Progress, heading},
 };
+use std::collections::HashMap;
 use tilewright::{
     Bindings, ErrorKind, Extent, Graph, TensorInfo,
     onnx::{Model, Port},
@@ -43,12 +44,8 @@ fn checked_outputs(model: &Model, graph: &Graph) -> Result<Vec<String>, Failure>
     if !mistakes.is_empty() {
         return Err(Failure::Refused(mistakes.join("\n")));
     }
-    Ok(graph
-        .outputs()
-        .iter()
-        .zip(model.outputs())
-        .map(|(it, port)| open_output(it, port))
-        .collect())
+    let declared: HashMap<_, _> = model.outputs().iter().map(|it| (it.name(), it)).collect();
+    Ok(graph.outputs().iter().map(|it| open_output(it, declared[it.name()])).collect())
 }
 
 /// Where a length shows only once the dimensions are bound, the model's own word for it stands.

@@ -7,6 +7,7 @@ use crate::{
     terminal::{self, Progress},
 };
 use std::{
+    collections::HashMap,
     fs,
     path::{Path, PathBuf},
     time::Instant,
@@ -19,7 +20,7 @@ use tilewright::{
 pub fn run(arguments: &Run) -> Result<(), Failure> {
     let target = targets::find(&arguments.machine.target)?;
     let progress = Progress::start("loading");
-    let ((graph, inputs), load_ms) = timed(|| load(arguments))?;
+    let (Loaded { graph, inputs, output_names }, load_ms) = timed(|| load(arguments))?;
     if let Some(folder) = &arguments.out {
         prepare_to_write(folder, arguments.format, &graph)?;
     }
@@ -44,7 +45,7 @@ pub fn run(arguments: &Run) -> Result<(), Failure> {
     drop(progress);
 
     if let Some(folder) = &arguments.out {
-        write(folder, arguments.format, &outputs)?;
+        write(folder, arguments.format, &output_names, &outputs)?;
     }
     if arguments.json {
         let timings =
@@ -68,14 +69,22 @@ fn timed<T, E>(work: impl FnOnce() -> Result<T, E>) -> Result<(T, f64), E> {
     Ok((work()?, start.elapsed().as_secs_f64() * 1e3))
 }
 
-fn load(arguments: &Run) -> Result<(Graph, Inputs), Failure> {
+struct Loaded {
+    graph: Graph,
+    inputs: Inputs,
+    /// As the model lists them, which may be one tensor twice.
+    output_names: Vec<String>,
+}
+
+fn load(arguments: &Run) -> Result<Loaded, Failure> {
     let mut model = files::read_model(&arguments.model.path)?;
     let given = input_files(arguments, &model);
     let inputs = inputs::set_inputs(&mut model, &given)?;
     let missing: Vec<&Port> =
         model.inputs().iter().filter(|port| inputs.get(port.name()).is_none()).collect();
     if missing.is_empty() {
-        return Ok((inputs::import(&model)?, inputs));
+        let output_names = model.outputs().iter().map(|port| port.name().to_owned()).collect();
+        return Ok(Loaded { graph: inputs::import(&model)?, inputs, output_names });
     }
     let list: String = missing.iter().map(|port| format!("\n  {port}")).collect();
     let options = inputs::options("--input", missing.into_iter().map(Port::name), "FILE");
@@ -109,8 +118,15 @@ fn prepare_to_write(folder: &Path, format: Format, graph: &Graph) -> Result<(), 
     fs::create_dir_all(folder).map_err(|error| Failure::in_file(folder, error))
 }
 
-fn write(folder: &Path, format: Format, outputs: &Outputs) -> Result<(), Failure> {
-    for (position, (name, tensor)) in outputs.iter().enumerate() {
+fn write(
+    folder: &Path,
+    format: Format,
+    names: &[String],
+    outputs: &Outputs,
+) -> Result<(), Failure> {
+    let by_name: HashMap<_, _> = outputs.iter().collect();
+    for (position, name) in names.iter().enumerate() {
+        let tensor = by_name[name.as_str()];
         let path = folder.join(format!("output_{position}"));
         match format {
             Format::Pb => onnx::write_tensor(path.with_extension("pb"), name, tensor)?,

@@ -3,7 +3,7 @@
 use crate::terminal::heading;
 use std::fmt::Debug;
 use tilewright::{
-    Element, HostTensor,
+    DType, HostTensor,
     half::{bf16, f16},
 };
 
@@ -11,42 +11,57 @@ use tilewright::{
 const SHOWN: usize = 8;
 
 pub fn of(name: &str, tensor: &HostTensor) -> String {
-    let readers: [fn(&HostTensor) -> Option<String>; _] = [
-        |it| values(it, |value: bool| u8::from(value).into()),
-        |it| values::<i8>(it, f64::from),
-        |it| values::<i16>(it, f64::from),
-        |it| values::<i32>(it, f64::from),
-        |it| values(it, |value: i64| value as f64),
-        |it| values::<u8>(it, f64::from),
-        |it| values::<u16>(it, f64::from),
-        |it| values::<u32>(it, f64::from),
-        |it| values(it, |value: u64| value as f64),
-        |it| values::<f16>(it, f64::from),
-        |it| values::<bf16>(it, f64::from),
-        |it| values::<f32>(it, f64::from),
-        |it| values::<f64>(it, f64::from),
-    ];
-    let values = readers.iter().find_map(|read| read(tensor)).unwrap_or_default();
+    let bytes = tensor.as_bytes();
+    let values = match tensor.dtype() {
+        DType::Bool => values(bytes, |[byte]| byte != 0, f64::from),
+        DType::I8 => values(bytes, i8::from_le_bytes, f64::from),
+        DType::I16 => values(bytes, i16::from_le_bytes, f64::from),
+        DType::I32 => values(bytes, i32::from_le_bytes, f64::from),
+        DType::I64 => values(bytes, i64::from_le_bytes, |value| value as f64),
+        DType::U8 => values(bytes, u8::from_le_bytes, f64::from),
+        DType::U16 => values(bytes, u16::from_le_bytes, f64::from),
+        DType::U32 => values(bytes, u32::from_le_bytes, f64::from),
+        DType::U64 => values(bytes, u64::from_le_bytes, |value| value as f64),
+        DType::F16 => values(bytes, f16::from_le_bytes, f64::from),
+        DType::BF16 => values(bytes, bf16::from_le_bytes, f64::from),
+        DType::F32 => values(bytes, f32::from_le_bytes, f64::from),
+        DType::F64 => values(bytes, f64::from_le_bytes, f64::from),
+        _ => String::new(),
+    };
     format!("{}: {}{:?}\n{values}", heading(name), tensor.dtype(), tensor.shape())
 }
 
-/// `None` if the elements are not `E`s.
-fn values<E: Element + Debug>(tensor: &HostTensor, widen: fn(E) -> f64) -> Option<String> {
-    let values = tensor.to_vec::<E>().ok()?;
-    if values.len() <= SHOWN {
-        return Some(format!("  {values:?}"));
+/// An output may fill most of the memory, so it is read in place, and once.
+fn values<E: Copy + Debug + PartialOrd, const N: usize>(
+    bytes: &[u8],
+    read: impl Fn([u8; N]) -> E,
+    widen: impl Fn(E) -> f64,
+) -> String {
+    let values = bytes.as_chunks().0.iter().copied().map(read);
+    let len = values.len();
+    let (mut first, mut range, mut sum, mut nans) = (Vec::new(), None, 0.0, 0);
+    for value in values {
+        if first.len() < SHOWN {
+            first.push(format!("{value:?}"));
+        }
+        if widen(value).is_nan() {
+            nans += 1;
+            continue;
+        }
+        sum += widen(value);
+        let (least, most) = range.get_or_insert((value, value));
+        if value < *least {
+            *least = value;
+        } else if value > *most {
+            *most = value;
+        }
     }
-    let first: String = values[..SHOWN].iter().map(|value| format!("{value:?}, ")).collect();
-    let numbers = || values.iter().copied().filter(|&value| !widen(value).is_nan());
-    let (count, mut figures) = (numbers().count(), Vec::new());
-    let least = numbers().reduce(|least, value| if value < least { value } else { least });
-    let most = numbers().reduce(|most, value| if value > most { value } else { most });
-    if let Some((least, most)) = least.zip(most) {
-        let mean = numbers().map(widen).sum::<f64>() / count as f64;
-        figures.push(format!("min {least:?}, max {most:?}, mean {:?}", mean as f32));
+    let first = first.join(", ");
+    if len <= SHOWN {
+        return format!("  [{first}]");
     }
-    if count < values.len() {
-        figures.push(format!("{} NaN", values.len() - count));
-    }
-    Some(format!("  [{first}...]\n  {}", figures.join("; ")))
+    let mean = (sum / (len - nans) as f64) as f32;
+    let spread = range.map(|(least, most)| format!("min {least:?}, max {most:?}, mean {mean:?}"));
+    let figures = spread.into_iter().chain((nans > 0).then(|| format!("{nans} NaN")));
+    format!("  [{first}, ...]\n  {}", figures.collect::<Vec<_>>().join("; "))
 }

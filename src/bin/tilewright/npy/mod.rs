@@ -11,20 +11,21 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: u32 = 1 << 16;
 const ALIGNMENT: usize = 64;
 
-/// Each type with its code in a header, and its name in numpy.
-const TYPES: [(DType, &str, &str); 12] = [
-    (DType::Bool, "b1", "bool"),
-    (DType::I8, "i1", "int8"),
-    (DType::I16, "i2", "int16"),
-    (DType::I32, "i4", "int32"),
-    (DType::I64, "i8", "int64"),
-    (DType::U8, "u1", "uint8"),
-    (DType::U16, "u2", "uint16"),
-    (DType::U32, "u4", "uint32"),
-    (DType::U64, "u8", "uint64"),
-    (DType::F16, "f2", "float16"),
-    (DType::F32, "f4", "float32"),
-    (DType::F64, "f8", "float64"),
+/// Each type with the code that numpy writes in a header, its name, and its letter. A header may
+/// have any of them. The size of the letter `l` depends on the writer's computer.
+const TYPES: [(DType, [&str; 3]); 12] = [
+    (DType::Bool, ["b1", "bool", "?"]),
+    (DType::I8, ["i1", "int8", "b"]),
+    (DType::I16, ["i2", "int16", "h"]),
+    (DType::I32, ["i4", "int32", "i"]),
+    (DType::I64, ["i8", "int64", "q"]),
+    (DType::U8, ["u1", "uint8", "B"]),
+    (DType::U16, ["u2", "uint16", "H"]),
+    (DType::U32, ["u4", "uint32", "I"]),
+    (DType::U64, ["u8", "uint64", "Q"]),
+    (DType::F16, ["f2", "float16", "e"]),
+    (DType::F32, ["f4", "float32", "f"]),
+    (DType::F64, ["f8", "float64", "d"]),
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -35,8 +36,8 @@ pub enum Error {
     Archive,
     #[error("this is a Git LFS pointer; fetch the file with `git lfs pull`")]
     LfsPointer,
-    #[error("version {0} of the .npy format is not supported; 1 to 3 are")]
-    Version(u8),
+    #[error("version {0}.{1} of the .npy format is not supported; 1.0, 2.0 and 3.0 are")]
+    Version(u8, u8),
     #[error("the .npy header is damaged")]
     Header,
     #[error(
@@ -56,13 +57,17 @@ pub enum Error {
 }
 
 pub fn numpy_name(dtype: DType) -> Option<&'static str> {
-    TYPES.iter().find(|(known, ..)| *known == dtype).map(|&(.., name)| name)
+    spellings(dtype).map(|[_, name, _]| name)
+}
+
+fn spellings(dtype: DType) -> Option<[&'static str; 3]> {
+    TYPES.iter().find(|known| known.0 == dtype).map(|known| known.1)
 }
 
 pub fn read(mut file: impl Read) -> Result<HostTensor, Error> {
     let Header { descr, is_fortran_order, shape } = read_header(&mut file)?;
-    let code = descr.trim_start_matches(['<', '>', '|', '=']);
-    let known = TYPES.iter().find(|(_, known, _)| *known == code);
+    let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(&descr);
+    let known = TYPES.iter().find(|(_, spellings)| spellings.contains(&code));
     let &(dtype, ..) = known.ok_or_else(|| Error::Type(descr.clone()))?;
 
     let too_large = || Error::TooLarge(shape.clone());
@@ -94,9 +99,9 @@ fn take(file: &mut impl Read, len: usize) -> io::Result<Vec<u8>> {
 fn read_header(file: &mut impl Read) -> Result<Header, Error> {
     let start = take(file, MAGIC.len() + 2)?;
     let width = match start.strip_prefix(MAGIC) {
-        Some([1, _]) => 2,
-        Some([2 | 3, _]) => 4,
-        Some(&[version, _]) => return Err(Error::Version(version)),
+        Some([1, 0]) => 2,
+        Some([2 | 3, 0]) => 4,
+        Some(&[major, minor]) => return Err(Error::Version(major, minor)),
         Some(_) => return Err(Error::Header),
         None if start.starts_with(b"PK") => return Err(Error::Archive),
         None if start == b"version " => return Err(Error::LfsPointer),
@@ -115,14 +120,16 @@ fn to_row_major(data: &[u8], shape: &[usize], element_bytes: usize) -> Option<Ve
     let stored: Vec<usize> = shape.iter().rev().copied().chain([element_bytes]).collect();
     let axes: Vec<usize> = (0..shape.len()).rev().chain([shape.len()]).collect();
     let bytes = ArrayViewD::from_shape(stored, data).ok()?.permuted_axes(axes);
-    Some(bytes.iter().copied().collect())
+    let mut ordered = Vec::new();
+    ordered.try_reserve_exact(data.len()).ok()?;
+    ordered.extend(&bytes);
+    Some(ordered)
 }
 
 /// What comes before a tensor's bytes in its file.
 pub fn header(tensor: &HostTensor) -> Result<Vec<u8>, Error> {
     let dtype = tensor.dtype();
-    let known = TYPES.iter().find(|(known, ..)| *known == dtype);
-    let (_, code, _) = known.ok_or(Error::NoNumpyType(dtype))?;
+    let [code, ..] = spellings(dtype).ok_or(Error::NoNumpyType(dtype))?;
     let descr = format!("{}{code}", if dtype.size() == 1 { '|' } else { '<' });
     let text = Header { descr, is_fortran_order: false, shape: tensor.shape().into() }.to_string();
 
