@@ -81,7 +81,7 @@ fn convolutions(criterion: &mut Criterion) {
                 tile_conv(&x, &filters, &windows, groups, FRESH, &mut out)
             });
         } else {
-            let packed = PackedFilters::new(&filters, groups, Threads::One);
+            let packed = PackedFilters::new(&filters, &[side; 2], &windows, groups, Threads::One);
             measure(criterion, "packed_conv", &name, work, || {
                 packed.convolve(&x, &windows, &Epilogue::default(), &mut out, Threads::One)
             });

@@ -1,6 +1,6 @@
 //! Operands and results as plain slices of a wide type, copied only where they are not so already.
 
-use crate::buffer::{Scratch, typed, typed_mut};
+use crate::buffer::{Buffer, Scratch, typed, typed_mut};
 use crate::convert::convert;
 use crate::movement::copy;
 use crate::number::Number;
@@ -60,6 +60,13 @@ pub(crate) fn dense_bytes<'a>(x: &View<'a>, threads: Threads) -> Dense<'a, u8> {
     })
 }
 
+/// The bytes of `x`'s elements, to keep.
+pub(crate) fn collect(x: &View, threads: Threads) -> Buffer {
+    let mut elements = Buffer::zeroed(x.layout().len() * x.ty().size());
+    copy(x, &mut elements, threads);
+    elements
+}
+
 /// The elements of `x` as `T`.
 pub(crate) fn dense<'a, T: Number>(x: &View<'a>, threads: Threads) -> Dense<'a, T> {
     if x.ty() == T::TYPE
@@ -70,6 +77,11 @@ pub(crate) fn dense<'a, T: Number>(x: &View<'a>, threads: Threads) -> Dense<'a, 
     let mut elements = Scratch::new(x.layout().len());
     read_as(x, T::TYPE, elements.bytes_mut(), threads);
     Dense::Copied(elements)
+}
+
+/// The elements of `[n, c, spatial..]` as `[n, spatial.., c]`.
+pub(crate) fn channels_last<'a, T: Number>(x: &View<'a>, threads: Threads) -> Dense<'a, T> {
+    dense(&x.with_layout(x.layout().channels_last()), threads)
 }
 
 /// Writes the elements of `x` to `out` as `ty`.

@@ -150,6 +150,13 @@ impl Layout {
         self.shape().iter().copied().zip(self.strides().iter().copied())
     }
 
+    /// `[n, c, spatial..]` as `[n, spatial.., c]`.
+    pub(crate) fn channels_last(mut self) -> Self {
+        self.shape[1..self.rank].rotate_left(1);
+        self.strides[1..self.rank].rotate_left(1);
+        self
+    }
+
     /// The axes before `axis`, and the rest. Both start at this layout's offset.
     pub(crate) fn split(&self, axis: usize) -> (Self, Self) {
         let (shape, strides) = (self.shape(), self.strides());

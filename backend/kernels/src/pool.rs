@@ -1,11 +1,13 @@
 //! Pooling.
 
-use crate::buffer::Scratch;
-use crate::dense::{Widened, write_as};
+use crate::buffer::{Scratch, typed_mut};
+use crate::dense::{Widened, channels_last, write_as};
 use crate::number::{Number, with_number};
 use crate::ops::{ReduceOp, Type};
 use crate::reduce::{combine_into, reduce};
+use crate::simd::{Lanes, with_lanes};
 use crate::slide::Slide;
+use crate::stencil::{Fold, Stencil};
 use crate::threads::Threads;
 use crate::view::{View, check_output};
 use crate::window::{Geometry, Window};
@@ -32,6 +34,46 @@ pub fn pool(op: ReduceOp, x: &View, windows: &[Window], out: &mut [u8], threads:
     with_number!(ty, T => write_as(ty, out, threads, |out| {
         pool_as(op, T::identity(op, ty), &x.view(), &geometry, out, threads);
     }));
+}
+
+/// As [`pool`], for `f32` alone, and giving `[n, output.., c]`. It is for images whose channels are
+/// stored last, and are enough to fill a vector.
+pub fn pool_channels_last(
+    op: ReduceOp,
+    x: &View,
+    windows: &[Window],
+    out: &mut [u8],
+    threads: Threads,
+) {
+    assert_eq!(x.ty(), Type::F32);
+    let (geometry, channels) = (Geometry::new(&x.shape()[2..], windows), x.shape()[1]);
+    check_output(out, Type::F32, x.shape()[0] * channels * geometry.outputs());
+    if out.is_empty() {
+        return;
+    }
+    let (x, out) = (channels_last(x, threads), typed_mut::<f32>(out));
+    let stencil = Stencil::new(&x, channels, &geometry);
+    let taps = windows.iter().map(|window| window.size).fold(1, usize::saturating_mul);
+    threads.rows(out, channels, out.len().saturating_mul(taps) / 4, &|first, out| {
+        with_lanes!(V => stencil.run::<V>(&op, first, out));
+    });
+}
+
+impl<V: Lanes> Fold<V> for ReduceOp {
+    #[inline(always)]
+    fn start(&self) -> f32 {
+        f32::identity(*self, Type::F32)
+    }
+
+    #[inline(always)]
+    unsafe fn next(&self, total: V, x: V, _: usize, _: usize) -> V {
+        match self {
+            Self::Sum => total + x,
+            Self::Prod => total * x,
+            Self::Max => total.unless_nan(total.max(x)),
+            Self::Min => total.unless_nan(total.min(x)),
+        }
+    }
 }
 
 fn pool_as<T: Number>(

@@ -35,6 +35,37 @@ impl Window {
     }
 }
 
+/// A window on its way along an axis of `input` elements, where it gives `output`.
+#[derive(Clone, Copy)]
+pub(crate) struct Sweep {
+    pub window: Window,
+    pub input: usize,
+    pub output: usize,
+}
+
+impl Sweep {
+    /// The length of the axis with as much padding as the windows reach.
+    pub fn padded_len(&self) -> usize {
+        let Window { size, stride, dilation, before, .. } = self.window;
+        let reach = self.output.saturating_sub(1) * stride + (size - 1) * dilation + 1;
+        reach.max(before + self.input)
+    }
+
+    /// The positions of an output's window that are not padding.
+    pub fn inside(&self, output: usize) -> Range<usize> {
+        let Window { size, stride, dilation, before, .. } = self.window;
+        let first_at =
+            |element: usize| element.saturating_sub(output * stride).div_ceil(dilation).min(size);
+        first_at(before)..first_at(before + self.input)
+    }
+
+    /// The element under one of those positions.
+    #[inline]
+    pub fn element(&self, output: usize, position: usize) -> usize {
+        output * self.window.stride + position * self.window.dilation - self.window.before
+    }
+}
+
 /// One spatial axis, padded and dealt out into phases in which windows advance by one element.
 ///
 /// Position `j` of window `i` is element `i + j / phases * shift` of phase `j % phases`.
@@ -122,6 +153,10 @@ impl Geometry {
     #[inline(always)]
     fn product(&self, factor: impl Fn(&Phased) -> usize) -> usize {
         self.axes.iter().map(factor).product()
+    }
+
+    pub fn sweeps(&self) -> [Sweep; 3] {
+        self.axes.map(|Phased { window, input, output, .. }| Sweep { window, input, output })
     }
 
     pub fn outputs(&self) -> usize {

@@ -199,10 +199,15 @@ impl Fuser {
         graph
     }
 
+    /// The position of the operator that gives a value, if nothing else will read its result.
+    pub fn open_producer(&self, value: &Value) -> Option<usize> {
+        self.producers[value.tensor.0].filter(|_| value.exclusive)
+    }
+
     /// The position of the operator that gives `arguments[running]`, if it can take on a stage.
     fn host(&self, arguments: &[&Value], running: usize, shape: &[usize]) -> Option<usize> {
         let value = arguments[running];
-        let position = self.producers[value.tensor.0].filter(|_| value.exclusive)?;
+        let position = self.open_producer(value)?;
         let work = &self.ops[position].as_ref()?.work;
         let len = volume(work.shape());
         let suits = value.view.is_all_of(len)

@@ -3,6 +3,7 @@
 mod attention;
 mod fuse;
 mod long_rows;
+mod storage_order;
 mod translate;
 mod work;
 

@@ -4,7 +4,9 @@ use super::{
     Data, Function, Kernel, OpGraph, Real, Source, Value,
     attention::{self, Attention},
     fuse::{Fuser, Operand},
-    long_rows, widened,
+    long_rows,
+    storage_order::StorageOrder,
+    widened,
 };
 use crate::{
     Partials, Target,
@@ -13,9 +15,12 @@ use crate::{
 use std::collections::HashMap;
 use tilewright_ir::{
     DType, HostTensor,
-    primitive::{Primitive, Window},
+    primitive::{Primitive, ReduceOp, Window},
     valid::{Node, NodeId, ValidGraph},
 };
+
+/// Fewer channels would leave most of a vector empty, if they were pooled side by side.
+const MIN_POOLED_CHANNELS: usize = 4;
 
 /// Turns the nodes that outputs and updates depend on into fused operators.
 pub(crate) fn translate(graph: &ValidGraph, target: &Target, partials: Partials) -> OpGraph {
@@ -25,6 +30,7 @@ pub(crate) fn translate(graph: &ValidGraph, target: &Target, partials: Partials)
         fuser: Fuser::new(first),
         values: vec![None; uses.len()],
         partials,
+        on_host: target.chip().is_none(),
         longest_row_bytes: target.chip().map_or(usize::MAX, |chip| chip.usable_bytes() / 8),
     };
 
@@ -89,6 +95,7 @@ struct Translator {
     /// For each node that has been translated.
     values: Vec<Option<Value>>,
     partials: Partials,
+    on_host: bool,
     /// Longer rows are not kept whole on a tile.
     longest_row_bytes: usize,
 }
@@ -105,6 +112,17 @@ impl Translator {
             return self.fuser.constant(empty.expect("an empty shape needs no bytes"));
         }
         let values: Vec<Value> = node.operands.iter().map(|&id| self.value(id)).collect();
+        match self.on_host.then(|| StorageOrder::to_keep(&self.fuser, node, &values)).flatten() {
+            Some(order) => {
+                let values = values.iter().map(|value| order.stored(value)).collect();
+                order.as_in_graph(&self.primitive(id, &order.node(node), values))
+            }
+            None => self.primitive(id, node, values),
+        }
+    }
+
+    fn primitive(&mut self, id: NodeId, node: &Node, values: Vec<Value>) -> Value {
+        let (dtype, shape) = (node.dtype, &node.shape[..]);
         let operands: Vec<&Value> = values.iter().collect();
         let x = || operands[0];
         let rows = |axis| x().clone().following_except(axis, Span::Whole);
@@ -130,6 +148,7 @@ impl Translator {
             Primitive::Conv { windows, groups } => {
                 return self.conv(x(), operands[1], windows, *groups, node);
             }
+            Primitive::Pool(op, windows) => return self.pool(*op, x(), windows, node),
             Primitive::Gather(axis) => return self.gather(x(), operands[1], *axis, node),
             Primitive::Softmax(axis) if is_long(*axis) => {
                 return long_rows::softmax(&mut self.fuser, x(), *axis);
@@ -163,9 +182,6 @@ impl Translator {
                 Kernel::LayerNorm { epsilon: Real::new(*epsilon) },
                 vec![rows(shape.len() - 1), whole(operands[1]), whole(operands[2])],
             ),
-            Primitive::Pool(op, windows) => {
-                (Kernel::Pool(*op), vec![windowed(x().clone().following(), windows)])
-            }
             Primitive::GatherElements(axis) => {
                 let table = x().clone().following_except(*axis, Span::Follow(DEPTH));
                 (Kernel::GatherElements(*axis), vec![table, operands[1].clone().following()])
@@ -253,9 +269,28 @@ impl Translator {
         spans[..3].copy_from_slice(&[Span::Follow(2), Span::Follow(3), Span::Follow(DEPTH)]);
 
         let kernel = Kernel::Conv { sums: self.sums(node.dtype) };
-        let result =
-            self.fuser.op(kernel, [x, (weights, spans)], node.dtype, &grouped(&node.shape, 1));
-        result.with_view(View::dense(&node.shape))
+        let (operands, shape) = ([x, (weights, spans)], grouped(&node.shape, 1));
+        if !self.on_host {
+            let result = self.fuser.op(kernel, operands, node.dtype, &shape);
+            return result.with_view(View::dense(&node.shape));
+        }
+        let order = StorageOrder::grouped_channels_last(shape.len());
+        let operands = operands.map(|operand| order.for_stored_result(operand));
+        let result = self.fuser.op(kernel, operands, node.dtype, &order.arrange(&shape));
+        let order = StorageOrder::channels_last(node.shape.len());
+        order.as_in_graph(&result.with_view(View::dense(&order.arrange(&node.shape))))
+    }
+
+    fn pool(&mut self, op: ReduceOp, x: &Value, windows: &[Window], node: &Node) -> Value {
+        let (kernel, operand) = (Kernel::Pool(op), windowed(x.clone().following(), windows));
+        let order = StorageOrder::channels_last(node.shape.len());
+        let suits =
+            self.on_host && node.dtype == DType::F32 && node.shape[1] >= MIN_POOLED_CHANNELS;
+        if !(suits && order.is_that_of(x)) {
+            return self.fuser.op(kernel, [operand], node.dtype, &node.shape);
+        }
+        let (operand, shape) = (order.for_stored_result(operand), order.arrange(&node.shape));
+        order.as_in_graph(&self.fuser.op(kernel, [operand], node.dtype, &shape))
     }
 
     fn gather(&mut self, table: &Value, indices: &Value, axis: usize, node: &Node) -> Value {

@@ -48,7 +48,8 @@ pub(crate) enum Kernel {
     MatMul {
         sums: DType,
     },
-    /// `[n, group, c, spatial..]` by `[group, o, c, kernel..]`, summed in `sums`.
+    /// `[n, group, c, spatial..]` by `[group, o, c, kernel..]`, summed in `sums`. On the host it
+    /// gives `[n, spatial.., group, o]`.
     Conv {
         sums: DType,
     },
@@ -175,6 +176,11 @@ impl Work {
             }
             _ => 0.0,
         }
+    }
+
+    /// Whether a kernel with windows gives its channels after the axes that they slide along.
+    pub fn gives_channels_last(&self) -> bool {
+        !matches!(self.reads[0].spans.last(), Some(&Span::Window(axis, _)) if axis == self.shape().len())
     }
 
     /// The positions under one window, or 1 for a kernel without windows.

@@ -70,6 +70,9 @@ impl Cell<'_> {
                 let groups = self.shape()[1];
                 kernels::tile_conv(&x, &filters, &self.windows(), groups, partials(sums), out);
             }
+            Kernel::Pool(op) if work.gives_channels_last() => {
+                kernels::pool_channels_last(bridge::reduce(op), x(), &self.windows(), out, threads)
+            }
             Kernel::Pool(op) => {
                 kernels::pool(bridge::reduce(op), x(), &self.windows(), out, threads)
             }

@@ -12,7 +12,7 @@ use crate::{
     program::{Compute, Program},
 };
 use tilewright_ir::{BadValue, DType, primitive::BinaryOp};
-use tilewright_kernels::{self as kernels, Buffer, Chain, Epilogue, UnaryOp, View};
+use tilewright_kernels::{self as kernels, Activation, Buffer, Chain, Epilogue, View};
 
 pub(super) struct Vertex {
     /// The type that the kernel leaves.
@@ -26,9 +26,10 @@ pub(super) struct Vertex {
 /// The stages that an [`Epilogue`] can do. The numbers are positions among the reads.
 #[derive(Default)]
 struct Finish {
+    scale: Option<usize>,
     bias: Option<usize>,
     residual: Option<usize>,
-    activation: Option<UnaryOp>,
+    activation: Option<Activation>,
 }
 
 /// What a real vertex would keep in registers.
@@ -104,6 +105,7 @@ impl Vertex {
             return cell.run_kernel(call.accumulate, out).map_err(|fault| call.blame(fault));
         };
         let epilogue = &Epilogue {
+            scale: finish.scale.map(|read| dense[read]),
             bias: finish.bias.map(|read| dense[read]),
             residual: finish.residual.map(|read| dense[read]),
             activation: finish.activation,
@@ -120,7 +122,7 @@ impl Vertex {
                     &x,
                     &filters,
                     &cell.windows(),
-                    cell.shape()[1],
+                    cell.operands[0].shape()[1],
                     epilogue,
                     out,
                     threads,
@@ -153,34 +155,54 @@ impl Finish {
     fn take(work: &Work, stages: &mut &[Stage]) -> Self {
         let shape = work.shape();
         let is_channel = |axis: usize| match work.kernel {
-            Kernel::Conv { .. } => axis == 1 || axis == 2,
+            Kernel::Conv { .. } => axis >= shape.len() - 2,
             _ => axis == shape.len() - 1,
         };
         let bias_shape: Vec<usize> =
             (0..shape.len()).map(|axis| if is_channel(axis) { shape[axis] } else { 1 }).collect();
-        let mut take_sum = |shape: &[usize]| {
-            let stage =
-                stages.first().filter(|it| it.function == Function::Binary(BinaryOp::Add))?;
-            let ([Argument::Running, Argument::Read(read)]
-            | [Argument::Read(read), Argument::Running]) = stage.arguments[..]
-            else {
-                return None;
-            };
+        let mut take_read = |op: BinaryOp, shape: &[usize]| {
+            let Argument::Read(read) = other_argument(stages.first()?, op)? else { return None };
             let Read { view, .. } = &work.reads[read];
             (view.shape[..] == *shape && view.is_contiguous()).then(|| {
                 *stages = &stages[1..];
                 read
             })
         };
-        let mut finish =
-            Self { bias: take_sum(&bias_shape), residual: take_sum(shape), activation: None };
-        if let Some(Stage { function: Function::Unary(op), .. }) = stages.first()
-            && work.dtype.is_float()
-        {
-            finish.activation = Some(bridge::unary(*op));
-            *stages = &stages[1..];
+        Self {
+            scale: take_read(BinaryOp::Mul, &bias_shape),
+            bias: take_read(BinaryOp::Add, &bias_shape),
+            residual: take_read(BinaryOp::Add, shape),
+            activation: work.dtype.is_float().then(|| take_activation(stages)).flatten(),
         }
-        finish
+    }
+}
+
+fn take_activation(stages: &mut &[Stage]) -> Option<Activation> {
+    if let Function::Unary(op) = stages.first()?.function {
+        *stages = &stages[1..];
+        return Some(Activation::Function(bridge::unary(op)));
+    }
+    let mut take_bound = |op: BinaryOp| {
+        let Argument::Scalar(DType::F32, bits) = other_argument(stages.first()?, op)? else {
+            return None;
+        };
+        let bound = f32::from_bits(bits as u32);
+        (!bound.is_nan()).then(|| {
+            *stages = &stages[1..];
+            bound
+        })
+    };
+    let floor = take_bound(BinaryOp::Max)?;
+    Some(Activation::Clamp([floor, take_bound(BinaryOp::Min).unwrap_or(f32::INFINITY)]))
+}
+
+/// What a stage combines the running value with, if it does so by `op`, which commutes.
+fn other_argument(stage: &Stage, op: BinaryOp) -> Option<Argument> {
+    match stage.arguments[..] {
+        [Argument::Running, other] | [other, Argument::Running] => {
+            (stage.function == Function::Binary(op)).then_some(other)
+        }
+        _ => None,
     }
 }
 

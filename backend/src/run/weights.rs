@@ -6,12 +6,12 @@ use super::{
 };
 use crate::{
     Error,
-    geometry::{Layout, View, volume},
+    geometry::{Dims, Layout, Read, Span, View, volume},
     ops::Kernel,
     program::{BufferId, Compute},
 };
 use std::ops::Range;
-use tilewright_ir::HostTensor;
+use tilewright_ir::{HostTensor, primitive::Window};
 use tilewright_kernels::{self as kernels, Buffer, MAX_RANK, PackedFilters, PackedMatrix, Threads};
 
 /// The values for a resident buffer, which holds this view of them.
@@ -48,8 +48,23 @@ pub(super) struct Packing {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Form {
     Matrix,
-    Filters,
+    /// For these windows, over images of this size.
+    Filters(Vec<kernels::Window>, Dims),
     Blocks(Layout),
+}
+
+impl Form {
+    fn filters(image: &Read) -> Self {
+        let axes = image.spans.iter().zip(&image.view.shape);
+        let windowed = axes.filter_map(|(span, &len)| {
+            let Span::Window(_, Window { size, stride, dilation, before, after }) = *span else {
+                return None;
+            };
+            Some((kernels::Window { size, stride, dilation, before, after }, len))
+        });
+        let (windows, spatial) = windowed.unzip();
+        Self::Filters(windows, spatial)
+    }
 }
 
 pub(super) enum Packed {
@@ -70,7 +85,7 @@ impl Packing {
                 Form::Blocks(Layout::new(view.shape.clone(), block, 1))
             }
             Kernel::MatMul { .. } if view.shape.len() == 2 => Form::Matrix,
-            Kernel::Conv { .. } => Form::Filters,
+            Kernel::Conv { .. } => Form::filters(&compute.work.reads[0]),
             _ => return None,
         };
         // A weight that repeats could grow without bound.
@@ -82,9 +97,15 @@ impl Packing {
         let weights = loading.as_read(&self.view);
         Ok(match &self.form {
             Form::Matrix => Packed::Matrix(PackedMatrix::new(&weights, Threads::Pool)),
-            Form::Filters => {
+            Form::Filters(windows, spatial) => {
                 let (filters, groups) = (merge_axes(&weights, 0), weights.shape()[0]);
-                Packed::Filters(PackedFilters::new(&filters, groups, Threads::Pool))
+                Packed::Filters(PackedFilters::new(
+                    &filters,
+                    spatial,
+                    windows,
+                    groups,
+                    Threads::Pool,
+                ))
             }
             Form::Blocks(layout) => {
                 let size = weights.ty().size();

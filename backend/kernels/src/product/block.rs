@@ -2,7 +2,8 @@
 //!
 //! Each sum takes its products one by one in order, so no way of cutting a product up changes a bit.
 
-use crate::simd::{Lanes, prefetch, with_lanes};
+use super::epilogue::Tail;
+use crate::simd::{Lanes, prefetch, unrolled, with_lanes};
 use std::ptr::null;
 
 /// `c = a x b`, with `c` and the rows of `b` dense. Strides are in elements. No alignment is needed.
@@ -20,30 +21,18 @@ pub(crate) struct Block {
     pub c_stride: isize,
     /// Whether the sums start from what `c` holds.
     pub accumulate: bool,
+    /// Its residual is laid out as `c` is.
     pub tail: Tail,
+    /// Whether `c` and the residual are likely to be outside the cache.
+    pub is_cold: bool,
     /// Memory that the next block will want, and its number of elements.
     pub upcoming: (*const f32, usize),
-}
-
-/// What happens to the sums while they are in registers, in this order. A null pointer is skipped.
-#[derive(Clone, Copy)]
-pub(crate) struct Tail {
-    pub column_bias: *const f32,
-    pub row_bias: *const f32,
-    /// Laid out as `c` is.
-    pub residual: *const f32,
-    pub relu: bool,
-}
-
-impl Tail {
-    pub const NONE: Self =
-        Self { column_bias: null(), row_bias: null(), residual: null(), relu: false };
 }
 
 /// How a block finds the rows and columns of `a` and the rows of `b`.
 pub(crate) trait Addressing: Copy {
     /// Whether the [`Tail`] is applied. Leaving it out shortens the build.
-    const HAS_TAIL: bool = false;
+    const HAS_TAIL: bool = true;
 
     /// # Safety
     /// Here and below, the number must be that of one of the block's rows or steps.
@@ -67,9 +56,7 @@ pub(crate) trait Addressing: Copy {
 #[derive(Clone, Copy)]
 pub(crate) struct Strided;
 
-impl Addressing for Strided {
-    const HAS_TAIL: bool = true;
-}
+impl Addressing for Strided {}
 
 /// The rows and the columns of `a` lie at listed offsets.
 #[derive(Clone, Copy)]
@@ -97,6 +84,8 @@ impl Addressing for ListedLeft<'_> {
 pub(crate) struct ListedRight<'a>(pub &'a [isize]);
 
 impl Addressing for ListedRight<'_> {
+    const HAS_TAIL: bool = false;
+
     #[inline(always)]
     unsafe fn b_row(self, step: usize, _: isize) -> isize {
         // SAFETY: the list has an entry for each step.
@@ -118,6 +107,7 @@ impl Block {
         c_stride: 0,
         accumulate: false,
         tail: Tail::NONE,
+        is_cold: false,
         upcoming: (null(), 0),
     };
 
@@ -226,7 +216,7 @@ unsafe fn strip<V: Lanes, A: Addressing, const ROWS: usize, const VECTORS: usize
         #[inline(always)]
         || {
             for number in 0..strip.count {
-                if A::HAS_TAIL && strip.lookahead > 0 {
+                if A::HAS_TAIL && block.is_cold {
                     block.prefetch_results(strip.row + number * ROWS, ROWS, strip.column);
                 }
                 // SAFETY: the tile is part of the block.
@@ -234,18 +224,6 @@ unsafe fn strip<V: Lanes, A: Addressing, const ROWS: usize, const VECTORS: usize
             }
         },
     );
-}
-
-/// A loop with a constant count, for the compiler to unroll. An iterator here would be compiled
-/// again for every size of tile, which takes several times as long.
-macro_rules! unrolled {
-    ($i:ident < $count:ident => $body:expr) => {{
-        let mut $i = 0;
-        while $i < $count {
-            $body;
-            $i += 1;
-        }
-    }};
 }
 
 #[inline(always)]
@@ -313,19 +291,20 @@ unsafe fn tile<V: Lanes, A: Addressing, const ROWS: usize, const VECTORS: usize>
         }
 
         if const { A::HAS_TAIL } {
-            let Tail { column_bias, row_bias, residual, relu } = block.tail;
-            if !column_bias.is_null() {
-                each_sum!(|r, v| sums[r][v] = sums[r][v] + load!(column_bias.add(column), v, last));
+            let Tail { scale, bias, residual, bounds } = block.tail;
+            if !scale.is_null() {
+                each_sum!(|r, v| sums[r][v] = sums[r][v] * load!(scale.add(column), v, last));
             }
-            if !row_bias.is_null() {
-                each_sum!(|r, v| sums[r][v] = sums[r][v] + V::splat(*row_bias.add(row + r)));
+            if !bias.is_null() {
+                each_sum!(|r, v| sums[r][v] = sums[r][v] + load!(bias.add(column), v, last));
             }
             if !residual.is_null() {
                 each_sum!(|r, v| sums[r][v] =
                     sums[r][v] + load!(residual.offset(corner + r as isize * c_stride), v, last));
             }
-            if relu {
-                each_sum!(|r, v| sums[r][v] = sums[r][v].relu());
+            if let Some([floor, ceiling]) = bounds {
+                let (floor, ceiling) = (V::splat(floor), V::splat(ceiling));
+                each_sum!(|r, v| sums[r][v] = ceiling.min(floor.max(sums[r][v])));
             }
         }
         each_sum!(|r, v| {

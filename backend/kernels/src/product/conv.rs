@@ -1,25 +1,26 @@
 //! Convolutions: the checks, and the choice of a method.
 
 use super::direct::{self, Sizes};
-use super::direct_packed;
 use super::epilogue::{Epilogue, Finish};
-use super::matmul::Storage;
 use super::matrix::{Matrix, Panels};
 use super::partials::Partials;
 use super::plain::add_product;
-use crate::buffer::Scratch;
-use crate::dense::{Widened, dense, view_of, write_as};
+use super::{depthwise, direct_packed, winograd};
+use crate::buffer::{Buffer, Scratch, typed};
+use crate::dense::{Widened, collect, dense, view_of, write_as};
 use crate::layout::Layout;
+use crate::movement::copy;
 use crate::number::{Number, with_number};
 use crate::ops::Type;
 use crate::threads::Threads;
 use crate::view::View;
 use crate::window::{Geometry, Window};
 
-/// With fewer filters in a group, vectors run along the image instead of across the filters.
-const MIN_PACKED_FILTERS: usize = 12;
+/// With fewer filters to put side by side, vectors run along the image instead.
+const MIN_FILTERS_ACROSS: usize = 8;
 
-/// As [`conv`], on the calling thread, for small blocks. Nothing is packed beforehand.
+/// As [`conv`], but giving `[n, o, output..]`, on the calling thread, for small blocks. Nothing is
+/// packed beforehand.
 ///
 /// It is quickest with a multiple of 16 filters that are stored as `[c, kernel.., o]`.
 pub fn tile_conv(
@@ -94,10 +95,11 @@ fn add_unfolded<T: Number>(
     }
 }
 
-/// Cross-correlates `[n, c, spatial..]` with `[o, c / groups, kernel..]`, giving `[n, o, output..]`.
+/// Cross-correlates `[n, c, spatial..]` with `[o, c / groups, kernel..]`, giving `[n, output.., o]`.
 /// There is one window for each of one to three spatial axes, and padding is zeros.
 ///
-/// Where the filters serve many calls, [`PackedFilters`] are quicker.
+/// It is quickest if the channels of `x` are stored last, as the result's are. Where the filters
+/// serve many calls, [`PackedFilters`] are quicker still.
 pub fn conv(
     x: &View,
     filters: &View,
@@ -107,34 +109,8 @@ pub fn conv(
     out: &mut [u8],
     threads: Threads,
 ) {
-    let ty = x.ty();
-    let sizes = Sizes::new(x, (filters.ty(), filters.shape()), windows, groups, ty, out);
-    if out.is_empty() {
-        return;
-    }
-    if deserves_panels(filters, groups) {
-        return PackedFilters::new(filters, groups, threads)
-            .convolve(x, windows, epilogue, out, threads);
-    }
-    let (x, filters) = (Widened::new(x, threads), Widened::new(filters, threads));
-    let (x, filters) = (&x.view(), &filters.view());
-    if x.ty() == Type::F32 {
-        return write_as(ty, out, threads, |out| {
-            let finish = Finish::new(epilogue, ty, groups * sizes.filters, out.len());
-            with_filter_rows(filters, |rows| {
-                direct::with_few_filters(x, rows, &sizes, &finish, out, threads)
-            });
-        });
-    }
-    with_number!(ty, T => write_as(ty, out, threads, |out: &mut [T]| {
-        out.fill(T::ZERO);
-        add_unfolded(x, filters, windows, &sizes, out, threads);
-        Finish::new(epilogue, ty, groups * sizes.filters, out.len()).apply(sizes.outputs, out);
-    }));
-}
-
-fn deserves_panels(filters: &View, groups: usize) -> bool {
-    filters.ty().wide() == Type::F32 && filters.shape()[0] / groups >= MIN_PACKED_FILTERS
+    PackedFilters::new(filters, &x.shape()[2..], windows, groups, threads)
+        .convolve(x, windows, epilogue, out, threads);
 }
 
 /// The filters of many convolutions, laid out for them once.
@@ -145,29 +121,51 @@ pub struct PackedFilters {
     ty: Type,
     layout: Layout,
     groups: usize,
-    storage: Storage,
+    method: Method,
+}
+
+/// A way to convolve, with the filters as it wants them.
+#[derive(Clone, Debug)]
+enum Method {
+    Direct(Panels),
+    Winograd(winograd::Filters),
+    Depthwise(Buffer),
+    /// For what suits none of the others. The filters are just dense.
+    ChannelsFirst(Buffer),
 }
 
 impl PackedFilters {
-    /// Packs `[o, c / groups, kernel..]`.
-    pub fn new(filters: &View, groups: usize, threads: Threads) -> Self {
-        let shape = filters.shape();
+    /// Packs `[o, c / groups, kernel..]`, for these windows over images of this size.
+    pub fn new(
+        filters: &View,
+        spatial: &[usize],
+        windows: &[Window],
+        groups: usize,
+        threads: Threads,
+    ) -> Self {
+        let (ty, shape) = (filters.ty(), filters.shape());
         assert!(shape[0].is_multiple_of(groups), "the groups must share the filters evenly");
-        let storage = if deserves_panels(filters, groups) {
-            let grouped = [groups, shape[0] / groups, shape[1..].iter().product()];
-            let pack = |x: View| Panels::new(&x.with_layout(x.layout().transpose(1, 2)), threads);
-            Storage::Panels(if filters.layout().is_dense() {
-                pack(filters.with_layout(Layout::dense(&grouped).at(filters.layout().offset())))
-            } else {
-                pack(view_of(&dense::<f32>(filters, threads), &grouped))
-            })
+        let (geometry, count) = (Geometry::new(spatial, windows), shape[0] / groups);
+        let is_float = ty.wide() == Type::F32 && !filters.layout().is_empty();
+        let method = if is_float && [count, shape[1]] == [1, 1] && groups >= MIN_FILTERS_ACROSS {
+            let weights = dense::<f32>(filters, threads);
+            let rows = view_of(&weights, &[groups, weights.len() / groups]);
+            Method::Depthwise(collect(&rows.with_layout(rows.layout().transpose(0, 1)), threads))
+        } else if is_float && count >= MIN_FILTERS_ACROSS && direct_packed::suits(&geometry) {
+            let weights = dense::<f32>(filters, threads);
+            let transformed = (groups == 1 && winograd::suits(&geometry, shape[1], count))
+                .then(|| winograd::Filters::new(&weights, shape[1], threads));
+            match transformed.flatten() {
+                Some(transformed) => Method::Winograd(transformed),
+                None => Method::Direct(panels(&weights, groups, count, threads)),
+            }
         } else {
-            Storage::dense(filters, threads)
+            Method::ChannelsFirst(collect(filters, threads))
         };
-        Self { ty: filters.ty(), layout: Layout::dense(shape), groups, storage }
+        Self { ty, layout: Layout::dense(shape), groups, method }
     }
 
-    /// As [`conv`].
+    /// As [`conv`], for windows that cover the same elements as those it was packed for.
     pub fn convolve(
         &self,
         x: &View,
@@ -176,34 +174,66 @@ impl PackedFilters {
         out: &mut [u8],
         threads: Threads,
     ) {
-        let &Self { ty, ref layout, groups, .. } = self;
-        let panels = match &self.storage {
-            Storage::Panels(panels) => panels,
-            Storage::Dense(filters) => {
-                return conv(
-                    x,
-                    &View::new(ty, filters, *layout),
-                    windows,
-                    groups,
-                    epilogue,
-                    out,
-                    threads,
-                );
-            }
-        };
-        let sizes = Sizes::new(x, (ty, layout.shape()), windows, groups, ty, out);
-        if !out.is_empty() {
+        let (ty, shape) = (self.ty, self.layout.shape());
+        let sizes = &Sizes::new(x, (ty, shape), windows, self.groups, ty, out);
+        if out.is_empty() {
+            return;
+        }
+        let x = Widened::new(x, threads);
+        let x = &x.view();
+        let mut in_f32 = |method: &dyn Fn(&Finish<f32>, &mut [f32])| {
             write_as(ty, out, threads, |out| {
-                let finish = Finish::new(epilogue, ty, layout.shape()[0], out.len());
-                direct_packed::convolve(
-                    &Widened::new(x, threads).view(),
-                    panels,
-                    &sizes,
-                    &finish,
-                    out,
-                    threads,
-                );
+                method(&Finish::new(epilogue, ty, shape[0], out.len()), out);
             });
+        };
+        match &self.method {
+            Method::Direct(panels) => in_f32(&|finish, out| {
+                direct_packed::convolve(x, panels, sizes, finish, out, threads);
+            }),
+            Method::Depthwise(weights) => in_f32(&|finish, out| {
+                depthwise::convolve(x, typed(weights), sizes, finish, out, threads);
+            }),
+            Method::Winograd(filters) => in_f32(&|finish, out| {
+                if filters.convolve(x, sizes, finish, out, threads).is_err() {
+                    let panels = panels(&filters.restored(), 1, shape[0], threads);
+                    direct_packed::convolve(x, &panels, sizes, finish, out, threads);
+                }
+            }),
+            Method::ChannelsFirst(filters) => {
+                let filters = View::new(ty, filters, self.layout);
+                let filters = Widened::new(&filters, threads);
+                with_number!(ty, T => write_as(ty, out, threads, |out: &mut [T]| {
+                    by_channels_first(x, &filters.view(), windows, sizes, out, threads);
+                    Finish::new(epilogue, ty, shape[0], out.len()).apply(out);
+                }));
+            }
         }
     }
+}
+
+/// Packs dense filters, of which each group has `count`.
+fn panels(weights: &[f32], groups: usize, count: usize, threads: Threads) -> Panels {
+    let rows = view_of(weights, &[groups, count, weights.len() / (groups * count)]);
+    Panels::new(&rows.with_layout(rows.layout().transpose(1, 2)), threads)
+}
+
+/// Convolves operands of a wide type as a tile would, and then moves the channels last.
+fn by_channels_first<T: Number>(
+    x: &View,
+    filters: &View,
+    windows: &[Window],
+    sizes: &Sizes,
+    out: &mut [T],
+    threads: Threads,
+) {
+    let mut sums = Scratch::<T>::new(out.len());
+    if T::TYPE == Type::F32 {
+        let sums = bytemuck::cast_slice_mut(&mut sums);
+        with_filter_rows(filters, |rows| direct::with_few_filters(x, rows, sizes, sums, threads));
+    } else {
+        sums.fill(T::ZERO);
+        add_unfolded(x, filters, windows, sizes, &mut sums, threads);
+    }
+    let sums = view_of(&sums, &[sizes.images, filters.shape()[0], sizes.outputs]);
+    copy(&sums.with_layout(sums.layout().channels_last()), bytemuck::cast_slice_mut(out), threads);
 }

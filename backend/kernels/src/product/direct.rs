@@ -4,7 +4,7 @@
 //! Vectors run either along the image's places, or across the filters.
 
 use super::block::{Block, ListedLeft, ListedRight};
-use super::epilogue::Finish;
+
 use super::matrix::Matrix;
 use super::partials::{Partials, round_to_f16};
 use crate::buffer::{Scratch, typed};
@@ -60,12 +60,7 @@ impl Sizes {
     }
 
     /// Spreads consecutive channels of `f32`, counted through all the images.
-    pub fn spread<'a>(
-        &self,
-        x: &View<'a>,
-        channels: Range<usize>,
-        threads: Threads,
-    ) -> Dense<'a, f32> {
+    fn spread<'a>(&self, x: &View<'a>, channels: Range<usize>, threads: Threads) -> Dense<'a, f32> {
         let (len, per_image) = (self.geometry.channel_len(), x.shape()[1]);
         if self.geometry.is_spread_already()
             && let Some(bytes) = x.as_slice()
@@ -94,21 +89,21 @@ impl Sizes {
     }
 
     /// The offset of each product of a sum, in a group's spread channels.
-    pub fn taps(&self) -> Scratch<isize> {
+    fn taps(&self) -> Scratch<isize> {
         let mut taps = Scratch::new(self.depth);
         self.geometry.list_taps(&mut taps);
         taps
     }
 
     /// The place of each output.
-    pub fn places(&self) -> Scratch<isize> {
+    fn places(&self) -> Scratch<isize> {
         let mut places = Scratch::new(self.outputs);
         self.geometry.list_places(&mut places);
         places
     }
 
     /// The number of elements in one group's spread channels.
-    pub fn group_len(&self) -> usize {
+    fn group_len(&self) -> usize {
         self.channels * self.geometry.channel_len()
     }
 }
@@ -142,12 +137,12 @@ pub(super) fn on_tile(
     method(&job, &spread, 0, out);
 }
 
-/// A convolution of whole tensors with few filters in a group, such as a depthwise one.
+/// A convolution of whole tensors with too few filters in a group to fill a vector.
 pub(super) fn with_few_filters(
     x: &View,
     filters: &Matrix,
     sizes: &Sizes,
-    finish: &Finish<f32>,
+
     out: &mut [f32],
     threads: Threads,
 ) {
@@ -164,7 +159,6 @@ pub(super) fn with_few_filters(
                 Some(slide) => filter_by_filter(&job, slide, &spread, first, out),
                 None => along_image(&job, &spread, first, out),
             }
-            finish.apply_from(first * group_outputs, sizes.outputs, out);
         }
     });
 }

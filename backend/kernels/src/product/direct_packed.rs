@@ -1,22 +1,27 @@
-//! `f32` convolutions of whole tensors with filters packed in panels.
+//! `f32` convolutions as products of an image, whose channels come last, and packed filters.
+//! The image is padded, but never unfolded.
 
-use super::block::{Block, ListedLeft};
 use super::direct::Sizes;
 use super::epilogue::Finish;
-use super::gemm::{Operand, Products, depth_cuts};
-use super::matrix::{Matrix, PANEL, Panels};
+use super::gemm::{Left, Products, Right};
+use super::matrix::{Listed, Matrix, Panels};
 use crate::buffer::Scratch;
-use crate::threads::{Shared, Threads};
+use crate::dense::{Dense, channels_last};
+use crate::layout::Layout;
+use crate::movement::{copy_into, fill};
+use crate::threads::Threads;
 use crate::view::View;
+use crate::window::{Geometry, Sweep};
 
-/// The most outputs of a filter in one task.
-const TASK_OUTPUTS: usize = 240;
-/// About how many elements are spread at a time, unless one image has more.
-const MAX_SPREAD: usize = 256 << 10;
+/// Whether the padded image is small enough to be stored: no larger than if it were unfolded.
+pub(super) fn suits(geometry: &Geometry) -> bool {
+    let volume =
+        |len: fn(&Sweep) -> usize| geometry.sweeps().iter().map(len).fold(1, usize::saturating_mul);
+    let unfolded = volume(|sweep| sweep.output.saturating_mul(sweep.window.size));
+    volume(Sweep::padded_len) <= volume(|sweep| sweep.input).saturating_add(unfolded)
+}
 
-/// What transposing a vector of sums costs, in vector multiply-adds.
-const TRANSPOSITION_COST: usize = 16;
-
+/// `panels` are `[groups, depth, filters]`.
 pub(super) fn convolve(
     x: &View,
     panels: &Panels,
@@ -25,126 +30,80 @@ pub(super) fn convolve(
     out: &mut [f32],
     threads: Threads,
 ) {
-    let &Sizes { images, groups, channels, filters, depth, outputs, .. } = sizes;
-    assert_eq!(panels.shape(), [depth, filters]);
-    // With one tap the image is a matrix already. Vectors along it spare transposing the result,
-    // which is worth more than the lanes that they waste unless the sums are long.
-    let wasted = outputs.next_multiple_of(16) - outputs;
-    if sizes.geometry.taps() == 1 && wasted * depth <= TRANSPOSITION_COST * outputs {
-        let spread = sizes.spread(x, 0..images * groups * channels, threads);
-        let operands = &|index: usize| {
-            let image = Matrix::rows(&spread[index * depth * outputs..], [depth, outputs], outputs);
-            (Operand::Packed(panels, index % groups), Operand::Strided(image))
+    let &Sizes { ref geometry, images, groups, channels, filters, depth, outputs } = sizes;
+    let (sweeps, rows) = (geometry.sweeps(), images * outputs);
+    let (pixels, pitch) = padded(x, sweeps, threads);
+    let lists = (geometry.taps() > 1 || !geometry.is_spread_already())
+        .then(|| (places(images, sweeps, pitch), taps(channels, sweeps, pitch)));
+    let listed = lists.as_ref().map(|(places, taps)| Listed::new(&pixels, places, taps));
+    let operands = &|index: usize| {
+        let left = match listed {
+            Some(listed) => Left::Listed(listed.shifted(index * channels)),
+            None => Left::Strided(Matrix::rows(&pixels[index * channels..], [rows, depth], pitch)),
         };
-        let products = Products {
-            count: images * groups,
-            m: filters,
-            k: depth,
-            n: outputs,
-            operands,
-            finish,
-            bias_by_row: true,
-        };
-        return products.run(out, threads);
-    }
-
-    let (taps, places) = (sizes.taps(), sizes.places());
-    let batch = (MAX_SPREAD / (groups * sizes.group_len()).max(1)).clamp(1, images);
-    let image_outputs = groups * filters * outputs;
-    for (image, out) in (0..).step_by(batch).zip(out.chunks_mut(batch * image_outputs)) {
-        let end = image + out.len() / image_outputs;
-        let spread = sizes.spread(x, image * groups * channels..end * groups * channels, threads);
-        Job {
-            panels,
-            sizes,
-            finish,
-            spread: &spread,
-            taps: &taps,
-            places: &places,
-            start: image * image_outputs,
-        }
+        (left, Right::Packed(panels, index))
+    };
+    Products { count: groups, m: rows, k: depth, n: filters, operands, finish, side_by_side: true }
         .run(out, threads);
-    }
 }
 
-/// Some whole images, with vectors across the filters.
-struct Job<'a> {
-    panels: &'a Panels,
-    sizes: &'a Sizes,
-    finish: &'a Finish<'a, f32>,
-    spread: &'a [f32],
-    taps: &'a [isize],
-    places: &'a [isize],
-    /// The position of the first output in the whole result.
-    start: usize,
+/// `[n, padded spatial.., c]`, and the distance between its pixels.
+fn padded<'a>(x: &View<'a>, sweeps: [Sweep; 3], threads: Threads) -> (Dense<'a, f32>, usize) {
+    let (images, channels) = (x.shape()[0], x.shape()[1]);
+    if sweeps.iter().all(|sweep| sweep.padded_len() == sweep.input) {
+        return (channels_last(x, threads), channels);
+    }
+    // Pixels a large power of two apart would compete for the same sets of the cache.
+    let pitch = if channels.is_multiple_of(64) { channels + 16 } else { channels };
+    let sweeps = &sweeps[5 - x.shape().len()..];
+    let mut whole = Layout::dense(&[images]);
+    sweeps.iter().for_each(|sweep| whole.push(sweep.padded_len(), 0));
+    whole.push(pitch, 0);
+    let mut inside = Layout::dense(whole.shape()).slice(sweeps.len() + 1, 0, 1, channels);
+    for (axis, sweep) in (1..).zip(sweeps) {
+        inside = inside.slice(axis, sweep.window.before, 1, sweep.input);
+    }
+    let mut pixels = Scratch::new(whole.len());
+    fill(&[0; 4], pixels.bytes_mut(), threads);
+    copy_into(&x.with_layout(x.layout().channels_last()), pixels.bytes_mut(), &inside, threads);
+    (Dense::Copied(pixels), pitch)
 }
 
-impl Job<'_> {
-    fn run(&self, out: &mut [f32], threads: Threads) {
-        let &Sizes { filters, depth, outputs, .. } = self.sizes;
-        let (count, across) = (out.len() / (filters * outputs), filters.div_ceil(PANEL));
-        let work = out.len().saturating_mul(depth + 16) / 16;
-        let wanted = 4 * threads.count(work);
-        let down =
-            outputs.div_ceil(TASK_OUTPUTS).max(wanted.div_ceil(count * across).min(outputs / 48));
-        let height = outputs.div_ceil(down).next_multiple_of(if outputs > 4 * TASK_OUTPUTS {
-            48
-        } else {
-            2
-        });
-        let down = outputs.div_ceil(height);
-        let out = Shared(out.as_mut_ptr());
-        threads.each(count * down * across, work, &|task| {
-            let (index, task) = (task / (down * across), task % (down * across));
-            // Neighbouring tasks, which one thread takes in turn, share the larger operand.
-            let (row, panel) = if self.sizes.group_len() > depth * filters {
-                (task / across, task % across)
-            } else {
-                (task % down, task / down)
-            };
-            let (first, filter) = (row * height, panel * PANEL);
-            let (len, width) = (height.min(outputs - first), PANEL.min(filters - filter));
-            let sums = self.sums(index, filter, &self.places[first..first + len]);
-            let sums = Matrix::rows(&sums, [len, width], PANEL).transposed();
-            let stride = len.next_multiple_of(16);
-            let mut rows = Scratch::<f32>::new(16 * stride);
-            for band in (0..width).step_by(16) {
-                let band = band..width.min(band + 16);
-                sums.pack(band.clone(), 0..len, &mut rows, stride);
-                for (offset, row) in band.zip(rows.chunks(stride)) {
-                    let channel = index * filters + filter + offset;
-                    let position = channel * outputs + first;
-                    // SAFETY: this stretch of one channel is inside `out`, and belongs to no other task.
-                    let out =
-                        unsafe { std::slice::from_raw_parts_mut(out.get().add(position), len) };
-                    self.finish.channel(channel, self.start + position, Some(&row[..len]), out);
-                }
-            }
-        });
-    }
+/// The offset of each output's window.
+fn places(images: usize, sweeps: [Sweep; 3], pitch: usize) -> Scratch<isize> {
+    let image = sweeps.iter().map(Sweep::padded_len).product::<usize>() * pitch;
+    offsets((images, image), sweeps, pitch, |sweep| (sweep.output, sweep.window.stride))
+}
 
-    /// `[places, PANEL]`: the sums of one panel of filters, for group `index` of all the images'.
-    fn sums(&self, index: usize, filter: usize, places: &[isize]) -> Scratch<f32> {
-        let image = &self.spread[index * self.sizes.group_len()..][..self.sizes.group_len()];
-        let panel = self.panels.panel(index % self.sizes.groups, filter);
-        let mut sums = Scratch::new(places.len() * PANEL);
-        for steps in depth_cuts(self.sizes.depth) {
-            let block = Block {
-                m: places.len(),
-                k: steps.len(),
-                n: panel.shape()[1],
-                a: image.as_ptr(),
-                b: panel.at(steps.start, 0),
-                b_stride: panel.strides()[0],
-                c: sums.as_mut_ptr(),
-                c_stride: PANEL as isize,
-                accumulate: steps.start > 0,
-                upcoming: (panel.at(steps.end, 0), steps.len() * PANEL),
-                ..Block::EMPTY
-            };
-            // SAFETY: a tap's offset plus a place is inside the group's channels.
-            unsafe { block.run(ListedLeft { rows: places, columns: &self.taps[steps] }) };
+/// The offset within a window of each product of a sum.
+fn taps(channels: usize, sweeps: [Sweep; 3], pitch: usize) -> Scratch<isize> {
+    offsets((channels, 1), sweeps, pitch, |sweep| (sweep.window.size, sweep.window.dilation))
+}
+
+/// Lists a grid in row-major order. Each axis has a length and a step: in elements for the `outer`
+/// one, and in pixels for those `along` the image.
+fn offsets(
+    outer: (usize, usize),
+    sweeps: [Sweep; 3],
+    pitch: usize,
+    along: fn(&Sweep) -> (usize, usize),
+) -> Scratch<isize> {
+    let (mut axes, mut stride) = ([outer; 4], pitch);
+    for (axis, sweep) in axes.iter_mut().zip(sweeps.iter().rev()) {
+        let (len, step) = along(sweep);
+        *axis = (len, step.wrapping_mul(stride));
+        stride *= sweep.padded_len();
+    }
+    let mut list = Scratch::new(axes.iter().map(|(len, _)| len).product());
+    list[0] = 0;
+    let mut listed = 1;
+    for (len, step) in axes {
+        let (first, rest) = list[..listed * len].split_at_mut(listed);
+        for (position, copy) in (1..).zip(rest.chunks_exact_mut(listed)) {
+            let shift = (position * step) as isize;
+            copy.iter_mut().zip(&*first).for_each(|(slot, offset)| *slot = offset + shift);
         }
-        sums
+        listed *= len;
     }
+    list
 }

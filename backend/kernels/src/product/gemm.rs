@@ -1,13 +1,11 @@
 //! Large `f32` products, cut up for the caches and the threads.
 
-use super::block::{Block, Strided, Tail};
-use super::epilogue::{Finish, activate};
-use super::matrix::{Matrix, PANEL, Panels};
+use super::block::{Block, Strided};
+use super::epilogue::Finish;
+use super::matrix::{Listed, Matrix, PANEL, Panels};
 use crate::buffer::Scratch;
-use crate::ops::UnaryOp;
 use crate::threads::{Shared, Threads};
 use std::ops::Range;
-use std::ptr::null;
 
 /// The most steps of a sum that are taken before moving on to other sums.
 const DEPTH: usize = 384;
@@ -17,24 +15,29 @@ const TASK_PANELS: usize = 4;
 /// With this few rows, copying the right operand costs more than it saves.
 const FEW_ROWS: usize = 8;
 
-/// One side of a product.
 #[derive(Clone, Copy)]
-pub(super) enum Operand<'a> {
+pub(super) enum Left<'a> {
     Strided(Matrix<'a>),
-    /// One group's matrix. On the left it stands for its transpose.
+    Listed(Listed<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Right<'a> {
+    Strided(Matrix<'a>),
+    /// One group's matrix.
     Packed(&'a Panels, usize),
 }
 
-/// `count` products of `[m, k]` by `[k, n]`, whose results follow each other.
+/// `count` products of `[m, k]` by `[k, n]`.
 pub(super) struct Products<'a> {
     pub count: usize,
     pub m: usize,
     pub k: usize,
     pub n: usize,
-    pub operands: &'a (dyn Fn(usize) -> (Operand<'a>, Operand<'a>) + Sync),
+    pub operands: &'a (dyn Fn(usize) -> (Left<'a>, Right<'a>) + Sync),
     pub finish: &'a Finish<'a, f32>,
-    /// Whether the bias goes round the rows of all the results, instead of the columns.
-    pub bias_by_row: bool,
+    /// Whether the results are `[m, count, n]`, instead of `[count, m, n]`.
+    pub side_by_side: bool,
 }
 
 /// Cuts `0..len` into the fewest ranges of about one length, a multiple of `unit` up to `most`.
@@ -59,6 +62,8 @@ impl Products<'_> {
     pub fn run(&self, out: &mut [f32], threads: Threads) {
         let &Self { count, m, k, n, .. } = self;
         assert_eq!(out.len(), count * m * n, "the output does not fit the product");
+        let columns = if self.side_by_side { count * n } else { n };
+        self.finish.check(columns, out.len());
         if out.is_empty() {
             return;
         }
@@ -68,18 +73,20 @@ impl Products<'_> {
             1 => 1,
             threads => 6 * threads,
         };
-        let unit = if matches!((self.operands)(0).0, Operand::Packed(..)) { PANEL } else { 6 };
         let panels = n.div_ceil(PANEL);
         let mut down = m.div_ceil(TASK_ROWS);
         let task_panels = (count * down * panels / wanted).clamp(1, TASK_PANELS);
         let across = panels.div_ceil(task_panels);
         down = down.max(wanted.div_ceil(count * across).min(m / 48));
-        let task_rows = m.div_ceil(down).next_multiple_of(unit);
+        let task_rows = m.div_ceil(down).next_multiple_of(6);
         let down = m.div_ceil(task_rows);
 
         let out = Shared(out.as_mut_ptr());
         threads.each(count * down * across, work, &|task| {
-            let (product, task) = (task / (down * across), task % (down * across));
+            let (product, task) = match self.side_by_side {
+                true => (task % count, task / count),
+                false => (task / (down * across), task % (down * across)),
+            };
             // Neighbouring tasks, which one thread takes in turn, share the larger operand.
             let (row, column) =
                 if m > n { (task / across, task % across) } else { (task % down, task / down) };
@@ -102,27 +109,38 @@ impl Products<'_> {
     ) {
         let &Self { m, k, n, .. } = self;
         let (left, right) = (self.operands)(product);
-        let shape = |operand| match operand {
-            Operand::Strided(matrix) => matrix.shape(),
-            Operand::Packed(panels, _) => panels.shape(),
+        let left_shape = match left {
+            Left::Strided(a) => a.shape(),
+            Left::Listed(a) => a.shape(),
         };
-        let left_shape = if matches!(left, Operand::Packed(..)) { [k, m] } else { [m, k] };
-        assert_eq!((shape(left), shape(right)), (left_shape, [k, n]), "the operands do not fit");
+        let right_shape = match right {
+            Right::Strided(b) => b.shape(),
+            Right::Packed(panels, _) => panels.shape(),
+        };
+        assert_eq!((left_shape, right_shape), ([m, k], [k, n]), "the operands do not fit");
+        let (start, first_channel, stride) = match self.side_by_side {
+            true => (product * n, product * n, self.count * n),
+            false => (product * m * n, 0, n),
+        };
 
         let mut copied =
             Scratch::<f32>::new(depth_cuts(k).next().map_or(0, |steps| steps.len()) * PANEL);
         for steps in depth_cuts(k) {
             for column in columns.clone().step_by(PANEL) {
                 let width = PANEL.min(n - column);
+                let corner = start + rows.start * stride + column;
                 let mut block = Block {
+                    m: rows.len(),
                     k: steps.len(),
                     n: width,
-                    c_stride: n as isize,
+                    c: out.wrapping_add(corner),
+                    c_stride: stride as isize,
                     accumulate: steps.start > 0,
+                    is_cold: true,
                     ..Block::EMPTY
                 };
                 match right {
-                    Operand::Packed(panels, group) => {
+                    Right::Packed(panels, group) => {
                         let panel = panels.panel(group, column);
                         (block.b, block.b_stride) = (panel.at(steps.start, 0), panel.strides()[0]);
                         let (step, column) = match (column + PANEL < columns.end, steps.end < k) {
@@ -135,71 +153,49 @@ impl Products<'_> {
                                 (panels.panel(group, column).at(step, 0), steps.len() * PANEL);
                         }
                     }
-                    Operand::Strided(b)
+                    Right::Strided(b)
                         if b.has_dense_rows() && (rows.len() <= FEW_ROWS || n <= PANEL) =>
                     {
                         (block.b, block.b_stride) = (b.at(steps.start, column), b.strides()[0]);
                     }
-                    Operand::Strided(b) => {
+                    Right::Strided(b) => {
                         b.pack(steps.clone(), column..column + width, &mut copied, PANEL);
                         (block.b, block.b_stride) = (copied.as_ptr(), PANEL as isize);
                     }
                 }
-                let height = if matches!(left, Operand::Packed(..)) { PANEL } else { rows.len() };
-                for row in rows.clone().step_by(height) {
-                    let (a, first) = match left {
-                        Operand::Strided(a) => (a, row),
-                        Operand::Packed(panels, group) => {
-                            (panels.panel(group, row).transposed(), 0)
-                        }
-                    };
-                    (block.a, block.a_strides) = (a.at(first, steps.start), a.strides());
-                    if matches!(left, Operand::Packed(..)) {
-                        block.upcoming = (block.a.wrapping_add(k * PANEL), steps.len() * PANEL);
-                    }
-                    block.m = height.min(rows.end - row);
-                    // SAFETY: the operands have the product's shapes, and the block is this task's.
-                    unsafe { self.block(block, product * m + row, column, steps.end == k, out) }
+                if steps.end == k {
+                    block.tail = self.finish.tail(corner, first_channel + column);
                 }
+                // SAFETY: the operands have the product's shapes, and the block is this task's.
+                unsafe { self.block(block, left, rows.clone(), steps.clone()) }
             }
         }
     }
 
-    /// Runs a block whose operands are set. `row` counts the rows of all the results.
-    unsafe fn block(
-        &self,
-        mut block: Block,
-        row: usize,
-        column: usize,
-        is_last: bool,
-        out: *mut f32,
-    ) {
-        let Finish { bias, residual, activation } = self.finish;
-        let corner = row * self.n + column;
-        block.c = out.wrapping_add(corner);
-        if is_last {
-            let bias = |by_row, first: usize, len: usize| match bias {
-                Some(bias) if by_row == self.bias_by_row => {
-                    bias[first % bias.len()..][..len].as_ptr()
-                }
-                _ => null(),
-            };
-            block.tail = Tail {
-                column_bias: bias(false, column, block.n),
-                row_bias: bias(true, row, block.m),
-                residual: residual
-                    .as_ref()
-                    .map_or(null(), |all| all[..self.count * self.m * self.n][corner..].as_ptr()),
-                relu: *activation == Some(UnaryOp::Relu),
-            };
+    /// Runs a block that lacks only its left operand.
+    ///
+    /// # Safety
+    /// As for [`Block::run`].
+    unsafe fn block(&self, mut block: Block, left: Left, rows: Range<usize>, steps: Range<usize>) {
+        let is_last = steps.end == self.k;
+        match left {
+            Left::Strided(a) => {
+                (block.a, block.a_strides) = (a.at(rows.start, steps.start), a.strides());
+                // SAFETY: these are elements of `a`, and the caller vouches for the rest.
+                unsafe { block.run(Strided) }
+            }
+            Left::Listed(a) => {
+                let offsets;
+                (block.a, offsets) = a.block(rows, steps);
+                // SAFETY: as above.
+                unsafe { block.run(offsets) }
+            }
         }
-        // SAFETY: the caller vouches for the operands and the output, and the tail was sliced above.
-        unsafe { block.run(Strided) };
-        if let Some(op) = activation.filter(|_| is_last && !block.tail.relu) {
-            for row in 0..block.m {
+        if is_last && self.finish.outlasts_tail() {
+            for row in 0..block.m as isize {
                 // SAFETY: this is a row of the block.
-                activate(op, unsafe {
-                    std::slice::from_raw_parts_mut(block.c.add(row * self.n), block.n)
+                self.finish.after_tail(unsafe {
+                    std::slice::from_raw_parts_mut(block.c.offset(row * block.c_stride), block.n)
                 });
             }
         }

@@ -1,14 +1,14 @@
 //! Matrix products.
 
 use super::epilogue::{Epilogue, Finish};
-use super::gemm::{Operand, Products, small_product};
+use super::gemm::{Left, Products, Right, small_product};
 use super::matrix::{Matrix, Panels};
 use super::partials::{Partials, round_to_f16};
 use super::plain::add_product;
 use crate::buffer::{Buffer, typed_mut};
-use crate::dense::{Widened, dense, write_as};
+use crate::dense::{Widened, collect, dense, write_as};
 use crate::layout::Layout;
-use crate::movement::copy;
+
 use crate::number::{Number, with_number};
 use crate::ops::Type;
 use crate::threads::Threads;
@@ -113,20 +113,20 @@ pub fn matmul(a: &View, b: &View, epilogue: &Epilogue, out: &mut [u8], threads: 
         return with_number!(ty, T => write_as(ty, out, threads, |out: &mut [T]| {
             out.fill(T::ZERO);
             add_products(a, b, &sizes, out, threads);
-            Finish::new(epilogue, ty, sizes.n, out.len()).apply(1, out);
+            Finish::new(epilogue, ty, sizes.n, out.len()).apply(out);
         }));
     }
     let (a, b) = (Widened::new(a, threads), Widened::new(b, threads));
     let (a, b, batch) = (a.view(), b.view(), sizes.batch.shape());
-    let right = |index| Operand::Strided(Matrix::of(&b, batch, index));
+    let right = |index| Right::Strided(Matrix::of(&b, batch, index));
     if is_one_matrix(&b) {
         return by_one_matrix(&a, right(0), sizes.n, ty, epilogue, out, threads);
     }
     write_as(ty, out, threads, |out| {
         let (Sizes { m, k, n, .. }, count) = (&sizes, sizes.batch.len());
-        let operands = &|index| (Operand::Strided(Matrix::of(&a, batch, index)), right(index));
+        let operands = &|index| (Left::Strided(Matrix::of(&a, batch, index)), right(index));
         let finish = &Finish::new(epilogue, ty, *n, out.len());
-        Products { count, m: *m, k: *k, n: *n, operands, finish, bias_by_row: false }
+        Products { count, m: *m, k: *k, n: *n, operands, finish, side_by_side: false }
             .run(out, threads);
     });
 }
@@ -134,7 +134,7 @@ pub fn matmul(a: &View, b: &View, epilogue: &Epilogue, out: &mut [u8], threads: 
 /// Multiplies `[.., k]` of `f32` by one matrix, taking as many leading axes as possible for rows.
 fn by_one_matrix(
     a: &View,
-    b: Operand,
+    b: Right,
     n: usize,
     ty: Type,
     epilogue: &Epilogue,
@@ -148,9 +148,9 @@ fn by_one_matrix(
     let (a, (batch, &[m, _])) =
         (a.with_layout(layout), layout.shape().split_last_chunk().expect("rows and columns"));
     write_as(ty, out, threads, |out| {
-        let operands = &|index| (Operand::Strided(Matrix::of(&a, batch, index)), b);
+        let operands = &|index| (Left::Strided(Matrix::of(&a, batch, index)), b);
         let (count, finish) = (batch.iter().product(), &Finish::new(epilogue, ty, n, out.len()));
-        Products { count, m, k, n, operands, finish, bias_by_row: false }.run(out, threads);
+        Products { count, m, k, n, operands, finish, side_by_side: false }.run(out, threads);
     });
 }
 
@@ -166,17 +166,9 @@ pub struct PackedMatrix {
 
 /// Weights, in panels if they compute in `f32`.
 #[derive(Clone, Debug)]
-pub(super) enum Storage {
+enum Storage {
     Panels(Panels),
     Dense(Buffer),
-}
-
-impl Storage {
-    pub fn dense(x: &View, threads: Threads) -> Self {
-        let mut elements = Buffer::zeroed(x.layout().len() * x.ty().size());
-        copy(x, &mut elements, threads);
-        Self::Dense(elements)
-    }
 }
 
 impl PackedMatrix {
@@ -188,7 +180,7 @@ impl PackedMatrix {
                 &b.with_layout(b.layout().broadcast(&[1, k, n])),
                 threads,
             )),
-            _ => Storage::dense(b, threads),
+            _ => Storage::Dense(collect(b, threads)),
         };
         Self { ty: b.ty(), shape, storage }
     }
@@ -201,7 +193,7 @@ impl PackedMatrix {
                 let a = Widened::new(a, threads);
                 by_one_matrix(
                     &a.view(),
-                    Operand::Packed(panels, 0),
+                    Right::Packed(panels, 0),
                     self.shape[1],
                     self.ty,
                     epilogue,

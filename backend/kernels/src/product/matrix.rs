@@ -1,5 +1,6 @@
 //! Matrices of `f32` as the products read them: strided, or packed in panels.
 
+use super::block::ListedLeft;
 use crate::buffer::{Buffer, Scratch, typed, typed_mut};
 use crate::copy::{Axis, copy_runs};
 use crate::dense::read_as;
@@ -80,6 +81,12 @@ impl<'a> Matrix<'a> {
         self.strides[1] == 1 || self.shape[1] == 1
     }
 
+    pub fn get(&self, row: usize, column: usize) -> f32 {
+        assert!(row < self.shape[0] && column < self.shape[1]);
+        // SAFETY: this is an element of the matrix.
+        unsafe { self.at(row, column).read_unaligned() }
+    }
+
     /// The address of an element, which may be unaligned.
     pub fn at(&self, row: usize, column: usize) -> *const f32 {
         let within = row as isize * self.strides[0] + column as isize * self.strides[1];
@@ -115,6 +122,40 @@ impl<'a> Matrix<'a> {
     }
 }
 
+/// A matrix whose element `[i, j]` is number `rows[i] + columns[j]` of a slice.
+#[derive(Clone, Copy)]
+pub(super) struct Listed<'a> {
+    elements: &'a [f32],
+    rows: &'a [isize],
+    columns: &'a [isize],
+    furthest: usize,
+}
+
+impl<'a> Listed<'a> {
+    pub fn new(elements: &'a [f32], rows: &'a [isize], columns: &'a [isize]) -> Self {
+        let furthest = |list: &[isize]| list.iter().fold(0, |most, &at| most.max(at as usize));
+        let furthest = furthest(rows).saturating_add(furthest(columns));
+        Self { elements, rows, columns, furthest }.shifted(0)
+    }
+
+    /// The matrix of the elements that lie `distance` further on.
+    pub fn shifted(self, distance: usize) -> Self {
+        let elements = &self.elements[distance..];
+        assert!(self.furthest < elements.len(), "an offset is outside the elements");
+        Self { elements, ..self }
+    }
+
+    pub fn shape(&self) -> [usize; 2] {
+        [self.rows.len(), self.columns.len()]
+    }
+
+    /// The address that the offsets start from, and those of a block.
+    pub fn block(&self, rows: Range<usize>, columns: Range<usize>) -> (*const f32, ListedLeft<'a>) {
+        let offsets = ListedLeft { rows: &self.rows[rows], columns: &self.columns[columns] };
+        (self.elements.as_ptr(), offsets)
+    }
+}
+
 /// `[groups, k, n]` as `f32`, with each matrix cut into panels of [`PANEL`] columns, or fewer.
 #[derive(Clone, Debug)]
 pub(super) struct Panels {
@@ -122,39 +163,38 @@ pub(super) struct Panels {
     shape: [usize; 2],
 }
 
+/// Takes a group, some of its columns, their panel, and the distance between that one's rows.
+type PanelFiller<'a> = dyn Fn(usize, Range<usize>, &mut [f32], usize) + Sync + 'a;
+
 impl Panels {
     /// Packs `[groups, k, n]` of any float type.
     pub fn new(x: &View, threads: Threads) -> Self {
-        let &[groups, k, n] = x.shape() else { panic!("panels are made of three axes") };
+        let shape @ [_, k, _] = x.shape().try_into().expect("panels are made of three axes");
+        Self::from_fn(shape, threads, &|group, columns, out, width| {
+            let (first, columns) = (columns.start, columns.len());
+            let block = x.with_layout(x.layout().slice(0, group, 1, 1).slice(2, first, 1, columns));
+            if x.ty() == Type::F32 {
+                Matrix::of(&block, &[], 0).pack(0..k, 0..columns, out, width);
+            } else {
+                let mut wide = Scratch::<f32>::new(k * columns);
+                read_as(&block, Type::F32, wide.bytes_mut(), Threads::One);
+                Matrix::rows(&wide, [k, columns], columns).pack(0..k, 0..columns, out, width);
+            }
+        })
+    }
+
+    /// Makes `[groups, k, n]` a panel at a time.
+    pub fn from_fn([groups, k, n]: [usize; 3], threads: Threads, fill: &PanelFiller) -> Self {
         let mut packed = Self { elements: Buffer::default(), shape: [k, n] };
         let (width, across) = (packed.width(), n.div_ceil(PANEL));
         packed.elements = Buffer::zeroed_for_full_use(4 * groups * across * k * width);
-        threads.rows(
-            typed_mut::<f32>(&mut packed.elements),
-            k * width,
-            groups * k * n,
-            &|first, out| {
-                for (panel, out) in (first..).zip(out.chunks_mut(k * width)) {
-                    let column = panel % across * PANEL;
-                    let columns = PANEL.min(n - column);
-                    let block =
-                        x.layout().slice(0, panel / across, 1, 1).slice(2, column, 1, columns);
-                    let block = x.with_layout(block);
-                    if x.ty() == Type::F32 {
-                        Matrix::of(&block, &[], 0).pack(0..k, 0..columns, out, width);
-                    } else {
-                        let mut wide = Scratch::<f32>::new(k * columns);
-                        read_as(&block, Type::F32, wide.bytes_mut(), Threads::One);
-                        Matrix::rows(&wide, [k, columns], columns).pack(
-                            0..k,
-                            0..columns,
-                            out,
-                            width,
-                        );
-                    }
-                }
-            },
-        );
+        let elements = typed_mut::<f32>(&mut packed.elements);
+        threads.rows(elements, k * width, groups * k * n, &|first, out| {
+            for (panel, out) in (first..).zip(out.chunks_mut(k * width)) {
+                let column = panel % across * PANEL;
+                fill(panel / across, column..n.min(column + PANEL), out, width);
+            }
+        });
         packed
     }
 

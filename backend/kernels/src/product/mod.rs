@@ -2,6 +2,7 @@
 
 mod block;
 mod conv;
+mod depthwise;
 mod direct;
 mod direct_packed;
 mod epilogue;
@@ -10,9 +11,10 @@ mod matmul;
 mod matrix;
 mod partials;
 mod plain;
+mod winograd;
 
 pub use conv::{PackedFilters, conv, tile_conv};
-pub use epilogue::Epilogue;
+pub use epilogue::{Activation, Epilogue};
 pub use matmul::{PackedMatrix, matmul, tile_matmul};
 pub use partials::Partials;
 

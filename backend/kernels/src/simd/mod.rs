@@ -36,4 +36,16 @@ macro_rules! with_lanes {
     };
 }
 
-pub(crate) use with_lanes;
+/// A loop with a constant count, for the compiler to unroll. An iterator here would be compiled
+/// again for every count, which takes several times as long.
+macro_rules! unrolled {
+    ($i:ident < $count:tt => $body:expr) => {{
+        let mut $i = 0;
+        while $i < $count {
+            $body;
+            $i += 1;
+        }
+    }};
+}
+
+pub(crate) use {unrolled, with_lanes};

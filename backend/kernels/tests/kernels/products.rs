@@ -22,9 +22,10 @@ fn product(a: &Tensor, b: &Tensor, batch: &[usize]) -> Vec<f64> {
 
 /// A random epilogue, with its meaning.
 pub struct Extras {
+    scale: Option<(Vec<f64>, Vec<u8>)>,
     bias: Option<(Vec<f64>, Vec<u8>)>,
     residual: Option<(Vec<f64>, Vec<u8>)>,
-    activation: Option<UnaryOp>,
+    activation: Option<Activation>,
 }
 
 impl Extras {
@@ -35,31 +36,33 @@ impl Extras {
                 .map(|x| (x.values.clone(), x.dense_bytes()))
         };
         let curves = [UnaryOp::Relu, UnaryOp::Tanh, UnaryOp::Atan];
-        let activation = fastrand::bool()
-            .then(|| if FLOATS.contains(&ty) { pick(&curves) } else { UnaryOp::Neg });
-        Self { bias: maybe(channels), residual: maybe(len), activation }
+        let activation = fastrand::bool().then(|| match ty {
+            Type::F32 | Type::F16 if fastrand::u8(..4) == 0 => Activation::Clamp([-0.25, 0.5]),
+            _ if FLOATS.contains(&ty) => Activation::Function(pick(&curves)),
+            _ => Activation::Function(UnaryOp::Neg),
+        });
+        Self { scale: maybe(channels), bias: maybe(channels), residual: maybe(len), activation }
     }
 
     pub fn epilogue(&self) -> Epilogue<'_> {
-        let [bias, residual] =
-            [&self.bias, &self.residual].map(|x| x.as_ref().map(|(_, bytes)| &bytes[..]));
-        Epilogue { bias, residual, activation: self.activation }
+        let [scale, bias, residual] = [&self.scale, &self.bias, &self.residual]
+            .map(|x| x.as_ref().map(|(_, bytes)| &bytes[..]));
+        Epilogue { scale, bias, residual, activation: self.activation }
     }
 
-    /// Each element of the bias serves `repeat` sums in a row.
-    pub fn apply(&self, sums: &[f64], repeat: usize) -> Vec<f64> {
-        let at = |x: &Option<(Vec<f64>, _)>, index: usize| {
-            x.as_ref().map_or(0.0, |(values, _)| values[index % values.len()])
-        };
-        let totals = sums
-            .iter()
-            .enumerate()
-            .map(|(index, sum)| sum + at(&self.bias, index / repeat) + at(&self.residual, index));
+    pub fn apply(&self, sums: &[f64]) -> Vec<f64> {
+        let totals = sums.iter().enumerate().map(|(index, sum)| {
+            let or = |x: &Option<(Vec<f64>, _)>, neutral: f64| {
+                x.as_ref().map_or(neutral, |(values, _)| values[index % values.len()])
+            };
+            sum * or(&self.scale, 1.0) + or(&self.bias, 0.0) + or(&self.residual, 0.0)
+        });
         let activate = |x: f64| match self.activation {
-            Some(UnaryOp::Relu) => x.max(0.0),
-            Some(UnaryOp::Tanh) => x.tanh(),
-            Some(UnaryOp::Atan) => x.atan(),
-            Some(_) => -x,
+            Some(Activation::Function(UnaryOp::Relu)) => max_or_nan(x, 0.0),
+            Some(Activation::Function(UnaryOp::Tanh)) => x.tanh(),
+            Some(Activation::Function(UnaryOp::Atan)) => x.atan(),
+            Some(Activation::Function(_)) => -x,
+            Some(Activation::Clamp([floor, ceiling])) => x.clamp(floor.into(), ceiling.into()),
             None => x,
         };
         totals.map(activate).collect()
@@ -105,7 +108,7 @@ fn check_products(
     check_partials(ty, &sums, (a, b), |partials, out| tile_matmul(&a, &b, partials, out));
     let found =
         run(ty, sums.len(), |out, threads| matmul(&a, &b, &extras.epilogue(), out, threads));
-    assert_close(ty, &found, extras.apply(&sums, 1), (a, b));
+    assert_close(ty, &found, extras.apply(&sums), (a, b));
     if b_batch.is_empty() {
         let packed = run(ty, sums.len(), |out, threads| {
             PackedMatrix::new(&b, threads).multiply(&a, &extras.epilogue(), out, threads)

@@ -49,6 +49,20 @@ fn check_conv(
     let sizes: Vec<usize> = windows.iter().map(|window| window.size).collect();
     let x = Tensor::random(ty, &[&[images, groups * channels], spatial].concat());
     let filters = Tensor::random(ty, &[&[groups * count, channels], &sizes[..]].concat());
+    check_conv_of(&x, &filters, groups, windows);
+}
+
+/// `[n, channels, outputs]` as `[n, outputs, channels]`.
+fn channels_last(values: &[f64], channels: usize, outputs: usize) -> Vec<f64> {
+    let images = values.chunks((channels * outputs).max(1));
+    images
+        .flat_map(|image| (0..image.len()).map(|at| image[at % channels * outputs + at / channels]))
+        .collect()
+}
+
+fn check_conv_of(x: &Tensor, filters: &Tensor, groups: usize, windows: &[Window]) {
+    let (ty, images, spatial) = (x.ty, x.shape[0], &x.shape[2..]);
+    let (count, channels) = (filters.shape[0] / groups, filters.shape[1]);
     let (coverage, inputs) = (coverage(spatial, windows), spatial.iter().product::<usize>());
     let mut sums = Vec::new();
     for index in indices(&[images, groups * count, coverage.len()]) {
@@ -74,18 +88,13 @@ fn check_conv(
     let found = run(ty, sums.len(), |out, threads| {
         conv(&x, &filters, windows, groups, &extras.epilogue(), out, threads)
     });
-    assert_close(ty, &found, extras.apply(&sums, coverage.len()), case);
-    let packed = PackedFilters::new(&filters, groups, Threads::Pool);
-    assert_eq!(
-        run(ty, sums.len(), |out, threads| packed.convolve(
-            &x,
-            windows,
-            &extras.epilogue(),
-            out,
-            threads
-        )),
-        found
-    );
+    let expected = extras.apply(&channels_last(&sums, groups * count, coverage.len()));
+    assert_close(ty, &found, expected, case);
+    let packed = PackedFilters::new(&filters, spatial, windows, groups, Threads::Pool);
+    let again = run(ty, sums.len(), |out, threads| {
+        packed.convolve(&x, windows, &extras.epilogue(), out, threads)
+    });
+    assert!(again.iter().zip(found).all(|(a, b)| a.to_bits() == b.to_bits()), "{case:?}");
 }
 
 #[test]
@@ -124,6 +133,50 @@ fn convolutions_larger_than_a_task() {
 }
 
 #[test]
+fn depthwise_convolutions_with_any_windows() {
+    on_each_isa(|| {
+        for _ in 0..40 {
+            let (spatial, windows) = random_axes();
+            let sizes = [pick(&[1, 2]), pick(&[8, 13, 32, 50, 115]), 1, 1];
+            check_conv(pick(&[Type::F32, Type::F32, Type::F16]), sizes, &spatial, &windows);
+        }
+    });
+}
+
+fn three_by_three(before: usize, after: usize) -> Window {
+    Window { size: 3, stride: 1, dilation: 1, before, after }
+}
+
+#[test]
+fn three_by_three_convolutions_of_many_channels() {
+    let same = [three_by_three(1, 1); 2];
+    on_each_isa(|| {
+        check_conv(Type::F32, [1, 1, 32, 32], &[7, 7], &same);
+        check_conv(Type::F16, [2, 1, 33, 35], &[8, 9], &same);
+        check_conv(
+            Type::F32,
+            [1, 1, 37, 131],
+            &[9, 8],
+            &[three_by_three(0, 3), three_by_three(2, 0)],
+        );
+        check_conv(Type::F32, [3, 1, 32, 33], &[13, 12], &same);
+    });
+}
+
+#[test]
+fn infinities_stay_infinite_and_inside_their_windows() {
+    on_each_isa(|| {
+        for is_in_filters in [false, true] {
+            let shapes = [[1, 32, 10, 10], [32, 32, 3, 3]];
+            let mut values = shapes.map(|shape| Tensor::random(Type::F32, &shape).values);
+            values[usize::from(is_in_filters)][155] = f64::INFINITY;
+            let [x, filters] = [0, 1].map(|at| Tensor::new(Type::F32, &shapes[at], &values[at]));
+            check_conv_of(&x, &filters, 1, &[three_by_three(0, 0); 2]);
+        }
+    });
+}
+
+#[test]
 fn huge_padding_and_dilation_cost_no_memory() {
     let far = 1 << 40;
     check_conv(
@@ -151,20 +204,31 @@ fn pooling_with_any_windows() {
                 pick(&[ReduceOp::Max, ReduceOp::Min, ReduceOp::Sum]),
                 pick(&[Type::F32, Type::I8, pick(&FLOATS)]),
             );
-            let shape = [&[2, 3], &spatial[..]].concat();
+            let channels = if ty == Type::F32 { pick(&[3, 3, 16, 37, 70]) } else { 3 };
+            let shape = [&[2, channels], &spatial[..]].concat();
             let mut values = Tensor::random(ty, &shape).values;
             values.iter_mut().skip(5).step_by(97).for_each(|value| *value = f64::NAN);
             let x = Tensor::new(ty, &shape, &values);
-            let (coverage, inputs, (identity, combine)) =
-                (coverage(&spatial, &windows), x.values.len() / 6, reduction(op, ty));
+            let (coverage, inputs, (identity, combine)) = (
+                coverage(&spatial, &windows),
+                spatial.iter().product::<usize>(),
+                reduction(op, ty),
+            );
             let mut expected = Vec::new();
-            for channel in (0..6).map(|channel| &x.values[channel * inputs..]) {
+            for channel in (0..2 * channels).map(|channel| &x.values[channel * inputs..]) {
                 expected.extend(coverage.iter().map(|window| {
                     window.iter().flatten().map(|&at| channel[at]).fold(identity, combine)
                 }));
             }
             let found =
                 run(ty, expected.len(), |out, threads| pool(op, &x.view(), &windows, out, threads));
+            if ty == Type::F32 {
+                let found = run(ty, expected.len(), |out, threads| {
+                    pool_channels_last(op, &x.view(), &windows, out, threads)
+                });
+                let expected = channels_last(&expected, channels, coverage.len());
+                assert_close(ty, &found, expected, (op, &spatial, &windows));
+            }
             assert_close(ty, &found, expected, (op, &spatial, &windows));
         }
     });
