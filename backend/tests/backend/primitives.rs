@@ -220,6 +220,40 @@ fn convolutions() {
 }
 
 #[test]
+fn operators_after_a_convolution_read_its_result_however_it_is_stored() {
+    agree(|case| {
+        let windows = sliding(&[[1, 1, 1, 1]; 2]);
+        let conv = |x, filters: &[usize], groups: i64| {
+            Value::conv(x, case.parameter(F32, filters), &windows, groups.into())
+        };
+        let vector = || case.parameter(F32, &[16, 1, 1]);
+        let image = case.input(F32, &[2, 16, 6, 5]);
+        let normalised = conv(image, &[16, 16, 3, 3], 1) * vector() + vector() + image;
+        let x = normalised.maximum(image.scalar_like(-1.0)).minimum(image.scalar_like(6.0));
+        let depthwise = conv(x, &[16, 1, 3, 3], 16);
+        let outputs = [
+            (conv(depthwise, &[16, 8, 3, 3], 2) + x).relu(),
+            x.lt(image).select(depthwise, case.input(F32, &[5])),
+            x * x.sum(&[2, 3], true),
+            x.max(&[0, 1], false),
+            x.pool(ReduceOp::Max, &dims(&[3, 2]), &sliding(&[[2, 1, 1, 1], [1, 2, 4, 0]])),
+            x.reshape(&dims(&[2, 480])),
+            case.builder.concat(&[x, depthwise], 1),
+            case.builder.concat(&[x, image], 3),
+            x.pad(
+                &[0, 1, 2, 3].map(|before| Padding {
+                    before: before.into(),
+                    after: 1.into(),
+                    between: 0.into(),
+                }),
+                case.input(F32, &[]),
+            ),
+        ];
+        outputs.into_iter().for_each(|value| case.output(value));
+    });
+}
+
+#[test]
 fn pooling() {
     for_types(number, |case, dtype| {
         let x = case.input(dtype, &[2, 3, 11, 9]);

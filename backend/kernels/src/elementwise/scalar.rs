@@ -149,15 +149,9 @@ impl Arithmetic for f64 {
 
 impl Arithmetic for f32 {
     fn unary(op: UnaryOp, x: &[Self], out: &mut [Self]) {
-        match op {
-            UnaryOp::Log => map(x, out, f32::ln),
-            UnaryOp::Sin => map(x, out, f32::sin),
-            UnaryOp::Cos => map(x, out, f32::cos),
-            _ if vector_unary(op, Some(x), out) => {}
-            _ => {
-                let function = float_function(op);
-                map(x, out, |x| function(x.into()) as f32);
-            }
+        if !vector_unary(op, Some(x), out) {
+            let function = float_function(op);
+            map(x, out, |x| function(x.into()) as f32);
         }
     }
 

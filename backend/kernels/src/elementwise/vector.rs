@@ -35,6 +35,15 @@ fn unary<V: Lanes>(op: UnaryOp, x: Option<&[f32]>, out: &mut [f32]) -> bool {
         }
         UnaryOp::Sqrt => apply!(|x| x.sqrt()),
         UnaryOp::Exp => apply!(|x| math::exp(x)),
+        UnaryOp::Log => apply!(|x| math::log(x)),
+        UnaryOp::Sin => {
+            apply!(|x| math::sin(x));
+            finish_large_angles(out, f32::sin);
+        }
+        UnaryOp::Cos => {
+            apply!(|x| math::cos(x));
+            finish_large_angles(out, f32::cos);
+        }
         UnaryOp::Tanh => apply!(|x| math::tanh(x)),
         UnaryOp::Erf => apply!(|x| math::erf(x)),
         UnaryOp::Sigmoid => apply!(|x| math::sigmoid(x)),
@@ -43,6 +52,15 @@ fn unary<V: Lanes>(op: UnaryOp, x: Option<&[f32]>, out: &mut [f32]) -> bool {
         _ => return false,
     }
     true
+}
+
+/// Applies `function` to the angles that its vector form has left as they were.
+#[inline(always)]
+fn finish_large_angles(out: &mut [f32], function: fn(f32) -> f32) {
+    let is_left = |x: &f32| x.abs() >= math::ANGLE_LIMIT;
+    if out.iter().fold(false, |any, x| any | is_left(x)) {
+        out.iter_mut().filter(|x| is_left(x)).for_each(|x| *x = function(*x));
+    }
 }
 
 #[inline(always)]

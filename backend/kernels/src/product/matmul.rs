@@ -92,7 +92,11 @@ fn add_products<T: Number>(a: &View, b: &View, sizes: &Sizes, out: &mut [T], thr
         |x: &View| Layout::dense(x.shape()).split(x.shape().len() - 2).0.broadcast(batch.shape());
     let (a_matrices, b_matrices) = (matrices(a), matrices(b));
     let (a, b) = (&*dense::<T>(a, threads), &*dense::<T>(b, threads));
-    threads.rows(out, n, out.len().saturating_mul(k) / 4, &|mut row, mut out| {
+    let work = out.len().saturating_mul(k) / 4;
+    // Each piece reads all of `b`, so there are no more pieces than threads.
+    let piece = (batch.len() * m).div_ceil(threads.count(work));
+    threads.rows(out, piece * n, work, &|first, mut out| {
+        let mut row = first * piece;
         while !out.is_empty() {
             let (index, first) = (row / m, row % m);
             let rows = (m - first).min(out.len() / n);

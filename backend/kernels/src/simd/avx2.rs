@@ -113,6 +113,12 @@ impl Lanes for F32x8 {
     }
 
     #[inline(always)]
+    fn bits_as_number(self) -> Self {
+        // SAFETY: see the type.
+        unsafe { Self(_mm256_cvtepi32_ps(_mm256_castps_si256(self.0))) }
+    }
+
+    #[inline(always)]
     fn unless_nan(self, other: Self) -> Self {
         // SAFETY: see the type.
         unsafe {

@@ -93,6 +93,12 @@ impl Lanes for F32x16 {
     by_intrinsic!(scale => _mm512_scalef_ps);
 
     #[inline(always)]
+    fn bits_as_number(self) -> Self {
+        // SAFETY: see the type.
+        unsafe { Self(_mm512_cvtepi32_ps(_mm512_castps_si512(self.0))) }
+    }
+
+    #[inline(always)]
     fn unless_nan(self, other: Self) -> Self {
         // SAFETY: see the type.
         unsafe {

@@ -50,6 +50,8 @@ pub(crate) trait Lanes:
     fn unless_nan(self, other: Self) -> Self;
     /// `self * 2^power`, for a whole `power` between -250 and 250.
     fn scale(self, power: Self) -> Self;
+    /// The nearest `f32` to each lane's bits, read as an `i32`.
+    fn bits_as_number(self) -> Self;
     /// The lanes of both, alternating.
     fn zip(self, other: Self) -> (Self, Self);
     /// Every second lane of `self` followed by `other`, from the first on.

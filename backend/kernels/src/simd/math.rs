@@ -1,9 +1,10 @@
 //! Elementary functions of vectors, accurate to a few units in the last place. NaN gives NaN.
 //!
-//! Each polynomial is a fit of least maximum relative error, with the highest power first.
+//! Each polynomial has its highest power first. Those with decimal coefficients are fits of least
+//! maximum relative error, and the others are Taylor series.
 
 use super::lanes::Lanes;
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, LOG2_E, SQRT_2};
 
 /// `ln 2` in two parts. The first has few bits, so that its multiples are exact.
 const LN_2: [f32; 2] = [355.0 / 512.0, (std::f64::consts::LN_2 - 355.0 / 512.0) as f32];
@@ -33,6 +34,22 @@ const NORMAL_TAIL: [f32; 9] = [
     0.10296552,
     0.120363064,
     0.11965021,
+];
+
+/// `(2 atanh(s) / s - 2) / s^2` in `s^2`, for `|s| < 0.172`.
+const ATANH: [f32; 4] = [2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0];
+/// `(sin(r) - r) / r^3` and `cos(r)` in `r^2`, for `|r| <= pi / 4`.
+const SIN: [f32; 4] = [1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0];
+const COS: [f32; 6] = [-1.0 / 3_628_800.0, 1.0 / 40_320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5, 1.0];
+
+/// The size of angle from which [`sin`] and [`cos`] give up, and return the angle itself.
+pub(crate) const ANGLE_LIMIT: f32 = 8192.0;
+/// `pi / 2` in parts. All but the last have 11 bits, so that their multiples are exact.
+const QUARTER_TURN: [f32; 4] = [
+    1608.0 / (1u64 << 10) as f32,
+    2029.0 / (1u64 << 22) as f32,
+    1297.0 / (1u64 << 34) as f32,
+    2.563344e-12,
 ];
 
 #[inline(always)]
@@ -70,6 +87,55 @@ pub(crate) fn exp_above<V: Lanes>(x: V, floor: f32) -> V {
 #[inline(always)]
 pub(crate) fn exp<V: Lanes>(x: V) -> V {
     exp_above(V::splat(100.0).min(x), -104.0)
+}
+
+#[inline(always)]
+pub(crate) fn log<V: Lanes>(x: V) -> V {
+    const FRACTION: u32 = (1 << 23) - 1;
+    const ONE_IN_EXPONENT: f32 = (FRACTION + 1) as f32;
+    let (zero, one, infinity) = (V::splat(0.0), V::splat(1.0), V::splat(f32::INFINITY));
+    let least = V::splat(f32::MIN_POSITIVE);
+    let normal = x * x.if_less(least, V::splat(ONE_IN_EXPONENT), one);
+    let bias = x.if_less(least, V::splat(-150.0), V::splat(-127.0));
+    let power =
+        normal.and(infinity).bits_as_number().mul_add(V::splat(1.0 / ONE_IN_EXPONENT), bias);
+    let mantissa = normal.and(V::splat(f32::from_bits(FRACTION))).xor(one);
+
+    // `x = 2^power (1 + f)`, and `log(1 + f) = 2 atanh(s)`, where `2 s = f - s f`.
+    let power = mantissa.if_less(V::splat(SQRT_2), power, power + one);
+    let f = mantissa.if_less(V::splat(SQRT_2), mantissa, mantissa * V::splat(0.5)) - one;
+    let s = f / (f + V::splat(2.0));
+    let small = s.mul_add(polynomial(ATANH, s * s) * (s * s) - f, power * V::splat(LN_2[1]));
+    let finite = power.mul_add(V::splat(LN_2[0]), f + small);
+    let not_positive = x.if_less(zero, V::splat(f32::NAN), zero - infinity);
+    x.if_less(infinity, zero.if_less(x, finite, not_positive), x)
+}
+
+#[inline(always)]
+pub(crate) fn sin<V: Lanes>(x: V) -> V {
+    x.abs().if_less(V::splat(ANGLE_LIMIT), turned_sine(x.abs(), 0.0).xor(x.sign_bit()), x)
+}
+
+#[inline(always)]
+pub(crate) fn cos<V: Lanes>(x: V) -> V {
+    x.abs().if_less(V::splat(ANGLE_LIMIT), turned_sine(x.abs(), 1.0), x)
+}
+
+/// The sine of `x` plus a whole number of quarter turns, for `x` from 0 to [`ANGLE_LIMIT`].
+#[inline(always)]
+fn turned_sine<V: Lanes>(x: V, turns: f32) -> V {
+    let (quarters, mut r) = (round_product(x, FRAC_2_PI), x);
+    for part in QUARTER_TURN {
+        r = quarters.mul_add(V::splat(-part), r);
+    }
+    let (sine, cosine) = ((r * r * r).mul_add(polynomial(SIN, r * r), r), polynomial(COS, r * r));
+    // The quadrant is 0, 1, 2 or 3, less 1.5.
+    let centred = quarters + V::splat(turns - 1.5);
+    let quadrant = round_product(centred, 0.25).mul_add(V::splat(-4.0), centred);
+    let (zero, one) = (V::splat(0.0), V::splat(1.0));
+    let first_half = quadrant.if_less(zero - one, sine, cosine);
+    let second_half = quadrant.if_less(one, sine, cosine).xor(V::splat(-0.0));
+    quadrant.if_less(zero, first_half, second_half)
 }
 
 #[inline(always)]

@@ -135,6 +135,11 @@ impl Lanes for F32x4 {
     }
 
     #[inline(always)]
+    fn bits_as_number(self) -> Self {
+        lanes!(i => self.0[i].to_bits().cast_signed() as f32)
+    }
+
+    #[inline(always)]
     fn unless_nan(self, other: Self) -> Self {
         lanes!(i => if self.0[i].is_nan() { self.0[i] } else { other.0[i] })
     }

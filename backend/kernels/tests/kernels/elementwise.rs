@@ -72,7 +72,10 @@ fn float_functions() {
 
 #[test]
 fn vector_functions_are_within_a_few_ulp() {
-    let cases: [(UnaryOp, Function, f32, f64); 6] = [
+    let cases: [(UnaryOp, Function, f32, f64); 9] = [
+        (UnaryOp::Log, libm::log, f32::MAX, 2.0),
+        (UnaryOp::Sin, libm::sin, 1e6, 3.0),
+        (UnaryOp::Cos, libm::cos, 1e6, 3.0),
         (UnaryOp::Exp, libm::exp, 88.7, 2.0),
         (UnaryOp::Tanh, libm::tanh, 20.0, 2.0),
         (UnaryOp::Erf, libm::erf, 10.0, 3.0),
@@ -91,7 +94,10 @@ fn vector_functions_are_within_a_few_ulp() {
                 let exact = function(x.into());
                 let size = exact.abs() as f32;
                 let error = (found - exact).abs() / f64::from(size.next_up() - size);
-                assert!(error <= allowed, "{op:?}({x}) is off by {error} ulp");
+                assert!(
+                    error <= allowed || (exact.is_nan() && found.is_nan()),
+                    "{op:?}({x}) is off by {error} ulp"
+                );
             }
         }
     });

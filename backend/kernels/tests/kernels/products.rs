@@ -193,11 +193,29 @@ fn f16_partial_sums_lose_what_f32_ones_keep() {
 }
 
 #[test]
+fn integer_products_are_exact_at_any_size() {
+    on_each_isa(|| {
+        for (largest, [m, k, n]) in [(255, [9, 700, 70]), (256, [260, 3, 5]), (300, [5, 512, 3])] {
+            let near_largest = || f64::from(largest - fastrand::i32(0..3));
+            let a = Tensor::from_fn(Type::I32, &[m, k], near_largest);
+            let b = Tensor::from_fn(Type::I32, &[k, n], || -near_largest());
+            let found = run(Type::I32, m * n, |out, threads| {
+                matmul(&a.view(), &b.view(), &Epilogue::default(), out, threads)
+            });
+            assert_eq!(found, product(&a, &b, &[]));
+        }
+    });
+}
+
+#[test]
 fn nan_and_infinity_reach_only_their_own_sums() {
     on_each_isa(|| {
         let a = Tensor::new(Type::F32, &[3, 1], &[f64::NAN, f64::INFINITY, 1.0]);
         let b = Tensor::new(Type::F32, &[1, 3], &[0.0, -1.0, 2.0]);
-        let relu = Epilogue { activation: Some(UnaryOp::Relu), ..Epilogue::default() };
+        let relu = Epilogue {
+            activation: Some(Activation::Function(UnaryOp::Relu)),
+            ..Epilogue::default()
+        };
         let found =
             run(Type::F32, 9, |out, threads| matmul(&a.view(), &b.view(), &relu, out, threads));
         assert_close(
