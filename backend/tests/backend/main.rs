@@ -3,6 +3,7 @@
 mod checkpoints;
 mod data_flow;
 mod dropout;
+mod edges;
 mod gradients;
 mod harness;
 mod models;
