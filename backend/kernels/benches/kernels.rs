@@ -1,5 +1,6 @@
 //! The kernels on one thread. For `peak` and the products, an element of throughput is one
-//! floating-point operation, so Gelem/s reads as GFLOP/s.
+//! floating-point operation, so Gelem/s reads as GFLOP/s. A convolution counts as the direct method
+//! would, so one by Winograd's can pass the peak.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use std::hint::black_box;
@@ -59,6 +60,8 @@ fn convolutions(criterion: &mut Criterion) {
         [64, 64, 56, 3, 1],
         [512, 512, 7, 3, 1],
         [128, 512, 28, 1, 1],
+        [1024, 256, 14, 1, 1],
+        [32, 64, 28, 5, 1],
         [1, 192, 28, 3, 192],
     ] {
         let windows =
@@ -81,6 +84,8 @@ fn convolutions(criterion: &mut Criterion) {
                 tile_conv(&x, &filters, &windows, groups, FRESH, &mut out)
             });
         } else {
+            let pixels = Layout::dense(&[1, side, side, groups * channels]);
+            let x = x.with_layout(pixels.permute(&[0, 3, 1, 2]));
             let packed = PackedFilters::new(&filters, &[side; 2], &windows, groups, Threads::One);
             measure(criterion, "packed_conv", &name, work, || {
                 packed.convolve(&x, &windows, &Epilogue::default(), &mut out, Threads::One)
@@ -102,6 +107,8 @@ fn rows(criterion: &mut Criterion) {
     on_block("transpose", &|out| copy(&transposed, out, one));
     on_block("add_bias", &|out| binary(BinaryOp::Add, &x, &row, out, one).expect("floats add"));
     on_block("gelu", &|out| unary(UnaryOp::Gelu, &x, out, one));
+    on_block("log", &|out| unary(UnaryOp::Log, &x, out, one));
+    on_block("sin", &|out| unary(UnaryOp::Sin, &x, out, one));
     on_block("softmax", &|out| softmax(&x, 1, out, one));
     on_block("layer_norm", &|out| layer_norm(&x, &row, &row, 1e-5, out, one));
     on_block("attention", &|out| attention.run(out, heads.layout(), one));

@@ -36,6 +36,15 @@ fn map<A: Pod, B: Pod>(x: &[u8], out: &mut [u8], function: impl Fn(A) -> B) {
     }
 }
 
+/// As a saturating cast, in a form that the compiler vectorises.
+#[inline(always)]
+fn clamped(x: f32, least: f32, most: f32) -> i32 {
+    let x = if x.is_nan() { 0.0 } else { x };
+    let x = if x > least { x } else { least };
+    // SAFETY: the number lies between the bounds, which are those of a narrower integer.
+    unsafe { (if x < most { x } else { most }).to_int_unchecked() }
+}
+
 fn widen(from: Type, x: &[u8], out: &mut [u8]) {
     match from {
         Type::Bool => map(x, out, |x: u8| i32::from(x != 0)),
@@ -73,6 +82,8 @@ fn from_wide(from: Type, x: &[u8], to: Type, out: &mut [u8]) {
     match (from, to) {
         (Type::F32, Type::F16) => typed_mut::<f16>(out).convert_from_f32_slice(typed(x)),
         (Type::F32, Type::BF16) => map(x, out, bf16::from_f32),
+        (Type::F32, Type::I8) => map(x, out, |x| clamped(x, -128.0, 127.0) as i8),
+        (Type::F32, Type::U8) => map(x, out, |x| clamped(x, 0.0, 255.0) as u8),
         (Type::I32, _) => from!(i32),
         (Type::I64, _) => from!(i64),
         (Type::U64, _) => from!(u64),

@@ -4,6 +4,7 @@
 use crate::buffer::Scratch;
 use crate::simd::{Lanes, unrolled};
 use crate::window::{Geometry, Sweep};
+use std::ops::Range;
 
 /// What becomes of the elements under a window. A vector holds `len` neighbouring channels.
 pub(crate) trait Fold<V: Lanes> {
@@ -49,47 +50,40 @@ impl<'a> Stencil<'a> {
 
     /// Fills `out` with whole pixels, from number `first` of the result on.
     #[inline(always)]
-    pub fn run<V: Lanes>(&self, fold: &impl Fold<V>, first: usize, out: &mut [f32]) {
-        let ([deep, high, wide], channels) = (self.sweeps, self.channels);
+    pub fn run<V: Lanes>(&self, fold: &impl Fold<V>, first: usize, mut out: &mut [f32]) {
+        let ([.., wide], channels) = (self.sweeps, self.channels);
         let most = self.sweeps.iter().map(|sweep| sweep.window.size.min(sweep.input)).product();
         let mut list = Scratch::<Tap>::new(most);
         let (mut row, mut column) = (first / wide.output, first % wide.output);
-        let (mut taps, mut listed): (&[Tap], _) = (&[], [[0; 2]; 3]);
         let (mut line, mut row_inside) = self.row(row);
-        for (pixel, out) in (first..).zip(out.chunks_exact_mut(channels)) {
+        let (mut pixel, end) = (first, first + out.len() / channels);
+        while pixel < end {
             if column == wide.output {
                 (row, column) = (row + 1, 0);
                 (line, row_inside) = self.row(row);
             }
-            let inside = [row_inside[0], row_inside[1], self.inside[2][column]];
-            if inside != listed {
-                (taps, listed) =
-                    (list_taps([deep, high, wide], inside, channels, &mut list), inside);
-            }
+            let columns = &self.inside[2][column..wide.output.min(column + end - pixel)];
+            let pixels = columns.iter().take_while(|&inside| *inside == columns[0]).count();
+            let inside = [row_inside[0], row_inside[1], columns[0]];
+            let taps = list_taps(self.sweeps, inside, channels, &mut list);
+            let step = wide.window.stride.wrapping_mul(channels);
             let x = match taps.last() {
                 Some([furthest, _]) => {
                     let corner = line * wide.input + wide.element(column, inside[2][0]);
-                    &self.x[corner * channels..][..furthest + channels]
+                    &self.x[corner * channels..][..(pixels - 1) * step + furthest + channels]
                 }
                 None => &[],
             };
-            let (window, mut channel) = (Covered { x, taps, start: pixel * channels }, 0);
-            // SAFETY: `x` reaches the furthest tap of every channel, and these are channels.
+            let (now, later) = out.split_at_mut(pixels * channels);
+            let mut stretch =
+                Stretch { x, taps, step, channels, start: pixel * channels, out: now };
+            let grouped = pixels - pixels % 4;
+            // SAFETY: `x` reaches the furthest tap of the last pixel, and `out` has all the pixels.
             unsafe {
-                while channel + 4 * V::LANES <= channels {
-                    window.fold::<V, 4>(fold, channel, V::LANES, out);
-                    channel += 4 * V::LANES;
-                }
-                if channel + 2 * V::LANES <= channels {
-                    window.fold::<V, 2>(fold, channel, V::LANES, out);
-                    channel += 2 * V::LANES;
-                }
-                while channel < channels {
-                    window.fold::<V, 1>(fold, channel, V::LANES.min(channels - channel), out);
-                    channel += V::LANES;
-                }
+                stretch.fold_pixels::<V, 4, 2>(fold, 0..grouped);
+                stretch.fold_pixels::<V, 1, 4>(fold, grouped..pixels);
             }
-            column += 1;
+            (pixel, column, out) = (pixel + pixels, column + pixels, later);
         }
     }
 
@@ -135,43 +129,77 @@ fn list_taps(
     &list[..len]
 }
 
-/// The elements under the window of one pixel.
-struct Covered<'a> {
+/// Neighbouring pixels whose windows have the same positions inside.
+struct Stretch<'a> {
     x: &'a [f32],
     taps: &'a [Tap],
-    /// The position of the pixel in the result.
+    /// The distance between the windows in `x`.
+    step: usize,
+    channels: usize,
+    /// The position of `out` in the result.
     start: usize,
+    out: &'a mut [f32],
 }
 
-impl Covered<'_> {
-    /// Folds `VECTORS` vectors of `len` channels side by side, to hide each one's latency.
+impl Stretch<'_> {
+    /// Folds several pixels and vectors at a time, to hide each one's latency and to share weights.
     ///
     /// # Safety
-    /// `out` must have these channels, and so must `x` at every tap.
+    /// `x` must reach every tap of these pixels, `out` must hold them, and they must be a multiple
+    /// of `PIXELS`.
     #[inline(always)]
-    unsafe fn fold<V: Lanes, const VECTORS: usize>(
-        &self,
+    unsafe fn fold_pixels<V: Lanes, const PIXELS: usize, const VECTORS: usize>(
+        &mut self,
         fold: &impl Fold<V>,
+        pixels: Range<usize>,
+    ) {
+        let mut pixel = pixels.start;
+        while pixel < pixels.end {
+            let mut channel = 0;
+            // SAFETY: these are channels, and the caller vouches for the pixels.
+            unsafe {
+                while channel + VECTORS * V::LANES <= self.channels {
+                    self.fold::<V, PIXELS, VECTORS>(fold, pixel, channel, V::LANES);
+                    channel += VECTORS * V::LANES;
+                }
+                while channel < self.channels {
+                    let len = V::LANES.min(self.channels - channel);
+                    self.fold::<V, PIXELS, 1>(fold, pixel, channel, len);
+                    channel += V::LANES;
+                }
+            }
+            pixel += PIXELS;
+        }
+    }
+
+    /// # Safety
+    /// As above, and there must be `VECTORS` vectors of `len` channels from `channel` on.
+    #[inline(always)]
+    unsafe fn fold<V: Lanes, const PIXELS: usize, const VECTORS: usize>(
+        &mut self,
+        fold: &impl Fold<V>,
+        pixel: usize,
         channel: usize,
         len: usize,
-        out: &mut [f32],
     ) {
-        let mut totals = [V::splat(fold.start()); VECTORS];
-        // SAFETY: the caller vouches for the channels.
+        let mut totals = [[V::splat(fold.start()); VECTORS]; PIXELS];
+        let x = self.x.as_ptr().wrapping_add(pixel.wrapping_mul(self.step)).wrapping_add(channel);
+        // SAFETY: the caller vouches for the pixels and the channels.
         unsafe {
             for &[offset, weight] in self.taps {
-                let (x, weight) =
-                    (self.x.as_ptr().add(offset + channel), weight.wrapping_add(channel));
-                unrolled!(v < VECTORS => {
-                    let x = V::load_first(x.add(v * V::LANES), len);
-                    totals[v] = fold.next(totals[v], x, weight.wrapping_add(v * V::LANES), len);
-                });
+                unrolled!(p < PIXELS => unrolled!(v < VECTORS => {
+                    let x = V::load_first(x.add(offset + p * self.step + v * V::LANES), len);
+                    let weight = weight.wrapping_add(channel + v * V::LANES);
+                    totals[p][v] = fold.next(totals[p][v], x, weight, len);
+                }));
             }
-            unrolled!(v < VECTORS => {
-                let channel = channel + v * V::LANES;
-                let total = fold.finish(totals[v], self.start + channel, channel, len);
-                total.store_first(out.as_mut_ptr().add(channel), len);
-            });
+            // Nothing is stored until all are finished, so what they share is loaded only once.
+            let at = |p: usize, v: usize| (pixel + p) * self.channels + channel + v * V::LANES;
+            unrolled!(p < PIXELS => unrolled!(v < VECTORS => {
+                totals[p][v] = fold.finish(totals[p][v], self.start + at(p, v), channel + v * V::LANES, len);
+            }));
+            let out = self.out.as_mut_ptr();
+            unrolled!(p < PIXELS => unrolled!(v < VECTORS => totals[p][v].store_first(out.add(at(p, v)), len)));
         }
     }
 }

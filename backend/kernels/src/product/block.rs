@@ -121,22 +121,6 @@ impl Block {
         }
     }
 
-    /// Asks for the lines that a tile will write, and those of its residual, ahead of its sums.
-    #[inline(never)]
-    fn prefetch_results(&self, row: usize, rows: usize, column: usize) {
-        for matrix in
-            [self.c.cast_const(), self.tail.residual].into_iter().filter(|matrix| !matrix.is_null())
-        {
-            for row in row..row + rows {
-                let start =
-                    matrix.wrapping_offset(row as isize * self.c_stride).wrapping_add(column);
-                [0, 16, 32, 48, 63]
-                    .into_iter()
-                    .for_each(|offset| prefetch(start.wrapping_add(offset)));
-            }
-        }
-    }
-
     /// Cuts the block into strips that fit the registers, as evenly as possible.
     #[inline(always)]
     unsafe fn columns<V: Lanes, A: Addressing>(&self, addressing: A) {
@@ -216,14 +200,18 @@ unsafe fn strip<V: Lanes, A: Addressing, const ROWS: usize, const VECTORS: usize
         #[inline(always)]
         || {
             for number in 0..strip.count {
-                if A::HAS_TAIL && block.is_cold {
-                    block.prefetch_results(strip.row + number * ROWS, ROWS, strip.column);
-                }
                 // SAFETY: the tile is part of the block.
                 unsafe { tile::<V, A, ROWS, VECTORS>(block, addressing, strip, number) }
             }
         },
     );
+}
+
+#[inline(always)]
+fn prefetch_row<V: Lanes, const VECTORS: usize>(start: *const f32) {
+    const LINE: usize = 16;
+    let lines = (VECTORS * V::LANES).div_ceil(LINE);
+    unrolled!(line < lines => prefetch(start.wrapping_add(line * LINE)));
 }
 
 #[inline(always)]
@@ -265,8 +253,8 @@ unsafe fn tile<V: Lanes, A: Addressing, const ROWS: usize, const VECTORS: usize>
             lookahead => strip.upcoming.wrapping_byte_add(number * block.k * lookahead),
         };
         macro_rules! steps {
-            ($last:expr, $also:expr) => {
-                for step in 0..block.k {
+            ($steps:expr, $last:expr, $also:expr) => {
+                for step in $steps {
                     let b = b.offset(addressing.b_row(step, block.b_stride));
                     let mut right = [V::splat(0.0); VECTORS];
                     unrolled!(v < VECTORS => right[v] = load!(b, v, $last));
@@ -280,14 +268,28 @@ unsafe fn tile<V: Lanes, A: Addressing, const ROWS: usize, const VECTORS: usize>
             };
         }
         if last < V::LANES {
-            steps!(last, {});
-        } else if const { VECTORS < V::REGISTERS / 8 } {
-            steps!(V::LANES, {});
+            steps!(0..block.k, last, {});
+        } else if const { VECTORS < V::REGISTERS / 8 || !A::HAS_TAIL } {
+            steps!(0..block.k, V::LANES, {});
         } else {
-            steps!(V::LANES, {
-                prefetch(upcoming);
-                upcoming = upcoming.wrapping_byte_add(strip.lookahead);
-            });
+            // Cold rows are asked for one by one between the steps. All at once, they would stall.
+            let stretch = if block.is_cold { block.k.div_ceil(ROWS) } else { block.k };
+            let (mut first, mut cold) = (0, corner);
+            while first < block.k {
+                if block.is_cold {
+                    prefetch_row::<V, VECTORS>(block.c.wrapping_offset(cold));
+                    if !block.tail.residual.is_null() {
+                        prefetch_row::<V, VECTORS>(block.tail.residual.wrapping_offset(cold));
+                    }
+                    cold += c_stride;
+                }
+                let end = block.k.min(first + stretch);
+                steps!(first..end, V::LANES, {
+                    prefetch(upcoming);
+                    upcoming = upcoming.wrapping_byte_add(strip.lookahead);
+                });
+                first = end;
+            }
         }
 
         if const { A::HAS_TAIL } {

@@ -1,17 +1,20 @@
-//! `f32` convolutions as products of an image, whose channels come last, and packed filters.
-//! The image is padded, but never unfolded.
+//! `f32` convolutions as products of an image and packed filters. The image is padded, but never
+//! unfolded.
 
 use super::direct::Sizes;
 use super::epilogue::Finish;
 use super::gemm::{Left, Products, Right};
 use super::matrix::{Listed, Matrix, Panels};
 use crate::buffer::Scratch;
-use crate::dense::{Dense, channels_last};
+use crate::dense::{Dense, channels_last, dense};
 use crate::layout::Layout;
 use crate::movement::{copy_into, fill};
 use crate::threads::Threads;
 use crate::view::View;
 use crate::window::{Geometry, Sweep};
+
+/// Moving fewer channels last, such as the colours of a picture, costs more than it saves.
+const MIN_TRANSPOSED_CHANNELS: usize = 16;
 
 /// Whether the padded image is small enough to be stored: no larger than if it were unfolded.
 pub(super) fn suits(geometry: &Geometry) -> bool {
@@ -32,52 +35,69 @@ pub(super) fn convolve(
 ) {
     let &Sizes { ref geometry, images, groups, channels, filters, depth, outputs } = sizes;
     let (sweeps, rows) = (geometry.sweeps(), images * outputs);
-    let (pixels, pitch) = padded(x, sweeps, threads);
-    let lists = (geometry.taps() > 1 || !geometry.is_spread_already())
-        .then(|| (places(images, sweeps, pitch), taps(channels, sweeps, pitch)));
-    let listed = lists.as_ref().map(|(places, taps)| Listed::new(&pixels, places, taps));
-    let operands = &|index: usize| {
+    let Padded { elements, between_images, between_channels, between_pixels } =
+        padded(x, sweeps, threads);
+    let is_matrix = between_channels == 1
+        && between_images == outputs * between_pixels
+        && geometry.taps() == 1
+        && geometry.is_spread_already();
+    let lists = (!is_matrix).then(|| {
+        let places = |sweep: &Sweep| (sweep.output, sweep.window.stride);
+        let taps = |sweep: &Sweep| (sweep.window.size, sweep.window.dilation);
+        (
+            offsets((images, between_images), sweeps, between_pixels, places),
+            offsets((channels, between_channels), sweeps, between_pixels, taps),
+        )
+    });
+    let listed = lists.as_ref().map(|(places, taps)| Listed::new(&elements, places, taps));
+    let operands = &|group: usize| {
+        let first = group * channels * between_channels;
         let left = match listed {
-            Some(listed) => Left::Listed(listed.shifted(index * channels)),
-            None => Left::Strided(Matrix::rows(&pixels[index * channels..], [rows, depth], pitch)),
+            Some(listed) => Left::Listed(listed.shifted(first)),
+            None => Left::Strided(Matrix::rows(&elements[first..], [rows, depth], between_pixels)),
         };
-        (left, Right::Packed(panels, index))
+        (left, Right::Packed(panels, group))
     };
     Products { count: groups, m: rows, k: depth, n: filters, operands, finish, side_by_side: true }
         .run(out, threads);
 }
 
-/// `[n, padded spatial.., c]`, and the distance between its pixels.
-fn padded<'a>(x: &View<'a>, sweeps: [Sweep; 3], threads: Threads) -> (Dense<'a, f32>, usize) {
+/// Images with their padding.
+struct Padded<'a> {
+    elements: Dense<'a, f32>,
+    between_images: usize,
+    between_channels: usize,
+    between_pixels: usize,
+}
+
+fn padded<'a>(x: &View<'a>, sweeps: [Sweep; 3], threads: Threads) -> Padded<'a> {
     let (images, channels) = (x.shape()[0], x.shape()[1]);
-    if sweeps.iter().all(|sweep| sweep.padded_len() == sweep.input) {
-        return (channels_last(x, threads), channels);
-    }
+    let pixels: usize = sweeps.iter().map(Sweep::padded_len).product();
+    let has_padding = sweeps.iter().any(|sweep| sweep.padded_len() > sweep.input);
+    let stays_in_planes = channels < MIN_TRANSPOSED_CHANNELS && x.layout().is_dense();
     // Pixels a large power of two apart would compete for the same sets of the cache.
-    let pitch = if channels.is_multiple_of(64) { channels + 16 } else { channels };
-    let sweeps = &sweeps[5 - x.shape().len()..];
-    let mut whole = Layout::dense(&[images]);
-    sweeps.iter().for_each(|sweep| whole.push(sweep.padded_len(), 0));
-    whole.push(pitch, 0);
-    let mut inside = Layout::dense(whole.shape()).slice(sweeps.len() + 1, 0, 1, channels);
-    for (axis, sweep) in (1..).zip(sweeps) {
-        inside = inside.slice(axis, sweep.window.before, 1, sweep.input);
-    }
-    let mut pixels = Scratch::new(whole.len());
-    fill(&[0; 4], pixels.bytes_mut(), threads);
-    copy_into(&x.with_layout(x.layout().channels_last()), pixels.bytes_mut(), &inside, threads);
-    (Dense::Copied(pixels), pitch)
-}
-
-/// The offset of each output's window.
-fn places(images: usize, sweeps: [Sweep; 3], pitch: usize) -> Scratch<isize> {
-    let image = sweeps.iter().map(Sweep::padded_len).product::<usize>() * pitch;
-    offsets((images, image), sweeps, pitch, |sweep| (sweep.output, sweep.window.stride))
-}
-
-/// The offset within a window of each product of a sum.
-fn taps(channels: usize, sweeps: [Sweep; 3], pitch: usize) -> Scratch<isize> {
-    offsets((channels, 1), sweeps, pitch, |sweep| (sweep.window.size, sweep.window.dilation))
+    let pitch = if has_padding && channels.is_multiple_of(64) { channels + 16 } else { channels };
+    let (between_channels, between_pixels) = if stays_in_planes { (pixels, 1) } else { (1, pitch) };
+    let between_images = pixels * pitch;
+    let elements = if has_padding {
+        let (mut strides, mut stride, mut offset) = ([0; 5], between_pixels, 0);
+        strides[..2].copy_from_slice(&[between_images as isize, between_channels as isize]);
+        let strides = &mut strides[..x.shape().len()];
+        for (slot, sweep) in strides[2..].iter_mut().rev().zip(sweeps.iter().rev()) {
+            *slot = stride as isize;
+            offset += sweep.window.before * stride;
+            stride *= sweep.padded_len();
+        }
+        let mut elements = Scratch::new(images * between_images);
+        fill(&[0; 4], elements.bytes_mut(), threads);
+        copy_into(x, elements.bytes_mut(), &Layout::new(offset, x.shape(), strides), threads);
+        Dense::Copied(elements)
+    } else if stays_in_planes {
+        dense(x, threads)
+    } else {
+        channels_last(x, threads)
+    };
+    Padded { elements, between_images, between_channels, between_pixels }
 }
 
 /// Lists a grid in row-major order. Each axis has a length and a step: in elements for the `outer`

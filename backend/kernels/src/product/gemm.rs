@@ -136,7 +136,7 @@ impl Products<'_> {
                     c: out.wrapping_add(corner),
                     c_stride: stride as isize,
                     accumulate: steps.start > 0,
-                    is_cold: true,
+                    is_cold: steps.start == 0 || steps.end == k,
                     ..Block::EMPTY
                 };
                 match right {

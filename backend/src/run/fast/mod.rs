@@ -124,6 +124,7 @@ impl Fast {
             packs: Vec::new(),
             workers: (0..rayon::current_num_threads()).map(|_| Worker::default()).collect(),
         };
+        machine.arena.prefer_huge_pages();
         machine.prepare_tasks(program, &is_updated);
         Ok(machine)
     }
