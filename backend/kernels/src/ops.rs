@@ -87,6 +87,8 @@ pub enum UnaryOp {
     Gelu,
     /// The approximation of `Gelu` by `tanh`.
     GeluTanh,
+    /// `x * sigmoid(x)`.
+    Silu,
 }
 
 /// A function of two elements of one type.

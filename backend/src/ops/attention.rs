@@ -69,7 +69,8 @@ fn find(graph: &ValidGraph, uses: &[usize], last: NodeId) -> Option<(Attention, 
     (scale > 0.0 && scale.is_finite()).then(|| (attention, vec![weights, scores, scaled, first]))
 }
 
-fn scalar(graph: &ValidGraph, id: NodeId) -> Option<f64> {
+/// The value of a node that is one constant `f32`.
+pub(super) fn scalar(graph: &ValidGraph, id: NodeId) -> Option<f64> {
     match &graph[id].primitive {
         Primitive::Constant(values) if values.len() == 1 => {
             Some(values.to_vec::<f32>().ok()?[0].into())

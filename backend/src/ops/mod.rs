@@ -1,5 +1,6 @@
 //! A graph as targets see it: fused operators that read stored tensors through views.
 
+mod activations;
 mod attention;
 mod fuse;
 mod long_rows;

@@ -13,6 +13,10 @@ use tilewright_ir::{primitive::Primitive, valid::Node};
 pub(super) struct StorageOrder(Dims);
 
 impl StorageOrder {
+    pub fn of_graph(rank: usize) -> Self {
+        Self((0..rank).collect())
+    }
+
     /// `[n, spatial.., c]`.
     pub fn channels_last(rank: usize) -> Self {
         Self([0].into_iter().chain(2..rank).chain([1]).collect())
@@ -50,7 +54,7 @@ impl StorageOrder {
     }
 
     /// `None` if the view skips or repeats elements. Axes of length 1 stay where they are.
-    fn of(view: &View) -> Option<Self> {
+    pub fn of(view: &View) -> Option<Self> {
         let mut order: Dims = (0..view.shape.len()).collect();
         let slots: Dims = order.iter().copied().filter(|&axis| view.shape[axis] > 1).collect();
         let mut sorted = slots.clone();

@@ -1,7 +1,7 @@
 //! Describes each primitive as a space of indices, and its operands as spans of that space.
 
 use super::{
-    Data, Function, Kernel, OpGraph, Real, Source, Value,
+    Data, Function, Kernel, OpGraph, Real, Source, Value, activations,
     attention::{self, Attention},
     fuse::{Fuser, Operand},
     long_rows,
@@ -47,15 +47,16 @@ pub(crate) fn translate(graph: &ValidGraph, target: &Target, partials: Partials)
         let value = fuser.resident(node.dtype, &node.shape, Data::Parameter(position));
         values[parameter.node.index()] = Some(value);
     }
-    let attentions = match target.chip() {
-        Some(_) => HashMap::new(),
-        None => attention::find_all(graph, &mut uses),
+    let (attentions, activations) = match target.chip() {
+        Some(_) => (HashMap::new(), HashMap::new()),
+        None => (attention::find_all(graph, &mut uses), activations::find_all(graph, &mut uses)),
     };
     for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
         translator.fuser.node = id;
-        let value = match attentions.get(&id) {
-            Some(attention) => translator.attention(attention, node),
-            None => translator.node(id, node),
+        let value = match (attentions.get(&id), activations.get(&id)) {
+            (Some(attention), _) => translator.attention(attention, node),
+            (_, Some(&(function, argument))) => translator.activation(function, argument),
+            _ => translator.node(id, node),
         };
         translator.values[id.index()] =
             Some(if uses[id.index()] > 1 { value.shared() } else { value });
@@ -229,6 +230,13 @@ impl Translator {
         ];
         let kernel = Kernel::MatMul { sums: self.sums(node.dtype) };
         self.fuser.op(kernel, operands, node.dtype, &shape).with_view(result)
+    }
+
+    fn activation(&mut self, function: Function, argument: NodeId) -> Value {
+        let x = self.value(argument);
+        let order = StorageOrder::of(&x.view).unwrap_or(StorageOrder::of_graph(x.shape().len()));
+        let x = order.stored(&x);
+        order.as_in_graph(&self.fuser.map(function, &[&x], self.fuser.dtype(&x), x.shape()))
     }
 
     fn attention(&mut self, attention: &Attention, node: &Node) -> Value {

@@ -105,6 +105,8 @@ pub(crate) enum Function {
     Compare(CompareOp),
     Select,
     Cast,
+    /// `x * sigmoid(x)`, on the host only.
+    Silu,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -12,7 +12,7 @@ use crate::{
     program::{Compute, Program},
 };
 use tilewright_ir::{BadValue, DType, primitive::BinaryOp};
-use tilewright_kernels::{self as kernels, Activation, Buffer, Chain, Epilogue, View};
+use tilewright_kernels::{self as kernels, Activation, Buffer, Chain, Epilogue, UnaryOp, View};
 
 pub(super) struct Vertex {
     /// The type that the kernel leaves.
@@ -178,9 +178,14 @@ impl Finish {
 }
 
 fn take_activation(stages: &mut &[Stage]) -> Option<Activation> {
-    if let Function::Unary(op) = stages.first()?.function {
+    let function = match stages.first()?.function {
+        Function::Unary(op) => Some(bridge::unary(op)),
+        Function::Silu => Some(UnaryOp::Silu),
+        _ => None,
+    };
+    if let Some(op) = function {
         *stages = &stages[1..];
-        return Some(Activation::Function(bridge::unary(op)));
+        return Some(Activation::Function(op));
     }
     let mut take_bound = |op: BinaryOp| {
         let Argument::Scalar(DType::F32, bits) = other_argument(stages.first()?, op)? else {
@@ -228,6 +233,7 @@ fn chain(work: &Work, head: DType, stages: &[Stage]) -> (Chain, Vec<usize>) {
             Function::Unary(op) => chain.unary(bridge::unary(op), values[0]),
             Function::Binary(op) => chain.binary(bridge::binary(op), values[0], values[1]),
             Function::Compare(op) => chain.compare(bridge::compare(op), values[0], values[1]),
+            Function::Silu => chain.unary(UnaryOp::Silu, values[0]),
             Function::Select => chain.select(values[0], values[1], values[2]),
             Function::Cast => chain.cast(values[0], bridge::ty(stage.dtype)),
         };

@@ -254,6 +254,25 @@ fn operators_after_a_convolution_read_its_result_however_it_is_stored() {
 }
 
 #[test]
+fn the_host_fuses_activations_that_are_spelled_out() {
+    let listings = agree(|case| {
+        let layer = || case.input(F32, &[5, 3]).matmul(case.parameter(F32, &[3, 4]));
+        let (a, b, c, d, e) = (layer(), layer(), layer(), layer(), layer());
+        let number = |value: f64| a.scalar_like(value);
+        let gate = |x, root: f64| Value::erf(x / number(root)) + number(1.0);
+        let root = std::f64::consts::SQRT_2;
+        case.output(a * gate(a, root) * number(0.5));
+        case.output((number(1.0) + (b * number(root.recip())).erf()) * (number(0.5) * b));
+        case.output(c.transpose(0, 1).silu());
+        // These only look alike.
+        case.output(d * gate(d, 1.5) * number(0.5));
+        case.output(d * gate(e, root) * number(0.5) * e.sigmoid());
+    });
+    assert_eq!(listings.matches("matmul+gelu").count(), 2, "{listings}");
+    assert_eq!(listings.matches("matmul+silu").count(), 1, "{listings}");
+}
+
+#[test]
 fn pooling() {
     for_types(number, |case, dtype| {
         let x = case.input(dtype, &[2, 3, 11, 9]);

@@ -124,6 +124,7 @@ fn float_function(op: UnaryOp) -> fn(f64) -> f64 {
         UnaryOp::Atanh => libm::atanh,
         UnaryOp::Erf => libm::erf,
         UnaryOp::Sigmoid => sigmoid,
+        UnaryOp::Silu => |x| x * sigmoid(x),
         UnaryOp::Gelu => |x| 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2),
         UnaryOp::GeluTanh => {
             |x| x * sigmoid(2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x))

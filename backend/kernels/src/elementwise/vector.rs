@@ -47,6 +47,7 @@ fn unary<V: Lanes>(op: UnaryOp, x: Option<&[f32]>, out: &mut [f32]) -> bool {
         UnaryOp::Tanh => apply!(|x| math::tanh(x)),
         UnaryOp::Erf => apply!(|x| math::erf(x)),
         UnaryOp::Sigmoid => apply!(|x| math::sigmoid(x)),
+        UnaryOp::Silu => apply!(|x| x * math::sigmoid(x)),
         UnaryOp::Gelu => apply!(|x| math::gelu(x)),
         UnaryOp::GeluTanh => apply!(|x| math::gelu_tanh(x)),
         _ => return false,

@@ -21,7 +21,7 @@ const SPECIAL: [f64; 14] = [
 
 type Function = fn(f64) -> f64;
 
-const FUNCTIONS: [(UnaryOp, Function); 28] = [
+const FUNCTIONS: [(UnaryOp, Function); 29] = [
     (UnaryOp::Neg, |x| -x),
     (UnaryOp::Abs, f64::abs),
     (UnaryOp::Sign, |x| if x == 0.0 { 0.0 } else { x.signum() }),
@@ -52,6 +52,7 @@ const FUNCTIONS: [(UnaryOp, Function); 28] = [
     (UnaryOp::GeluTanh, |x| {
         x / 2.0 * (1.0 + ((2.0 / PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
     }),
+    (UnaryOp::Silu, |x| x / (1.0 + libm::exp(-x))),
 ];
 
 #[test]
