@@ -15,7 +15,7 @@ use crate::view::{View, check_output};
 /// Says that an operand holds only a stretch of the axis that indices refer to.
 ///
 /// Indices are checked against the whole axis. For those outside the stretch a gather gives zero
-/// bytes, so that [`merge_parts`] can put the owners' results together, and a scatter does nothing.
+/// bytes, so that a bitwise or puts the owners' results together, and a scatter does nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Part {
     /// The position in the whole axis of the operand's first element.
@@ -164,14 +164,4 @@ pub fn scatter_elements(
         });
     }));
     Ok(())
-}
-
-/// Puts together the results of gathering from each [`Part`] of an axis, keeping every bit.
-/// `parts` holds them one after another, each as long as `out`.
-pub fn merge_parts(parts: &[u8], out: &mut [u8]) {
-    assert!(parts.len().is_multiple_of(out.len()), "each part is as long as the output");
-    out.fill(0);
-    for part in parts.chunks(out.len().max(1)) {
-        out.iter_mut().zip(part).for_each(|(out, byte)| *out |= byte);
-    }
 }

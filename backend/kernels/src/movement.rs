@@ -2,7 +2,7 @@
 
 use crate::buffer::typed_mut;
 use crate::copy::CopyPlan;
-use crate::layout::{Layout, MAX_RANK};
+use crate::layout::Layout;
 use crate::threads::Threads;
 use crate::view::{View, check_output};
 
@@ -31,32 +31,4 @@ pub fn iota(first: i64, out: &mut [u8]) {
     for (out, value) in typed_mut::<i64>(out).iter_mut().zip(first..) {
         *out = value;
     }
-}
-
-/// Fill added along one axis.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Padding {
-    /// Before the first element.
-    pub before: usize,
-    /// After the last element.
-    pub after: usize,
-    /// Between each two elements.
-    pub between: usize,
-}
-
-/// Surrounds `x` with the one element whose bytes are `element`, by one [`Padding`] for each axis.
-pub fn pad(x: &View, element: &[u8], paddings: &[Padding], out: &mut [u8], threads: Threads) {
-    assert_eq!(paddings.len(), x.shape().len(), "each axis needs one padding");
-    let mut shape = [0; MAX_RANK];
-    for ((padded, &len), padding) in shape.iter_mut().zip(x.shape()).zip(paddings) {
-        *padded = padding.before + len + len.saturating_sub(1) * padding.between + padding.after;
-    }
-    let mut layout = Layout::dense(&shape[..paddings.len()]);
-    check_output(out, x.ty(), layout.len());
-    for (axis, (&len, padding)) in x.shape().iter().zip(paddings).enumerate() {
-        layout =
-            layout.slice(axis, padding.before, (padding.between as isize).saturating_add(1), len);
-    }
-    fill(element, out, threads);
-    copy_into(x, out, &layout, threads);
 }

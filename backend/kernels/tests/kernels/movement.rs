@@ -59,7 +59,7 @@ fn buffers_are_aligned_and_zero() {
 }
 
 #[test]
-fn fill_iota_and_pad() {
+fn fill_and_iota() {
     on_each_isa(|| {
         for ty in FLOATS.into_iter().chain([Type::U8]) {
             for len in [0, 19, 150_001] {
@@ -70,15 +70,6 @@ fn fill_iota_and_pad() {
             }
         }
         assert_eq!(run(Type::I64, 3, |out, _| iota(5, out)), [5.0, 6.0, 7.0]);
-        let x = Tensor::new(Type::I16, &[2, 2], &[1.0, 2.0, 3.0, 4.0]);
-        let paddings = [
-            Padding { before: 1, after: 0, between: 0 },
-            Padding { before: 0, after: 1, between: 1 },
-        ];
-        let found = run(x.ty, 12, |out, threads| {
-            pad(&x.view(), &encode(x.ty, 9.0), &paddings, out, threads)
-        });
-        assert_eq!(found, [9.0, 9.0, 9.0, 9.0, 1.0, 9.0, 2.0, 9.0, 3.0, 9.0, 4.0, 9.0]);
     });
 }
 
@@ -120,7 +111,9 @@ fn gathers_and_scatters_whole_and_in_parts() {
                     let (first, second) = both.split_at_mut(out.len());
                     kernel(&parts[0].0, parts[0].1, first, threads);
                     kernel(&parts[1].0, parts[1].1, second, threads);
-                    merge_parts(&both, out);
+                    for (out, (first, second)) in out.iter_mut().zip(first.iter().zip(second)) {
+                        *out = *first | *second;
+                    }
                 });
                 assert_eq!(merged, expected);
             };
