@@ -3,83 +3,66 @@
 use crate::{Float, IntoDim, IntoPaddings, Number, PerAxis, SameType, Tensor};
 use tilewright_ir::{Element, Sliding, Value, primitive::ReduceOp, rules};
 
+/// One method for each number of spatial axes. The bounds come from the invocation, so that rustc's
+/// errors quote that and not this.
+macro_rules! for_spatial_axes {
+    ([$($(#[$doc:meta])* $method:ident: $axes:literal,)*]
+     fn $parameters:tt where E: $bound:tt, |$name:ident, $spatial:ident| $body:block) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $method $parameters -> Self where E: $bound {
+            let ($name, $spatial) = (stringify!($method), $axes);
+            $body
+        }
+    )*};
+}
+
 impl<'g, E: Element> Tensor<'g, E> {
-    /// Cross-correlates `[batch, in, length]` with a weight of `[out, in, length]`.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[[1.0, 2.0, 4.0, 8.0]]]);
-    /// let weight = g.constant(&array![[[-1.0, 1.0]]]);
-    /// let y = x.conv1d(weight, 1, 0);
-    /// assert_eq!(y.eval().unwrap(), array![[[1.0, 2.0, 4.0]]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn conv1d(
-        self,
-        weight: impl SameType<'g, E>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        let weight = weight.into_value();
-        self.slide("conv1d", &[weight], Some(1), (stride, padding, 1), |x, sliding| {
-            x.conv(weight, sliding, 1.into())
-        })
-    }
+    for_spatial_axes! {
+        [
+            /// Cross-correlates `[batch, in, length]` with a weight of `[out, in, length]`.
+            ///
+            /// ```
+            /// # use tilewright::{ndarray::array, prelude::*};
+            /// # let g = Builder::new();
+            /// let x = g.constant(&array![[[1.0, 2.0, 4.0, 8.0]]]);
+            /// let weight = g.constant(&array![[[-1.0, 1.0]]]);
+            /// let y = x.conv1d(weight, 1, 0);
+            /// assert_eq!(y.eval().unwrap(), array![[[1.0, 2.0, 4.0]]].into_dyn());
+            /// ```
+            conv1d: 1,
 
-    /// Cross-correlates `[batch, in, height, width]` with a weight of `[out, in, height, width]`.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[[[1.0, 2.0], [3.0, 4.0]]]]);
-    /// let weight = g.constant(&array![[[[10.0, 1.0]]]]);
-    /// let y = x.conv2d(weight, 1, [(0, 0), (1, 0)]); // Pads on the left alone.
-    /// assert_eq!(y.eval().unwrap(), array![[[[1.0, 12.0], [3.0, 34.0]]]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn conv2d(
-        self,
-        weight: impl SameType<'g, E>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        let weight = weight.into_value();
-        self.slide("conv2d", &[weight], Some(2), (stride, padding, 1), |x, sliding| {
-            x.conv(weight, sliding, 1.into())
-        })
-    }
+            /// Cross-correlates `[batch, in, height, width]` with a weight of `[out, in, height, width]`.
+            ///
+            /// ```
+            /// # use tilewright::{ndarray::array, prelude::*};
+            /// # let g = Builder::new();
+            /// let x = g.constant(&array![[[[1.0, 2.0], [3.0, 4.0]]]]);
+            /// let weight = g.constant(&array![[[[10.0, 1.0]]]]);
+            /// let y = x.conv2d(weight, 1, [(0, 0), (1, 0)]); // Pads on the left alone.
+            /// assert_eq!(y.eval().unwrap(), array![[[[1.0, 12.0], [3.0, 34.0]]]].into_dyn());
+            /// ```
+            conv2d: 2,
 
-    /// Cross-correlates `[batch, in, depth, height, width]` with a weight of `[out, in, depth, height, width]`.
-    ///
-    /// ```
-    /// # use tilewright::prelude::*;
-    /// # let g = Builder::new();
-    /// let x = g.ones::<f32>([1, 2, 4, 4, 4]);
-    /// let y = x.conv3d(g.ones::<f32>([5, 2, 3, 3, 3]), 1, 0).eval().unwrap();
-    /// assert_eq!(y.shape(), [1, 5, 2, 2, 2]);
-    /// assert_eq!(y[[0, 0, 1, 1, 1]], 2.0 * 27.0);
-    /// ```
-    #[track_caller]
-    pub fn conv3d(
-        self,
-        weight: impl SameType<'g, E>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        let weight = weight.into_value();
-        self.slide("conv3d", &[weight], Some(3), (stride, padding, 1), |x, sliding| {
-            x.conv(weight, sliding, 1.into())
-        })
+            /// Cross-correlates `[batch, in, depth, height, width]` with a weight of `[out, in, depth, height, width]`.
+            ///
+            /// ```
+            /// # use tilewright::prelude::*;
+            /// # let g = Builder::new();
+            /// let x = g.ones::<f32>([1, 2, 4, 4, 4]);
+            /// let y = x.conv3d(g.ones::<f32>([5, 2, 3, 3, 3]), 1, 0).eval().unwrap();
+            /// assert_eq!(y.shape(), [1, 5, 2, 2, 2]);
+            /// assert_eq!(y[[0, 0, 1, 1, 1]], 2.0 * 27.0);
+            /// ```
+            conv3d: 3,
+        ]
+        fn(self, weight: impl SameType<'g, E>, stride: impl PerAxis<'g>, padding: impl IntoPaddings<'g>)
+        where E: Float, |name, spatial| {
+            let weight = weight.into_value();
+            self.slide(name, &[weight], Some(spatial), (stride, padding, 1), |x, sliding| {
+                x.conv(weight, sliding, 1.into())
+            })
+        }
     }
 
     /// Convolution over one to three spatial axes, in full. The weight is
@@ -111,82 +94,51 @@ impl<'g, E: Element> Tensor<'g, E> {
         })
     }
 
-    /// The transpose of [`conv1d`](Self::conv1d), with a weight of `[in, out, length]`.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[[1.0, 2.0]]]);
-    /// let weight = g.constant(&array![[[1.0, 10.0]]]);
-    /// let y = x.conv_transpose1d(weight, 2, 0);
-    /// assert_eq!(y.eval().unwrap(), array![[[1.0, 10.0, 2.0, 20.0]]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn conv_transpose1d(
-        self,
-        weight: impl SameType<'g, E>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        let weight = weight.into_value();
-        self.slide("conv_transpose1d", &[weight], Some(1), (stride, padding, 1), |x, sliding| {
-            x.conv_transpose(weight, sliding, &0.per_axis(1), 1.into())
-        })
-    }
+    for_spatial_axes! {
+        [
+            /// The transpose of [`conv1d`](Self::conv1d), with a weight of `[in, out, length]`.
+            ///
+            /// ```
+            /// # use tilewright::{ndarray::array, prelude::*};
+            /// # let g = Builder::new();
+            /// let x = g.constant(&array![[[1.0, 2.0]]]);
+            /// let weight = g.constant(&array![[[1.0, 10.0]]]);
+            /// let y = x.conv_transpose1d(weight, 2, 0);
+            /// assert_eq!(y.eval().unwrap(), array![[[1.0, 10.0, 2.0, 20.0]]].into_dyn());
+            /// ```
+            conv_transpose1d: 1,
 
-    /// The transpose of [`conv2d`](Self::conv2d), with a weight of `[in, out, height, width]`.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[[[1.0, 2.0]]]]);
-    /// let weight = g.constant(&array![[[[1.0], [10.0]]]]);
-    /// let y = x.conv_transpose2d(weight, 1, 0);
-    /// assert_eq!(y.eval().unwrap(), array![[[[1.0, 2.0], [10.0, 20.0]]]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn conv_transpose2d(
-        self,
-        weight: impl SameType<'g, E>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        let weight = weight.into_value();
-        self.slide("conv_transpose2d", &[weight], Some(2), (stride, padding, 1), |x, sliding| {
-            x.conv_transpose(weight, sliding, &0.per_axis(2), 1.into())
-        })
-    }
+            /// The transpose of [`conv2d`](Self::conv2d), with a weight of `[in, out, height, width]`.
+            ///
+            /// ```
+            /// # use tilewright::{ndarray::array, prelude::*};
+            /// # let g = Builder::new();
+            /// let x = g.constant(&array![[[[1.0, 2.0]]]]);
+            /// let weight = g.constant(&array![[[[1.0], [10.0]]]]);
+            /// let y = x.conv_transpose2d(weight, 1, 0);
+            /// assert_eq!(y.eval().unwrap(), array![[[[1.0, 2.0], [10.0, 20.0]]]].into_dyn());
+            /// ```
+            conv_transpose2d: 2,
 
-    /// The transpose of [`conv3d`](Self::conv3d), with a weight of `[in, out, depth, height, width]`.
-    ///
-    /// ```
-    /// # use tilewright::prelude::*;
-    /// # let g = Builder::new();
-    /// let x = g.ones::<f32>([1, 3, 2, 2, 2]);
-    /// let y = x.conv_transpose3d(g.ones::<f32>([3, 5, 2, 2, 2]), 2, 0).eval().unwrap();
-    /// assert_eq!(y.shape(), [1, 5, 4, 4, 4]);
-    /// assert_eq!(y[[0, 0, 1, 1, 1]], 3.0);
-    /// ```
-    #[track_caller]
-    pub fn conv_transpose3d(
-        self,
-        weight: impl SameType<'g, E>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        let weight = weight.into_value();
-        self.slide("conv_transpose3d", &[weight], Some(3), (stride, padding, 1), |x, sliding| {
-            x.conv_transpose(weight, sliding, &0.per_axis(3), 1.into())
-        })
+            /// The transpose of [`conv3d`](Self::conv3d), with a weight of `[in, out, depth, height, width]`.
+            ///
+            /// ```
+            /// # use tilewright::prelude::*;
+            /// # let g = Builder::new();
+            /// let x = g.ones::<f32>([1, 3, 2, 2, 2]);
+            /// let y = x.conv_transpose3d(g.ones::<f32>([3, 5, 2, 2, 2]), 2, 0).eval().unwrap();
+            /// assert_eq!(y.shape(), [1, 5, 4, 4, 4]);
+            /// assert_eq!(y[[0, 0, 1, 1, 1]], 3.0);
+            /// ```
+            conv_transpose3d: 3,
+        ]
+        fn(self, weight: impl SameType<'g, E>, stride: impl PerAxis<'g>, padding: impl IntoPaddings<'g>)
+        where E: Float, |name, spatial| {
+            let weight = weight.into_value();
+            self.slide(name, &[weight], Some(spatial), (stride, padding, 1), |x, sliding| {
+                x.conv_transpose(weight, sliding, &0.per_axis(spatial), 1.into())
+            })
+        }
     }
 
     /// The transpose of [`conv`](Self::conv), with a weight of `[in, out / groups, kernel..]`.
@@ -224,148 +176,90 @@ impl<'g, E: Element> Tensor<'g, E> {
         })
     }
 
-    /// The largest element of each window of `[batch, channels, length]`. Padding is ignored.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[[-5, -1, -3, -4]]]);
-    /// let y = x.max_pool1d(2, 2, 1);
-    /// assert_eq!(y.eval().unwrap(), array![[[-5, -1, -4]]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn max_pool1d(
-        self,
-        size: impl PerAxis<'g>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Number,
-    {
-        self.slide("max_pool1d", &[], Some(1), (stride, padding, 1), |x, sliding| {
-            x.pool(ReduceOp::Max, &size.per_axis(1), sliding)
-        })
+    for_spatial_axes! {
+        [
+            /// The largest element of each window of `[batch, channels, length]`. Padding is ignored.
+            ///
+            /// ```
+            /// # use tilewright::{ndarray::array, prelude::*};
+            /// # let g = Builder::new();
+            /// let x = g.constant(&array![[[-5, -1, -3, -4]]]);
+            /// let y = x.max_pool1d(2, 2, 1);
+            /// assert_eq!(y.eval().unwrap(), array![[[-5, -1, -4]]].into_dyn());
+            /// ```
+            max_pool1d: 1,
+
+            /// The largest element of each window of `[batch, channels, height, width]`. Padding is ignored.
+            ///
+            /// ```
+            /// # use tilewright::{ndarray::array, prelude::*};
+            /// # let g = Builder::new();
+            /// let x = g.constant(&array![[[[1, 2, 5, 6], [3, 4, 8, 7]]]]);
+            /// let y = x.max_pool2d(2, 2, 0);
+            /// assert_eq!(y.eval().unwrap(), array![[[[4, 8]]]].into_dyn());
+            /// ```
+            max_pool2d: 2,
+
+            /// The largest element of each window of `[batch, channels, depth, height, width]`. Padding is ignored.
+            ///
+            /// ```
+            /// # use tilewright::{ndarray::array, prelude::*};
+            /// # let g = Builder::new();
+            /// let x = g.arange(8).reshape([1, 1, 2, 2, 2]);
+            /// let y = x.max_pool3d([2, 2, 1], 1, 0);
+            /// assert_eq!(y.eval().unwrap(), array![[[[[6, 7]]]]].into_dyn());
+            /// ```
+            max_pool3d: 3,
+        ]
+        fn(self, size: impl PerAxis<'g>, stride: impl PerAxis<'g>, padding: impl IntoPaddings<'g>)
+        where E: Number, |name, spatial| {
+            self.slide(name, &[], Some(spatial), (stride, padding, 1), |x, sliding| {
+                x.pool(ReduceOp::Max, &size.per_axis(spatial), sliding)
+            })
+        }
     }
 
-    /// The largest element of each window of `[batch, channels, height, width]`. Padding is ignored.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[[[1, 2, 5, 6], [3, 4, 8, 7]]]]);
-    /// let y = x.max_pool2d(2, 2, 0);
-    /// assert_eq!(y.eval().unwrap(), array![[[[4, 8]]]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn max_pool2d(
-        self,
-        size: impl PerAxis<'g>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Number,
-    {
-        self.slide("max_pool2d", &[], Some(2), (stride, padding, 1), |x, sliding| {
-            x.pool(ReduceOp::Max, &size.per_axis(2), sliding)
-        })
-    }
+    for_spatial_axes! {
+        [
+            /// The mean of each window of `[batch, channels, length]`. Padding counts as zeros.
+            ///
+            /// ```
+            /// # use tilewright::{ndarray::array, prelude::*};
+            /// # let g = Builder::new();
+            /// let x = g.constant(&array![[[1.0, 2.0, 4.0, 8.0]]]);
+            /// let y = x.avg_pool1d(2, 2, 1);
+            /// assert_eq!(y.eval().unwrap(), array![[[0.5, 3.0, 4.0]]].into_dyn());
+            /// ```
+            avg_pool1d: 1,
 
-    /// The largest element of each window of `[batch, channels, depth, height, width]`. Padding is ignored.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.arange(8).reshape([1, 1, 2, 2, 2]);
-    /// let y = x.max_pool3d([2, 2, 1], 1, 0);
-    /// assert_eq!(y.eval().unwrap(), array![[[[[6, 7]]]]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn max_pool3d(
-        self,
-        size: impl PerAxis<'g>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Number,
-    {
-        self.slide("max_pool3d", &[], Some(3), (stride, padding, 1), |x, sliding| {
-            x.pool(ReduceOp::Max, &size.per_axis(3), sliding)
-        })
-    }
+            /// The mean of each window of `[batch, channels, height, width]`. Padding counts as zeros.
+            ///
+            /// ```
+            /// # use tilewright::{ndarray::array, prelude::*};
+            /// # let g = Builder::new();
+            /// let x = g.constant(&array![[[[1.0, 2.0], [3.0, 4.0]]]]);
+            /// let y = x.avg_pool2d([2, 1], 1, 0);
+            /// assert_eq!(y.eval().unwrap(), array![[[[2.0, 3.0]]]].into_dyn());
+            /// ```
+            avg_pool2d: 2,
 
-    /// The mean of each window of `[batch, channels, length]`. Padding counts as zeros.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[[1.0, 2.0, 4.0, 8.0]]]);
-    /// let y = x.avg_pool1d(2, 2, 1);
-    /// assert_eq!(y.eval().unwrap(), array![[[0.5, 3.0, 4.0]]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn avg_pool1d(
-        self,
-        size: impl PerAxis<'g>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        self.slide("avg_pool1d", &[], Some(1), (stride, padding, 1), |x, sliding| {
-            x.avg_pool(&size.per_axis(1), sliding)
-        })
-    }
-
-    /// The mean of each window of `[batch, channels, height, width]`. Padding counts as zeros.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[[[1.0, 2.0], [3.0, 4.0]]]]);
-    /// let y = x.avg_pool2d([2, 1], 1, 0);
-    /// assert_eq!(y.eval().unwrap(), array![[[[2.0, 3.0]]]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn avg_pool2d(
-        self,
-        size: impl PerAxis<'g>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        self.slide("avg_pool2d", &[], Some(2), (stride, padding, 1), |x, sliding| {
-            x.avg_pool(&size.per_axis(2), sliding)
-        })
-    }
-
-    /// The mean of each window of `[batch, channels, depth, height, width]`. Padding counts as zeros.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.arange(8).cast::<f32>().reshape([1, 1, 2, 2, 2]);
-    /// let y = x.avg_pool3d([2, 2, 1], 1, 0);
-    /// assert_eq!(y.eval().unwrap(), array![[[[[3.0, 4.0]]]]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn avg_pool3d(
-        self,
-        size: impl PerAxis<'g>,
-        stride: impl PerAxis<'g>,
-        padding: impl IntoPaddings<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        self.slide("avg_pool3d", &[], Some(3), (stride, padding, 1), |x, sliding| {
-            x.avg_pool(&size.per_axis(3), sliding)
-        })
+            /// The mean of each window of `[batch, channels, depth, height, width]`. Padding counts as zeros.
+            ///
+            /// ```
+            /// # use tilewright::{ndarray::array, prelude::*};
+            /// # let g = Builder::new();
+            /// let x = g.arange(8).cast::<f32>().reshape([1, 1, 2, 2, 2]);
+            /// let y = x.avg_pool3d([2, 2, 1], 1, 0);
+            /// assert_eq!(y.eval().unwrap(), array![[[[[3.0, 4.0]]]]].into_dyn());
+            /// ```
+            avg_pool3d: 3,
+        ]
+        fn(self, size: impl PerAxis<'g>, stride: impl PerAxis<'g>, padding: impl IntoPaddings<'g>)
+        where E: Float, |name, spatial| {
+            self.slide(name, &[], Some(spatial), (stride, padding, 1), |x, sliding| {
+                x.avg_pool(&size.per_axis(spatial), sliding)
+            })
+        }
     }
 
     /// An operator with a window, over `spatial` axes or else over all after the channels.

@@ -117,8 +117,14 @@ fn the_table_has_every_method_of_tensors() {
     let tested: BTreeSet<&str> = operators().iter().map(|operator| operator.name).collect();
     for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/ops")).unwrap() {
         let source = fs::read_to_string(file.unwrap().path()).unwrap();
-        for signature in source.split("    pub fn ").skip(1) {
-            let name = signature.split(['(', '<']).next().unwrap();
+        let lines = source.lines().map(str::trim);
+        let written =
+            lines.clone().filter_map(|line| line.strip_prefix("pub fn ")?.split(['(', '<']).next());
+        // `for_spatial_axes!` lists its methods as `conv2d: 2,`.
+        let listed = lines.filter_map(|line| {
+            Some(line.split_once(": ").filter(|(_, axes)| ["1,", "2,", "3,"].contains(axes))?.0)
+        });
+        for name in written.chain(listed).filter(|name| !name.starts_with('$')) {
             assert!(tested.contains(name), "`{name}` needs a row in table.rs");
         }
     }
