@@ -1,6 +1,6 @@
 //! Applying a function to the leaves of equally nested tuples, arrays and `Vec`s.
 
-use crate::{Builder, element::Instance, list::for_tuples};
+use crate::{Builder, element::Instance, list::for_tuples, seal::Seal};
 use tilewright_ir::{ErrorKind, Failure};
 
 /// A tensor or a scalar, or a tuple, array or `Vec` of nests whose leaves have one type.
@@ -9,6 +9,9 @@ use tilewright_ir::{ErrorKind, Failure};
     label = "expected tuples, arrays and `Vec`s whose leaves have one type"
 )]
 pub trait Nest {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The type of its leaves.
     type Leaf;
     /// Its tuples, arrays and `Vec`s, without the leaves.
@@ -75,6 +78,8 @@ impl Walk {
 
 #[diagnostic::do_not_recommend]
 impl<T: Instance> Nest for T {
+    const SEAL: Seal = Seal;
+
     type Leaf = T;
     type Nesting = Leaf;
 
@@ -97,6 +102,8 @@ impl Nesting for Leaf {
 
 #[diagnostic::do_not_recommend]
 impl<T: Nest> Nest for Vec<T> {
+    const SEAL: Seal = Seal;
+
     type Leaf = T::Leaf;
     type Nesting = Vec<T::Nesting>;
 
@@ -121,6 +128,8 @@ impl<N: Nesting> Nesting for Vec<N> {
 
 #[diagnostic::do_not_recommend]
 impl<T: Nest, const LEN: usize> Nest for [T; LEN] {
+    const SEAL: Seal = Seal;
+
     type Leaf = T::Leaf;
     type Nesting = [T::Nesting; LEN];
 
@@ -149,6 +158,8 @@ macro_rules! tuple {
     ($($item:ident $index:tt),*) => {
         #[diagnostic::do_not_recommend]
         impl<T, $($item: Nest<Leaf = T>),*> Nest for ($($item,)*) {
+            const SEAL: Seal = Seal;
+
             type Leaf = T;
             type Nesting = ($($item::Nesting,)*);
 

@@ -1,10 +1,19 @@
 //! Common layers, written in `graph!`. Their parameters have PyTorch's names and layouts, so its
-//! checkpoints load unchanged. Messages and reports point at the line that calls a layer.
+//! checkpoints load unchanged. Messages and reports point at the line that calls a layer, and at
+//! the field or argument that holds its parameters.
+//!
+//! Each function serves both `graph!` and plain Rust, so the signatures here show no shapes, and
+//! the structs no dimensions. Each item's text gives them. `graph!` takes a struct's dimensions in
+//! the order that its text names them, then its element type unless that is `f32`:
+//! `nn::Conv2d<3, 64, 7>`, `nn::Linear<D, { 4 * D }, f16>`. Plain Rust gives the dimensions to
+//! [`Builder::parameters`](crate::Builder::parameters).
 
 use crate::{Float, Integer, graph};
 
 graph!(
     /// The parameters of [`linear`], from `In` features to `Out`.
+    #[derive(Debug)]
+    #[track_caller]
     pub struct Linear<In, Out, E: Float = f32> {
         /// `[Out, In]`.
         pub weight: Tensor![E, Out, In],
@@ -21,7 +30,26 @@ graph!(
         x.matmul(p.weight.transpose(0, 1)) + p.bias
     }
 
+    /// The parameters of [`linear_no_bias`], from `In` features to `Out`.
+    #[derive(Debug)]
+    #[track_caller]
+    pub struct LinearNoBias<In, Out, E: Float = f32> {
+        /// `[Out, In]`.
+        pub weight: Tensor![E, Out, In],
+    }
+
+    /// `x * weight^T`, from `[.., In]` to `[.., Out]`.
+    #[track_caller]
+    pub fn linear_no_bias<L, In, Out, E: Float>(
+        x: Tensor![E, ..L, In],
+        p: LinearNoBias<In, Out, E>,
+    ) -> Tensor![E, ..L, Out] {
+        x.matmul(p.weight.transpose(0, 1))
+    }
+
     /// The parameters of [`embedding`]: `Count` vectors of length `D`.
+    #[derive(Debug)]
+    #[track_caller]
     pub struct Embedding<Count, D, E: Float = f32> {
         /// `[Count, D]`.
         #[param(init = normal(1.0))]
@@ -38,6 +66,8 @@ graph!(
     }
 
     /// The parameters of [`layer_norm`] over `D` features.
+    #[derive(Debug)]
+    #[track_caller]
     pub struct LayerNorm<D, E: Float = f32> {
         /// `[D]`.
         #[param(init = ones)]
@@ -57,6 +87,8 @@ graph!(
     }
 
     /// The parameters of [`rms_norm`] over `D` features.
+    #[derive(Debug)]
+    #[track_caller]
     pub struct RmsNorm<D, E: Float = f32> {
         /// `[D]`.
         #[param(init = ones)]
@@ -74,6 +106,8 @@ graph!(
     }
 
     /// The parameters of [`batch_norm`] over `C` channels.
+    #[derive(Debug)]
+    #[track_caller]
     pub struct BatchNorm<C, E: Float = f32> {
         /// `[C]`.
         #[param(init = ones)]
@@ -99,6 +133,8 @@ graph!(
     }
 
     /// The parameters of [`group_norm`] over `C` channels.
+    #[derive(Debug)]
+    #[track_caller]
     pub struct GroupNorm<C, E: Float = f32> {
         /// `[C]`.
         #[param(init = ones)]
@@ -119,6 +155,8 @@ graph!(
     }
 
     /// The parameters of [`conv2d`], from `In` channels to `Out`, with a kernel of `K` by `K`.
+    #[derive(Debug)]
+    #[track_caller]
     pub struct Conv2d<In, Out, K, E: Float = f32> {
         /// `[Out, In, K, K]`.
         pub weight: Tensor![E, Out, In, K, K],
@@ -135,6 +173,25 @@ graph!(
         padding: usize,
     ) -> Tensor![E, B, Out, _, _] {
         x.conv2d(p.weight, stride, padding) + p.bias.reshape([Out, 1, 1])
+    }
+
+    /// The parameters of [`conv2d_no_bias`], from `In` channels to `Out`, with a kernel of `K` by `K`.
+    #[derive(Debug)]
+    #[track_caller]
+    pub struct Conv2dNoBias<In, Out, K, E: Float = f32> {
+        /// `[Out, In, K, K]`.
+        pub weight: Tensor![E, Out, In, K, K],
+    }
+
+    /// Convolves `[B, In, H, W]`, as before a norm, which would undo a bias.
+    #[track_caller]
+    pub fn conv2d_no_bias<B, In, H, W, Out, K, E: Float>(
+        x: Tensor![E, B, In, H, W],
+        p: Conv2dNoBias<In, Out, K, E>,
+        stride: usize,
+        padding: usize,
+    ) -> Tensor![E, B, Out, _, _] {
+        x.conv2d(p.weight, stride, padding)
     }
 
     /// `x / 2 * (1 + erf(x / sqrt(2)))`, as [`Tensor::gelu`](crate::Tensor::gelu).
@@ -188,9 +245,7 @@ graph!(
     ) -> Tensor![E, B, heads, T, D / heads] {
         x.reshape([B, T, heads, D / heads]).transpose(1, 2)
     }
-);
 
-graph!(
     /// [`Tensor::dropout`](crate::Tensor::dropout) if `training`, and otherwise `x`.
     #[track_caller]
     pub fn dropout<L, E: Float>(

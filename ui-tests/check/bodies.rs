@@ -11,6 +11,22 @@ fn recursion(x: Tensor![f32, 3, 4]) {
 let _ = recursion(x);
 }
 
+fn ping(x: Tensor![f32, 3]) {
+pong(x);
+}
+
+fn pong(x: Tensor![f32, 3]) {
+ping(x);
+}
+
+fn assignment_that_may_be_skipped(mut x: Tensor![f32, 3]) {
+let _ = false && { x = -x; true };
+}
+
+fn two_rests(x: Tensor![f32, 3]) {
+let (.., _, ..) = (x, x, x);
+}
+
 fn variable_called(x: Tensor![f32, 3, 4]) {
 let _ = x(1);
 }

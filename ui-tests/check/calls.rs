@@ -71,6 +71,19 @@ graph!(
         }
     }
 
+    fn last_turn_of_a_growing_loop(xs: Tensor![f32, steps, 4], steps: usize) {
+        let mut all = zeros([0]);
+        for t in 0..steps {
+            all = concat([all, xs.slice(s![t + 1])], 0);
+        }
+    }
+
+    fn after_a_short_circuit(x: Tensor![f32, 3, 4]) {
+        if false && x.matmul(x).dim(0) == 3 || true {
+            let _ = x.squeeze(0);
+        }
+    }
+
     fn branch_that_the_caller_picks(x: Tensor![f32, 3, 4], flag: bool) {
         if flag {
             let _ = x.matmul(x);

@@ -17,6 +17,10 @@ graph!(
         let _ = nn::jelu(x);
     }
 
+    fn bare_function(x: Tensor![f32, 3]) {
+        varible(x);
+    }
+
     fn field(p: nn::Linear<4, 4>) {
         let _ = p.wieght;
     }

@@ -64,6 +64,24 @@ graph!(
     }
 );
 
+// The check must neither overflow rustc's stack on these, nor replay every turn.
+graph!(
+    pub fn longest_chain(x: Tensor![f32, 2]) -> Tensor![f32, 2] {
+        --------------------------------------------------------------------------------
+        --------------------------------------------------------------------------------
+        --------------------------------------------------------------------------------x
+    }
+
+    pub fn nested_loops(x: Tensor![f32, 2]) {
+        for _ in 0..1000 {
+            for _ in 0..1000 {
+                for _ in 0..1000 {}
+            }
+        }
+        let _ = x;
+    }
+);
+
 fn main() {
     half::graph(3).check(&Bindings::new().bind("B", 2)).unwrap();
     for graph in [second::graph(), centred::graph(), largest::graph(), agreeing::graph()] {

@@ -62,7 +62,8 @@ fn every_message_of_a_rule_has_a_case() {
             words.iter().try_fold(line, |rest, word| Some(rest.split_once(word)?.1)).is_some()
         })
     };
-    let sources = [files("../dsl/ir/src/rules", "rs"), files("../dsl/src/replay", "rs")].concat();
+    let folders = ["../dsl/ir/src/rules", "../dsl/src/language", "../dsl/src/replay"];
+    let sources = folders.map(|folder| files(folder, "rs")).concat();
     let templates: Vec<String> = (sources.iter())
         .flat_map(|(_, source)| {
             strings_after(source, "refute!(").chain(strings_after(source, "Fault::new("))

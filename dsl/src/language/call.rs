@@ -2,8 +2,9 @@
 
 use super::{
     declare::Slot,
-    item::{Item, Parameters, View},
-    signature::{Leading, Signature, Type, Variable, VariableKind},
+    item::{Item, View},
+    parameters::Parameters,
+    signature::{Leading, Signature, StructType, Type, Variable, VariableKind},
     sizes::{Sizes, StructSizes},
     unify::Expectation,
 };
@@ -126,8 +127,13 @@ impl<'g> Call<'g> {
 
     /// What the hidden field of a struct literal holds until [`complete`](Self::complete).
     pub fn no_sizes(&self) -> StructSizes<'g> {
-        let empty =
-            super::signature::StructType { name: "", variables: &[], element: None, fields: &[] };
+        let empty = StructType {
+            name: "",
+            variables: &[],
+            element: None,
+            fields: &[],
+            is_transparent: false,
+        };
         StructSizes::new(self.builder, &empty, &Sizes::default())
     }
 

@@ -1,4 +1,4 @@
-//! Comparisons and `assert!` in a body.
+//! Comparisons, `&&`, `||` and `assert!` in a body.
 
 use super::{
     condition::{Condition, IntoCondition},
@@ -98,6 +98,39 @@ fn mirrored(op: CompareOp) -> CompareOp {
 #[track_caller]
 pub fn compare<R, Output>(left: impl Compare<R, Output>, op: CompareOp, right: R) -> Output {
     left.compare(op, right)
+}
+
+/// Whether the left side of `&&` or `||` is known to be `value`.
+pub fn is_surely<'g>(side: &impl Item<'g>, value: bool) -> bool {
+    matches!(side.clone().view(), View::Integer(side) if side.get() == Some(value.into()))
+}
+
+/// One bound for both sides, so that two masks give one error.
+#[diagnostic::on_unimplemented(
+    message = "`&&` and `||` take conditions that are known before the graph runs",
+    label = "tensors of bool are joined with `&` and `|`"
+)]
+pub trait Logic<'g, Right> {
+    fn sides(self, right: Option<Right>) -> (Condition<'g>, Option<Condition<'g>>);
+}
+
+#[diagnostic::do_not_recommend]
+impl<'g, Left: IntoCondition<'g>, Right: IntoCondition<'g>> Logic<'g, Right> for Left {
+    fn sides(self, right: Option<Right>) -> (Condition<'g>, Option<Condition<'g>>) {
+        (self.into_condition(), right.map(Right::into_condition))
+    }
+}
+
+/// `left && right` if `absorbing` is false, and `left || right` if it is true. `right` is `None`
+/// where `left` has decided.
+pub fn logic<'g, R>(absorbing: bool, left: impl Logic<'g, R>, right: Option<R>) -> Condition<'g> {
+    match left.sides(right) {
+        (left, None) => left,
+        // It decides even if the left side is open.
+        (_, Some(right)) if is_surely(&right, absorbing) => right,
+        (left, Some(right)) if absorbing => Condition(left.0.max(right.0)),
+        (left, Some(right)) => Condition(left.0.min(right.0)),
+    }
 }
 
 /// `assert!(left op right)`. The message shows both values if they are dimensions.

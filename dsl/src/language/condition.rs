@@ -1,6 +1,6 @@
 //! Conditions on dimensions and types.
 
-use crate::{Dim, Operand, SliceBound, element::Instance, operand::Given};
+use crate::{Operand, SliceBound, element::Instance, operand::Given};
 use std::ops;
 use tilewright_ir::{self as ir, DType, primitive::CompareOp};
 
@@ -75,10 +75,4 @@ impl<'g> SliceBound<'g> for Condition<'g> {
 #[diagnostic::do_not_recommend]
 impl Instance for Condition<'_> {
     const DTYPE: DType = DType::Bool;
-}
-
-impl<'g> From<Condition<'g>> for Dim<'g> {
-    fn from(condition: Condition<'g>) -> Self {
-        Self(condition.0)
-    }
 }

@@ -17,6 +17,8 @@ pub struct Slot<'g> {
     sizes: Sizes<'g>,
     name: String,
     place: &'static Location<'static>,
+    /// Whether it is inside a `#[track_caller]` struct.
+    keeps_place: bool,
     start: usize,
     /// `None` for an input.
     parameter: Option<ParameterOptions>,
@@ -27,7 +29,16 @@ impl<'g> Slot<'g> {
     #[track_caller]
     pub(super) fn root(builder: &'g ir::Builder, name: &str, sizes: Sizes<'g>) -> Self {
         let (name, place) = (name.to_owned(), Location::caller());
-        Self { builder, ty: None, sizes, name, place, start: 0, parameter: None }
+        Self {
+            builder,
+            ty: None,
+            sizes,
+            name,
+            place,
+            keeps_place: false,
+            start: 0,
+            parameter: None,
+        }
     }
 
     #[track_caller]
@@ -37,7 +48,10 @@ impl<'g> Slot<'g> {
 
     pub(super) fn member(&self, member: &'static Member) -> Self {
         let mut slot = self.inner(Some(&member.ty), member.key);
-        (slot.place, slot.start) = (member.place, member.start);
+        slot.start = member.start;
+        if !self.keeps_place {
+            slot.place = member.place;
+        }
         if member.is_parameter {
             slot.parameter.get_or_insert_default();
         }
@@ -118,7 +132,12 @@ impl<'g> Slot<'g> {
 
     pub(super) fn fields_of(&self, ty: &'static StructType, dims: &[ir::Dim<'g>]) -> Fields<'g> {
         let parameter = Some(self.parameter.clone().unwrap_or_default());
-        let slot = Self { sizes: Sizes::of(dims), parameter, ..self.clone() };
+        let slot = Self {
+            sizes: Sizes::of(dims),
+            keeps_place: ty.is_transparent,
+            parameter,
+            ..self.clone()
+        };
         Fields { sizes: StructSizes::new(self.builder, ty, &slot.sizes), slot, fields: ty.fields }
     }
 }

@@ -1,14 +1,9 @@
 //! The values that a `graph!` body handles, seen without their Rust types.
 
-use super::{
-    condition::Condition,
-    declare::{Fields, Slot},
-    signature::StructType,
-    sizes::{Sizes, StructSizes},
-};
-use crate::{Builder, Dim, IntoShape, Scalar, Slices, Tensor, list::for_tuples};
+use super::{condition::Condition, declare::Slot, sizes::StructSizes};
+use crate::{Dim, Scalar, Slices, Tensor, list::for_tuples};
 use std::ops::RangeFull;
-use tilewright_ir::{self as ir, DType, DTypeClass, Element, ErrorKind, Failure};
+use tilewright_ir::{self as ir, DType, DTypeClass, Element};
 
 pub enum View<'a, 'g> {
     Tensor(&'a mut ir::Value<'g>),
@@ -56,47 +51,6 @@ pub trait Item<'g>: Clone {
 
     /// New inputs or parameters, or a poisoned value.
     fn declare(slot: &Slot<'g>) -> Self;
-}
-
-/// A struct of parameters. `graph!` implements it for each struct that it defines.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a struct of parameters",
-    label = "define it inside `graph!`"
-)]
-pub trait Parameters<'g>: Item<'g> {
-    #[doc(hidden)]
-    const TYPE: &'static StructType;
-
-    #[doc(hidden)]
-    fn from_fields(fields: &Fields<'g>) -> Self;
-
-    #[doc(hidden)]
-    fn view_fields(&mut self) -> Vec<View<'_, 'g>>;
-}
-
-impl Builder {
-    /// Adds the parameters of a struct from `graph!`, named `name.field`. `sizes` are the struct's
-    /// dimensions and depths, in order.
-    ///
-    /// ```
-    /// use tilewright::prelude::*;
-    ///
-    /// let g = Builder::new();
-    /// let layer: nn::Linear = g.parameters("head", [784, 10]);
-    /// g.output("y", nn::linear(g.input("x", [32, 784]), layer));
-    /// assert_eq!(g.finish().parameters()[1].to_string(), "head.bias: f32[10]");
-    /// ```
-    #[track_caller]
-    pub fn parameters<'g, P: Parameters<'g>>(&'g self, name: &str, sizes: impl IntoShape<'g>) -> P {
-        let (dims, ty) = (sizes.into_dims(), P::TYPE);
-        let slot = Slot::root(&self.0, name, Sizes::default());
-        if dims.len() != ty.variables.len() {
-            let cause = format!("`{}` takes [{}], not {dims:?}", ty.name, ty.variables.join(", "));
-            self.0.fail("parameters", Failure::new(ErrorKind::Value, cause));
-            return P::declare(&slot);
-        }
-        P::from_fields(&slot.fields_of(ty, &dims))
-    }
 }
 
 #[diagnostic::do_not_recommend]

@@ -7,12 +7,8 @@ use tilewright_ir::{
     rules::{DimOp, Text},
 };
 
-/// The most symbols, depths and plain arguments of one function. The macro enforces these limits.
-pub const MAX_VARIABLES: usize = 32;
-/// The most `..L`s, and the most element types, of one function.
-pub const MAX_PACKS: usize = 4;
-/// The most dimensions and depths of one struct.
-pub const MAX_STRUCT_SIZES: usize = 12;
+// The macro enforces `MAX_VARIABLES`, `MAX_PACKS` and `MAX_STRUCT_SIZES`, and so defines them.
+tilewright_macros::table_sizes!();
 
 /// A symbol, depth or plain argument, by its position in its function or struct.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +54,27 @@ pub enum Type {
     Float,
 }
 
+impl Type {
+    /// Whether it is a tensor that can have this many axes.
+    pub(crate) const fn allows_rank(&self, rank: usize) -> bool {
+        let Self::Tensor(_, leading, sizes) = self else { return false };
+        rank == sizes.len() || leading.is_some() && rank > sizes.len()
+    }
+
+    /// In which of [`BINDING_ROUNDS`] a value of it gives variables their values. A mismatch is
+    /// blamed on what binds later: a tensor and not the layer it is given to, and an optional
+    /// tensor, such as a mask, and not the others.
+    pub(crate) const fn binding_round(&self) -> usize {
+        match self {
+            Self::Optional(Self::Tensor(..), _) => 2,
+            Self::Tensor(..) => 1,
+            _ => 0,
+        }
+    }
+}
+
+pub(crate) const BINDING_ROUNDS: usize = 3;
+
 /// A field of a struct, or an argument of a function.
 #[derive(Debug)]
 pub struct Member {
@@ -81,6 +98,8 @@ pub struct StructType {
     /// The default of its type parameter, if it has one.
     pub element: Option<DType>,
     pub fields: &'static [Member],
+    /// Whether it is `#[track_caller]`, so that its parameters are placed where it is used.
+    pub is_transparent: bool,
 }
 
 impl StructType {
@@ -93,7 +112,9 @@ impl StructType {
             each!(i in 0, self.variables.len() => {
                 text.push(if i == 0 { "" } else { ", " }).push(self.variables[i]);
             });
-            text.push(">` takes ").push_int(self.variables.len() as i128).push(" dimensions, not ");
+            text.push(">` takes ").push_int(self.variables.len() as i128);
+            text.push(if self.variables.len() == 1 { " dimension" } else { " dimensions" })
+                .push(", not ");
             panic!("{}", text.push_int(given as i128).as_str());
         }
         self

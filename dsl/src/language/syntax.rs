@@ -1,4 +1,4 @@
-//! What Rust's own syntax means in a body: `let`, `if`, comparisons, indexing, ranges and `assert!`.
+//! What Rust's own syntax means in a body: `let`, `if`, indexing and ranges.
 
 use super::{
     condition::{Condition, IntoCondition},
@@ -10,8 +10,8 @@ use crate::{
     list::list_length,
 };
 use tilewright_ir::{
-    ErrorKind, Failure,
-    rules::{self, Judge, Poly, Symbols},
+    ErrorKind, Failure, each,
+    rules::{self, Fault, Judge, Poly, Ruling, Symbols},
 };
 
 /// `result`, or else `None` with the mistake recorded.
@@ -87,16 +87,6 @@ pub fn decide<'g>(g: &'g Builder, condition: impl IntoCondition<'g>) -> bool {
     recorded(g, "if", answer).is_some_and(|answer| answer != 0)
 }
 
-pub fn and<'g>(a: impl IntoCondition<'g>, b: impl IntoCondition<'g>) -> Condition<'g> {
-    !or(!a.into_condition(), !b.into_condition())
-}
-
-pub fn or<'g>(a: impl IntoCondition<'g>, b: impl IntoCondition<'g>) -> Condition<'g> {
-    let (a, b) = (a.into_condition(), b.into_condition());
-    // One side that holds decides, even if the other is open or divides by zero.
-    [a, b].into_iter().find(|side| side.0.get() == Some(1)).unwrap_or(Condition(a.0.max(b.0)))
-}
-
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be indexed with `[..]`",
     label = "only lists can; a tensor takes `slice(s![..])`, and a tuple `.0`"
@@ -129,18 +119,48 @@ pub fn index<'g, T: Item<'g>>(g: &'g Builder, list: &impl List<T>, index: impl I
     }
 }
 
-/// The items of a list, for a pattern that names `N` of them.
+/// The positions that a pattern of `N` items takes from a list, `rest` of them before its `..`.
+#[expect(clippy::result_large_err, reason = "a `const fn` cannot box its error")]
+pub(crate) const fn pattern_positions<const N: usize>(
+    judge: &mut Judge,
+    rest: Option<usize>,
+    len: &Poly,
+) -> Ruling<[Poly; N]> {
+    let named = Poly::size(N);
+    let fits = if rest.is_some() {
+        judge.may_be_at_most(&named, len)
+    } else {
+        judge.may_equal(&named, len)
+    };
+    if !fits {
+        return Err(Fault::new("the pattern names {} items, but the list has {}", &[named, *len]));
+    }
+    let mut positions = [Poly::ZERO; N];
+    each!(i in 0, N => {
+        positions[i] = match rest {
+            Some(before) if i >= before => len.sub(&Poly::size(N - i)),
+            _ => Poly::size(i),
+        };
+    });
+    Ok(positions)
+}
+
+/// The items of a list that a pattern names.
 #[track_caller]
-pub fn unpack<'g, T: Item<'g>, const N: usize>(g: &'g Builder, list: impl IntoList<T>) -> [T; N] {
+pub fn unpack<'g, T: Item<'g>, const N: usize>(
+    g: &'g Builder,
+    rest: Option<usize>,
+    list: impl IntoList<T>,
+) -> [T; N] {
     let items = list.into_list();
-    let lengths = rules::same_length(
-        &mut Judge::new(Symbols::Open),
-        &Poly::size(N),
-        &Poly::size(items.len()),
-    );
-    recorded(g, "let", lengths.map_err(Failure::from));
-    let poisoned = Slot::poisoned(&g.0);
-    items.try_into().unwrap_or_else(|_| std::array::from_fn(|_| T::declare(&poisoned)))
+    let positions =
+        pattern_positions(&mut Judge::new(Symbols::Open), rest, &Poly::size(items.len()));
+    match recorded(g, "let", positions.map_err(Failure::from)) {
+        Some(positions) => {
+            positions.map(|position| items[position.constant_term() as usize].clone())
+        }
+        None => std::array::from_fn(|_| T::declare(&Slot::poisoned(&g.0))),
+    }
 }
 
 #[track_caller]

@@ -5,7 +5,7 @@
 
 use super::{
     item::View,
-    signature::{Member, Size, Type},
+    signature::{BINDING_ROUNDS, Member, Size, Type},
     sizes::Sizes,
 };
 use tilewright_ir::{self as ir, Dim, ErrorKind, Failure, Origin, primitive::CompareOp};
@@ -13,10 +13,9 @@ use tilewright_ir::{self as ir, Dim, ErrorKind, Failure, Origin, primitive::Comp
 impl<'g> Sizes<'g> {
     /// Gives variables the values that some members imply.
     pub(super) fn bind_members(&mut self, members: &[Member], views: &[View<'_, 'g>]) {
-        // Layers go first, so that a mismatch is blamed on the tensor given to them.
-        for tensors in [false, true] {
+        for round in 0..BINDING_ROUNDS {
             for (member, view) in members.iter().zip(views) {
-                if matches!(member.ty, Type::Tensor(..)) == tensors {
+                if member.ty.binding_round() == round {
                     self.bind(&member.ty, view);
                 }
             }
@@ -27,7 +26,7 @@ impl<'g> Sizes<'g> {
         match (ty, view) {
             (Type::Tensor(_, leading, sizes), View::Tensor(value)) => {
                 let mut dims = value.dims();
-                if value.is_poisoned() || !fits_rank(ty, dims.len()) {
+                if value.is_poisoned() || !ty.allows_rank(dims.len()) {
                     dims = vec![Dim::POISONED; sizes.len() + usize::from(leading.is_some())];
                 }
                 let named = dims.split_off(dims.len() - sizes.len());
@@ -59,10 +58,6 @@ impl<'g> Sizes<'g> {
             self.variables[variable.0].get_or_insert(dim);
         }
     }
-}
-
-fn fits_rank(ty: &Type, rank: usize) -> bool {
-    matches!(ty, Type::Tensor(_, leading, sizes) if rank == sizes.len() || leading.is_some() && rank > sizes.len())
 }
 
 /// A check of a value against its declared type.
@@ -107,7 +102,7 @@ impl<'g> Expectation<'_, 'g> {
         let Type::Tensor(_, leading, sizes) = ty else { return value };
         self.operator(&[value], || {
             let subject = self.subject;
-            if !fits_rank(ty, value.rank()) {
+            if !ty.allows_rank(value.rank()) {
                 let least = if leading.is_some() { "at least " } else { "" };
                 let cause = format!("{subject} must have {least}{} axes", sizes.len());
                 return Err(Failure::new(ErrorKind::Value, cause));

@@ -36,11 +36,11 @@ impl<'g, E: Element> Tensor<'g, E> {
     /// assert_eq!(x.attention(x, values, causal).eval().unwrap(), array![[10.0], [15.0]].into_dyn());
     /// ```
     #[track_caller]
-    pub fn attention(
+    pub fn attention<M: Mask<'g, E>>(
         self,
         keys: impl SameType<'g, E>,
         values: impl SameType<'g, E>,
-        mask: impl Mask<'g, E>,
+        mask: M,
     ) -> Self
     where
         E: Float,

@@ -110,7 +110,7 @@ impl Replay {
         if !self.judge.may_be_at_most(&Poly::ONE, &len) {
             return Err(Stop::Refuted(Fault::new("the list is empty", &[])));
         }
-        let Value::Tensor(element, mut shape) = self.item_at(parts, &Poly::ZERO) else {
+        let Value::Tensor(mut element, mut shape) = self.item_at(parts, &Poly::ZERO) else {
             return Err(Stop::Deferred);
         };
         if let Joining::Concat(axis) = joining {
@@ -122,6 +122,9 @@ impl Replay {
         if !self.is_uniform(parts) {
             each!(i in 1, attempt!(int(&Value::Integer(len))) => {
                 let next = self.item_at(parts, &Poly::int(i));
+                if let (ElementType::Inferred, Value::Tensor(known, _)) = (element, &next) {
+                    element = *known;
+                }
                 let (judge, next) = (&mut self.judge, attempt!(tensor(&next)));
                 shape = rule!(match joining {
                     Joining::Concat(axis) => rules::concat(judge, &shape, next, axis),

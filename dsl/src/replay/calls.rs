@@ -1,7 +1,8 @@
 //! Functions in the replay: the check of each on its own, and calls from one to another.
 
 use super::{
-    state::{REMEMBERED_CALLS, RememberedCall, Replay, Scope, Site},
+    scope::Scope,
+    state::{REMEMBERED_CALLS, RememberedCall, Replay, Site},
     value::{Cell, Value},
 };
 use crate::language::{ElementType, Signature, VariableKind};
@@ -106,7 +107,7 @@ impl Replay {
         if !summary.deferred || summary.mistake.is_some() || self.failed.is_some() {
             return Entered::Done(self.instance(&scope, &signature.result));
         }
-        if self.depth == MAX_DEPTH {
+        if self.depth == MAX_DEPTH || self.is_spent() {
             self.defer();
             return Entered::Done(self.instance(&scope, &signature.result));
         }
@@ -119,6 +120,7 @@ impl Replay {
             }
         });
         self.depth += 1;
+        self.repeats += 1;
         Entered::Replay(Frame { scope, site, signature, mark })
     }
 

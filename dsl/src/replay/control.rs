@@ -1,16 +1,13 @@
 //! `if`, `for` and `assert!` in the replay.
 
 use super::{
-    state::{Replay, Site},
+    state::{MAX_TURNS, Replay, Site},
     value::{Cell, Value},
 };
 use tilewright_ir::{
     each,
     rules::{Poly, Symbols},
 };
-
-/// A longer loop is replayed as if its length were unknown.
-const MAX_TURNS: i64 = 1024;
 
 /// The branches of an `if` that may be taken.
 pub struct Fork {
@@ -20,9 +17,18 @@ pub struct Fork {
     is_doubtful: bool,
 }
 
+impl Fork {
+    /// Whether the condition may have this value.
+    pub const fn may_be(&self, value: bool) -> bool {
+        if value { self.first } else { self.second }
+    }
+}
+
 /// A `for` that assigns `N` variables from outside it.
 pub struct Loop<const N: usize> {
     list: Value,
+    /// Its length, if every turn is replayed.
+    turns: Option<i64>,
     turn: i64,
     /// Those variables when the last turn began.
     before: [Value; N],
@@ -57,6 +63,16 @@ impl Replay {
         second
     }
 
+    /// `a && b` if `absorbing` is false, and `a || b` if it is true. `fork` is on `a`,
+    /// which stands for a `b` that is skipped.
+    pub const fn logic(&mut self, fork: Fork, absorbing: bool, [a, b]: [Value; 2]) -> Value {
+        self.set_doubtful_branches(self.doubtful_branches - fork.is_doubtful as usize);
+        let (a, b) = (a.as_flag(), b.as_flag());
+        let (absorbing, neutral) = (absorbing as i64, !absorbing as i64);
+        let takes_a = a.is(absorbing) || b.is(neutral) || a.is_unknown() && !b.is(absorbing);
+        Value::Flag(if takes_a { a } else { b })
+    }
+
     /// Whether an optional value is there, and what it then is.
     pub const fn unwrap(&mut self, optional: Value) -> (Value, Value) {
         match optional {
@@ -66,7 +82,11 @@ impl Replay {
     }
 
     pub const fn begin_loop<const N: usize>(&mut self, list: Value) -> Loop<N> {
-        Loop { list, turn: 0, before: [Value::Unknown; N], mark: self.mark() }
+        let turns = match self.length(&list).as_int() {
+            Some(len @ ..=MAX_TURNS) if len <= 0 || !self.is_spent() => Some(len),
+            _ => None,
+        };
+        Loop { list, turns, turn: 0, before: [Value::Unknown; N], mark: self.mark() }
     }
 
     /// The item of the next turn that could show something new.
@@ -81,19 +101,21 @@ impl Replay {
         if self.failed.is_some() || is_steady && self.is_uniform(&state.list) {
             return None;
         }
-        let len = self.length(&state.list);
-        let index = match (len.as_int(), state.turn) {
-            (Some(len @ ..=MAX_TURNS), turn) if turn >= len => return None,
-            (Some(..=MAX_TURNS), turn) => Poly::int(turn),
-            (_, 0) => Poly::UNKNOWN,
-            // The last turn is where an index is likeliest to be out of range.
-            (_, 1) if is_steady => len.sub(&Poly::ONE),
-            _ => {
+        let index = match (state.turns, state.turn) {
+            (Some(len), turn) if turn >= len => return None,
+            (Some(_), turn) => Poly::int(turn),
+            (None, 0) => Poly::UNKNOWN,
+            (None, turn) => {
                 each!(i in 0, N => { assigned[i] = self.join(state.before[i], assigned[i]); });
                 self.defer();
-                return None;
+                if turn > 1 || self.is_spent() {
+                    return None;
+                }
+                // The last turn is where an index is likeliest to be out of range.
+                self.length(&state.list).sub(&Poly::ONE)
             }
         };
+        self.repeats += 1;
         // Going back to the earlier copy of a tuple or list keeps a long loop from filling the store.
         if is_steady {
             *assigned = state.before;

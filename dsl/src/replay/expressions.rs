@@ -1,10 +1,14 @@
 //! Rust's own operators, fields, indexing and literals in the replay.
 
 use super::{
-    state::{Replay, Scope, Site},
+    scope::Scope,
+    state::{Replay, Site},
     value::{FREE, Value},
 };
-use crate::language::{ElementType, MAX_STRUCT_SIZES, StructType};
+use crate::{
+    language::{ElementType, MAX_STRUCT_SIZES, StructType, pattern_positions},
+    text::same_text,
+};
 use tilewright_ir::{
     DType, each,
     primitive::CompareOp,
@@ -21,12 +25,14 @@ impl Replay {
         sides: [Value; 2],
     ) -> Value {
         match (&sides, on_dims) {
-            ([Value::Tensor(element, a), Value::Tensor(_, b)], _) => {
-                match rules::broadcast(&mut self.judge, a, b) {
-                    Ok(shape) => Value::Tensor(*element, shape),
-                    Err(fault) => self.refute(site, name, &fault, &sides),
-                }
-            }
+            (
+                [Value::Tensor(ElementType::Inferred, a), Value::Tensor(element, b)]
+                | [Value::Tensor(element, a), Value::Tensor(_, b)],
+                _,
+            ) => match rules::broadcast(&mut self.judge, a, b) {
+                Ok(shape) => Value::Tensor(*element, shape),
+                Err(fault) => self.refute(site, name, &fault, &sides),
+            },
             ([Value::Integer(a), Value::Integer(b)], Some(op)) => match op.refusal(b) {
                 Some(cause) => self.refute(site, name, &Fault::new(cause, &[]), &[]),
                 None => Value::Integer(a.apply(op, b)),
@@ -100,14 +106,6 @@ impl Replay {
         }
     }
 
-    /// `a && b` if `absorbing` is false, and `a || b` if it is true.
-    pub const fn logic(&mut self, absorbing: bool, [a, b]: [Value; 2]) -> Value {
-        let (a, b) = (a.as_flag(), b.as_flag());
-        let (absorbing, neutral) = (absorbing as i64, !absorbing as i64);
-        let takes_a = a.is(absorbing) || b.is(neutral) || a.is_unknown() && !b.is(absorbing);
-        Value::Flag(if takes_a { a } else { b })
-    }
-
     /// A range inside `s![..]`. A bound that is left out is [`Value::All`].
     pub const fn cut(&mut self, [start, end, step]: [Value; 3], inclusive: bool) -> Value {
         const fn bound(value: &Value) -> Option<Poly> {
@@ -147,11 +145,16 @@ impl Replay {
         }
     }
 
-    /// The items of a list or tuple, for a pattern that names `N` of them.
-    pub const fn unpack<const N: usize>(&mut self, site: Site, list: Value) -> [Value; N] {
+    /// The items of a list or tuple, for a pattern that names `N` of them, `rest` before its `..`.
+    pub const fn unpack<const N: usize>(
+        &mut self,
+        site: Site,
+        rest: Option<usize>,
+        list: Value,
+    ) -> [Value; N] {
         let (mut items, len) = ([Value::Unknown; N], self.length(&list));
-        match rules::same_length(&mut self.judge, &Poly::size(N), &len) {
-            Ok(()) => each!(i in 0, N => { items[i] = self.item_at(&list, &Poly::size(i)); }),
+        match pattern_positions::<N>(&mut self.judge, rest, &len) {
+            Ok(positions) => each!(i in 0, N => { items[i] = self.item_at(&list, &positions[i]); }),
             Err(fault) => _ = self.refute(site, "let", &fault, &[list]),
         }
         items
@@ -189,23 +192,11 @@ impl Replay {
 
 const fn field_index(ty: &StructType, name: &str) -> Option<usize> {
     each!(i in 0, ty.fields.len() => {
-        if same_text(ty.fields[i].name.as_bytes(), name.as_bytes()) {
+        if same_text(ty.fields[i].name, name) {
             return Some(i);
         }
     });
     None
-}
-
-const fn same_text(a: &[u8], b: &[u8]) -> bool {
-    if a.len() != b.len() {
-        return false;
-    }
-    each!(i in 0, a.len() => {
-        if a[i] != b[i] {
-            return false;
-        }
-    });
-    true
 }
 
 pub(super) const fn with_element(value: Value, element: ElementType) -> Value {

@@ -18,10 +18,12 @@ mod describe;
 mod expressions;
 mod lists;
 mod operators;
+mod scope;
 mod state;
 mod types;
 mod value;
 
 pub use calls::{Entered, NotAGraphFunction, Summary, after_type_check};
-pub use state::{Replay, Scope, Site};
+pub use scope::Scope;
+pub use state::{Replay, Site};
 pub use value::Value;

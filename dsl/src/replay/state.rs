@@ -1,28 +1,27 @@
 //! The state of a replay: its store, its judge and its first error.
 
-use super::value::{Cell, Cells, Value};
-use crate::language::{ElementType, MAX_PACKS, MAX_VARIABLES};
+use super::{
+    scope::Scope,
+    value::{Cell, Cells, Value},
+};
 use tilewright_ir::{
     each,
-    rules::{Judge, MAX_SYMBOLS, Poly, Shape, Symbols, Text},
+    rules::{Judge, MAX_SYMBOLS, Symbols, Text},
 };
 
 /// Lists and tuples past this many live items are unknown.
 const STORE_CELLS: usize = 384;
+/// A longer loop is replayed as if its length were unknown.
+pub(super) const MAX_TURNS: i64 = 1024;
+/// After this many turns and replayed calls in all, a loop gets one turn and a call goes by its
+/// signature. Nested loops and calls would otherwise take exponential time.
+const MAX_REPEATS: usize = 4096;
 /// How many replayed calls are remembered.
 pub(super) const REMEMBERED_CALLS: usize = 6;
 
 /// A step of a body: its number, its line, and the source text of each operand, one to a line.
 #[derive(Clone, Copy)]
 pub struct Site(pub usize, pub u32, pub &'static str);
-
-/// The values of a function's variables.
-#[derive(Clone, Copy)]
-pub struct Scope {
-    pub(super) variables: [Poly; MAX_VARIABLES],
-    pub(super) leading: [Option<Shape>; MAX_PACKS],
-    pub(super) elements: [ElementType; MAX_PACKS],
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct RememberedCall {
@@ -45,6 +44,8 @@ pub struct Replay {
     pub(super) remembered: [Option<RememberedCall>; REMEMBERED_CALLS],
     pub(super) replayed_calls: usize,
     pub(super) depth: usize,
+    /// Counts turns and replayed calls.
+    pub(super) repeats: usize,
 }
 
 impl Replay {
@@ -61,7 +62,12 @@ impl Replay {
             remembered: [None; _],
             replayed_calls: 0,
             depth: 0,
+            repeats: 0,
         }
+    }
+
+    pub(super) const fn is_spent(&self) -> bool {
+        self.repeats >= MAX_REPEATS
     }
 
     /// Leaves the rest to a replay with numbers, or to validation.

@@ -2,89 +2,15 @@
 
 use super::{
     lists::stored,
-    state::{Replay, Scope, Site},
-    value::{Value, all_alike},
+    scope::Scope,
+    state::{MAX_TURNS, Replay, Site},
+    value::Value,
 };
-use crate::language::{ElementType, MAX_STRUCT_SIZES, Member, Signature, Size, Type};
+use crate::language::{BINDING_ROUNDS, ElementType, MAX_STRUCT_SIZES, Member, Type};
 use tilewright_ir::{
     each,
     rules::{self, MAX_RANK, Poly, Shape},
 };
-
-impl Scope {
-    pub(super) const UNBOUND: Self = Self {
-        variables: [Poly::UNKNOWN; _],
-        leading: [None; _],
-        elements: [ElementType::Inferred; _],
-    };
-
-    pub const fn variable(&self, index: usize) -> Value {
-        Value::Integer(self.variables[index])
-    }
-
-    pub const fn element(&self, element: ElementType) -> ElementType {
-        match element {
-            ElementType::Generic(index, _)
-                if !matches!(self.elements[index], ElementType::Inferred) =>
-            {
-                self.elements[index]
-            }
-            _ => element,
-        }
-    }
-
-    const fn evaluate(&self, size: &Size) -> Poly {
-        match size {
-            Size::Fixed(value) => Poly::int(*value),
-            Size::Variable(variable) => self.variables[variable.0],
-            Size::Apply(op, a, b) => self.evaluate(a).apply(*op, &self.evaluate(b)),
-            Size::Compare(op, a, b) => match self.evaluate(a).compare(*op, &self.evaluate(b)) {
-                Some(holds) => Poly::int(holds as i64),
-                None => Poly::UNKNOWN,
-            },
-            Size::Any => Poly::UNKNOWN,
-        }
-    }
-
-    const fn bind_size(&mut self, size: &Size, value: &Poly) {
-        if let Size::Variable(variable) = size
-            && self.variables[variable.0].is_unknown()
-        {
-            self.variables[variable.0] = *value;
-        }
-    }
-
-    const fn bind_element(&mut self, declared: ElementType, found: ElementType) {
-        if let ElementType::Generic(index, _) = declared
-            && !matches!(found, ElementType::Inferred)
-        {
-            self.elements[index] = found;
-        }
-    }
-
-    /// Whether a function's body does the same in both scopes.
-    pub(super) const fn is_like(&self, other: &Self, signature: &Signature) -> bool {
-        let count = signature.variables.len();
-        if !all_alike(&self.variables, &other.variables, count) {
-            return false;
-        }
-        each!(i in 0, self.leading.len() => {
-            let same_leading = match (&self.leading[i], &other.leading[i]) {
-                (Some(a), Some(b)) => a.rank == b.rank && all_alike(&a.dims, &b.dims, a.rank),
-                (a, b) => a.is_none() && b.is_none(),
-            };
-            let same_element = match (self.elements[i], other.elements[i]) {
-                (ElementType::Known(a), ElementType::Known(b)) => a as u8 == b as u8,
-                (ElementType::Generic(a, _), ElementType::Generic(b, _)) => a == b,
-                (a, b) => matches!((a, b), (ElementType::Inferred, ElementType::Inferred)),
-            };
-            if !same_leading || !same_element {
-                return false;
-            }
-        });
-        true
-    }
-}
 
 impl Replay {
     /// The value that a declared type stands for.
@@ -151,16 +77,17 @@ impl Replay {
             return None;
         }
         let mut scope = Scope::UNBOUND;
-        each!(round in 0, 3 => {
+        each!(round in 0, BINDING_ROUNDS => {
             each!(i in 0, members.len() => {
-                if binding_round(&members[i].ty) == round {
+                if members[i].ty.binding_round() == round {
                     self.bind(&mut scope, &members[i].ty, &values[i]);
                 }
             });
         });
         each!(i in 0, members.len() => {
             let expected = self.instance(&scope, &members[i].ty);
-            if !has_rank_for(&members[i].ty, &values[i]) || !self.fits(&values[i], &expected) {
+            let lacks_rank = matches!(&values[i], Value::Tensor(_, shape) if !members[i].ty.allows_rank(shape.rank));
+            if lacks_rank || !self.fits(&values[i], &expected) {
                 if self.refutes(site, owner) {
                     self.message.push(kind).push(" `").push(members[i].name).push("` must ");
                     self.write_expected(&members[i].ty, &values[i], &expected);
@@ -173,8 +100,8 @@ impl Replay {
     }
 
     const fn write_expected(&mut self, ty: &Type, found: &Value, expected: &Value) {
-        if let Type::Tensor(_, leading, sizes) = ty
-            && !has_rank_for(ty, found)
+        if let (Type::Tensor(_, leading, sizes), Value::Tensor(_, shape)) = (ty, found)
+            && !ty.allows_rank(shape.rank)
         {
             self.message.push(if leading.is_some() { "have at least " } else { "have " });
             self.message.push_int(sizes.len() as i128).push(if sizes.len() == 1 {
@@ -191,7 +118,7 @@ impl Replay {
     const fn bind(&mut self, scope: &mut Scope, ty: &Type, value: &Value) {
         match (ty, value) {
             (Type::Tensor(element, leading, sizes), Value::Tensor(found, shape))
-                if has_rank_for(ty, value) =>
+                if ty.allows_rank(shape.rank) =>
             {
                 let first = shape.rank - sizes.len();
                 if let Some(leading) = leading
@@ -249,7 +176,7 @@ impl Replay {
                     return false;
                 }
                 let distinct = match len.as_int() {
-                    Some(len) if !self.is_uniform(found) => len,
+                    Some(len @ ..=MAX_TURNS) if !self.is_uniform(found) => len,
                     _ => 1,
                 };
                 each!(i in 0, distinct => {
@@ -307,24 +234,5 @@ impl Replay {
             (_, Value::Unknown) => declared,
             _ => found,
         }
-    }
-}
-
-const fn has_rank_for(ty: &Type, value: &Value) -> bool {
-    match (ty, value) {
-        (Type::Tensor(_, leading, sizes), Value::Tensor(_, shape)) => {
-            shape.rank == sizes.len() || leading.is_some() && shape.rank > sizes.len()
-        }
-        _ => true,
-    }
-}
-
-/// A mismatch is blamed on what binds later: a tensor before the layer it is given to, and an
-/// optional tensor, such as a mask, before the others.
-const fn binding_round(ty: &Type) -> usize {
-    match ty {
-        Type::Optional(Type::Tensor(..), _) => 2,
-        Type::Tensor(..) => 1,
-        _ => 0,
     }
 }

@@ -4,6 +4,7 @@ use super::{
     size::{One, Size, Unit},
     tuples::{Push, Same, for_ranks},
 };
+use crate::seal::Seal;
 use std::ops::RangeFull;
 
 /// An axis, written `At::<1>`. A negative one counts from the end.
@@ -16,6 +17,9 @@ pub struct At<const AXIS: i64>;
     label = "axes count from 0, or back from -1"
 )]
 pub trait HasAxis<const AXIS: i64> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The size of that axis.
     type Size;
     /// The sizes before it.
@@ -34,6 +38,9 @@ pub trait HasAxis<const AXIS: i64> {
     label = "it must be an axis of the result, which has at most six"
 )]
 pub trait NewAxis<const AXIS: i64> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The shape with the new axis, of size `N`.
     type With<N>;
 }
@@ -48,6 +55,8 @@ macro_rules! axes {
     (@at $axis:literal [$($before:ident)*] $size:ident [$($after:ident)*]) => {
         #[diagnostic::do_not_recommend]
         impl<$($before,)* $size, $($after),*> HasAxis<$axis> for ($($before,)* $size, $($after,)*) {
+            const SEAL: Seal = Seal;
+
             type Size = $size;
             type Before = ($($before,)*);
             type After = ($($after,)*);
@@ -57,6 +66,8 @@ macro_rules! axes {
 
         #[diagnostic::do_not_recommend]
         impl<$($before,)* $($after),*> NewAxis<$axis> for ($($before,)* $($after,)*) {
+            const SEAL: Seal = Seal;
+
             type With<N> = ($($before,)* N, $($after,)*);
         }
     };
@@ -85,12 +96,17 @@ where
     label = "its size must be `One` or `Const<1>`"
 )]
 pub trait Squeeze<const AXIS: i64> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The shape without it.
     type Output;
 }
 
 #[diagnostic::do_not_recommend]
 impl<S: HasAxis<AXIS, Size = N, Without = T>, N: Unit, T, const AXIS: i64> Squeeze<AXIS> for S {
+    const SEAL: Seal = Seal;
+
     type Output = T;
 }
 
@@ -100,6 +116,9 @@ impl<S: HasAxis<AXIS, Size = N, Without = T>, N: Unit, T, const AXIS: i64> Squee
     label = "axes count from 0, or back from -1"
 )]
 pub trait Transpose<const A: i64, const B: i64> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The shape with the two swapped.
     type Output;
 }
@@ -111,6 +130,8 @@ where
     Second: Replaces<S, A, Output = Half>,
     First: Replaces<Half, B, Output = T>,
 {
+    const SEAL: Seal = Seal;
+
     type Output = T;
 }
 
@@ -130,6 +151,9 @@ impl<N, S: HasAxis<AXIS>, const AXIS: i64> Replaces<S, AXIS> for N {
     label = "expected an axis such as `At::<1>`, a tuple of different ones, or `..`"
 )]
 pub trait AxesOf<S> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// `S` without those axes.
     type Dropped;
     /// `S` with [`One`] for each.
@@ -140,6 +164,8 @@ pub trait AxesOf<S> {
 }
 
 impl<S: HasAxis<AXIS>, const AXIS: i64> AxesOf<S> for At<AXIS> {
+    const SEAL: Seal = Seal;
+
     type Dropped = S::Without;
     type Kept = S::With<One>;
 
@@ -152,6 +178,9 @@ impl<S: HasAxis<AXIS>, const AXIS: i64> AxesOf<S> for At<AXIS> {
     label = "expected a tuple with an `At` for each axis"
 )]
 pub trait OrderOf<S> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The sizes of `S` in that order.
     type Output;
 
@@ -228,6 +257,8 @@ macro_rules! ranked {
             Self: Mark<S, Marked = Marked>,
             Marked: Reduced<Dropped = Dropped, Kept = Kept>,
         {
+            const SEAL: Seal = Seal;
+
             type Dropped = Dropped;
             type Kept = Kept;
 
@@ -236,6 +267,8 @@ macro_rules! ranked {
 
         #[diagnostic::do_not_recommend]
         impl<$($axis),*> AxesOf<($($axis,)*)> for RangeFull {
+            const SEAL: Seal = Seal;
+
             type Dropped = ();
             type Kept = ($(ranked!(@one $axis),)*);
 
@@ -251,6 +284,8 @@ macro_rules! ranked {
         where
             Self: AxesOf<S, Dropped = Left> + SizesIn<S, Sizes = T>,
         {
+            const SEAL: Seal = Seal;
+
             type Output = T;
 
             const ORDER: &'static [i64] = &[$($axis),*];
@@ -262,6 +297,8 @@ for_ranks!(ranked);
 
 #[diagnostic::do_not_recommend]
 impl AxesOf<()> for RangeFull {
+    const SEAL: Seal = Seal;
+
     type Dropped = ();
     type Kept = ();
 

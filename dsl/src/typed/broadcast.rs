@@ -4,7 +4,7 @@ use super::{
     size::Stretch,
     tuples::{Push, Same, for_ranks},
 };
-use crate::Dyn;
+use crate::{Dyn, seal::Seal};
 
 /// This shape broadcasts with `Other`: from the right, each pair of sizes is the same type, or one
 /// of them is [`One`](super::One).
@@ -13,6 +13,9 @@ use crate::Dyn;
     label = "from the right, each pair of sizes must be equal, or one of them `One`"
 )]
 pub trait Broadcast<Other> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The shape of the result.
     type Output;
 }
@@ -22,19 +25,28 @@ pub trait Broadcast<Other> {
     message = "the shape `{Other}` does not broadcast to `{Self}`",
     label = "from the right, each size must be that of the target, or `One`"
 )]
-pub trait Absorb<Other> {}
+pub trait Absorb<Other> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+}
 
 #[diagnostic::do_not_recommend]
-impl<S: Broadcast<Other, Output = T>, Other, T: Same<S>> Absorb<Other> for S {}
+impl<S: Broadcast<Other, Output = T>, Other, T: Same<S>> Absorb<Other> for S {
+    const SEAL: Seal = Seal;
+}
 
 /// Validation checks it instead.
 #[diagnostic::do_not_recommend]
 impl<Other> Broadcast<Other> for Dyn {
+    const SEAL: Seal = Seal;
+
     type Output = Dyn;
 }
 
 #[diagnostic::do_not_recommend]
 impl<Other> Broadcast<Other> for () {
+    const SEAL: Seal = Seal;
+
     type Output = Other;
 }
 
@@ -54,6 +66,8 @@ macro_rules! ranked {
         where
             Other: BroadcastSplit<($($leading,)*), $last, Output = T>,
         {
+            const SEAL: Seal = Seal;
+
             type Output = T;
         }
 

@@ -4,6 +4,7 @@
 //! names the user's line only if the block is in the very function that the user calls.
 
 use super::{shape, size::Formula};
+use crate::text::same_text;
 use tilewright_ir::{
     Element, each,
     rules::{self, Judge, MAX_SYMBOLS, Poly, Ruling, Shape, Symbols, Text},
@@ -107,16 +108,4 @@ impl Check {
         message.push(self.operator).push(": ").push(cause.as_str()).push(self.operands.as_str());
         panic!("{}", message.as_str())
     }
-}
-
-const fn same_text(a: &str, b: &str) -> bool {
-    if a.len() != b.len() {
-        return false;
-    }
-    each!(i in 0, a.len() => {
-        if a.as_bytes()[i] != b.as_bytes()[i] {
-            return false;
-        }
-    });
-    true
 }

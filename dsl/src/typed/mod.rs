@@ -43,6 +43,7 @@ pub use size::Const as Len;
 pub use size::{Const, Minus, One, Over, Plus, Size, Symbol, Times};
 
 /// What operators ask of shapes. Only code that is generic over a whole shape needs to name these.
+/// They are sealed.
 pub mod bounds {
     pub use super::{
         axes::{AxesOf, HasAxis, NewAxis, OrderOf, Squeeze, Transpose},

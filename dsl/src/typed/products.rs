@@ -5,15 +5,20 @@ use super::{
     broadcast::Broadcast,
     tuples::{Append, Same},
 };
-use crate::Dyn;
+use crate::{Dyn, seal::Seal};
 
 /// A tensor of this shape can be multiplied by one of the shape `Right`.
 pub trait MatMul<Right> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The shape of the product.
     type Output;
 }
 
 impl<Left: InnerFits<Right> + BatchesFit<Right, Product = T>, Right, T> MatMul<Right> for Left {
+    const SEAL: Seal = Seal;
+
     type Output = T;
 }
 
@@ -83,6 +88,9 @@ factors! {
     label = "expected `(.., T, D)`, `(.., S, D)` and `(.., S, V)`"
 )]
 pub trait Attend<Keys, Values> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The shape of the scores, to which a mask broadcasts.
     type Scores;
     /// The shape of the result.
@@ -97,6 +105,8 @@ where
     Values: HasAxis<-2>,
     Scores: MatMul<Values, Output = T>,
 {
+    const SEAL: Seal = Seal;
+
     type Scores = Scores;
     type Output = T;
 }

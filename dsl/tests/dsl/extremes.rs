@@ -126,3 +126,49 @@ fn huge_bounds_and_paddings_are_one_error() {
         assert!(matches!(found.kind(), ErrorKind::Value | ErrorKind::TooLarge), "{found}");
     }
 }
+
+/// `cargo check` must get through these, and leave them to validation.
+#[test]
+fn declared_sizes_that_no_tensor_has_are_typed_errors() {
+    const HUGE: usize = usize::MAX;
+    graph!(
+        fn overflowing(x: Tensor![f32, HUGE, HUGE * HUGE]) -> Tensor![f32] {
+            x.pad(HUGE, 0.0).tile([HUGE, HUGE]).sum(..)
+        }
+
+        fn too_many_elements(x: Tensor![f32, 4294967296, 4294967296]) -> Tensor![f32, _] {
+            x.flatten(0)
+        }
+
+        fn negative(_x: Tensor![f32, 2 - 3]) {}
+
+        fn divided_by_zero(_x: Tensor![f32, 2 / 0]) {}
+
+        fn nine_axes(_x: Tensor![f32, 1, 1, 1, 1, 1, 1, 1, 1, 1]) {}
+
+        fn long_list(xs: [Tensor![f32, 2]; 1_000_000_000]) -> [usize; 1_000_000_000] {
+            for (i, x) in xs.iter().enumerate() {
+                let _ = x * i;
+            }
+            0..1_000_000_000
+        }
+
+        fn long_loop(mut x: Tensor![f32, 2]) {
+            for _ in 0..9_223_372_036_854_775_807 {
+                x = concat([x, x], 0);
+            }
+        }
+    );
+    for graph in [
+        overflowing::graph(),
+        too_many_elements::graph(),
+        negative::graph(),
+        divided_by_zero::graph(),
+        nine_axes::graph(),
+        long_list::graph(),
+        long_loop::graph(),
+    ] {
+        let error = graph.check(&Bindings::new()).unwrap_err();
+        assert_eq!(error.diagnostics()[0].place().to_string().split(':').next(), Some(file!()));
+    }
+}

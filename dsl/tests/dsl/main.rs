@@ -1,10 +1,12 @@
 //! The language and the builders, as users write them, checked against the evaluator.
 
 mod arguments;
+mod conditions;
 mod deferred;
 mod extremes;
 mod functions;
 mod parameters;
+mod places;
 mod reference;
 mod result_types;
 mod slicing;

@@ -107,3 +107,23 @@ fn a_struct_given_too_few_sizes_is_a_mistake() {
         (ErrorKind::Value, "`Linear` takes [In, Out], not [2]")
     );
 }
+
+#[test]
+fn layers_without_a_bias_have_only_a_weight() {
+    graph!(
+        fn net(
+            x: Tensor![f32, 1, 1, 1, 2],
+            conv: nn::Conv2dNoBias<1, 1, 1>,
+            fc: nn::LinearNoBias<2, 1>,
+        ) -> Tensor![f32, 1, 1, 1, 1] {
+            nn::linear_no_bias(nn::conv2d_no_bias(x, conv, 1, 0), fc)
+        }
+    );
+    let given = [
+        ("x", array![[[[1.0_f32, 2.0]]]].into()),
+        ("conv.weight", array![[[[3.0_f32]]]].into()),
+        ("fc.weight", array![[10.0_f32, 100.0]].into()),
+    ];
+    assert_eq!(net::graph().parameters().len(), 2);
+    assert_eq!(run_flat::<f32>(&net::graph(), &given), [[630.0]]);
+}

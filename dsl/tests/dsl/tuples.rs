@@ -120,3 +120,25 @@ fn tensor_bounds_are_checked_by_validation() {
     assert_eq!(mistake(&past::graph(), &[]).kind(), ErrorKind::Value);
     assert_eq!(mistake(&unknown::graph(), &[]).kind(), ErrorKind::NotConstant);
 }
+
+#[test]
+fn a_pattern_skips_items_with_two_dots() {
+    graph!(
+        fn ends<const N: usize>(xs: [Tensor![i64, 1]; N]) -> Tensor![i64, 2] {
+            let [first, .., last] = xs;
+            concat([first, last], 0)
+        }
+
+        fn picks(x: Tensor![i64, 4]) -> Tensor![i64, 7] {
+            let (largest, ..) = x.top_k(1, 0);
+            let (.., position) = x.top_k(1, 0);
+            let (a, .., b) = (largest * 2, 0.5, true, largest * 3);
+            let [_, second, ..] = x.split(4, 0);
+            concat([largest, position, a, b, second, ends(x.split(4, 0))], 0)
+        }
+    );
+    let given = [("x", tilewright::ndarray::array![5_i64, 6, 9, 7].into())];
+    assert_eq!(run_flat::<i64>(&picks::graph(), &given), [[9, 2, 18, 27, 6, 5, 7]]);
+    let too_short = mistake(&ends::graph::<1>(), &[]);
+    assert_eq!(too_short.cause(), "the pattern names 2 items, but the list has 1");
+}

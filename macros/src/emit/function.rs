@@ -4,7 +4,8 @@ use super::{
     real::{self, call_local},
     replay::Replay,
     types::{
-        allowed_lints, bounded_elements, example_element, graph_lifetime, here, inherited, variant,
+        allowed_lints, bounded_elements, example_element, graph_lifetime, here, inherited, line,
+        variant,
     },
 };
 use crate::ast::{Body, Function, Head, Member, Type, VariableKind, symbol_local};
@@ -69,11 +70,10 @@ fn argument_names(head: &Head) -> Vec<&Ident> {
 
 /// The function that Rust callers see.
 fn wrapper(library: &TokenStream, function: &Function) -> TokenStream {
-    let Head { attributes, visibility, name, members, .. } = &function.head;
+    let Head { visibility, name, members, .. } = &function.head;
     let (g, call, bounded) = (graph_lifetime(), call_local(), bounded_elements(&function.head));
     let (elements, names) = (element_names(&function.head), argument_names(&function.head));
-    let attributes =
-        attributes.iter().filter(|attribute| !attribute.path().is_ident("track_caller"));
+    let attributes = function.head.own_attributes();
     let (types, values): (Vec<_>, Vec<_>) = members
         .iter()
         .map(|Member { name, ty, .. }| match ty {
@@ -160,9 +160,10 @@ fn signature(function: &Function, result_span: Span) -> TokenStream {
     let leading = head.generics.leading.iter().map(|name| format!("..{name}"));
     let (name, arguments) = (head.name.to_string(), head.members.iter().map(Member::description));
     let (result, result_place) = (function.result.description(), here(result_span));
-    let is_transparent = !inherited(head, &["track_caller"]).is_empty();
+    let is_transparent = head.is_transparent();
     let mut hasher = DefaultHasher::new();
-    (&name, head.name.span().unwrap().line(), function.body.to_string()).hash(&mut hasher);
+    let body = function.body.as_ref().ok().map(ToString::to_string);
+    (&name, line(head.name.span()), body).hash(&mut hasher);
     // Always of one width, since an editor completes only if the text before the body keeps its length.
     let hash = syn::LitInt::new(&format!("{:#018x}", hasher.finish()), Span::call_site());
     quote! {
@@ -239,7 +240,15 @@ fn replay_call(summary: &TokenStream, replay: &TokenStream) -> TokenStream {
 /// The items of a function whose body is in the language, and the statement that checks it.
 fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream, TokenStream) {
     let name = &function.head.name;
-    let imports = body.imports.iter().map(|(alias, path)| quote!(use #path as #alias;));
+    let (mut imports, mut bare_imports) = (Vec::new(), Vec::new());
+    for (alias, path) in &body.imports {
+        match path.get_ident() {
+            // The stand-in lets the import succeed. A misspelt name is then reported only where the
+            // real body calls it, as a function that is missing, and with rustc's suggestions.
+            Some(callee) => bare_imports.push(quote!(fn #callee() {} use #callee as #alias;)),
+            None => imports.push(quote!(use #path as #alias;)),
+        }
+    }
     let types = body.types.iter().map(Type::description);
     let real =
         body_function(function, &real::Real::new(&body.types).block(&body.block, result_span));
@@ -261,16 +270,20 @@ fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream,
         }
 
         #[cfg(not(rust_analyzer))]
-        impl #name {
-            #replayed
-            #call
+        {
+            #(#bare_imports)*
 
-            const __SUMMARY: &'static __tw::Summary = &{
-                let mut __replay = __tw::Replay::new();
-                let __scope = __replay.generic(Self::__SIGNATURE);
-                Self::__replay(&mut __replay, &__scope);
-                __replay.summary()
-            };
+            impl #name {
+                #replayed
+                #call
+
+                const __SUMMARY: &'static __tw::Summary = &{
+                    let mut __replay = __tw::Replay::new();
+                    let __scope = __replay.generic(Self::__SIGNATURE);
+                    Self::__replay(&mut __replay, &__scope);
+                    __replay.summary()
+                };
+            }
         }
     };
     let verdict = quote! {
@@ -292,11 +305,11 @@ fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream,
 
 /// In place of a body that is not in the language: its error, and a function that callers can use.
 fn stub(function: &Function, error: syn::Error) -> TokenStream {
-    let (name, error, call, written) =
-        (&function.head.name, error.into_compile_error(), call_local(), &function.body);
+    let (name, error, call) = (&function.head.name, error.into_compile_error(), call_local());
+    let written = function.body.as_ref().map_or_else(|_| quote!({}), |body| quote!(#body));
     let poisoned = body_function(function, &quote!(#call.poisoned()));
     // The body as it is written keeps completion working while it is being typed.
-    let unchecked = body_function(function, &quote!(#written));
+    let unchecked = body_function(function, &written);
     let replay_call = replay_call(&quote!(&__tw::Summary::BROKEN), &quote!(__tw::Value::Unknown));
     quote! {
         #[allow(unused)]

@@ -10,30 +10,15 @@ mod replay;
 mod structure;
 mod types;
 
-use crate::ast::{Cut, Item};
-use proc_macro2::{TokenStream, TokenTree};
+use crate::ast::Cut;
+pub use function::expand as function;
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{Ident, spanned::Spanned};
-
-pub fn items(root: &TokenTree, items: Vec<Item>) -> TokenStream {
-    let library = quote!(#root::__private);
-    let name = |item: &Item| {
-        if let Item::Function(function) = item { Some(function.head.name.clone()) } else { None }
-    };
-    let siblings: Vec<Ident> = items.iter().filter_map(name).collect();
-    let expand = |item| match item {
-        Item::Struct(head) => structure::expand(&library, &head),
-        Item::Function(function) => {
-            function::expand(&library, &function, crate::lower::body(&function, &siblings))
-        }
-        Item::Plain(tokens) => tokens,
-        Item::Invalid(error) => error.into_compile_error(),
-    };
-    items.into_iter().map(expand).collect()
-}
+pub use structure::expand as structure;
+use syn::spanned::Spanned;
 
 /// `s![..]` outside `graph!`.
-pub fn plain_slices(root: &TokenTree, cuts: &[Cut<syn::Expr>]) -> TokenStream {
+pub fn plain_slices(library: &TokenStream, cuts: &[Cut<syn::Expr>]) -> TokenStream {
     let slices = real::slices(cuts, |bound| (bound.to_token_stream(), bound.span()));
-    quote!({ use #root::__private as __tw; #slices })
+    quote!({ use #library as __tw; #slices })
 }

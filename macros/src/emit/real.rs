@@ -1,6 +1,6 @@
 //! A body as the ordinary Rust that builds the graph, and that rustc checks for types and names.
 
-use super::types::variant;
+use super::types::{option, variant};
 use crate::ast::{
     Block, Container, Cut, Expr, ExprKind, If, Operator, Statement, Type, symbol_local,
 };
@@ -19,10 +19,7 @@ pub fn slices<E>(cuts: &[Cut<E>], bound: impl Fn(&E) -> (TokenStream, Span)) -> 
         let (tokens, span) = bound(value);
         quote_spanned!(span=> __tw::bound(#tokens))
     };
-    let optional = |value: &Option<E>| match value.as_ref().map(&bound) {
-        Some(value) => quote!(__tw::Option::Some(#value)),
-        None => quote!(__tw::Option::None),
-    };
+    let optional = |value: &Option<E>| option(value.as_ref().map(&bound));
     let cuts = cuts.iter().map(|cut| match cut {
         Cut::Index(index) => {
             let index = bound(index);
@@ -79,12 +76,17 @@ impl<'a> Real<'a> {
                 let value = named(Some(&local.unraw().to_string()), value);
                 quote_spanned!(local.span()=> #local = #value;)
             }
-            Statement::Unpack { container, locals, value, span } => {
+            Statement::Unpack { container, locals, rest, value, span } => {
                 let value = self.value(value);
                 match container {
-                    Container::Tuple => quote_spanned!(*span=> let (#(#locals,)*) = #value;),
+                    Container::Tuple => {
+                        let (before, after) = locals.split_at(rest.unwrap_or(0));
+                        let dots = rest.map(|_| quote_spanned!(*span=> ..,));
+                        quote_spanned!(*span=> let (#(#before,)* #dots #(#after,)*) = #value;)
+                    }
                     Container::List => {
-                        quote_spanned!(*span=> let [#(#locals),*] = __tw::unpack(#call.builder(), #value);)
+                        let rest = option(rest.map(|rest| quote!(#rest)));
+                        quote_spanned!(*span=> let [#(#locals),*] = __tw::unpack(#call.builder(), #rest, #value);)
                     }
                 }
             }
@@ -163,14 +165,22 @@ impl<'a> Real<'a> {
                         let name = variant(name);
                         quote_spanned!(span=> __tw::compare(#left, __tw::CompareOp::#name, #right))
                     }
-                    Operator::And => quote_spanned!(span=> __tw::and(#left, #right)),
-                    Operator::Or => quote_spanned!(span=> __tw::or(#left, #right)),
+                    Operator::And | Operator::Or => {
+                        let absorbing = matches!(operator, Operator::Or);
+                        quote_spanned!(span=> ({
+                            let __left = #left;
+                            let __is_needed = !__tw::is_surely(&__left, #absorbing);
+                            let __right = if __is_needed { __tw::Option::Some(#right) } else { __tw::Option::None };
+                            __tw::logic(#absorbing, __left, __right)
+                        }))
+                    }
                 }
             }
-            ExprKind::Method(name, element, operands) => {
+            ExprKind::Method(name, element, operands, parentheses) => {
                 let (receiver, arguments, element) =
                     (self.place(&operands[0]), self.values(&operands[1..]), element.iter());
-                quote_spanned!(span=> #receiver.#name #(::<#element>)* (#(#arguments),*))
+                let arguments = quote_spanned!(*parentheses=> (#(#arguments),*));
+                quote_spanned!(span=> #receiver.#name #(::<#element>)* #arguments)
             }
             ExprKind::Builtin(name, element, arguments) => {
                 let (mut values, element) = (self.values(arguments.iter().skip(1)), element.iter());
@@ -184,10 +194,11 @@ impl<'a> Real<'a> {
                 quote_spanned!(span=> __tw::builtins::#name #(::<#element>)* (#g, #(#values),*))
             }
             ExprKind::Call(callee, elements, arguments) => {
-                let (alias, arguments) = (&callee.alias, self.values(arguments));
+                let (function, arguments) = (&callee.function, self.values(arguments));
+                let arguments = quote_spanned!(callee.parentheses=> (#(#arguments),*));
                 let turbofish =
                     (!elements.is_empty()).then(|| quote_spanned!(span=> ::<#(#elements),*>));
-                quote_spanned!(span=> #alias #turbofish(#(#arguments),*))
+                quote_spanned!(span=> #function #turbofish #arguments)
             }
             ExprKind::Field(base, member) => {
                 let base = self.place(base);

@@ -3,9 +3,10 @@
 //! Each step is a numbered site. The replay reports the number of its first mistake, and the
 //! function's check turns that into a panic on the site's span.
 
-use super::types::{struct_type, variant};
-use crate::ast::{Block, Body, Cut, Element, Expr, ExprKind, Function, If, Operator, Statement};
-use crate::parse::is_element_name;
+use super::types::{line, option, struct_type, variant};
+use crate::ast::{
+    Block, Body, Cut, Element, Expr, ExprKind, Function, If, Operator, Statement, is_element_name,
+};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Lit, Member, ext::IdentExt};
@@ -73,7 +74,7 @@ impl Replay {
         span: Span,
         operands: impl IntoIterator<Item = &'e Expr>,
     ) -> TokenStream {
-        let (index, line) = (self.sites.len(), span.unwrap().line() as u32);
+        let (index, line) = (self.sites.len(), line(span));
         let names = operands.into_iter().map(operand_name).collect::<Vec<_>>().join("\n");
         self.sites.push(span);
         quote!(__tw::Site(#index, #line, #names))
@@ -108,9 +109,10 @@ impl Replay {
                 self.assignments += 1;
                 quote!(#local = #value;)
             }
-            Statement::Unpack { locals, value, span, .. } => {
+            Statement::Unpack { locals, rest, value, span, .. } => {
+                let rest = option(rest.map(|rest| quote!(#rest)));
                 let (site, value) = (self.site(*span, [value]), self.expr(value));
-                quote!(let [#(mut #locals),*] = { let __value = #value; __replay.unpack(#site, __value) };)
+                quote!(let [#(mut #locals),*] = { let __value = #value; __replay.unpack(#site, #rest, __value) };)
             }
             Statement::For { item, list, body, assigned } => {
                 let (list, body) = (self.expr(list), self.block(body));
@@ -202,7 +204,7 @@ impl Replay {
             }
             ExprKind::Unary(_, value) => self.step([&**value], quote!(negate(__operands[0]))),
             ExprKind::Binary(_, operator, sides) => self.binary(*operator, sides, span),
-            ExprKind::Method(name, named, operands) => {
+            ExprKind::Method(name, named, operands, _) => {
                 let (site, name, named) =
                     (self.site(span, operands), name.to_string(), element(named.as_ref()));
                 self.step(operands, quote!(method(#site, #name, #named, &__operands)))
@@ -291,8 +293,16 @@ impl Replay {
                 let (site, op) = (self.site(span, sides), variant(op));
                 quote!(compare(#site, __tw::CompareOp::#op, __operands))
             }
-            Operator::And => quote!(logic(false, __operands)),
-            Operator::Or => quote!(logic(true, __operands)),
+            Operator::And | Operator::Or => {
+                let absorbing = matches!(operator, Operator::Or);
+                let (left, right) = (self.expr(&sides[0]), self.expr(&sides[1]));
+                return quote!({
+                    let __left = #left;
+                    let __fork = __replay.fork(__left);
+                    let __right = if __fork.may_be(!#absorbing) { #right } else { __left };
+                    __replay.logic(__fork, #absorbing, [__left, __right])
+                });
+            }
         };
         self.step(sides, method)
     }

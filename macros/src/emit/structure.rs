@@ -1,12 +1,15 @@
 //! A struct of parameters.
 
-use super::types::{allowed_lints, bounded_elements, example_element, graph_lifetime, inherited};
+use super::types::{
+    allowed_lints, bounded_elements, example_element, graph_lifetime, inherited, option,
+};
 use crate::ast::{Head, Member};
 use proc_macro2::TokenStream;
 use quote::quote;
 
 pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
-    let Head { attributes, visibility, name, generics, members } = head;
+    let Head { visibility, name, generics, members, .. } = head;
+    let (attributes, is_transparent) = (head.own_attributes(), head.is_transparent());
     let (g, lints, cfgs) = (graph_lifetime(), allowed_lints(), inherited(head, &["cfg"]));
     let bounded = bounded_elements(head);
     let defaults: Vec<_> = generics.elements.iter().map(example_element).collect();
@@ -22,10 +25,8 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
     let positions = 0..members.len();
     let (title, descriptions) = (name.to_string(), members.iter().map(Member::description));
     let variables = generics.variables.iter().map(|(variable, _)| variable.to_string());
-    let default = match defaults.first() {
-        Some(default) => quote!(__tw::Option::Some(<#default as __tw::Element>::DTYPE)),
-        None => quote!(__tw::Option::None),
-    };
+    let default =
+        option(defaults.first().map(|default| quote!(<#default as __tw::Element>::DTYPE)));
 
     quote! {
         #(#attributes)*
@@ -45,6 +46,7 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
                 variables: &[#(#variables),*],
                 element: #default,
                 fields: &[#(#descriptions),*],
+                is_transparent: #is_transparent,
             };
 
             impl<#g, #(#bounded),*> __tw::Parameters<#g> for #this {

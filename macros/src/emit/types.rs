@@ -81,6 +81,11 @@ pub fn here(span: Span) -> TokenStream {
     quote_spanned!(span=> __tw::here())
 }
 
+/// 0 in a test, where there is no compiler to ask.
+pub fn line(span: Span) -> u32 {
+    if proc_macro::is_available() { span.unwrap().line() as u32 } else { 0 }
+}
+
 impl Size {
     fn description(&self) -> TokenStream {
         match self {
@@ -108,7 +113,7 @@ impl Size {
     }
 }
 
-fn option(value: Option<TokenStream>) -> TokenStream {
+pub fn option(value: Option<TokenStream>) -> TokenStream {
     value.map_or_else(|| quote!(__tw::Option::None), |value| quote!(__tw::Option::Some(#value)))
 }
 

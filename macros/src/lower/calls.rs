@@ -3,32 +3,16 @@
 use super::{
     locals::{Lowering, unsupported},
     text::source_text,
+    usage::{self, BUILTINS, LIST_METHODS},
 };
-use crate::ast::{Callee, Cut, Element, Expr, ExprKind, Nest};
+use crate::{
+    ast::{Callee, Cut, Element, Expr, ExprKind, Nest, is_element_name},
+    parse::check_name,
+};
+use proc_macro2::Span;
 use quote::format_ident;
 use syn::{AngleBracketedGenericArguments, Error, GenericArgument, Path, PathArguments, Result};
 
-/// The functions that need no `use`.
-const BUILTINS: [&str; 16] = [
-    "add_n",
-    "arange",
-    "concat",
-    "constant",
-    "dtype",
-    "full",
-    "is_instance",
-    "is_subclass",
-    "max",
-    "min",
-    "ones",
-    "same_type_shape",
-    "select",
-    "sqrt",
-    "stack",
-    "zeros",
-];
-/// Methods of lists and options, which the expansion calls as functions.
-const LIST_METHODS: [&str; 7] = ["enumerate", "is_none", "is_some", "len", "rev", "step_by", "zip"];
 /// Methods that Rust needs and the language does not, since it copies every value.
 const IDENTITIES: [&str; 6] = ["as_ref", "clone", "cloned", "copied", "into_iter", "iter"];
 
@@ -45,28 +29,30 @@ impl Lowering<'_> {
             return self.hyper_map(call);
         }
         let arguments = self.exprs(&call.args)?;
-        self.apply(path, arguments)
+        self.apply(path, arguments, call.paren_token.span.join())
     }
 
-    pub fn apply(&mut self, written: &Path, mut arguments: Vec<Expr>) -> Result<Expr> {
+    pub fn apply(
+        &mut self,
+        written: &Path,
+        mut arguments: Vec<Expr>,
+        parentheses: Span,
+    ) -> Result<Expr> {
         let mut path = written.clone();
         let last = path.segments.last_mut().expect("a path has a segment");
+        check_name(&last.ident)?;
         let (name, turbofish) = (last.ident.clone(), std::mem::take(&mut last.arguments));
         let elements = match &turbofish {
             PathArguments::AngleBracketed(turbofish) => self.turbofish(turbofish)?,
             _ => Vec::new(),
         };
         let is_bare = path.get_ident().is_some();
-        let alias = if is_bare && name == self.function.head.name {
-            return Err(Error::new(
-                name.span(),
-                "a function of `graph!` cannot call itself; use `for`",
-            ));
-        } else if is_bare && self.siblings.contains(&name) {
+        let alias = if is_bare && self.siblings.contains(&name) {
+            self.called_siblings.push(name.clone());
             name.clone()
         } else if is_bare && name == "Some" && arguments.len() == 1 {
             return Ok(Expr::new(ExprKind::Optional(arguments.pop().map(Box::new)), name.span()));
-        } else if is_bare && BUILTINS.iter().any(|builtin| name == builtin) {
+        } else if is_bare && usage::is_listed(BUILTINS, &name, arguments.len())? {
             if ["zeros", "ones", "full"].iter().any(|builtin| name == builtin) {
                 arguments.iter_mut().take(1).for_each(as_shape);
             }
@@ -101,7 +87,8 @@ impl Lowering<'_> {
             }
             alias
         };
-        let callee = Callee { alias, written: source_text(&path) };
+        let function = if is_bare { name.clone() } else { alias.clone() };
+        let callee = Callee { function, alias, parentheses, written: source_text(&path) };
         Ok(Expr::new(ExprKind::Call(callee, elements, arguments), name.span()))
     }
 
@@ -139,9 +126,10 @@ impl Lowering<'_> {
         if operands.len() == 1 && IDENTITIES.iter().any(|identity| name == identity) {
             return Ok(operands.remove(0));
         }
-        if LIST_METHODS.iter().any(|method| name == method) {
+        if usage::is_listed(LIST_METHODS, &name, call.args.len())? {
             return Ok(Expr::new(ExprKind::Builtin(name, None, operands), span));
         }
+        usage::check_method(&name, &operands[1..])?;
         if name == "reshape" || name == "broadcast_to" {
             operands.iter_mut().skip(1).for_each(as_shape);
         }
@@ -157,12 +145,12 @@ impl Lowering<'_> {
             let items = positions.into_iter().map(|index| tuple.clone().tuple_item(index, span));
             return Ok(Expr::new(ExprKind::Tuple(items.collect()), span));
         }
-        Ok(Expr::new(ExprKind::Method(name, element, operands), span))
+        Ok(Expr::new(ExprKind::Method(name, element, operands, call.paren_token.span.join()), span))
     }
 }
 
 fn is_type_name(name: &str) -> bool {
-    name.starts_with(char::is_uppercase) || crate::parse::is_element_name(name) || name == "usize"
+    name.starts_with(char::is_uppercase) || is_element_name(name) || name == "usize"
 }
 
 /// Makes rustc say that a dimension is no integer, and not that a list mixes types.

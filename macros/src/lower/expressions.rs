@@ -5,8 +5,8 @@ use super::{
     text::source_text,
 };
 use crate::{
-    ast::{Cut, Expr, ExprKind, Operator},
-    parse::{self, is_float_name, is_integer_name},
+    ast::{Block, Cut, Expr, ExprKind, Operator, is_float_name, is_integer_name},
+    parse,
 };
 use proc_macro2::Span;
 use quote::ToTokens;
@@ -47,12 +47,7 @@ impl Lowering<'_> {
             syn::Expr::Unary(unary) => {
                 (ExprKind::Unary(unary.op, Box::new(self.expr(&unary.expr)?)), unary.op.span())
             }
-            syn::Expr::Binary(binary) => {
-                let sides = [self.expr(&binary.left)?, self.expr(&binary.right)?];
-                let operator = Operator::of(binary.op)
-                    .ok_or_else(|| unsupported(binary.op, "assignment inside an expression"))?;
-                (ExprKind::Binary(binary.op, operator, Box::new(sides)), binary.op.span())
-            }
+            syn::Expr::Binary(binary) => (self.binary(binary)?, binary.op.span()),
             syn::Expr::Cast(cast) => (self.cast(cast)?, cast.as_token.span),
             syn::Expr::Call(call) => self.call(call)?.into_parts(),
             syn::Expr::MethodCall(call) => self.method_call(call)?.into_parts(),
@@ -138,6 +133,24 @@ impl Lowering<'_> {
         })
     }
 
+    fn binary(&mut self, binary: &syn::ExprBinary) -> Result<ExprKind> {
+        let refusal = || unsupported(binary.op, "assignment inside an expression");
+        let operator = Operator::of(binary.op).ok_or_else(refusal)?;
+        let left = self.expr(&binary.left)?;
+        let right = match operator {
+            // This side may be skipped, and the replay does not follow what that leaves unassigned.
+            Operator::And | Operator::Or => match self
+                .assigning(|this| this.scoped(|this| this.expr(&binary.right).map(Some)))?
+            {
+                (_, assigned) if !assigned.is_empty() => return Err(refusal()),
+                (Block { statements, tail: Some(tail) }, _) if statements.is_empty() => *tail,
+                (block, _) => Expr::new(ExprKind::Block(block), binary.op.span()),
+            },
+            _ => self.expr(&binary.right)?,
+        };
+        Ok(ExprKind::Binary(binary.op, operator, Box::new([left, right])))
+    }
+
     fn cast(&mut self, cast: &syn::ExprCast) -> Result<ExprKind> {
         let (value, name) =
             (Box::new(self.expr(&cast.expr)?), cast.ty.to_token_stream().to_string());
@@ -192,6 +205,7 @@ impl Lowering<'_> {
             return Err(unsupported(dots, "`..` in a struct literal"));
         }
         let path = literal.path.clone();
+        path.segments.last().map(|last| parse::check_name(&last.ident)).transpose()?;
         if let Some(last) = path.segments.last().filter(|last| !last.arguments.is_none()) {
             return Err(Error::new_spanned(
                 &last.arguments,

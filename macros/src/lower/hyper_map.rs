@@ -1,7 +1,10 @@
 //! `hyper_map`, which is unrolled leaf by leaf because a constant cannot call a closure.
 
 use super::locals::{Lowering, local};
-use crate::ast::{Expr, ExprKind, Nest};
+use crate::{
+    ast::{Expr, ExprKind, Nest},
+    limits::MAX_LEAVES,
+};
 use proc_macro2::Span;
 use syn::{Error, Ident, Result, spanned::Spanned};
 
@@ -153,9 +156,14 @@ impl Lowering<'_> {
     }
 
     fn map_leaves(&mut self, function: &syn::Expr, leaves: Vec<Expr>, span: Span) -> Result<Expr> {
+        self.mapped_leaves += 1;
+        if self.mapped_leaves > MAX_LEAVES {
+            let message = format!("hyper_map: a function maps at most {MAX_LEAVES} literal leaves");
+            return Err(Error::new(span, message));
+        }
         let syn::Expr::Closure(closure) = function else {
             let syn::Expr::Path(path) = function else { return Err(usage(span)) };
-            return self.apply(&path.path, leaves);
+            return self.apply(&path.path, leaves, path.path.segments.last().span());
         };
         let block = self.scoped(|this| {
             let leaves: Vec<Expr> =

@@ -1,11 +1,14 @@
 //! Reducing a function's body to the constructs of `ast`, and refusing all other Rust.
 
+mod assertions;
 mod calls;
 mod expressions;
 mod hyper_map;
 mod locals;
+mod patterns;
 mod statements;
 mod text;
+mod usage;
 
 use crate::{
     ast::{Body, Function},
@@ -13,19 +16,17 @@ use crate::{
 };
 use locals::Lowering;
 use proc_macro2::{TokenStream, TokenTree};
+use std::collections::HashSet;
 use syn::{Error, Ident, Result, parse::Parser};
-
-/// Deeper brackets are refused, since parsing and lowering recurse.
-const MAX_NESTING: usize = 48;
 
 /// rust-analyzer expands a body again with this name at the cursor, and needs both expansions to
 /// line up. `x.` does not parse, so it must not parse with the marker either.
 const COMPLETION_MARKER: &str = "raCompletionMarker";
 
 /// The body of `function`, whose block also defines `siblings`.
-pub fn body(function: &Function, siblings: &[Ident]) -> Result<Body> {
-    let tokens = function.body.stream();
-    let uses_hyper_map = survey(tokens.clone(), 0)?;
+pub fn body(function: &Function, siblings: &HashSet<&Ident>) -> Result<Body> {
+    let tokens = function.body.clone()?.stream();
+    let uses_hyper_map = mentions_hyper_map(tokens.clone());
     refuse_cfg(tokens.clone())?;
     let text = tokens.to_string();
     if text.contains(COMPLETION_MARKER) {
@@ -34,18 +35,18 @@ pub fn body(function: &Function, siblings: &[Ident]) -> Result<Body> {
     let statements = syn::Block::parse_within.parse2(tokens)?;
     let mut lowering = Lowering::new(function, siblings, uses_hyper_map);
     let block = lowering.function_block(&statements)?;
-    Ok(Body { block, types: lowering.types, imports: lowering.imports })
+    Ok(Body {
+        block,
+        types: lowering.types,
+        imports: lowering.imports,
+        siblings: lowering.called_siblings,
+    })
 }
 
-/// Whether `tokens` mention `hyper_map`.
-fn survey(tokens: TokenStream, depth: usize) -> Result<bool> {
-    tokens.into_iter().try_fold(false, |found, token| match token {
-        TokenTree::Group(group) if depth == MAX_NESTING => Err(Error::new(
-            group.span_open(),
-            format!("brackets nest more than {MAX_NESTING} deep"),
-        )),
-        TokenTree::Group(group) => Ok(survey(group.stream(), depth + 1)? || found),
-        token => Ok(found || matches!(token, TokenTree::Ident(word) if word == "hyper_map")),
+fn mentions_hyper_map(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => mentions_hyper_map(group.stream()),
+        token => matches!(token, TokenTree::Ident(word) if word == "hyper_map"),
     })
 }
 

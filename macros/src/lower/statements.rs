@@ -1,16 +1,10 @@
-//! Blocks, patterns and control flow.
+//! Blocks, `let` and control flow.
 
-use super::{
-    locals::{Lowering, local, unsupported},
-    text::source_text,
-};
-use crate::ast::{Block, Container, Expr, ExprKind, If, Nest, Statement, Type, TypeId};
-use proc_macro2::{Span, TokenStream, TokenTree};
+use super::locals::{Lowering, local, unsupported};
+use crate::ast::{Block, Expr, ExprKind, If, Nest, Statement, Type, TypeId};
+use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{
-    BinOp, Error, Ident, Pat, Result, Stmt, Token, ext::IdentExt, punctuated::Punctuated,
-    spanned::Spanned,
-};
+use syn::{BinOp, Error, Ident, Pat, Result, Stmt, Token, spanned::Spanned};
 
 impl Lowering<'_> {
     pub fn function_block(&mut self, statements: &[Stmt]) -> Result<Block> {
@@ -162,145 +156,8 @@ impl Lowering<'_> {
         tokens.into_iter().map(replace).collect()
     }
 
-    pub fn bind(&mut self, pattern: &Pat, value: Expr) -> Result<()> {
-        match pattern {
-            Pat::Paren(inner) => self.bind(&inner.pat, value),
-            Pat::Reference(inner) => self.bind(&inner.pat, value),
-            Pat::Wild(_) => {
-                self.temporary(value, None);
-                Ok(())
-            }
-            Pat::Ident(name) if name.subpat.is_none() => {
-                let (ident, mutable) = (&name.ident, name.mutability.is_some());
-                let name = ident.unraw().to_string();
-                let stand_in = if self.keeps_leaves
-                    && !mutable
-                    && matches!(value.kind, ExprKind::List(_) | ExprKind::Tuple(_))
-                {
-                    self.hold_leaves(value, &name)
-                } else {
-                    let stand_in = local(ident, value.nest());
-                    self.statements.push(Statement::Let {
-                        local: ident.clone(),
-                        mutable,
-                        name: Some(name),
-                        value,
-                    });
-                    stand_in
-                };
-                self.declare(ident, stand_in);
-                Ok(())
-            }
-            Pat::Tuple(tuple) => self.bind_items(
-                Container::Tuple,
-                &tuple.elems,
-                value,
-                tuple.paren_token.span.join(),
-            ),
-            Pat::Slice(list) => {
-                self.bind_items(Container::List, &list.elems, value, list.bracket_token.span.join())
-            }
-            _ => Err(unsupported(pattern, "patterns but names, `_`, tuples and lists")),
-        }
-    }
-
-    fn bind_items(
-        &mut self,
-        container: Container,
-        patterns: &Punctuated<Pat, Token![,]>,
-        value: Expr,
-        span: Span,
-    ) -> Result<()> {
-        let items = self.unpack(container, patterns.len(), value, span);
-        patterns.iter().zip(items).try_for_each(|(pattern, item)| self.bind(pattern, item))
-    }
-
-    /// Computes every item before any is bound, as `let (a, b) = (b, a)` needs.
-    fn unpack(&mut self, container: Container, len: usize, value: Expr, span: Span) -> Vec<Expr> {
-        match (value.kind, container) {
-            (ExprKind::Tuple(items), Container::Tuple)
-            | (ExprKind::List(items), Container::List)
-                if items.len() == len =>
-            {
-                items.into_iter().map(|item| self.hold_leaves(item, "")).collect()
-            }
-            (kind, _) => {
-                let value = Expr { kind, ..value };
-                let locals: Vec<Ident> = (0..len).map(|_| self.fresh(span)).collect();
-                let items = locals
-                    .iter()
-                    .enumerate()
-                    .map(|(index, name)| local(name, value.nest().item(index)))
-                    .collect();
-                self.statements.push(Statement::Unpack { container, locals, value, span });
-                items
-            }
-        }
-    }
-
-    /// The same literal, with each leaf computed now and named after its position in `name`.
-    fn hold_leaves(&mut self, value: Expr, name: &str) -> Expr {
-        let mut hold_all = |items: Vec<Expr>| {
-            let inner =
-                |index| if name.is_empty() { String::new() } else { format!("{name}.{index}") };
-            items
-                .into_iter()
-                .enumerate()
-                .map(|(index, item)| self.hold_leaves(item, &inner(index)))
-                .collect()
-        };
-        let kind = match value.kind {
-            ExprKind::Tuple(items) => ExprKind::Tuple(hold_all(items)),
-            ExprKind::List(items) => ExprKind::List(hold_all(items)),
-            _ => {
-                return self
-                    .temporary(value, Some(name.to_owned()).filter(|name| !name.is_empty()));
-            }
-        };
-        Expr { kind, span: value.span, text: name.to_owned() }
-    }
-
-    fn assignment(&mut self, target: &syn::Expr, value: Expr) -> Result<()> {
-        match target {
-            syn::Expr::Group(group) => return self.assignment(&group.expr, value),
-            syn::Expr::Infer(_) => {
-                self.temporary(value, None);
-                return Ok(());
-            }
-            _ => {}
-        }
-        if let syn::Expr::Tuple(tuple) = target {
-            let items = self.unpack(
-                Container::Tuple,
-                tuple.elems.len(),
-                value,
-                tuple.paren_token.span.join(),
-            );
-            return tuple
-                .elems
-                .iter()
-                .zip(items)
-                .try_for_each(|(target, item)| self.assignment(target, item));
-        }
-        let name = if let syn::Expr::Path(path) = target { path.path.get_ident() } else { None };
-        let name = name.ok_or_else(|| unsupported(target, "assignment to a part of a variable"))?;
-        match self.find(name) {
-            Some(variable) if matches!(variable.value.kind, ExprKind::Local(..)) => {
-                variable.assignments += 1
-            }
-            _ => {
-                return Err(Error::new(
-                    name.span(),
-                    format!("`{name}` is not a variable declared with `let mut`"),
-                ));
-            }
-        }
-        self.statements.push(Statement::Assign(name.clone(), value));
-        Ok(())
-    }
-
     /// What `lower` gives, and the variables visible here that it assigns.
-    fn assigning<T>(
+    pub fn assigning<T>(
         &mut self,
         lower: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(T, Vec<Ident>)> {
@@ -345,44 +202,6 @@ impl Lowering<'_> {
             Ok((first, this.scoped(|this| otherwise.map(|expr| this.expr(expr)).transpose())?))
         })?;
         Ok(ExprKind::If(Box::new(If { condition, content, first, second, assigned })))
-    }
-
-    fn assertion(&mut self, call: &syn::Macro) -> Result<()> {
-        let name = call.path.get_ident().map(Ident::to_string).unwrap_or_default();
-        if !matches!(name.as_str(), "assert" | "assert_eq" | "assert_ne") {
-            return self.macro_call(call).map(drop);
-        }
-        let span = call.path.span();
-        let arguments: Vec<_> = call
-            .parse_body_with(Punctuated::<syn::Expr, Token![,]>::parse_terminated)?
-            .into_iter()
-            .collect();
-        let (condition, reason): (syn::Expr, _) = match (name.as_str(), arguments.as_slice()) {
-            ("assert", [condition, reason @ ..]) => (condition.clone(), reason),
-            ("assert_eq", [a, b, reason @ ..]) => {
-                (syn::parse_quote_spanned!(span=> #a == #b), reason)
-            }
-            ("assert_ne", [a, b, reason @ ..]) => {
-                (syn::parse_quote_spanned!(span=> #a != #b), reason)
-            }
-            _ => return Err(Error::new(span, "expected a condition, such as `T <= 1024`")),
-        };
-        let mut claim = format!("`{}` does not hold", source_text(&condition));
-        match reason {
-            [] => {}
-            [syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. })] => {
-                claim = format!("{}: {claim}", text.value())
-            }
-            [first, ..] => {
-                return Err(Error::new_spanned(
-                    first,
-                    "the message of an `assert!` is one plain string",
-                ));
-            }
-        }
-        let condition = self.expr(&condition)?;
-        self.statements.push(Statement::Assert { condition, claim });
-        Ok(())
     }
 }
 

@@ -1,25 +1,40 @@
 //! The structs and function signatures of a block.
 
-use super::{generics::declared_generics, naming::take_naming, types::ungrouped};
-use crate::ast::{Function, Generics, Head, Item, Member, Size, Type, VariableId, VariableKind};
+use super::{generics::declared_generics, names::check_name, param::take_naming, types::ungrouped};
+use crate::{
+    ast::{
+        Function, Generics, Head, Item, Member, Size, Type, VariableId, VariableKind,
+        is_integer_name,
+    },
+    limits::{MAX_PACKS, MAX_STRUCT_SIZES, MAX_VARIABLES, check_depth},
+};
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use syn::{
     Attribute, Error, Fields, FnArg, Ident, Pat, Result, ReturnType, Signature, Visibility,
     parse::{ParseStream, Parser},
 };
 
-// The replay's tables have these sizes, since a constant cannot allocate.
-const MAX_VARIABLES: usize = 32;
-const MAX_PACKS: usize = 4;
-const MAX_STRUCT_SIZES: usize = 12;
-
 /// Every item of a block. One that is wrong does not hide the others.
 pub fn items(tokens: TokenStream) -> Vec<Item> {
     split(tokens)
         .into_iter()
-        .map(|tokens| item.parse2(tokens).unwrap_or_else(Item::Invalid))
+        .map(|tokens| within_limits(tokens).unwrap_or_else(Item::Invalid))
         .collect()
+}
+
+fn within_limits(tokens: TokenStream) -> Result<Item> {
+    let Err(too_deep) = check_depth(tokens.clone()) else { return item.parse2(tokens) };
+    // If the body alone is too deep, callers still get the signature.
+    let mut head: Vec<TokenTree> = tokens.into_iter().collect();
+    head.pop();
+    let head = quote!(#(#head)* {});
+    match check_depth(head.clone()).and_then(|()| item.parse2(head)) {
+        Ok(Item::Function(function)) => {
+            Ok(Item::Function(Box::new(Function { body: Err(too_deep), ..*function })))
+        }
+        _ => Err(too_deep),
+    }
 }
 
 /// Cuts after each `;`, and after the braces that end a struct or a function.
@@ -99,7 +114,7 @@ fn structure(item: syn::ItemStruct) -> Result<Head> {
                 Type::Optional(inner, generics.size(&when, true)?)
             }
             (_, Some(when)) => {
-                return Err(Error::new_spanned(when, "`when` is for a field of type `Option<..>`"));
+                return Err(Error::new_spanned(when, WHEN));
             }
             (ty, None) => ty,
         };
@@ -109,6 +124,7 @@ fn structure(item: syn::ItemStruct) -> Result<Head> {
             return Err(Error::new_spanned(field.ty, message));
         }
         let name = field.ident.expect("the fields are named");
+        check_name(&name)?;
         members.push(Member {
             attributes: field.attrs,
             visibility: field.vis,
@@ -135,6 +151,7 @@ fn function(input: ParseStream) -> Result<Function> {
         let Pat::Ident(pattern) = *argument.pat else {
             return Err(Error::new_spanned(argument.pat, "an argument is a plain name"));
         };
+        check_name(&pattern.ident)?;
         let variable = plain_kind(&argument.ty).map(|kind| {
             generics.variables.push((pattern.ident.clone(), kind));
             Size::Variable(VariableId(generics.variables.len() - 1))
@@ -147,7 +164,7 @@ fn function(input: ParseStream) -> Result<Function> {
         let naming = take_naming(&mut attributes)?;
         refuse_cfg(&attributes)?;
         if let Some(when) = &naming.when {
-            return Err(Error::new_spanned(when, "`when` is for a field of type `Option<..>`"));
+            return Err(Error::new_spanned(when, WHEN));
         }
         let (ty, is_declarable) = match (generics.ty(&written)?, variable) {
             (Type::Integer(_), Some(variable)) => (Type::Integer(variable), true),
@@ -178,9 +195,10 @@ fn function(input: ParseStream) -> Result<Function> {
     };
     let head = Head { attributes, visibility, name: signature.ident, generics, members };
     check_signature(&head)?;
-    Ok(Function { head, result, body })
+    Ok(Function { head, result, body: Ok(body) })
 }
 
+const WHEN: &str = "`when` is for a field of type `Option<..>`";
 pub const CFG: &str =
     "`#[cfg]` goes on a whole function or struct; inside one, use `if` or `when` on a `const`";
 
@@ -196,7 +214,7 @@ fn plain_kind(ty: &syn::Type) -> Option<VariableKind> {
     match name.as_str() {
         "bool" => Some(VariableKind::Flag),
         "Option" => Some(VariableKind::Presence),
-        name => super::is_integer_name(name).then_some(VariableKind::Integer),
+        name => is_integer_name(name).then_some(VariableKind::Integer),
     }
 }
 

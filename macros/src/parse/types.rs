@@ -1,25 +1,15 @@
 //! Types, and the dimensions in them.
 
+use super::names::check_name;
 use crate::ast::{
-    Element, Generics, LeadingId, Nest, Operator, Size, Type, VariableId, VariableKind,
+    Element, Generics, LeadingId, Operator, Size, Type, VariableId, VariableKind, is_element_name,
+    is_integer_name,
 };
 use quote::ToTokens;
 use syn::{
     Error, Expr, GenericArgument, Ident, Lit, Path, PathArguments, Result, Token,
     parse::ParseStream, punctuated::Punctuated, spanned::Spanned,
 };
-
-pub fn is_float_name(name: &str) -> bool {
-    matches!(name, "f16" | "bf16" | "f32" | "f64")
-}
-
-pub fn is_integer_name(name: &str) -> bool {
-    matches!(name.strip_prefix(['i', 'u']), Some("8" | "16" | "32" | "64" | "size"))
-}
-
-pub fn is_element_name(name: &str) -> bool {
-    name == "bool" || is_float_name(name) || is_integer_name(name) && !name.ends_with("size")
-}
 
 /// `ty` without the invisible brackets that `macro_rules!` puts around a fragment.
 pub fn ungrouped(mut ty: &syn::Type) -> &syn::Type {
@@ -111,6 +101,7 @@ impl Generics {
     fn path(&self, written: &Path) -> Result<Type> {
         let mut path = written.clone();
         let last = path.segments.last_mut().expect("a path has a segment");
+        check_name(&last.ident)?;
         let mut arguments = match std::mem::take(&mut last.arguments) {
             PathArguments::AngleBracketed(bracketed) => bracketed.args.into_iter().collect(),
             _ => Vec::new(),
@@ -191,53 +182,3 @@ const DIMENSIONS: &str =
     "a dimension is an integer, a constant, a symbol, a `usize` argument, or `+ - * / %` of those";
 const CONDITIONS: &str = "a condition compares dimensions, as in `In != Out`";
 const LEADING: &str = "leading axes come first in a function's tensor, as in `Tensor![f32, ..L, D]`, with `L` among its generics";
-
-impl Size {
-    fn is_given(&self) -> bool {
-        match self {
-            Self::Binary(_, left, right) => left.is_given() && right.is_given(),
-            other => !matches!(other, Self::Any),
-        }
-    }
-
-    fn is(&self, variable: VariableId) -> bool {
-        matches!(self, Self::Variable(this) if *this == variable)
-    }
-}
-
-impl Type {
-    /// Whether it says all that is needed to make its inputs or parameters.
-    pub fn is_declarable(&self) -> bool {
-        match self {
-            Self::Tensor { sizes, .. } | Self::Struct { sizes, .. } => {
-                sizes.iter().all(Size::is_given)
-            }
-            Self::List(item, size) | Self::Optional(item, size) => {
-                item.is_declarable() && size.is_given()
-            }
-            Self::Tuple(items) => !items.is_empty() && items.iter().all(Self::is_declarable),
-            Self::Integer(_) | Self::Flag(_) | Self::Float(_) => false,
-        }
-    }
-
-    /// Whether a value of this type gives the variable its value.
-    pub fn determines(&self, variable: VariableId) -> bool {
-        match self {
-            Self::Tensor { sizes, .. } | Self::Struct { sizes, .. } => {
-                sizes.iter().any(|size| size.is(variable))
-            }
-            Self::List(item, len) => len.is(variable) || item.determines(variable),
-            Self::Tuple(items) => items.iter().any(|item| item.determines(variable)),
-            Self::Optional(_, size) | Self::Integer(size) | Self::Flag(size) => size.is(variable),
-            Self::Float(_) => false,
-        }
-    }
-
-    pub fn nest(&self) -> Nest {
-        match self {
-            Self::List(item, _) => Nest::List(Box::new(item.nest())),
-            Self::Tuple(items) => Nest::Tuple(items.iter().map(Self::nest).collect()),
-            _ => Nest::Leaf,
-        }
-    }
-}

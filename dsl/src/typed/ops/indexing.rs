@@ -2,6 +2,7 @@
 
 use crate::{
     Integer, Number, SameType, Tensor,
+    seal::Seal,
     typed::{
         axes::{AgreesWith, At, HasAxis, NewAxis},
         convert::Shaped,
@@ -18,6 +19,9 @@ use tilewright_ir::Element;
     label = "the axis must be in range, and the result has at most six"
 )]
 pub trait Gather<Indices, const AXIS: i64> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The shape of the result.
     type Gathered;
 }
@@ -29,6 +33,8 @@ where
     Before: Append<Indices, Output = Most>,
     Most: Append<After, Output = T>,
 {
+    const SEAL: Seal = Seal;
+
     type Gathered = T;
 }
 

@@ -2,6 +2,7 @@
 
 use crate::{
     Float, IntoScalar, SameType, Tensor,
+    seal::Seal,
     typed::{axes::HasAxis, check::Check, shape::Shape, size::Size, tuples::Same},
 };
 use tilewright_ir::{Element, rules};
@@ -11,12 +12,17 @@ use tilewright_ir::{Element, rules};
     message = "expected vectors to match axis {AXIS} of `{Self}`, found `{Vectors}`",
     label = "each has one value for each position along that axis"
 )]
-pub trait NormedBy<Vectors, const AXIS: i64> {}
+pub trait NormedBy<Vectors, const AXIS: i64> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+}
 
 macro_rules! vectors {
     ($($vector:ident)*) => {
         #[diagnostic::do_not_recommend]
-        impl<S: HasAxis<AXIS, Size = N>, N, $($vector: Same<(N,)>,)* const AXIS: i64> NormedBy<($($vector,)*), AXIS> for S {}
+        impl<S: HasAxis<AXIS, Size = N>, N, $($vector: Same<(N,)>,)* const AXIS: i64> NormedBy<($($vector,)*), AXIS> for S {
+            const SEAL: Seal = Seal;
+        }
     };
 }
 

@@ -1,0 +1,196 @@
+//! Structs, signatures and their types.
+
+use super::{nest::Nest, operator::Operator};
+use proc_macro2::{Group, Span, TokenStream};
+use syn::{Attribute, Ident, Path, Visibility};
+
+/// The position of a symbol, depth or plain argument in its item.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct VariableId(pub usize);
+
+/// The position of a `..L` in its function.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct LeadingId(pub usize);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum VariableKind {
+    Symbol,
+    Depth,
+    Integer,
+    Flag,
+    /// Whether an optional argument is given.
+    Presence,
+}
+
+#[derive(Clone, Default)]
+pub struct Generics {
+    pub variables: Vec<(Ident, VariableKind)>,
+    pub leading: Vec<Ident>,
+    pub elements: Vec<syn::TypeParam>,
+}
+
+/// A dimension in a type.
+#[derive(Clone)]
+pub enum Size {
+    Literal(i64),
+    Constant(syn::Expr),
+    Variable(VariableId),
+    /// Arithmetic, or in a condition a comparison, `&&` or `||`.
+    Binary(Operator, Box<Size>, Box<Size>),
+    Any,
+}
+
+#[derive(Clone)]
+pub enum Element {
+    /// A type parameter, by its position.
+    Generic(usize, Ident),
+    Concrete(Box<syn::Type>),
+}
+
+#[derive(Clone)]
+pub enum Type {
+    Tensor { span: Span, element: Element, leading: Option<LeadingId>, sizes: Vec<Size> },
+    Struct { path: Path, sizes: Vec<Size>, element: Option<Element> },
+    List(Box<Type>, Size),
+    Tuple(Vec<Type>),
+    Optional(Box<Type>, Size),
+    Integer(Size),
+    Flag(Size),
+    Float(Ident),
+}
+
+/// What `#[param(..)]` says.
+#[derive(Default)]
+pub struct Naming {
+    pub is_parameter: bool,
+    pub name: Option<String>,
+    pub flatten: bool,
+    pub start: usize,
+    pub buffer: bool,
+    /// A variant of `Init`, with its value.
+    pub init: Option<(Ident, syn::Expr)>,
+    pub when: Option<syn::Expr>,
+}
+
+/// A field of a struct, or an argument of a function.
+pub struct Member {
+    pub attributes: Vec<Attribute>,
+    pub visibility: Visibility,
+    pub mutable: bool,
+    pub name: Ident,
+    pub ty: Type,
+    pub naming: Naming,
+}
+
+/// What a struct and a function's signature have in common.
+pub struct Head {
+    pub attributes: Vec<Attribute>,
+    pub visibility: Visibility,
+    pub name: Ident,
+    pub generics: Generics,
+    pub members: Vec<Member>,
+}
+
+pub struct Function {
+    pub head: Head,
+    pub result: Type,
+    /// As written, so that the signature stands even if this does not parse. An error if it is too
+    /// deep to look into.
+    pub body: syn::Result<Group>,
+}
+
+impl Head {
+    /// Whether it is `#[track_caller]`, so that messages point at its user and not into it.
+    pub fn is_transparent(&self) -> bool {
+        self.attributes.iter().any(is_track_caller)
+    }
+
+    /// The attributes that go on the item itself.
+    pub fn own_attributes(&self) -> impl Iterator<Item = &Attribute> {
+        self.attributes.iter().filter(|attribute| !is_track_caller(attribute))
+    }
+}
+
+fn is_track_caller(attribute: &Attribute) -> bool {
+    attribute.path().is_ident("track_caller")
+}
+
+pub enum Item {
+    Struct(Head),
+    Function(Box<Function>),
+    /// A `use` or a `const`, which passes through.
+    Plain(TokenStream),
+    Invalid(syn::Error),
+}
+
+impl Size {
+    fn is_given(&self) -> bool {
+        match self {
+            Self::Binary(_, left, right) => left.is_given() && right.is_given(),
+            other => !matches!(other, Self::Any),
+        }
+    }
+
+    fn is(&self, variable: VariableId) -> bool {
+        matches!(self, Self::Variable(this) if *this == variable)
+    }
+}
+
+impl Type {
+    /// Whether it says all that is needed to make its inputs or parameters.
+    pub fn is_declarable(&self) -> bool {
+        match self {
+            Self::Tensor { sizes, .. } | Self::Struct { sizes, .. } => {
+                sizes.iter().all(Size::is_given)
+            }
+            Self::List(item, size) | Self::Optional(item, size) => {
+                item.is_declarable() && size.is_given()
+            }
+            Self::Tuple(items) => !items.is_empty() && items.iter().all(Self::is_declarable),
+            Self::Integer(_) | Self::Flag(_) | Self::Float(_) => false,
+        }
+    }
+
+    /// Whether a value of this type gives the variable its value.
+    pub fn determines(&self, variable: VariableId) -> bool {
+        match self {
+            Self::Tensor { sizes, .. } | Self::Struct { sizes, .. } => {
+                sizes.iter().any(|size| size.is(variable))
+            }
+            Self::List(item, len) => len.is(variable) || item.determines(variable),
+            Self::Tuple(items) => items.iter().any(|item| item.determines(variable)),
+            Self::Optional(_, size) | Self::Integer(size) | Self::Flag(size) => size.is(variable),
+            Self::Float(_) => false,
+        }
+    }
+
+    /// The structs in it that go by a bare name.
+    pub fn structs(&self) -> Vec<&Ident> {
+        match self {
+            Self::Struct { path, .. } => path.get_ident().into_iter().collect(),
+            Self::List(item, _) | Self::Optional(item, _) => item.structs(),
+            Self::Tuple(items) => items.iter().flat_map(Self::structs).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn nest(&self) -> Nest {
+        match self {
+            Self::List(item, _) => Nest::List(Box::new(item.nest())),
+            Self::Tuple(items) => Nest::Tuple(items.iter().map(Self::nest).collect()),
+            _ => Nest::Leaf,
+        }
+    }
+}
+
+pub fn is_float_name(name: &str) -> bool {
+    matches!(name, "f16" | "bf16" | "f32" | "f64")
+}
+
+pub fn is_integer_name(name: &str) -> bool {
+    matches!(name.strip_prefix(['i', 'u']), Some("8" | "16" | "32" | "64" | "size"))
+}
+
+pub fn is_element_name(name: &str) -> bool {
+    name == "bool" || is_float_name(name) || is_integer_name(name) && !name.ends_with("size")
+}
