@@ -31,6 +31,10 @@ fn a_bad_file_is_refused_with_its_name_and_line() {
     folder.fails(1, "run model.txtpb --target typo.toml", "typo.toml, line 3: unknown key `tils`");
     folder.write("latin.toml", b"format = 1\nname = 'caf\xe9'\n");
     folder.fails(1, "targets latin.toml", "latin.toml, line 2: this is not UTF-8");
+    folder.write("old.toml", "format = 1\rtiles = 4\r");
+    folder.fails(1, "targets old.toml", r"`format = 1\rtiles = 4`: carriage return");
+    folder.write("pasted.toml", "format =\u{a0}1");
+    folder.fails(1, "targets pasted.toml", r"`format =\u{a0}1`");
     folder.fails(1, "profile model.txtpb --target absent.toml", "absent.toml");
 }
 
