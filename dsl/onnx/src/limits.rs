@@ -15,7 +15,7 @@ pub(crate) const MAX_PORTS: usize = 1 << 16;
 /// How many primitives and dimensions a model's nodes may expand to.
 const MAX_ENTRIES: usize = 4_000_000;
 /// How many of those may come from subgraphs and functions, which a small file can multiply.
-const MAX_NESTED_ENTRIES: usize = 1_000_000;
+const MAX_NESTED_ENTRIES: usize = 500_000;
 /// How many places the window of a pool may have, unless its input has as many.
 pub(crate) const MAX_WINDOW: i64 = 1 << 16;
 /// The bytes that a model's sparse tensors may take once they are dense.

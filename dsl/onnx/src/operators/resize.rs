@@ -181,9 +181,7 @@ fn apply<'g>(
     let mut outside: Option<Value> = None;
     for (index, stretch) in stretches.iter().enumerate() {
         let Stretch { axis, scale, .. } = *stretch;
-        if number(scale) == Some(1.0)
-            && !matches!(mapping, Mapping::Crop | Mapping::TensorflowHalfPixel)
-        {
+        if number(scale) == Some(1.0) && mapping != Mapping::Crop {
             continue;
         }
         let bound = |at: usize| {

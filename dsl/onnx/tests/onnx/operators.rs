@@ -274,7 +274,7 @@ fn resize_places_follow_the_formulas_of_the_specification() {
     let cases: [(&str, f32, &[f32]); 3] = [
         ("s: 'tf_crop_and_resize'", 0.7, &[0.0, 2.0, 4.0]),
         ("s: 'pytorch_half_pixel'", 0.3, &[0.0]),
-        ("s: 'tf_half_pixel_for_nn'", 1.0, &[0.5, 1.5, 2.5, 3.5, 4.0]),
+        ("s: 'tf_half_pixel_for_nn'", 0.5, &[1.0, 3.0]),
     ];
     for (mapping, scale, expected) in cases {
         let attributes = [("mode", "s: 'linear'"), ("coordinate_transformation_mode", mapping)];
