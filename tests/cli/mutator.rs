@@ -36,7 +36,12 @@ pub fn mutate(text: &str, random: &mut Rng) -> String {
     while changes > 0 {
         let at = random.usize(1..words.len());
         if let Some(new) = replacement(&words, at, random) {
-            words[at] = new;
+            // The same change everywhere keeps shapes and types in agreement, and so gets further.
+            let is_peer = |other: &usize| words[other - 1..=*other] == words[at - 1..=at];
+            let peers = (1..words.len()).filter(is_peer).collect();
+            for at in if random.bool() { peers } else { vec![at] } {
+                words[at].clone_from(&new);
+            }
             changes -= 1;
         }
     }
