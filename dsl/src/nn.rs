@@ -2,11 +2,9 @@
 //! checkpoints load unchanged. Messages and reports point at the line that calls a layer, and at
 //! the field or argument that holds its parameters.
 //!
-//! Each function serves both `graph!` and plain Rust, so the signatures here show no shapes, and
-//! the structs no dimensions. Each item's text gives them. `graph!` takes a struct's dimensions in
-//! the order that its text names them, then its element type unless that is `f32`:
-//! `nn::Conv2d<3, 64, 7>`, `nn::Linear<D, { 4 * D }, f16>`. Plain Rust gives the dimensions to
-//! [`Builder::parameters`](crate::Builder::parameters).
+//! Each function serves both `graph!` and plain Rust. `graph!` gives a struct its dimensions, and its
+//! element type unless that is `f32`, as in `nn::Conv2d<3, 64, 7>` or `nn::Linear<D, { 4 * D }, f16>`.
+//! Plain Rust gives the dimensions to [`Builder::parameters`](crate::Builder::parameters).
 
 use crate::{Float, Integer, graph};
 

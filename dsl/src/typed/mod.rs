@@ -35,15 +35,22 @@ pub use axes::At;
 pub use convert::Shaped;
 pub use ops::{add_n, concat, stack};
 pub use shape::Shape;
-/// The name by which rustc's messages call [`Const`].
-///
-/// rustc prints a type with its whole path unless it has a name that nothing else has, and `core`
-/// has a `Const` too.
+// rustc prints a type with its whole path unless it has a name that nothing else has, and `core` has
+// a `Const` too.
 pub use size::Const as Len;
 pub use size::{Const, Minus, One, Over, Plus, Size, Symbol, Times};
 
 /// What operators ask of shapes. Only code that is generic over a whole shape needs to name these.
-/// They are sealed.
+///
+/// They are sealed:
+///
+/// ```compile_fail,E0046
+/// struct Mine;
+///
+/// impl tilewright::typed::bounds::Broadcast<Mine> for Mine {
+///     type Output = Mine;
+/// }
+/// ```
 pub mod bounds {
     pub use super::{
         axes::{AxesOf, HasAxis, NewAxis, OrderOf, Squeeze, Transpose},

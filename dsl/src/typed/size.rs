@@ -40,6 +40,8 @@ pub trait Size:
 }
 
 /// A size that is a number. `Const<1>` does not broadcast; [`One`] does.
+///
+/// rustc's messages call it by its second name, `Len`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Const<const N: usize>;
 

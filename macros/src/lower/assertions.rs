@@ -1,7 +1,7 @@
 //! `assert!`, `assert_eq!` and `assert_ne!`.
 
-use super::{locals::Lowering, text::source_text};
-use crate::ast::Statement;
+use super::locals::Lowering;
+use crate::{ast::Statement, text::source_text};
 use syn::{BinOp, Error, Ident, Result, Token, punctuated::Punctuated, spanned::Spanned};
 
 impl Lowering<'_> {

@@ -2,12 +2,12 @@
 
 use super::{
     locals::{Lowering, unsupported},
-    text::source_text,
     usage::{self, BUILTINS, LIST_METHODS},
 };
 use crate::{
     ast::{Callee, Cut, Element, Expr, ExprKind, Nest, is_element_name},
     parse::check_name,
+    text::source_text,
 };
 use proc_macro2::Span;
 use quote::format_ident;

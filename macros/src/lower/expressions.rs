@@ -1,12 +1,10 @@
 //! Expressions other than calls.
 
-use super::{
-    locals::{Lowering, unsupported},
-    text::source_text,
-};
+use super::locals::{Lowering, unsupported};
 use crate::{
     ast::{Block, Cut, Expr, ExprKind, Operator, is_float_name, is_integer_name},
     parse,
+    text::source_text,
 };
 use proc_macro2::Span;
 use quote::ToTokens;

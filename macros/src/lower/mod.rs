@@ -7,7 +7,7 @@ mod hyper_map;
 mod locals;
 mod patterns;
 mod statements;
-mod text;
+
 mod usage;
 
 use crate::{
@@ -26,9 +26,12 @@ const COMPLETION_MARKER: &str = "raCompletionMarker";
 /// The body of `function`, whose block also defines `siblings`.
 pub fn body(function: &Function, siblings: &HashSet<&Ident>) -> Result<Body> {
     let tokens = function.body.clone()?.stream();
-    let uses_hyper_map = mentions_hyper_map(tokens.clone());
-    refuse_cfg(tokens.clone())?;
+    // Searching the text is far quicker than walking the tokens.
     let text = tokens.to_string();
+    let uses_hyper_map = text.contains("hyper_map") && mentions_hyper_map(tokens.clone());
+    if text.contains("cfg") {
+        refuse_cfg(tokens.clone())?;
+    }
     if text.contains(COMPLETION_MARKER) {
         syn::Block::parse_within.parse_str(&text.replace(COMPLETION_MARKER, ""))?;
     }

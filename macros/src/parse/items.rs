@@ -1,6 +1,12 @@
 //! The structs and function signatures of a block.
 
-use super::{generics::declared_generics, names::check_name, param::take_naming, types::ungrouped};
+use super::{
+    documentation::{document_function, document_struct},
+    generics::declared_generics,
+    names::check_name,
+    param::take_naming,
+    types::ungrouped,
+};
 use crate::{
     ast::{
         Function, Generics, Head, Item, Member, Size, Type, VariableId, VariableKind,
@@ -96,7 +102,8 @@ fn item(input: ParseStream) -> Result<Item> {
     }
 }
 
-fn structure(item: syn::ItemStruct) -> Result<Head> {
+fn structure(mut item: syn::ItemStruct) -> Result<Head> {
+    document_struct(&mut item.attrs, &item.ident, &item.generics);
     let Fields::Named(fields) = item.fields else {
         let message =
             "a struct of parameters has named fields; number one with `#[param(name = \"0\")]`";
@@ -138,9 +145,10 @@ fn structure(item: syn::ItemStruct) -> Result<Head> {
 }
 
 fn function(input: ParseStream) -> Result<Function> {
-    let attributes = input.call(Attribute::parse_outer)?;
+    let mut attributes = input.call(Attribute::parse_outer)?;
     let (visibility, signature): (Visibility, Signature) = (input.parse()?, input.parse()?);
     let body: Group = input.parse()?;
+    document_function(&mut attributes, &signature);
     let mut generics = declared_generics(&signature.generics, &signature.inputs.to_token_stream())?;
 
     let mut arguments = Vec::new();

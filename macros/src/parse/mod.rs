@@ -1,5 +1,6 @@
 //! Reading items and their types. Bodies are left to `lower`.
 
+mod documentation;
 mod generics;
 mod items;
 mod names;

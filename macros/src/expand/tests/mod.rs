@@ -160,3 +160,22 @@ fn the_sides_of_assert_eq_are_whole_expressions() {
     assert!(text.contains("`(B < 2) == (B > 0 && B < 2)` does not hold"));
     assert_accepted(&function("assert_ne!(.., B);"));
 }
+
+#[test]
+fn documentation_shows_the_dimensions() {
+    let lines = [
+        "fn f<L, D, const N: usize, E: Float>(",
+        "    x: Tensor![E, ..L, 2 * D, D],",
+        "    p: [(nn::Linear<D, 4>, Block<{D + 1}, E>); N],",
+        ") -> Tensor![E, ..L, _]",
+    ];
+    let text = expansion(&format!("/// Doc.\n{} {{ x }}", lines.concat()));
+    for line in lines {
+        assert!(text.contains(&format!("\" {line}\"")), "{line}");
+    }
+    assert!(
+        expansion("/// Doc.\nstruct S<D, E: Float = f16> {}")
+            .contains("struct S<D, E: Float = f16>")
+    );
+    assert!(!expansion(&function("")).contains("In `graph!`"));
+}

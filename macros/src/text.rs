@@ -1,4 +1,4 @@
-//! Source text for messages.
+//! Source text for messages and documentation.
 
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -8,6 +8,12 @@ pub fn source_text(tokens: impl ToTokens) -> String {
     let mut text = String::new();
     write_tokens(&mut text, tokens.into_token_stream());
     text
+}
+
+/// As [`source_text`], for a type, where `<` and `>` are brackets.
+pub fn type_text(ty: impl ToTokens) -> String {
+    let respacings = [(" <", "<"), ("< ", "<"), (" >", ">"), ("> ", ">"), (";", "; "), ("  ", " ")];
+    respacings.iter().fold(source_text(ty), |text, (old, new)| text.replace(old, new))
 }
 
 fn write_tokens(text: &mut String, tokens: TokenStream) {
