@@ -129,10 +129,11 @@ impl Block {
         while column < self.n {
             let left = (self.n - column).div_ceil(V::LANES);
             let vectors = if left == 5 && widest == 4 { 3 } else { left.min(widest) };
-            let tiles =
-                if tallest::<V>(vectors) == 8 { self.m.div_ceil(8) } else { self.m.div_ceil(6) };
-            let (height, taller) = (self.m as u32 / tiles as u32, self.m as u32 % tiles as u32);
-            let (height, taller) = (height as usize, taller as usize);
+            let (tiles, height) = match tallest::<V>(vectors) {
+                8 => even_tiles::<8>(self.m),
+                _ => even_tiles::<6>(self.m),
+            };
+            let taller = self.m - tiles * height;
             let lookahead = match self.upcoming.1 {
                 len if len > 0 && column == 0 => (4 * len).div_ceil(tiles * self.k.max(1)).min(64),
                 _ => 0,
@@ -156,6 +157,17 @@ impl Block {
 /// The most rows of `vectors` sums that leave registers for the operands.
 const fn tallest<V: Lanes>(vectors: usize) -> usize {
     if 9 * vectors < V::REGISTERS { 8 } else { 6 }
+}
+
+/// The fewest tiles that cover `rows`, and the height of the shorter ones.
+#[inline(always)]
+fn even_tiles<const TALLEST: usize>(rows: usize) -> (usize, usize) {
+    let (tiles, mut height) = (rows.div_ceil(TALLEST), TALLEST);
+    // A division would show in the time of a small block.
+    while tiles * height > rows {
+        height -= 1;
+    }
+    (tiles, height)
 }
 
 /// Tiles of one size, one below the other.

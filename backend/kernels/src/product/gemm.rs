@@ -204,6 +204,7 @@ impl Products<'_> {
 
 /// A product on the calling thread, which copies `b` only if its rows are not dense.
 /// `out` has rows that start `stride` apart.
+#[inline]
 pub(crate) fn small_product(
     a: &Matrix,
     b: &Matrix,

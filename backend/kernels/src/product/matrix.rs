@@ -24,6 +24,7 @@ pub(crate) struct Matrix<'a> {
 
 impl<'a> Matrix<'a> {
     /// The last two axes of `x`, for position `index` of the `batch` that the others broadcast to.
+    #[inline]
     pub fn of(x: &View<'a>, batch: &[usize], mut index: usize) -> Self {
         assert_eq!(x.ty(), Type::F32);
         let (leading, &shape) = x.shape().split_last_chunk().expect("a matrix has two axes");
