@@ -4,7 +4,7 @@
 //! closed formula, and none needs a walk over the tiles.
 
 use crate::{
-    geometry::{DEPTH, Partition, Read, Span, volume},
+    geometry::{DEPTH, Partition, Read, volume},
     ops::{Function, Kernel, Work},
     target::{Chip, MatrixMode, VectorUnit},
 };
@@ -18,27 +18,33 @@ use tilewright_ir::{
 pub(crate) struct Traffic {
     pub sent: f64,
     pub received: f64,
+    /// The part of what is received that the neighbouring tile receives too.
+    pub paired: f64,
 }
 
 impl Traffic {
     /// Adds one turn's delivery of an operand, of which no tile holds more than `held` bytes.
     pub fn add(&mut self, read: &Read, partition: &Partition, held: usize) {
-        self.received += read.cell_bytes(partition) as f64;
+        let received = read.cell_bytes(partition) as f64;
+        self.received += received;
+        self.paired += if read.is_paired(partition) { received } else { 0.0 };
         // A multicast costs its sender once, but each halo is a message of its own.
-        let wanted = held.min(read.view.len() * read.dtype.size()) as f64 * read.overlap(partition);
-        let in_depth = read.spans.contains(&Span::Follow(DEPTH));
-        self.sent += if in_depth { wanted / partition.rounds as f64 } else { wanted };
+        let overlap = read.overlap(partition);
+        let sent = held.min(read.view.len() * read.dtype.size()) as f64 * overlap;
+        self.sent += sent.min(received * partition.results.tiles as f64);
     }
 
     /// Without the sync before it.
     pub fn cycles(self, chip: &Chip) -> f64 {
-        chip.exchange.phase_cycles + self.sent.max(self.received) / chip.exchange.bytes_per_cycle
+        let fabric = &chip.exchange;
+        let received = self.received - self.paired + self.paired / fabric.pair_speedup;
+        fabric.phase_cycles + self.sent.max(received) / fabric.bytes_per_cycle
     }
 }
 
-/// The cycles to move bytes over the host link.
+/// The cycles to move bytes over the host link, with the barrier that waits for the host.
 pub(crate) fn stream(chip: &Chip, bytes: usize) -> f64 {
-    bytes as f64 / chip.host_bytes_per_second * chip.clock_hz
+    chip.sync_cycles + bytes as f64 / chip.host_bytes_per_second * chip.clock_hz
 }
 
 /// The cycles of one cell's kernel, launch included.

@@ -188,7 +188,7 @@ impl Geometry {
     }
 
     /// The distance between places along each axis.
-    fn strides(&self) -> [isize; 3] {
+    pub fn strides(&self) -> [isize; 3] {
         let [_, high, wide] = self.axes;
         [(high.len * wide.len) as isize, wide.len as isize, 1]
     }

@@ -3,7 +3,7 @@
 use super::{Dims, Region, unravel, volume};
 
 /// A grid of blocks over a tensor. Each block is stored densely, and those at the far edges may be
-/// smaller. Counted in row-major order, block `b` takes slot `b / tiles` of tile `b % tiles`.
+/// smaller. Block `b` takes slot `b / tiles` of tile `b % tiles`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Layout {
     /// Any shape with the tensor's number of elements.
@@ -14,6 +14,8 @@ pub(crate) struct Layout {
     pub grid: Dims,
     /// The number of tiles in use.
     pub tiles: usize,
+    /// The axis that is taken as the first when blocks are counted in row-major order.
+    pub leading: usize,
 }
 
 /// Where an element is kept.
@@ -31,7 +33,20 @@ impl Layout {
         let grid: Dims = shape.iter().zip(&block).map(|(len, &part)| len.div_ceil(part)).collect();
         let blocks = volume(&grid);
         let tiles = blocks.div_ceil(blocks.div_ceil(max_tiles).max(1)).max(1);
-        Self { shape, block, grid, tiles }
+        Self { shape, block, grid, tiles, leading: 0 }
+    }
+
+    /// Counts the blocks as if `axis` came first.
+    pub fn led_by(self, axis: usize) -> Self {
+        let matters = self.grid[axis] > 1 && volume(&self.grid[..axis]) > 1;
+        Self { leading: if matters { axis } else { 0 }, ..self }
+    }
+
+    /// The axes, in the order in which blocks are counted.
+    fn counting_order(&self) -> impl DoubleEndedIterator<Item = usize> {
+        let position =
+            |at: usize| if at == 0 { self.leading } else { at - usize::from(at <= self.leading) };
+        (0..self.grid.len()).map(position)
     }
 
     /// Equal runs of consecutive elements, on as many tiles as it is worth sending from.
@@ -58,47 +73,36 @@ impl Layout {
         self.slots() * volume(&self.block)
     }
 
-    pub fn region(&self, block: usize) -> Region {
-        let mut region = Region { start: unravel(block, &self.grid), shape: self.block.clone() };
-        for ((start, len), total) in region.start.iter_mut().zip(&mut region.shape).zip(&self.shape)
-        {
-            *start *= *len;
-            *len = (*len).min(total - *start);
+    pub fn region(&self, mut block: usize) -> Region {
+        let mut region = Region { start: self.block.clone(), shape: self.block.clone() };
+        for axis in self.counting_order().rev() {
+            region.start[axis] *= block % self.grid[axis];
+            region.shape[axis] = self.block[axis].min(self.shape[axis] - region.start[axis]);
+            block /= self.grid[axis];
         }
         region
     }
 
-    /// Moves a region on to the next block, which is much quicker than finding it anew.
-    pub fn advance(&self, region: &mut Region) {
-        let axes =
-            region.start.iter_mut().zip(&mut region.shape).zip(self.shape.iter().zip(&self.block));
-        for ((start, len), (&total, &block)) in axes.rev() {
-            *start = if *start + block < total { *start + block } else { 0 };
-            *len = block.min(total - *start);
-            if *start > 0 {
-                return;
-            }
-        }
-    }
-
     /// Finds the element that comes `element`th in the tensor's row-major order.
     pub fn find(&self, element: usize) -> Spot {
-        let mut spot = Spot { block: 0, index: 0, run: 1 };
-        for (axis, at) in unravel(element, &self.shape).into_iter().enumerate() {
-            let (part, within) = (at / self.block[axis], at % self.block[axis]);
+        let position = unravel(element, &self.shape);
+        let count =
+            |block, axis: usize| block * self.grid[axis] + position[axis] / self.block[axis];
+        let mut spot = Spot { block: self.counting_order().fold(0, count), index: 0, run: 1 };
+        for (axis, &at) in position.iter().enumerate() {
+            let within = at % self.block[axis];
             let len = self.block[axis].min(self.shape[axis] - (at - within));
-            spot = Spot {
-                block: spot.block * self.grid[axis] + part,
-                index: spot.index * len + within,
-                run: len - within,
-            };
+            (spot.index, spot.run) = (spot.index * len + within, len - within);
         }
         spot
     }
 
     /// Whether both put every element at the same place, though perhaps under different shapes.
     pub fn matches(&self, other: &Self) -> bool {
-        self.tiles == other.tiles && self.cuts() == other.cuts()
+        match (self.leading, other.leading) {
+            (0, 0) => self.tiles == other.tiles && self.cuts() == other.cuts(),
+            _ => self == other,
+        }
     }
 
     /// The length and block length of each axis, with uncut axes merged into the one before.

@@ -57,6 +57,13 @@ impl Partition {
         self.set_depth(&mut cell, part, round).then_some(cell)
     }
 
+    /// The tiles that have work in a turn, and their cells.
+    pub fn cells(&self, turn: usize) -> impl Iterator<Item = (usize, Region)> {
+        let (results, round) = (&self.results, turn % self.rounds);
+        let blocks = (turn / self.rounds * results.tiles..results.blocks()).take(results.tiles);
+        blocks.enumerate().filter_map(move |(tile, block)| Some((tile, self.cell(block, round)?)))
+    }
+
     /// Moves a cell to a round of a part. False where the depth runs out before the rounds do.
     pub fn set_depth(&self, cell: &mut Region, part: usize, round: usize) -> bool {
         let start = (part * self.rounds + round) * self.cell_depth;
@@ -102,6 +109,14 @@ impl Span {
             }
         };
         start.min(len)..end.min(len)
+    }
+
+    /// The axis of the space that decides its range, if one does.
+    fn axis(self) -> Option<usize> {
+        match self {
+            Self::Whole => None,
+            Self::Follow(axis) | Self::Window(axis, _) | Self::Placed { axis, .. } => Some(axis),
+        }
     }
 
     fn longest(self, partition: &Partition, len: usize) -> usize {
@@ -151,6 +166,21 @@ impl Read {
         self.largest(partition).product::<usize>() * self.dtype.size()
     }
 
+    /// Whether cells that differ along this axis of the space need different regions.
+    pub fn varies_along(&self, axis: usize) -> bool {
+        self.spans.iter().any(|span| span.axis() == Some(axis))
+    }
+
+    /// Whether tiles `2i` and `2i + 1` always need the same region.
+    pub fn is_paired(&self, partition: &Partition) -> bool {
+        let results = &partition.results;
+        let grid = results.grid.iter().enumerate().rev();
+        let alike = grid.take_while(|&(axis, &count)| count == 1 || !self.varies_along(axis));
+        let (alike, blocks) = (alike.map(|(_, count)| count).product::<usize>(), results.blocks());
+        let stays_even = results.tiles == blocks || results.tiles.is_multiple_of(2);
+        results.tiles > 1 && (alike == blocks || (alike.is_multiple_of(2) && stays_even))
+    }
+
     /// In how many different regions an element lies, on average: above 1 where there are halos.
     pub fn overlap(&self, partition: &Partition) -> f64 {
         let axes = self.spans.iter().zip(&self.view.shape);
@@ -168,18 +198,23 @@ impl Read {
     /// own tile. `None` if cells share elements, or take them in another order.
     pub fn local_layout(&self, partition: &Partition, len: usize) -> Option<Layout> {
         let results = &partition.results;
-        let mut cut_axes = (0..results.grid.len()).filter(|&axis| results.grid[axis] > 1);
+        let mut cut_axes = (DEPTH + 1..results.grid.len()).filter(|&axis| results.grid[axis] > 1);
         for &span in &self.spans {
             match span {
-                Span::Whole => {}
+                Span::Whole | Span::Follow(DEPTH) => {}
                 Span::Follow(axis) if results.grid[axis] == 1 => {}
                 Span::Follow(axis) if cut_axes.next() == Some(axis) => {}
                 _ => return None,
             }
         }
-        let is_local = cut_axes.next().is_none() && partition.rounds == 1;
+        let depth = self.spans.iter().position(|&span| span == Span::Follow(DEPTH));
+        let is_local = cut_axes.next().is_none()
+            && partition.rounds == 1
+            && (depth.is_some() || partition.parts() == 1);
         (is_local && len > 0 && self.view.is_all_of(len)).then(|| {
-            Layout::new(self.view.shape.clone(), self.largest(partition).collect(), results.tiles)
+            let block = self.largest(partition).collect();
+            let layout = Layout::new(self.view.shape.clone(), block, results.tiles);
+            depth.into_iter().fold(layout, Layout::led_by)
         })
     }
 

@@ -1,9 +1,12 @@
 //! Plans each operator in turn, and writes the steps that carry it out.
 
-use super::plan::{Problem, Whereabouts, adopted_layout, needs_merge, plan};
+use super::{
+    estimate::{Problem, Whereabouts, adopted_layout, needs_merge},
+    search::plan,
+};
 use crate::{
     Target,
-    geometry::{Dims, Layout, Partition, Read, Span, View},
+    geometry::{Dims, Layout, Partition, Read, Span, View, volume},
     ops::{Argument, Kernel, Op, OpGraph, Source, Tensor, TensorId, Value, Work},
     program::{Buffer, BufferId, Compute, Exchange, Home, Program, Step, Store, Transfer},
 };
@@ -13,12 +16,25 @@ use tilewright_ir::{
     valid::{NodeId, ValidGraph},
 };
 
+/// How much speed a plan gives up to save memory.
+#[derive(Clone, Copy)]
+pub(super) struct Thrift {
+    /// The share of a tile's free memory that an operator may plan to use.
+    pub share: f64,
+    /// Whether all parameters are spread evenly, even those that their readers could use in place.
+    pub spreads_parameters: bool,
+}
+
+/// The partition chosen for each problem so far.
+pub(super) type Plans = HashMap<Problem, Arc<Partition>>;
+
 /// Gives a program whose buffers have no addresses yet.
 pub(super) fn emit(
     graph: &Arc<ValidGraph>,
     ops: &OpGraph,
     target: &Target,
-    generosity: f64,
+    thrift: Thrift,
+    plans: &mut Plans,
 ) -> Program {
     let mut readers = vec![0; ops.tensors.len()];
     let results = ops.outputs.iter().chain(ops.updates.iter().map(|(_, value)| value));
@@ -30,7 +46,12 @@ pub(super) fn emit(
         ops.tensors.iter().zip(&readers).filter(|(tensor, readers)| {
             matches!(tensor.source, Source::Resident(_)) && **readers > 0
         });
-    let resident_bytes: usize = residents.map(|(tensor, _)| tensor.len * tensor.dtype.size()).sum();
+    let resident_bytes = residents.map(|(tensor, _)| {
+        let layout = Layout::spread(tensor.len, target.tiles());
+        let piece = layout.tile_len() * tensor.dtype.size();
+        piece.next_multiple_of(target.alignment()) * layout.tiles
+    });
+    let resident_bytes = resident_bytes.sum::<usize>().div_ceil(target.tiles());
 
     let mut emitter = Emitter {
         program: Program::new(graph.clone(), target.clone()),
@@ -38,10 +59,11 @@ pub(super) fn emit(
         buffers: vec![None; ops.tensors.len()],
         readers,
         // Parameters in their readers' layouts leave up to an eighth of the tiles out.
-        taken_bytes: resident_bytes.div_ceil(target.tiles()) * 9 / 8,
-        generosity,
+        taken_bytes: resident_bytes
+            + if thrift.spreads_parameters { 0 } else { resident_bytes / 8 },
+        thrift,
         next_tile: 0,
-        plans: HashMap::new(),
+        plans,
     };
     ops.ops.iter().for_each(|op| emitter.op(op));
     emitter.finish(ops)
@@ -56,10 +78,10 @@ struct Emitter<'a> {
     readers: Vec<usize>,
     /// An estimate of what the fullest tile holds now.
     taken_bytes: usize,
-    generosity: f64,
+    thrift: Thrift,
     /// Where the next resident tensor that is spread out begins.
     next_tile: usize,
-    plans: HashMap<Problem, Arc<Partition>>,
+    plans: &'a mut Plans,
 }
 
 /// An operand of a work that is being emitted.
@@ -104,13 +126,16 @@ impl Emitter<'_> {
             let whole: Dims = work.space.iter().map(|&len| len.max(1)).collect();
             return Arc::new(Partition::new(&work.space, &whole, 1, 1));
         };
-        // Coarse steps let identical layers share a plan.
-        let step = (chip.usable_bytes() / 32).max(1);
-        let free = chip.usable_bytes().saturating_sub(self.taken_bytes) as f64 * self.generosity;
+        let free = chip.usable_bytes().saturating_sub(self.taken_bytes) as f64 * self.thrift.share;
+        // With less than this, a plan saves next to no memory and takes hundreds of times as long.
+        let results = (volume(work.shape()) * work.result_dtype().size()).div_ceil(chip.tiles);
+        let budget = (free as usize).max(results + results / 4 + chip.usable_bytes() / 64);
+        // Keeping only the leading bits lets identical layers share a plan.
+        let dropped = budget.max(1).ilog2().saturating_sub(3);
         let problem = Problem {
             work: work.clone(),
             operands: operands.iter().map(|&operand| self.whereabouts(operand)).collect(),
-            budget: (free as usize / step).max(1) * step,
+            budget: budget >> dropped << dropped,
         };
         let known = self.plans.entry(problem);
         known.or_insert_with_key(|problem| Arc::new(plan(chip, problem))).clone()
@@ -123,6 +148,10 @@ impl Emitter<'_> {
                 (Some(buffer), _) => buffer,
                 (None, &Tensor { source: Source::Input(_), len, .. }) => {
                     return Whereabouts::Incoming { len };
+                }
+                (None, &Tensor { len, dtype, .. }) if self.thrift.spreads_parameters => {
+                    let piece = Layout::spread(len, self.program.target.tiles()).tile_len();
+                    return Whereabouts::Scattered { tile_bytes: piece * dtype.size() };
                 }
                 (None, &Tensor { len, .. }) => return Whereabouts::Unloaded { len },
             },
@@ -143,7 +172,7 @@ impl Emitter<'_> {
         nodes: &[NodeId],
     ) -> BufferId {
         let mut transfers = Vec::new();
-        let operands = operands.iter().zip(&work.reads).map(|(&operand, read)| {
+        let buffers = operands.iter().zip(&work.reads).map(|(&operand, read)| {
             let from = match operand {
                 Operand::Partials(buffer) => buffer,
                 Operand::Tensor(tensor) => {
@@ -167,7 +196,7 @@ impl Emitter<'_> {
             transfers.push(Transfer { from, to, read: read.clone() });
             to
         });
-        let operands = operands.collect();
+        let buffers = buffers.collect();
 
         let home = Home::Temporary { offset: 0 };
         let last = nodes[nodes.len() - 1];
@@ -178,19 +207,30 @@ impl Emitter<'_> {
             body.extend([Step::Sync, Step::Exchange(exchange)]);
         }
         let times = partition.turns();
-        body.push(Step::Compute(Compute {
-            work,
-            partition,
-            operands,
-            result,
-            nodes: nodes.into(),
-        }));
+        let nodes = nodes.into();
+        let mut compute =
+            Compute { work, partition, operands: buffers, result, overwrites: None, nodes };
+        compute.overwrites = self.spent_operand(&compute, operands);
+        body.push(Step::Compute(compute));
         self.program.steps.extend(if times > 1 {
             vec![Step::Repeat { times, body }]
         } else {
             body
         });
         result
+    }
+
+    /// A buffer that nothing reads after this step, and that its result can take the place of.
+    fn spent_operand(&self, compute: &Compute, operands: &[Operand]) -> Option<BufferId> {
+        self.program.target.chip()?;
+        let is_spent = |position: usize| match operands[position] {
+            _ if self.program[compute.operands[position]].layout.is_none() => true,
+            Operand::Partials(_) => true,
+            Operand::Tensor(id) => self.readers[id.index()] == 1,
+        };
+        let mut spent = (0..operands.len()).filter(|&position| is_spent(position));
+        let position = spent.find(|&position| self.program.can_overwrite(compute, position))?;
+        Some(compute.operands[position])
     }
 
     /// The tensor's buffer. An input or a resident tensor gets one when it is first needed.

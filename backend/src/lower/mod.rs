@@ -2,18 +2,26 @@
 
 mod allocate;
 mod emit;
-mod plan;
+mod estimate;
+mod search;
 
 use crate::{Error, Partials, Target, geometry::volume, ops::translate, program::Program};
+use emit::{Plans, Thrift};
 use std::sync::Arc;
 use tilewright_ir::valid::ValidGraph;
 
 /// No tensor may be larger. It keeps every sum of sizes far from overflowing.
 const MAX_TENSOR_BYTES: usize = 1 << 40;
 
-/// The shares of a tile's free memory that an operator may plan to use. Gaps between buffers can
-/// make a plan overflow, and then the next is tried.
-const GENEROSITY: [f64; 3] = [0.9, 0.5, 0.2];
+/// An operator knows what is live beside it, but not the gaps between buffers, nor what later
+/// operators will need. So a plan can overflow, and then the next of these is tried.
+const ATTEMPTS: [Thrift; 5] = [
+    Thrift { share: 0.9, spreads_parameters: false },
+    Thrift { share: 0.9, spreads_parameters: true },
+    Thrift { share: 0.7, spreads_parameters: true },
+    Thrift { share: 0.45, spreads_parameters: true },
+    Thrift { share: 0.0, spreads_parameters: true },
+];
 
 /// The program may not fit the target: its report says.
 pub(crate) fn lower(
@@ -29,9 +37,10 @@ pub(crate) fn lower(
         }
     }
     let ops = translate(graph, target, partials);
+    let mut plans = Plans::new();
     let mut smallest: Option<(usize, Program)> = None;
-    for generosity in GENEROSITY {
-        let mut program = emit::emit(graph, &ops, target, generosity);
+    for thrift in ATTEMPTS {
+        let mut program = emit::emit(graph, &ops, target, thrift, &mut plans);
         allocate::allocate(&mut program);
         let needed = program.tile_bytes().into_iter().max().unwrap_or(0);
         if target.tile_bytes().is_none_or(|available| needed <= available) {

@@ -3,7 +3,7 @@
 
 use super::{
     Argument, Data, Function, Kernel, Load, Op, OpGraph, Source, Stage, Tensor, TensorId, Value,
-    Work,
+    Work, order,
 };
 use crate::geometry::{DEPTH, Dims, PerAxis, Read, Span, View, volume};
 use tilewright_ir::{DType, HostTensor, primitive::ReduceOp, valid::NodeId};
@@ -196,6 +196,7 @@ impl Fuser {
         let ops = self.ops.into_iter().flatten().collect();
         let mut graph = OpGraph { tensors: self.tensors, ops, outputs, updates };
         resolve_views_on_loading(&mut graph);
+        order::lower_peak(&mut graph);
         graph
     }
 

@@ -4,6 +4,7 @@ mod activations;
 mod attention;
 mod fuse;
 mod long_rows;
+mod order;
 mod storage_order;
 mod translate;
 mod work;

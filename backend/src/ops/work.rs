@@ -146,6 +146,22 @@ impl Work {
         }
     }
 
+    /// Whether a vertex may write its result over this operand, if both are the same size: it
+    /// reads each element, or each row, before it writes it.
+    pub fn can_overwrite(&self, position: usize) -> bool {
+        let read = &self.reads[position];
+        let is_spent_in_time = match self.kernel {
+            Kernel::Copy | Kernel::Merge(_) => true,
+            Kernel::Softmax(_) | Kernel::LayerNorm { .. } | Kernel::CumSum(_) => position == 0,
+            Kernel::Scatter(..) => position == 0,
+            _ => false,
+        };
+        let size = self.result_dtype().size();
+        is_spent_in_time
+            && read.view.len() == volume(self.shape())
+            && [read.dtype.size(), self.dtype.size()] == [size; 2]
+    }
+
     /// How the results of cells at different depths are joined, for kernels that have a depth.
     pub fn merge(&self) -> Merge {
         match self.kernel {

@@ -36,6 +36,9 @@ impl Program {
             Some(layout) => write!(f, "{dtype}{:?} in blocks of {:?}", layout.shape, layout.block)?,
             None => write!(f, "{dtype} inbox")?,
         }
+        if let Some(layout) = buffer.layout.as_ref().filter(|layout| layout.leading > 0) {
+            write!(f, " counted from axis {}", layout.leading)?;
+        }
         write!(f, ", {tile_bytes} B on {tiles} tiles")?;
         match buffer.home {
             Home::Temporary { offset } => write!(f, " at {offset:#x}")?,
@@ -78,6 +81,7 @@ impl Program {
                 if partition.depth > 1 {
                     write!(f, ", {} of {} deep", partition.cell_depth, partition.depth)?;
                 }
+                compute.overwrites.iter().try_for_each(|spent| write!(f, ", over {spent}"))?;
                 writeln!(f, "  # {}", self.graph.origin_of(compute.nodes[0]))
             }
             Step::Repeat { times, body } => {

@@ -6,10 +6,12 @@
 mod batch_loop;
 mod listing;
 mod liveness;
+mod pack;
 mod verify;
 
 pub(crate) use batch_loop::{BatchLoop, Delivery};
-pub(crate) use liveness::{lifetimes, pack};
+pub(crate) use liveness::lifetimes;
+pub(crate) use pack::pack;
 pub(crate) use verify::verify;
 
 use crate::{
@@ -112,6 +114,8 @@ pub(crate) struct Compute {
     /// One for each of the work's reads.
     pub operands: Vec<BufferId>,
     pub result: BufferId,
+    /// An operand that nothing reads later, and whose bytes the result takes over.
+    pub overwrites: Option<BufferId>,
     /// The node behind the kernel, then that behind each stage.
     pub nodes: Vec<NodeId>,
 }
@@ -155,6 +159,15 @@ impl Step {
         match self {
             Self::Repeat { times, body } => (body, *times),
             step => (std::slice::from_ref(step), 1),
+        }
+    }
+
+    /// The compute step that it is, or that ends its body.
+    pub fn compute(&self) -> Option<&Compute> {
+        if let Some(Self::Compute(compute)) = self.unrolled().0.last() {
+            Some(compute)
+        } else {
+            None
         }
     }
 
@@ -230,6 +243,16 @@ impl Program {
         let is_local = |layout: &Arc<Layout>| read.is_local(partition, layout);
         self.target.chip().is_none()
             || (self[id].first_tile() == 0 && self[id].layout.as_ref().is_some_and(is_local))
+    }
+
+    /// Whether a step's result can take the place of its operand at this position.
+    pub(crate) fn can_overwrite(&self, compute: &Compute, position: usize) -> bool {
+        let (operand, result) = (&self[compute.operands[position]], &self[compute.result]);
+        compute.work.can_overwrite(position)
+            && !operand.is_resident()
+            && (operand.tiles, operand.tile_bytes) == (result.tiles, result.tile_bytes)
+            // The next turn would fill an inbox again.
+            && (operand.layout.is_some() || compute.partition.turns() == 1)
     }
 
     /// For each tile, the end of its highest temporary buffer.

@@ -4,10 +4,10 @@
 //! the intervals of the first tile settle every overlap between them.
 
 use super::{
-    BufferId, Compute, Exchange, Program, Step,
+    BufferId, Compute, Exchange, Program, Step, Transfer,
     liveness::{Event, events, lifetimes},
 };
-use crate::geometry::{Partition, Read, View};
+use crate::geometry::{Partition, View};
 use std::collections::{BTreeMap, HashMap};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -28,6 +28,8 @@ pub(crate) enum Fault {
     Turns { step: usize },
     #[error("step {step} cuts rows that its kernel needs whole")]
     CutRow { step: usize },
+    #[error("step {step} cannot work in place on {buffer}")]
+    Clobber { step: usize, buffer: BufferId },
     #[error("{0} and {1} overlap while both are live")]
     Overlap(BufferId, BufferId),
     #[error("{0} lies outside the memory of a tile")]
@@ -68,7 +70,7 @@ struct Verifier<'p> {
     /// For each buffer, whether its tensor is complete.
     written: Vec<bool>,
     /// What the last exchange delivered, and for how many turns.
-    inboxes: HashMap<BufferId, (&'p Read, &'p Partition, usize)>,
+    inboxes: HashMap<BufferId, (&'p Transfer, &'p Partition, usize)>,
     faults: Vec<Fault>,
 }
 
@@ -177,7 +179,7 @@ impl<'p> Verifier<'p> {
                 && inbox.tile_bytes >= transfer.read.cell_bytes(partition)
                 && self.program[transfer.from].dtype == transfer.read.dtype;
             self.require(has_room, Fault::Misfit { step, buffer: transfer.to });
-            self.inboxes.insert(transfer.to, (&transfer.read, partition, times));
+            self.inboxes.insert(transfer.to, (transfer, partition, times));
         }
     }
 
@@ -192,8 +194,8 @@ impl<'p> Verifier<'p> {
                 self.check_read(buffer, &read.view);
                 let is_in_reach = program.is_in_reach(buffer, read, partition);
                 self.require(is_in_reach, Fault::Remote { step, buffer });
-            } else if let Some(&delivered) = self.inboxes.get(&buffer) {
-                let is_wanted = delivered == (read, partition, times);
+            } else if let Some(&(transfer, cells, turns)) = self.inboxes.get(&buffer) {
+                let is_wanted = (&transfer.read, cells, turns) == (read, partition, times);
                 self.require(is_wanted, Fault::WrongDelivery { step, buffer });
             } else {
                 self.faults.push(Fault::Unwritten { step, buffer });
@@ -205,6 +207,15 @@ impl<'p> Verifier<'p> {
             && !result.is_resident();
         self.require(fits, Fault::Misfit { step, buffer });
         self.written[buffer.index()] = true;
+        if let Some(buffer) = compute.overwrites {
+            let mut positions = compute.operands.iter().enumerate();
+            let is_sent_again = self.inboxes.values().any(|it| it.0.from == buffer && times > 1);
+            let is_safe = !is_sent_again
+                && program[buffer].offset(0) == result.offset(0)
+                && positions.all(|(at, &id)| id != buffer || program.can_overwrite(compute, at));
+            self.require(is_safe, Fault::Clobber { step, buffer });
+            self.written[buffer.index()] = false;
+        }
     }
 }
 

@@ -53,12 +53,12 @@ impl Cycles {
         self.exchange
     }
 
-    /// Synchronising the tiles before data moves.
+    /// Synchronising the tiles before each exchange.
     pub fn sync(self) -> u64 {
         self.sync
     }
 
-    /// Streaming inputs and outputs over the host link.
+    /// Streaming inputs and outputs over the host link, and synchronising with the host for it.
     pub fn host(self) -> u64 {
         self.host
     }
@@ -89,7 +89,7 @@ pub(super) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
     let times = times as f64 * program.batches_of(step) as f64;
     let repeated = |cycles: f64| (cycles.ceil() * times) as u64;
     let synced = Cycles { sync: repeated(chip.sync_cycles), ..Cycles::default() };
-    let stream = |bytes| Cycles { host: repeated(cost::stream(chip, bytes)), ..synced };
+    let stream = |bytes| Cycles { host: repeated(cost::stream(chip, bytes)), ..Cycles::default() };
     let exchange = |traffic: Traffic| Cycles { exchange: repeated(traffic.cycles(chip)), ..synced };
     let mut traffic = Traffic::default();
     match step {

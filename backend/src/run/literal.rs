@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Error,
-    geometry::{DEPTH, Layout, Partition, Region, View, unravel, volume},
+    geometry::{DEPTH, Layout, View, unravel, volume},
     ops::Kernel,
     program::{BufferId, Compute, Exchange, Program, Step},
 };
@@ -21,13 +21,14 @@ use tilewright_kernels::{self as kernels, Buffer, Threads};
 const POISON: u8 = 0xff;
 
 pub(crate) struct Literal {
-    tiles: Vec<Buffer>,
+    pub(super) tiles: Vec<Buffer>,
+    pub(super) poison: u8,
 }
 
 impl Literal {
     pub fn new(program: &Program) -> Result<Self, Error> {
         let tiles = program.tile_bytes().into_iter().map(allocate);
-        Ok(Self { tiles: tiles.collect::<Result<_, _>>()? })
+        Ok(Self { tiles: tiles.collect::<Result<_, _>>()?, poison: POISON })
     }
 
     pub(super) fn load(&mut self, program: &Program, load: &Loading) -> Result<(), Error> {
@@ -37,7 +38,7 @@ impl Literal {
 
     pub(super) fn run(&mut self, program: &Program, batch: Batch) -> Result<Streamed, Error> {
         for (tile, top) in self.tiles.iter_mut().zip(program.temporary_tops()) {
-            tile[program.target.reserved_bytes()..top].fill(POISON);
+            tile[program.target.reserved_bytes()..top].fill(self.poison);
         }
         let mut outputs = Vec::new();
         for (body, times) in program.steps.iter().map(Step::unrolled) {
@@ -112,7 +113,7 @@ impl Literal {
         exchange: &Exchange,
         turn: usize,
     ) -> Result<(), Error> {
-        for (tile, cell) in cells(&exchange.partition, turn) {
+        for (tile, cell) in exchange.partition.cells(turn) {
             for transfer in &exchange.transfers {
                 let view = transfer.read.view.crop(&transfer.read.region(&cell));
                 let received = self.gather(program, transfer.from, &view)?;
@@ -128,16 +129,24 @@ impl Literal {
         let (work, partition) = (&*compute.work, &compute.partition);
         let (slot, round) = (turn / partition.rounds, turn % partition.rounds);
         let (vertex, mut registers) = (Vertex::new(program, work), Registers::default());
-        for (tile, region) in cells(partition, turn) {
+        for (tile, region) in partition.cells(turn) {
             let shape = &region.shape[DEPTH + 1..];
             let start = address(program, compute.result, tile, slot);
             let end = start + volume(shape) * work.result_dtype().size();
             let (below, rest) = self.tiles[tile].split_at_mut(start);
             let (out, above) = rest.split_at_mut(end - start);
 
+            // The kernels take no operand that is also their result.
+            let overwritten = compute.overwrites.map(|_| Buffer::from_bytes(out));
             let mut merged = None;
             let mut operands = Operands::new();
             let bytes_of = |buffer| match address(program, buffer, tile, slot) {
+                address
+                    if address == start
+                        && let Some(bytes) = &overwritten =>
+                {
+                    &bytes[..]
+                }
                 address if address < end => &below[address.min(start)..],
                 address => &above[address - end..],
             };
@@ -168,13 +177,6 @@ impl Literal {
         }
         Ok(())
     }
-}
-
-/// The tiles that have work in a turn, and their cells.
-fn cells(partition: &Partition, turn: usize) -> impl Iterator<Item = (usize, Region)> {
-    let (results, round) = (&partition.results, turn % partition.rounds);
-    let blocks = (turn / partition.rounds * results.tiles..results.blocks()).take(results.tiles);
-    blocks.enumerate().filter_map(move |(tile, block)| Some((tile, partition.cell(block, round)?)))
 }
 
 /// Where a slot of a buffer starts on the `index`th of its tiles. An inbox has only one.

@@ -1,6 +1,7 @@
 //! Executes programs.
 
 mod batch;
+mod blocks;
 mod bridge;
 mod cell;
 mod fast;
@@ -82,5 +83,20 @@ impl Machine {
             Self::Fast(machine) => machine.read(program, buffer),
             Self::Literal(machine) => machine.read(program, buffer),
         }
+    }
+}
+
+#[cfg(test)]
+impl Machine {
+    /// A literal machine whose every byte starts as `poison`.
+    pub fn poisoned(program: &Program, poison: u8) -> Self {
+        let mut machine = literal::Literal { poison, ..literal::Literal::new(program).unwrap() };
+        machine.tiles.iter_mut().for_each(|tile| tile.fill(poison));
+        Self::Literal(machine)
+    }
+
+    pub fn into_tiles(self) -> Vec<tilewright_kernels::Buffer> {
+        let Self::Literal(machine) = self else { panic!("only literal mode keeps tiles apart") };
+        machine.tiles
     }
 }

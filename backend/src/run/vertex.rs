@@ -92,7 +92,18 @@ impl Vertex {
                 View::dense(bridge::ty(self.head), head, cell.shape())
             }
         };
-        let (chain, reads) = self.chain.as_ref().expect("a vertex without a chain has returned");
+        self.finish(call, head, out)
+    }
+
+    /// Whether the kernel's result still has to go through [`finish`](Self::finish).
+    pub fn has_stages(&self) -> bool {
+        self.chain.is_some()
+    }
+
+    /// Applies the stages to what the kernel left.
+    pub fn finish(&self, call: Call, head: View, out: &mut [u8]) -> Result<(), Error> {
+        let (chain, reads) = self.chain.as_ref().expect("the vertex has stages");
+        let cell = call.cell;
         let mut inputs = Operands::new();
         inputs.push(head);
         inputs.extend(reads.iter().map(|&read| cell.operands[read]));

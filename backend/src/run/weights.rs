@@ -1,18 +1,14 @@
 //! Resident tensors, stored in the form that is quickest for the products that read them.
 
-use super::{
-    bridge::{self, crop},
-    cell::merge_axes,
-};
+use super::{blocks::Blocks, bridge, cell::merge_axes};
 use crate::{
     Error,
-    geometry::{Dims, Layout, Read, Span, View, volume},
+    geometry::{Dims, Read, Span, View},
     ops::Kernel,
     program::{BufferId, Compute},
 };
-use std::ops::Range;
 use tilewright_ir::{HostTensor, primitive::Window};
-use tilewright_kernels::{self as kernels, Buffer, MAX_RANK, PackedFilters, PackedMatrix, Threads};
+use tilewright_kernels::{self as kernels, Buffer, PackedFilters, PackedMatrix, Threads};
 
 /// The values for a resident buffer, which holds this view of them.
 pub(super) struct Loading<'a> {
@@ -50,7 +46,7 @@ enum Form {
     Matrix,
     /// For these windows, over images of this size.
     Filters(Vec<kernels::Window>, Dims),
-    Blocks(Layout),
+    Blocks(Blocks),
 }
 
 impl Form {
@@ -70,8 +66,7 @@ impl Form {
 pub(super) enum Packed {
     Matrix(PackedMatrix),
     Filters(PackedFilters),
-    /// The region that each tile receives, in one piece. Tiles that receive the same share it.
-    Blocks(Layout, Buffer),
+    Blocks(Blocks, Buffer),
 }
 
 impl Packing {
@@ -81,8 +76,7 @@ impl Packing {
         let view = read.view.clone();
         let form = match compute.work.kernel {
             Kernel::MatMul { .. } | Kernel::Conv { .. } if on_tiles => {
-                let block = read.largest(&compute.partition).collect();
-                Form::Blocks(Layout::new(view.shape.clone(), block, 1))
+                Form::Blocks(Blocks::new(compute, read))
             }
             Kernel::MatMul { .. } if view.shape.len() == 2 => Form::Matrix,
             Kernel::Conv { .. } => Form::filters(&compute.work.reads[0]),
@@ -107,36 +101,7 @@ impl Packing {
                     Threads::Pool,
                 ))
             }
-            Form::Blocks(layout) => {
-                let size = weights.ty().size();
-                let mut bytes = bridge::allocate(layout.tile_len() * size)?;
-                let mut region = layout.region(0);
-                for out in bytes.chunks_mut(volume(&layout.block) * size) {
-                    let out = &mut out[..region.len() * size];
-                    kernels::copy(&crop(&weights, region.ranges()), out, Threads::One);
-                    layout.advance(&mut region);
-                }
-                Packed::Blocks(layout.clone(), bytes)
-            }
+            Form::Blocks(blocks) => Packed::Blocks(blocks.clone(), blocks.pack(&weights)?),
         })
-    }
-}
-
-impl Packed {
-    /// The region that a tile receives. The host's forms have no regions.
-    #[inline]
-    pub fn region(
-        &self,
-        ty: kernels::Type,
-        ranges: impl Iterator<Item = Range<usize>>,
-    ) -> kernels::View<'_> {
-        let Self::Blocks(layout, bytes) = self else { return kernels::View::dense(ty, &[], &[0]) };
-        let (mut shape, mut block) = ([0; MAX_RANK], 0);
-        for (axis, range) in ranges.enumerate() {
-            shape[axis] = range.len();
-            block = block * layout.grid[axis] + range.start / layout.block[axis];
-        }
-        let bytes = &bytes[block * volume(&layout.block) * ty.size()..];
-        kernels::View::dense(ty, bytes, &shape[..layout.shape.len()])
     }
 }

@@ -19,6 +19,8 @@ pub(crate) struct Chip {
 pub(crate) struct Fabric {
     /// What one tile can send, and receive.
     pub bytes_per_cycle: f64,
+    /// How much quicker two neighbouring tiles receive what both of them want.
+    pub pair_speedup: f64,
     /// The fixed cost of a phase, beyond its sync.
     pub phase_cycles: f64,
 }

@@ -65,6 +65,7 @@ pub(super) const KEYS: &[Key] = keys! {
     "sync_cycles" => sync_cycles, CYCLES, "a barrier across the chip";
 
     "exchange.bytes_per_cycle" => exchange.bytes_per_cycle, PER_CYCLE, "what one tile can send, and receive";
+    "exchange.pair_speedup" => exchange.pair_speedup, 1.0..=2.0, "how much quicker two neighbours receive the same data";
     "exchange.phase_cycles" => exchange.phase_cycles, CYCLES, "the fixed cost of an exchange";
 
     "matrix.block_load_cycles" => matrix.block_load_cycles, CYCLES, "loading a block of the larger operand";

@@ -63,12 +63,12 @@ fn mk2() -> Chip {
         clock_hz: 1.325e9,
         host_bytes_per_second: 64e9,
         sync_cycles: 150.0,
-        exchange: Fabric { bytes_per_cycle: 4.0, phase_cycles: 920.0 },
+        exchange: Fabric { bytes_per_cycle: 4.0, pair_speedup: 2.0, phase_cycles: 550.0 },
         matrix: MatrixUnit {
             f32: mode(8, 8, 32.0),
             f16: mode(16, 16, 128.0),
             f16_with_f32_partials: mode(16, 8, 64.0),
-            block_load_cycles: 161.0,
+            block_load_cycles: 170.0,
         },
         vector: VectorUnit {
             workers: 6,

@@ -1,13 +1,13 @@
 //! Gradients from every target, held against finite differences of the evaluator in `f64`.
 
 use crate::{
-    harness::{Case, dims, floats, shape_of, tensor},
+    harness::{Case, dims, floats, shape_of, sliding, tensor},
     sessions::setups,
 };
 use ndarray::array;
 use tilewright_backend::{DataFlow, Error, Inputs, Session};
 use tilewright_ir::{
-    Bindings, Builder, DType, Dim, Graph, HostTensor, Sliding, Value, evaluate,
+    Bindings, Builder, DType, Dim, Graph, HostTensor, Value, evaluate,
     primitive::{Extreme, Padding, ReduceOp},
     rules::Cut,
 };
@@ -185,15 +185,6 @@ fn matrix_products_broadcast() {
         check("matmul", |c| c.x(a).matmul(c.x(b)));
     }
     check("attention", |c| c.x(&[2, 3, 2]).attention(c.x(&[2, 4, 2]), c.x(&[2, 4, 3]), None));
-}
-
-/// For each spatial axis: the stride, the dilation, and the padding before and after.
-fn sliding<'g>(axes: &[[i64; 4]]) -> Sliding<'g> {
-    Sliding {
-        stride: axes.iter().map(|axis| axis[0].into()).collect(),
-        dilation: axes.iter().map(|axis| axis[1].into()).collect(),
-        padding: axes.iter().map(|axis| (axis[2].into(), axis[3].into())).collect(),
-    }
 }
 
 #[test]

@@ -4,11 +4,20 @@ use half::{bf16, f16};
 use std::{cell::RefCell, num::NonZeroU16};
 use tilewright_backend::{Error, Inputs, Outputs, Session, Target};
 use tilewright_ir::{
-    Bindings, Builder, DType, Dim, Graph, HostTensor, ParameterOptions, Value, evaluate,
+    Bindings, Builder, DType, Dim, Graph, HostTensor, ParameterOptions, Sliding, Value, evaluate,
 };
 
 pub fn dims<'g>(shape: &[usize]) -> Vec<Dim<'g>> {
     shape.iter().map(|&len| Dim::from_integer(len)).collect()
+}
+
+/// For each axis: the stride, the dilation, and the padding before and after.
+pub fn sliding<'g>(axes: &[[i64; 4]]) -> Sliding<'g> {
+    Sliding {
+        stride: axes.iter().map(|axis| axis[0].into()).collect(),
+        dilation: axes.iter().map(|axis| axis[1].into()).collect(),
+        padding: axes.iter().map(|axis| (axis[2].into(), axis[3].into())).collect(),
+    }
 }
 
 pub fn shape_of(value: Value) -> Vec<usize> {

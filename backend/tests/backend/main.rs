@@ -1,5 +1,6 @@
 //! Sessions on every target, held against the evaluator.
 
+mod calibration;
 mod checkpoints;
 mod data_flow;
 mod dropout;
@@ -7,8 +8,9 @@ mod edges;
 mod gradients;
 mod harness;
 mod models;
+mod planning;
 mod primitives;
-mod random;
+
 mod reports;
 mod sessions;
 mod training;

@@ -1,6 +1,6 @@
 //! The shapes of real models, without their weights.
 
-use crate::{harness::dims, primitives::sliding};
+use crate::harness::{dims, sliding};
 use tilewright_ir::{
     Builder,
     DType::{Bool, F32, I64},

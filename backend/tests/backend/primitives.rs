@@ -1,9 +1,9 @@
 //! Every primitive, at sizes that do not divide evenly over the tiles.
 
-use crate::harness::{Case, agree, dims, tensor};
+use crate::harness::{Case, agree, dims, sliding, tensor};
 use tilewright_ir::{
     DType::{self, *},
-    Sliding, Value,
+    Value,
     primitive::{Extreme, Padding, ReduceOp},
     rules::Cut,
 };
@@ -20,14 +20,6 @@ fn any(_: DType) -> bool {
 
 fn number(dtype: DType) -> bool {
     dtype != Bool
-}
-
-pub fn sliding<'g>(axes: &[[i64; 4]]) -> Sliding<'g> {
-    Sliding {
-        stride: axes.iter().map(|axis| axis[0].into()).collect(),
-        dilation: axes.iter().map(|axis| axis[1].into()).collect(),
-        padding: axes.iter().map(|axis| (axis[2].into(), axis[3].into())).collect(),
-    }
 }
 
 #[test]

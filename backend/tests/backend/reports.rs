@@ -108,11 +108,11 @@ fn a_program_prints_as_a_listing() {
         "program for tiny
 buffers:
   %0: f32[16, 64] in blocks of [1, 64], 256 B on 16 tiles at 0x400  # x
-  %1: f32[1, 16, 64] in blocks of [1, 1, 64], 256 B on 16 tiles at 0x500
+  %1: f32[1, 16, 64] in blocks of [1, 1, 64], 256 B on 16 tiles at 0x400
 steps:
      0  sync
      1  stream %0 <- input `x`
-     2  compute %1 <- softmax+relu(%0) in cells of [1, 64]  # softmax at {}:{line}
+     2  compute %1 <- softmax+relu(%0) in cells of [1, 64], over %0  # softmax at {}:{line}
      3  sync
      4  stream output `y` <- %1[16, 64]
 ",

@@ -107,6 +107,17 @@ impl CopyPlan {
         }
     }
 
+    /// Copies between the addresses of both first elements.
+    ///
+    /// # Safety
+    /// The blocks there must be valid and apart.
+    pub(crate) unsafe fn run_unchecked(&self, from: *const u8, to: *mut u8) {
+        if self.run > 0 {
+            // SAFETY: passed on from the caller.
+            unsafe { self.copy(self.rank, from, to) }
+        }
+    }
+
     /// As [`run`](Self::run), on several threads if that pays.
     pub fn run_on(
         &self,

@@ -31,7 +31,7 @@ pub(crate) struct Block {
 
 /// How a block finds the rows and columns of `a` and the rows of `b`.
 pub(crate) trait Addressing: Copy {
-    /// Whether the [`Tail`] is applied. Leaving it out shortens the build.
+    /// Whether more of the [`Tail`] than its residual is applied. Leaving that out shortens the build.
     const HAS_TAIL: bool = true;
 
     /// # Safety
@@ -128,7 +128,12 @@ impl Block {
         let mut column = 0;
         while column < self.n {
             let left = (self.n - column).div_ceil(V::LANES);
-            let vectors = if left == 5 && widest == 4 { 3 } else { left.min(widest) };
+            let vectors = match (widest, left) {
+                (4, 5) => 3,
+                // Tiles of four vectors would be only four rows tall.
+                (4, 6..) if self.m == 8 => 3,
+                _ => left.min(widest),
+            };
             let (tiles, height) = match tallest::<V>(vectors) {
                 8 => even_tiles::<8>(self.m),
                 _ => even_tiles::<6>(self.m),
@@ -304,22 +309,22 @@ unsafe fn tile<V: Lanes, A: Addressing, const ROWS: usize, const VECTORS: usize>
             }
         }
 
-        if const { A::HAS_TAIL } {
-            let Tail { scale, bias, residual, bounds } = block.tail;
-            if !scale.is_null() {
-                each_sum!(|r, v| sums[r][v] = sums[r][v] * load!(scale.add(column), v, last));
-            }
-            if !bias.is_null() {
-                each_sum!(|r, v| sums[r][v] = sums[r][v] + load!(bias.add(column), v, last));
-            }
-            if !residual.is_null() {
-                each_sum!(|r, v| sums[r][v] =
-                    sums[r][v] + load!(residual.offset(corner + r as isize * c_stride), v, last));
-            }
-            if let Some([floor, ceiling]) = bounds {
-                let (floor, ceiling) = (V::splat(floor), V::splat(ceiling));
-                each_sum!(|r, v| sums[r][v] = ceiling.min(floor.max(sums[r][v])));
-            }
+        let Tail { scale, bias, residual, bounds } = block.tail;
+        if A::HAS_TAIL && !scale.is_null() {
+            each_sum!(|r, v| sums[r][v] = sums[r][v] * load!(scale.add(column), v, last));
+        }
+        if A::HAS_TAIL && !bias.is_null() {
+            each_sum!(|r, v| sums[r][v] = sums[r][v] + load!(bias.add(column), v, last));
+        }
+        if !residual.is_null() {
+            each_sum!(|r, v| sums[r][v] =
+                sums[r][v] + load!(residual.offset(corner + r as isize * c_stride), v, last));
+        }
+        if A::HAS_TAIL
+            && let Some([floor, ceiling]) = bounds
+        {
+            let (floor, ceiling) = (V::splat(floor), V::splat(ceiling));
+            each_sum!(|r, v| sums[r][v] = ceiling.min(floor.max(sums[r][v])));
         }
         each_sum!(|r, v| {
             let to = c.offset(r as isize * c_stride).add(v * V::LANES);

@@ -51,7 +51,7 @@ pub fn tile_conv(
 }
 
 /// Passes `f32` filters as a matrix with a row for each, which is a copy only if it has to be.
-fn with_filter_rows<R>(filters: &View, body: impl FnOnce(&Matrix) -> R) -> R {
+pub(super) fn with_filter_rows<R>(filters: &View, body: impl FnOnce(&Matrix) -> R) -> R {
     let (mut layout, within) = filters.layout().split(1);
     let within = within.merged();
     if let [stride] = *within.strides() {

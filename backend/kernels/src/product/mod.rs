@@ -9,6 +9,7 @@ mod epilogue;
 mod gemm;
 mod matmul;
 mod matrix;
+mod multicast;
 mod partials;
 mod plain;
 mod winograd;
@@ -16,6 +17,7 @@ mod winograd;
 pub use conv::{PackedFilters, conv, tile_conv};
 pub use epilogue::{Activation, Epilogue};
 pub use matmul::{PackedMatrix, matmul, tile_matmul};
+pub use multicast::Multicast;
 pub use partials::Partials;
 
 pub(crate) use gemm::small_product;

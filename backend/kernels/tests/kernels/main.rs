@@ -5,4 +5,5 @@ mod movement;
 mod products;
 mod rows;
 mod support;
+mod tiles;
 mod windows;

@@ -123,3 +123,14 @@ fn a_missing_sync_or_stream_is_caught() {
     unfed.steps.retain(|step| !matches!(step, Step::StreamIn { .. }));
     assert!(matches!(verify(&unfed)[..], [Fault::Unwritten { .. }]));
 }
+
+#[test]
+fn a_product_that_overwrites_its_operand_is_caught() {
+    let mut program = program();
+    let (step, _) = exchange(&mut program);
+    let Step::Compute(compute) = &mut program.steps[step + 1] else { unreachable!() };
+    let (buffer, result) = (compute.operands[0], compute.result);
+    compute.overwrites = Some(buffer);
+    program.buffers[result.0].home = program[buffer].home.clone();
+    assert!(verify(&program).contains(&Fault::Clobber { step: step + 1, buffer }));
+}

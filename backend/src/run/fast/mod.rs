@@ -4,6 +4,8 @@
 //! are those of literal mode. It only stores and orders things differently: the blocks of a buffer
 //! lie interleaved, as the row-major tensor, and a tile receives just before it computes.
 
+mod inbox;
+mod job;
 mod tiles;
 
 use super::{
@@ -17,9 +19,11 @@ use crate::{
     geometry::View,
     program::{BufferId, Compute, Program, Step, lifetimes, pack},
 };
+use job::Job;
 use rayon::prelude::*;
+use smallvec::SmallVec;
 use std::{collections::HashMap, ops::Range};
-use tiles::{Job, Worker};
+use tiles::Worker;
 use tilewright_ir::HostTensor;
 use tilewright_kernels::{self as kernels, Buffer, Threads};
 
@@ -100,12 +104,16 @@ impl Fast {
             }
         }
         // A tile receives when it computes, so a sender's tensor has to outlive the exchange.
+        // Nothing is overwritten here, since another tile may not have received it yet.
         let mut lifetimes = lifetimes(program);
+        let mut keep_until = |buffer: BufferId, end: usize| {
+            lifetimes[buffer.index()].end = lifetimes[buffer.index()].end.max(end);
+        };
         for (index, step) in program.steps.iter().enumerate() {
-            let Step::Exchange(exchange) = step else { continue };
-            for transfer in &exchange.transfers {
-                let lifetime = &mut lifetimes[transfer.from.index()];
-                lifetime.end = lifetime.end.max(index + 2);
+            if let Step::Exchange(exchange) = step {
+                exchange.transfers.iter().for_each(|it| keep_until(it.from, index + 2));
+            } else if let Some(spent) = step.compute().and_then(|compute| compute.overwrites) {
+                keep_until(spent, index + 1);
             }
         }
         let (offsets, arena_bytes) = pack(program, &lifetimes, 64, |buffer| sizes[buffer.index()]);
@@ -257,8 +265,13 @@ impl Fast {
         let (below, rest) = self.arena.split_at_mut(range.start);
         let (out, above) = rest.split_at_mut(range.len());
         let memory = Memory { storage: &self.storage, below, above, above_start: range.end };
-        let sources: Vec<&[u8]> = task.sources.iter().map(|&id| memory.bytes(id)).collect();
+        let sources: SmallVec<[&[u8]; 8]> =
+            task.sources.iter().map(|&id| memory.bytes(id)).collect();
         let packed = task.pack.and_then(|pack| self.packs[pack].packed.as_ref());
-        Job::new(program, compute, &task.vertex, &sources, packed).run(out, &mut self.workers)
+        let job = Job::new(program, compute, &task.vertex, &sources, packed);
+        match program.target.chip() {
+            Some(_) => tiles::run(&job, out, &mut self.workers),
+            None => job.run_on_host(out, &mut self.workers[0].registers),
+        }
     }
 }

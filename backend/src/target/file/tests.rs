@@ -11,7 +11,10 @@ fn every_key_of_the_first_format_reaches_its_figure() {
     assert_eq!(target.name(), "Größe \"1\"");
     assert_eq!([chip.tiles, chip.tile_bytes, chip.reserved_bytes], [24, 131_072, 2048]);
     assert_eq!([chip.clock_hz, chip.host_bytes_per_second, chip.sync_cycles], [1.5e9, 32e9, 5.0]);
-    assert_eq!([exchange.bytes_per_cycle, exchange.phase_cycles], [2.5, 7.0]);
+    assert_eq!(
+        [exchange.bytes_per_cycle, exchange.phase_cycles, exchange.pair_speedup],
+        [2.5, 7.0, 1.25]
+    );
     assert_eq!((matrix.block_load_cycles, matrix.f32), (9.0, mode(4, 6, 48.0)));
     assert_eq!(
         [matrix.f16, matrix.f16_with_f32_partials],

@@ -1,55 +1,11 @@
 //! Chooses how to cut one operator over the tiles, and in time.
 
+use super::estimate::{Estimate, Problem, Whereabouts};
 use crate::{
-    cost::{self, Traffic},
-    geometry::{DEPTH, Dims, Layout, Partition, Read, Span, volume},
+    geometry::{DEPTH, Dims, Partition, Span},
     ops::Work,
     target::Chip,
 };
-use std::sync::Arc;
-
-/// Where an operand is when its reader is planned.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Whereabouts {
-    /// From the first tile on, so that a cell may find it on its own tile.
-    Placed(Arc<Layout>),
-    /// So that it always takes an exchange.
-    Scattered { tile_bytes: usize },
-    /// An input that nothing has read yet. It takes the layout that its reader wants.
-    Incoming { len: usize },
-    /// As `Incoming`, for a tensor that stays, and so has to be spread evenly.
-    Unloaded { len: usize },
-}
-
-/// All that a plan depends on.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Problem {
-    pub work: Arc<Work>,
-    pub operands: Vec<Whereabouts>,
-    /// The bytes of each tile that are free for results and received operands.
-    pub budget: usize,
-}
-
-/// The layout that a tensor without one should take to be local, if that is possible and fair.
-pub(super) fn adopted_layout(
-    operand: &Whereabouts,
-    read: &Read,
-    partition: &Partition,
-    tiles: usize,
-) -> Option<Layout> {
-    let fills_chip = partition.results.tiles * 8 >= tiles * 7;
-    match *operand {
-        Whereabouts::Incoming { len } => read.local_layout(partition, len),
-        Whereabouts::Unloaded { len } if fills_chip => read.local_layout(partition, len),
-        _ => None,
-    }
-}
-
-/// Whether the stages, or the rounding to the result's type, must wait for a second operator.
-pub(super) fn needs_merge(work: &Work, partition: &Partition) -> bool {
-    let has_finish = !work.stages.is_empty() || work.partial_dtype() != work.dtype;
-    partition.parts() > 1 || (partition.cuts_depth() && has_finish)
-}
 
 /// The quickest partition found that keeps within the budget, or else the smallest.
 pub(super) fn plan(chip: &Chip, problem: &Problem) -> Partition {
@@ -90,13 +46,8 @@ impl Candidate {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Estimate {
-    cycles: f64,
-    /// What the busiest tile needs beyond what it already holds.
-    bytes: usize,
-    received_bytes: usize,
-}
+/// Makes a score worse than that of any plan that fits.
+const OVERFLOWS: f64 = 1e60;
 
 /// Cells of these multiples fill the matrix unit's blocks and the host's vectors.
 const ROUND_LENGTHS: [usize; 3] = [1, 8, 16];
@@ -118,7 +69,10 @@ impl Planner<'_> {
                     let others = axes.iter().filter(|&&other| other != axis);
                     let filled = others.flat_map(|&other| self.fillings(&share, other));
                     for share in filled.chain([share.clone()]) {
-                        if self.tiles_for(&share) <= self.chip.tiles {
+                        // Where memory is short, leaving out many tiles is no way to find more.
+                        let is_short = best.partition.turns() > 1 || best.score >= OVERFLOWS;
+                        let fewest = if is_short { self.tiles_for(&best.share) * 3 / 4 } else { 0 };
+                        if (fewest..=self.chip.tiles).contains(&self.tiles_for(&share)) {
                             best.keep_better(self.candidate(share, best.score));
                         }
                     }
@@ -146,7 +100,9 @@ impl Planner<'_> {
         let len = self.work.space[axis];
         let others = self.tiles_for(share) / len.div_ceil(share[axis]);
         let mut last = share[axis];
-        let lengths = rounded(len, (self.chip.tiles / others).max(1));
+        let count = (self.chip.tiles / others).max(1);
+        // With an even count, neighbouring tiles can receive in pairs.
+        let lengths = rounded(len, count).chain([len.div_ceil((count & !1).max(1))]);
         lengths.filter(move |&len| len != std::mem::replace(&mut last, len)).map(move |len| {
             let mut share = share.clone();
             share[axis] = len;
@@ -183,17 +139,21 @@ impl Planner<'_> {
         })
     }
 
-    /// Cuts the share in time until it fits. That only adds cycles, so it stops at `score_to_beat`.
+    /// Cuts the share in time until it fits. That adds cycles and shrinks only what is
+    /// received, so it stops once it cannot beat the score.
     fn candidate(&self, share: Dims, score_to_beat: f64) -> Candidate {
         let consider = |cell: Dims| {
             let rounds = share[DEPTH].div_ceil(cell[DEPTH]);
             let partition = Partition::new(&self.work.space, &cell, rounds, self.chip.tiles);
-            (self.estimate(&partition), partition, cell)
+            (self.problem.estimate(self.chip, &partition), partition, cell)
         };
         let (mut estimate, mut partition, mut cell) = consider(share.clone());
         while estimate.bytes > self.problem.budget
             && estimate.received_bytes * 16 > estimate.bytes
-            && estimate.cycles < score_to_beat
+            && self.score(
+                Estimate { bytes: estimate.bytes - estimate.received_bytes, ..estimate },
+                &partition,
+            ) < score_to_beat
         {
             let axes = (0..cell.len()).filter(|&axis| cell[axis] > 1 && self.work.can_cut(axis));
             let halved = axes.map(|axis| {
@@ -209,13 +169,18 @@ impl Planner<'_> {
             };
             (estimate, partition, cell) = next;
         }
-        let score = if estimate.bytes > self.problem.budget {
-            const WORSE_THAN_ANY_FIT: f64 = 1e30;
-            WORSE_THAN_ANY_FIT * estimate.bytes as f64
-        } else {
-            estimate.cycles * self.handicap(&partition)
-        };
+        let score = self.score(estimate, &partition);
         Candidate { share, partition, score }
+    }
+
+    /// Among plans that overflow, a hundredth of the bytes is worth a sixth more cycles.
+    fn score(&self, estimate: Estimate, partition: &Partition) -> f64 {
+        if estimate.bytes > self.problem.budget {
+            return OVERFLOWS
+                * estimate.bytes as f64
+                * (0..4).fold(estimate.cycles.max(1.0), |root, _| root.sqrt());
+        }
+        estimate.cycles * self.handicap(partition)
     }
 
     /// Settles near ties in favour of what simulates quickly: fewer tiles, and wide blocks.
@@ -225,61 +190,6 @@ impl Planner<'_> {
         let is_ragged = width < len && width % 16 != 0;
         let narrowness = if is_ragged { 0.035 + 0.015 / width as f64 } else { 0.0 };
         1.0 + narrowness + 0.02 * results.tiles as f64 / self.chip.tiles as f64
-    }
-
-    fn estimate(&self, partition: &Partition) -> Estimate {
-        let (chip, work) = (self.chip, self.work);
-        let merges = needs_merge(work, partition);
-        let reads = if merges { &work.reads[..work.arity] } else { &work.reads[..] };
-        let (mut traffic, mut incoming) = (Traffic::default(), 0);
-        for (read, operand) in reads.iter().zip(&self.problem.operands) {
-            let size = read.dtype.size();
-            let held = match operand {
-                Whereabouts::Placed(layout) if read.is_local(partition, layout) => continue,
-                Whereabouts::Placed(layout) => layout.tile_len() * size,
-                Whereabouts::Scattered { tile_bytes } => *tile_bytes,
-                Whereabouts::Incoming { len } | Whereabouts::Unloaded { len } => {
-                    let adopted = adopted_layout(operand, read, partition, chip.tiles);
-                    let held = adopted.as_ref().map_or(len.div_ceil(chip.tiles), Layout::tile_len);
-                    if matches!(operand, Whereabouts::Incoming { .. }) {
-                        incoming += held * size;
-                    }
-                    if adopted.is_some() {
-                        continue;
-                    }
-                    held * size
-                }
-            };
-            traffic.add(read, partition, held);
-        }
-
-        let exchange = |traffic: Traffic| chip.sync_cycles + traffic.cycles(chip);
-        let received_bytes = traffic.received as usize;
-        let mut turn = cost::kernel(chip, work, partition);
-        turn += if received_bytes > 0 { exchange(traffic) } else { 0.0 };
-        let mut cycles = turn * partition.turns() as f64;
-        let results = partition.results.tile_len();
-        if !merges {
-            let bytes = incoming + received_bytes + results * work.result_dtype().size();
-            return Estimate {
-                cycles: cycles + cost::stages(chip, work, results),
-                bytes,
-                received_bytes,
-            };
-        }
-
-        let partial_bytes = results * work.partial_dtype().size();
-        let merged = volume(work.shape()).div_ceil(partition.results.tiles);
-        let unit = &chip.vector;
-        let scan = unit.add + unit.memory / 2.0;
-        cycles += unit.launch_cycles + cost::stages(chip, work, merged);
-        cycles += cost::sweep(unit, work.partial_dtype(), merged * partition.parts(), scan);
-        if partition.parts() > 1 {
-            cycles += exchange(Traffic { sent: partial_bytes as f64, received: 0.0 });
-        }
-        let merging = merged * work.result_dtype().size() + partial_bytes / 4;
-        let bytes = incoming + partial_bytes + received_bytes.max(merging);
-        Estimate { cycles, bytes, received_bytes }
     }
 }
 

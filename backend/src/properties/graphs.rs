@@ -1,16 +1,12 @@
 //! Seeded random graphs, which mix views, fusion and layouts in ways that nobody thought of.
 
-use crate::{
-    harness::{Case, dims, shape_of},
-    primitives::sliding,
-};
+use super::harness::{Case, dims, shape_of, sliding};
 use tilewright_ir::{
     DType, Value,
     primitive::{Padding, ReduceOp},
     rules::Cut,
 };
 
-const GRAPHS: u64 = 60;
 const MAX_LEN: usize = 3000;
 
 fn below(case: &Case, bound: usize) -> usize {
@@ -25,7 +21,7 @@ fn grow<'g>(case: &'g Case, x: Value<'g>, earlier: &[Value<'g>]) -> Value<'g> {
     let (dtype, mut shape) = (x.dtype(), shape_of(x));
     let (rank, axis) = (shape.len(), below(case, shape.len()));
     let at = axis as i64;
-    match below(case, 17) {
+    match below(case, 21) {
         0 => x.transpose(at, below(case, rank) as i64),
         1 => x.slice_axis(at, Cut::every([-2, -1, 2, 3][below(case, 4)])),
         2 => {
@@ -68,29 +64,33 @@ fn grow<'g>(case: &'g Case, x: Value<'g>, earlier: &[Value<'g>]) -> Value<'g> {
             &dims(&[2; 3][..rank - 2]),
             &sliding(&vec![[1, 1, 0, 1]; rank - 2]),
         ),
+        17 if dtype.is_float() => x.softmax(at),
+        18 => x.matmul(x.transpose(-1, -2)),
+        19 if rank > 2 => {
+            let size = 1 + 2 * below(case, 2);
+            let (groups, filters) =
+                [(1, 1 + below(case, 40)), (shape[1], shape[1])][below(case, 4) / 3];
+            let filters = [&[filters, shape[1] / groups], &[size; 3][..rank - 2]].concat();
+            let (stride, padding) = (1 + below(case, 2) as i64, size as i64 / 2);
+            let windows = sliding(&vec![[stride, 1, padding, padding]; rank - 2]);
+            x.conv(leaf(case, dtype, &filters), &windows, (groups as i64).into())
+        }
         _ => x.cumsum(at),
     }
 }
 
-#[test]
-fn every_target_agrees_on_random_graphs() {
-    for seed in 0..GRAPHS {
-        let case = Case::new(seed);
-        // Both types add these numbers exactly, so a wrong element cannot hide in a tolerance.
-        let dtype = [DType::I32, DType::F64][seed as usize % 2];
-        let shape: Vec<usize> = (0..2 + below(&case, 3)).map(|_| 1 + below(&case, 9)).collect();
-        let mut values = vec![case.input(dtype, &shape)];
-        for _ in 0..14 {
-            let x =
-                values[values.len() - 1 - below(&case, 5).saturating_sub(3).min(values.len() - 1)];
-            let next = grow(&case, x, &values);
-            if shape_of(next).iter().product::<usize>() <= MAX_LEN {
-                values.push(next);
-            }
+pub fn random(seed: u64, dtype: DType) -> Case {
+    let case = Case::new(seed);
+    let shape: Vec<usize> = (0..2 + below(&case, 3)).map(|_| 1 + below(&case, 9)).collect();
+    let mut values = vec![case.input(dtype, &shape)];
+    for _ in 0..14 {
+        let back = below(&case, 5).saturating_sub(3).min(values.len() - 1);
+        let next = grow(&case, values[values.len() - 1 - back], &values);
+        if shape_of(next).iter().product::<usize>() <= MAX_LEN {
+            values.push(next);
         }
-        case.output(values[below(&case, values.len())]);
-        case.output(values[values.len() - 1]);
-        println!("seed {seed}");
-        case.check();
     }
+    case.output(values[below(&case, values.len())]);
+    case.output(values[values.len() - 1]);
+    case
 }

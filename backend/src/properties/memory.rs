@@ -1,0 +1,80 @@
+//! The reported memory, against the bytes that literal mode writes.
+
+use super::for_random_sessions;
+use crate::{
+    geometry::volume,
+    ops::Data,
+    program::{BufferId, Exchange, Program, Step, Transfer},
+    run::Machine,
+};
+use std::ops::Range;
+use tilewright_ir::HostTensor;
+
+#[test]
+fn reported_memory_is_the_reserve_and_what_is_touched_and_the_gaps() {
+    for_random_sessions(|session, _, inputs| {
+        let (program, memory) = (session.program(), session.report().memory());
+        let given = program.graph.inputs().iter().map(|it| inputs.get(&it.name).unwrap().clone());
+        let touched = touched(program, &given.collect::<Vec<_>>());
+        let reserve = program.target.reserved_bytes();
+        let mut is_gap: Vec<_> = memory.tile_bytes().iter().map(|&len| vec![true; len]).collect();
+        is_gap.iter_mut().for_each(|tile| tile[..reserve].fill(false));
+        let mut tops = vec![reserve; is_gap.len()];
+        for (id, buffer) in program.buffers() {
+            let tile = |index| (buffer.first_tile() + index) % is_gap.len();
+            let tiles: Vec<usize> = (0..buffer.tiles).map(tile).collect();
+            for (index, &tile) in tiles.iter().enumerate() {
+                tops[tile] = tops[tile].max(buffer.offset(index) + buffer.tile_bytes);
+            }
+            for (index, range) in contents(program, id) {
+                assert!(range.end <= buffer.tile_bytes);
+                is_gap[tiles[index]][buffer.offset(index)..][range].fill(false);
+            }
+        }
+
+        assert_eq!(memory.tile_bytes(), tops, "{program}");
+        for ((touched, is_gap), &reported) in touched.iter().zip(&is_gap).zip(memory.tile_bytes()) {
+            let count = |flags: &[bool]| flags.iter().filter(|&&flag| flag).count();
+            assert_eq!(reported, reserve + count(touched) + count(is_gap), "{program}");
+            assert!(!touched[..reserve].contains(&true), "{program}");
+            assert!(!touched.iter().zip(is_gap).any(|(a, b)| a & b), "{program}");
+        }
+    });
+}
+
+/// For each byte of each tile, whether a run writes it: what is written cannot equal two poisons.
+fn touched(program: &Program, inputs: &[HostTensor]) -> Vec<Vec<bool>> {
+    let [first, second] = [0x55, 0xaa].map(|poison| {
+        let mut machine = Machine::poisoned(program, poison);
+        let loaded = machine.load(program, |data| match data {
+            Data::Parameter(position) => program.graph.parameters()[*position].default.as_ref(),
+            Data::Constant(values) => Some(values),
+        });
+        loaded.and_then(|()| machine.run(program, inputs)).unwrap();
+        machine.into_tiles()
+    });
+    let tiles = first.iter().zip(&second);
+    tiles.map(|(a, b)| a.iter().zip(&b[..]).map(|pair| pair != (&0x55, &0xaa)).collect()).collect()
+}
+
+/// The parts of a buffer that hold elements, with their positions among its tiles. Blocks at the
+/// edges of a tensor leave the rest as a gap.
+fn contents(program: &Program, id: BufferId) -> Vec<(usize, Range<usize>)> {
+    let size = program[id].dtype.size();
+    if let Some(layout) = &program[id].layout {
+        let filled = |block: usize| {
+            let start = block / layout.tiles * volume(&layout.block) * size;
+            (block % layout.tiles, start..start + layout.region(block).len() * size)
+        };
+        return (0..layout.blocks()).map(filled).collect();
+    }
+    let mut ranges = Vec::new();
+    for step in program.flat_steps() {
+        let Step::Exchange(Exchange { transfers, partition, .. }) = step else { continue };
+        for Transfer { read, .. } in transfers.iter().filter(|transfer| transfer.to == id) {
+            let cells = (0..partition.turns()).flat_map(|turn| partition.cells(turn));
+            ranges.extend(cells.map(|(tile, cell)| (tile, 0..read.region(&cell).len() * size)));
+        }
+    }
+    ranges
+}

@@ -1,0 +1,89 @@
+//! The closed formulas of the cycle model, against a count of what each tile does in each turn.
+
+use super::for_random_sessions;
+use crate::{
+    geometry::unravel,
+    ops::Kernel,
+    program::{Compute, Exchange, Program, Step},
+    target::Chip,
+};
+use std::collections::HashSet;
+use tilewright_ir::DType;
+
+#[test]
+fn cycles_are_never_below_the_rooflines() {
+    for_random_sessions(|mut session, _, inputs| {
+        let outputs = session.run(inputs).unwrap();
+        let (program, cycles) = (session.program(), session.report().cycles().unwrap());
+        let chip = program.target.chip().unwrap();
+        let (mut compute, mut exchange, mut streamed) = (0.0, 0.0, 0);
+        for (body, times) in program.steps.iter().map(Step::unrolled) {
+            for (turn, step) in (0..times).flat_map(|turn| body.iter().map(move |it| (turn, it))) {
+                match step {
+                    Step::Compute(step) => compute += compute_floor(chip, step, turn),
+                    Step::Exchange(step) => exchange += exchange_floor(program, step, turn),
+                    Step::StreamIn { input, .. } => {
+                        let name = &program.graph.inputs()[*input].name;
+                        streamed += inputs.get(name).unwrap().as_bytes().len();
+                    }
+                    _ => {}
+                }
+            }
+        }
+        streamed += outputs.iter().map(|(_, values)| values.as_bytes().len()).sum::<usize>();
+        let host = streamed as f64 / chip.host_bytes_per_second * chip.clock_hz;
+        let floors =
+            [(cycles.compute(), compute), (cycles.exchange(), exchange), (cycles.host(), host)];
+        for (cycles, floor) in floors {
+            assert!(cycles as f64 >= floor - 1e-6, "{floors:?}\n{program}");
+        }
+    });
+}
+
+/// The busiest tile at its peak rate: the matrix unit's, or else a vector for each cycle.
+fn compute_floor(chip: &Chip, Compute { work, partition, .. }: &Compute, turn: usize) -> f64 {
+    let indices = partition.cells(turn).map(|(_, cell)| cell.len()).max().unwrap_or(0);
+    let products = (indices * work.window_len()) as f64;
+    match (&work.kernel, work.reads.first().map(|read| read.dtype)) {
+        (Kernel::MatMul { sums } | Kernel::Conv { sums }, Some(dtype)) if dtype.is_float() => {
+            let mode = match (dtype, *sums) {
+                (DType::F32, _) => chip.matrix.f32,
+                (_, DType::F16) => chip.matrix.f16,
+                _ => chip.matrix.f16_with_f32_partials,
+            };
+            2.0 * products / mode.flops_per_cycle
+        }
+        // A lookup does not visit the rows of its table.
+        (Kernel::Gather(_), _) => 0.0,
+        _ => {
+            products * work.dtype.size().min(work.result_dtype().size()) as f64
+                / chip.vector.bytes as f64
+        }
+    }
+}
+
+/// Follows every element from its owner. One that several tiles want is sent once, and one that a
+/// tile receives together with its neighbour comes quicker.
+fn exchange_floor(program: &Program, exchange: &Exchange, turn: usize) -> f64 {
+    let chip = program.target.chip().unwrap();
+    let (mut sent, mut received) = (vec![0.0; chip.tiles], vec![0.0; chip.tiles]);
+    let cells: Vec<_> = exchange.partition.cells(turn).collect();
+    for transfer in &exchange.transfers {
+        let (read, from) = (&transfer.read, &program[transfer.from]);
+        let (layout, size) = (from.layout.as_ref().unwrap(), read.dtype.size() as f64);
+        let mut multicast = HashSet::new();
+        for (tile, cell) in &cells {
+            let region = read.region(cell);
+            let neighbour = cells.iter().find(|(other, _)| *other == tile ^ 1);
+            let is_alone = neighbour.is_some_and(|(_, other)| read.region(other) != region);
+            let speedup = if is_alone { 1.0 } else { chip.exchange.pair_speedup };
+            let view = read.view.crop(&region);
+            for element in (0..view.len()).map(|index| view.locate(&unravel(index, &view.shape))) {
+                let owner = from.first_tile() + layout.find(element).block % layout.tiles;
+                received[*tile] += size / speedup;
+                sent[owner % chip.tiles] += if multicast.insert(element) { size } else { 0.0 };
+            }
+        }
+    }
+    sent.into_iter().chain(received).fold(0.0, f64::max) / chip.exchange.bytes_per_cycle
+}

@@ -1,0 +1,88 @@
+//! One compute step, with the tensors that it reads.
+
+use crate::{
+    Error,
+    geometry::{Region, View},
+    ops::Kernel,
+    program::{Compute, Program},
+    run::{
+        bridge::{crop, seen},
+        cell::{Cell, Operands},
+        vertex::{Call, Registers, Vertex},
+        weights::Packed,
+    },
+};
+use smallvec::SmallVec;
+use tilewright_kernels::{self as kernels, Threads};
+
+pub(super) struct Job<'a> {
+    pub program: &'a Program,
+    pub compute: &'a Compute,
+    pub vertex: &'a Vertex,
+    /// For each read, the bytes of its tensor.
+    sources: &'a [&'a [u8]],
+    /// For each read, its whole view.
+    views: Operands<'a>,
+    pub packed: Option<&'a Packed>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(
+        program: &'a Program,
+        compute: &'a Compute,
+        vertex: &'a Vertex,
+        sources: &'a [&'a [u8]],
+        packed: Option<&'a Packed>,
+    ) -> Self {
+        let work = &compute.work;
+        let views = work.reads.iter().zip(sources).enumerate().map(|(position, (read, bytes))| {
+            match (position, &work.kernel) {
+                (0, Kernel::Merge(_)) => seen(read.dtype, bytes, &View::dense(work.shape())),
+                (1, _) if packed.is_some() => seen(read.dtype, &[], &View::dense(&[0])),
+                _ => seen(read.dtype, bytes, &read.view),
+            }
+        });
+        Self { program, compute, vertex, sources, views: views.collect(), packed }
+    }
+
+    /// What the program delivers to a cell of the operand at this position.
+    #[inline]
+    pub fn operand(&self, position: usize, cell: &Region) -> kernels::View<'a> {
+        let (work, view) = (&self.compute.work, &self.views[position]);
+        let ranges = work.reads[position].ranges(cell);
+        match (position, self.packed) {
+            // The partial results were joined as they were made.
+            (0, _) if matches!(work.kernel, Kernel::Merge(_)) => crop(view, ranges.skip(1)),
+            (1, Some(Packed::Blocks(blocks, bytes))) => blocks.region(view.ty(), bytes, ranges),
+            (1, Some(_)) => *view,
+            _ => crop(view, ranges),
+        }
+    }
+
+    pub fn operands(&self, cell: &Region) -> Operands<'_> {
+        (0..self.views.len()).map(|position| self.operand(position, cell)).collect()
+    }
+
+    /// A tile's call of the vertex.
+    pub fn call<'c>(&'c self, region: &'c Region, operands: &'c [kernels::View<'c>]) -> Call<'c> {
+        let Self { program, compute, .. } = *self;
+        let cell = Cell { work: &compute.work, region, operands, threads: Threads::One };
+        Call { program, compute, cell, accumulate: false, packed: None, dense: &[] }
+    }
+
+    /// The host is one tile, whose kernels use the threads themselves.
+    pub fn run_on_host(&self, out: &mut [u8], registers: &mut Registers) -> Result<(), Error> {
+        let region = &self.compute.partition.cell(0, 0).expect("there is a first round");
+        let operands = self.operands(region);
+        let dense = self.compute.work.reads.iter().zip(self.sources).map(|(read, bytes)| {
+            let size = read.dtype.size();
+            bytes
+                .get(read.view.offset * size..(read.view.offset + read.view.len()) * size)
+                .unwrap_or(&[])
+        });
+        let dense: SmallVec<[&[u8]; 8]> = dense.collect();
+        let mut call = Call { packed: self.packed, dense: &dense, ..self.call(region, &operands) };
+        call.cell.threads = Threads::Pool;
+        self.vertex.run(call, out, registers)
+    }
+}
