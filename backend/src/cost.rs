@@ -124,6 +124,7 @@ fn function(unit: &VectorUnit, function: Function) -> f64 {
         Function::Unary(Exp | Expm1) => unit.exp,
         Function::Unary(Log | Log1p) => unit.log,
         Function::Unary(Tanh | Sigmoid) => unit.tanh,
+        Function::Silu => unit.tanh + unit.add,
         Function::Unary(GeluTanh) => unit.tanh + 6.0 * unit.add,
         Function::Unary(_) => unit.series,
         Function::Binary(BinaryOp::Div | BinaryOp::Rem) => unit.divide,

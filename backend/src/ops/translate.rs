@@ -47,10 +47,11 @@ pub(crate) fn translate(graph: &ValidGraph, target: &Target, partials: Partials)
         let value = fuser.resident(node.dtype, &node.shape, Data::Parameter(position));
         values[parameter.node.index()] = Some(value);
     }
-    let (attentions, activations) = match target.chip() {
-        Some(_) => (HashMap::new(), HashMap::new()),
-        None => (attention::find_all(graph, &mut uses), activations::find_all(graph, &mut uses)),
+    let attentions = match target.chip() {
+        Some(_) => HashMap::new(),
+        None => attention::find_all(graph, &mut uses),
     };
+    let activations = activations::find_all(graph, &mut uses);
     for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
         translator.fuser.node = id;
         let value = match (attentions.get(&id), activations.get(&id)) {

@@ -105,7 +105,7 @@ pub(crate) enum Function {
     Compare(CompareOp),
     Select,
     Cast,
-    /// `x * sigmoid(x)`, on the host only.
+    /// `x * sigmoid(x)`.
     Silu,
 }
 

@@ -1,8 +1,7 @@
 //! The edges of shapes, numbers, graphs and threads. `agree` holds each target to the evaluator.
 
 use crate::{
-    harness::{Case, agree, dims, floats, tensor},
-    primitives::sliding,
+    harness::{Case, agree, dims, floats, sliding, tensor},
     sessions::setups,
 };
 use ndarray::{Array, ArrayView2, ShapeBuilder, array, s};

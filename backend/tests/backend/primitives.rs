@@ -246,7 +246,7 @@ fn operators_after_a_convolution_read_its_result_however_it_is_stored() {
 }
 
 #[test]
-fn the_host_fuses_activations_that_are_spelled_out() {
+fn activations_that_are_spelled_out_are_fused() {
     let listings = agree(|case| {
         let layer = || case.input(F32, &[5, 3]).matmul(case.parameter(F32, &[3, 4]));
         let (a, b, c, d, e) = (layer(), layer(), layer(), layer(), layer());
@@ -260,8 +260,10 @@ fn the_host_fuses_activations_that_are_spelled_out() {
         case.output(d * gate(d, 1.5) * number(0.5));
         case.output(d * gate(e, root) * number(0.5) * e.sigmoid());
     });
-    assert_eq!(listings.matches("matmul+gelu").count(), 2, "{listings}");
-    assert_eq!(listings.matches("matmul+silu").count(), 1, "{listings}");
+    for listing in listings.split("program for").skip(1) {
+        let counts = ["+gelu", "silu"].map(|name| listing.matches(name).count());
+        assert_eq!(counts, [2, 1], "{listing}");
+    }
 }
 
 #[test]

@@ -33,7 +33,8 @@ fn multicast_rows_give_the_bits_of_their_tiles() {
     on_each_isa(|| {
         let mut multicast = Multicast::default();
         for _ in 0..100 {
-            let ([m, k, n], ty) = ([(); 3].map(|()| pick(&[1, 5, 8, 16, 43, 70])), pick(&[Type::F32, Type::F16]));
+            let ([m, k, n], ty) =
+                ([(); 3].map(|()| pick(&[1, 5, 8, 16, 43, 70])), pick(&[Type::F32, Type::F16]));
             let (a, b, part) = (random(ty, &[m, k]), random(ty, &[k, n]), fastrand::usize(1..=k));
             let (a, b) = (a.view(), b.view());
             multicast.receive_rows(&a, n);
@@ -82,12 +83,16 @@ fn threads_fill_every_block_of_a_grid_once() {
             let (mut cursor, mut count) = (grid.cursor(5), 0);
             while cursor.advance().is_some() {
                 let values = indices(cursor.shape()).map(|index| {
-                    number(&index.iter().zip(cursor.start()).map(|(a, b)| a + b).collect::<Vec<_>>())
+                    number(
+                        &index.iter().zip(cursor.start()).map(|(a, b)| a + b).collect::<Vec<_>>(),
+                    )
                 });
                 let (values, shape) = (values.collect::<Vec<u32>>(), cursor.shape().to_vec());
                 match cursor.dense_bytes() {
                     Some(bytes) => bytes.copy_from_slice(bytemuck::cast_slice(&values)),
-                    None => cursor.store(&View::dense(Type::U32, bytemuck::cast_slice(&values), &shape)),
+                    None => {
+                        cursor.store(&View::dense(Type::U32, bytemuck::cast_slice(&values), &shape))
+                    }
                 }
                 count += 1;
             }
