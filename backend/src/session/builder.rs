@@ -21,6 +21,7 @@ use tilewright_ir::{
 
 /// More would only exhaust the system.
 const MAX_THREADS: usize = 1024;
+const MAX_THREADS_PER_CORE: usize = 4;
 
 /// The choices for a [`Session`].
 ///
@@ -141,8 +142,8 @@ impl SessionBuilder {
         self
     }
 
-    /// Runs on a pool of its own with this many threads. With 0, the default, it shares rayon's
-    /// pool. The results do not depend on it.
+    /// Runs on a pool of its own with this many threads, but at most four for each core. With 0,
+    /// the default, it shares rayon's pool. The results do not depend on it.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
     }
@@ -253,7 +254,10 @@ impl SessionBuilder {
         match self.threads {
             0 => Ok(Threads(None)),
             1..=MAX_THREADS => {
-                let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
+                // Many more threads than cores would spend their time waiting for each other.
+                let cores = std::thread::available_parallelism().map_or(1, usize::from);
+                let threads = self.threads.min(MAX_THREADS_PER_CORE * cores);
+                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
                 Ok(Threads(Some(pool.map_err(|error| refusal(error.to_string()))?)))
             }
             _ => Err(refusal(format!("the limit is {MAX_THREADS}"))),
