@@ -205,6 +205,12 @@ impl Error {
     }
 }
 
+impl From<OutOfMemory> for Error {
+    fn from(error: OutOfMemory) -> Self {
+        Self::OutOfMemory(Box::new(error))
+    }
+}
+
 /// A large graph has thousands of names. Those that contain the wanted one are the likeliest.
 fn some_names(wanted: &str, known: &[String]) -> String {
     const LISTED: usize = 20;

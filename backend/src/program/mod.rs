@@ -281,6 +281,7 @@ impl Program {
     }
 }
 
+#[doc(hidden)]
 impl Index<BufferId> for Program {
     type Output = Buffer;
 

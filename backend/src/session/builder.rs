@@ -181,7 +181,7 @@ impl SessionBuilder {
         }
         let (program, report) = self.lower(&graph, batch_loop)?;
         if let Some(error) = report.out_of_memory() {
-            return Err(Error::OutOfMemory(Box::new(error.clone())));
+            return Err(error.clone().into());
         }
 
         let (threads, seed) = (self.start_threads()?, self.sources.seed.unwrap_or(0));

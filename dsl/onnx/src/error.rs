@@ -10,13 +10,13 @@ use std::{fmt, io, path::PathBuf};
 #[non_exhaustive]
 pub enum Error {
     /// A file cannot be read or written.
-    #[error("{}: {source}", path.display())]
+    #[error("{}: {cause}", path.display())]
     #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,
         /// What the system said.
-        source: io::Error,
+        cause: io::Error,
     },
     /// The input is empty, or a name, shape or value does not fit the model.
     #[error("{0}")]
