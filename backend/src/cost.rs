@@ -23,7 +23,7 @@ pub(crate) struct Traffic {
 }
 
 impl Traffic {
-    /// Adds one turn's delivery of an operand, of which no tile holds more than `held` bytes.
+    /// Adds one turn's delivery of an operand, of which no tile is asked for more than `held` bytes.
     pub fn add(&mut self, read: &Read, partition: &Partition, held: usize) {
         let received = read.cell_bytes(partition) as f64;
         self.received += received;
@@ -53,7 +53,7 @@ pub(crate) fn kernel(chip: &Chip, work: &Work, partition: &Partition) -> f64 {
     let results = volume(&partition.results.block);
     let dtype = work.reads.first().map_or(work.dtype, |read| read.dtype);
     let first_len = || work.reads[0].largest(partition).product::<usize>();
-    let scan = unit.add + unit.memory / 2.0;
+    let scan = scan(unit);
     let (len, per_vector) = match work.kernel {
         Kernel::MatMul { sums } | Kernel::Conv { sums } => {
             return unit.launch_cycles + product(chip, work, partition, sums);
@@ -95,6 +95,11 @@ pub(crate) fn stages(chip: &Chip, work: &Work, len: usize) -> f64 {
     cycles.sum()
 }
 
+/// The cycles for each vector of a pass that reads, adds, and stores nothing.
+pub(crate) fn scan(unit: &VectorUnit) -> f64 {
+    unit.add + unit.memory / 2.0
+}
+
 /// The cycles of a pass over `len` elements.
 pub(crate) fn sweep(unit: &VectorUnit, dtype: DType, len: usize, per_vector: f64) -> f64 {
     let vectors = len.div_ceil(lanes(unit, dtype)).next_multiple_of(unit.workers);
@@ -105,7 +110,10 @@ pub(crate) fn sweep(unit: &VectorUnit, dtype: DType, len: usize, per_vector: f64
 pub(crate) fn emulated_types(work: &Work) -> impl Iterator<Item = DType> {
     let stages = work.stages.iter().map(|stage| stage.dtype);
     let kernel = work.reads.first().map_or(work.dtype, |read| read.dtype);
-    stages.chain([kernel]).filter(|&dtype| is_emulated(dtype))
+    let is_product = matches!(work.kernel, Kernel::MatMul { .. } | Kernel::Conv { .. });
+    let lacks_matrix_unit = is_product && !matches!(kernel, DType::F32 | DType::F16);
+    let vector_types = stages.chain([kernel]).filter(|&dtype| is_emulated(dtype));
+    vector_types.chain(lacks_matrix_unit.then_some(kernel))
 }
 
 fn is_emulated(dtype: DType) -> bool {
@@ -133,14 +141,18 @@ fn function(unit: &VectorUnit, function: Function) -> f64 {
     }
 }
 
-/// The cycles that a product would take with every tile at the peak rate for its types.
+/// The cycles that a product would take with every tile at the peak rate for its types. Those
+/// that the matrix unit lacks are held to its rate for `f32`.
 pub(crate) fn at_peak(chip: &Chip, work: &Work) -> f64 {
     let (Kernel::MatMul { sums } | Kernel::Conv { sums }) = work.kernel else { return 0.0 };
     let (unit, dtype) = (&chip.vector, work.reads[0].dtype);
     let full = lanes(unit, dtype) * unit.workers;
     let per_flop = match matrix_mode(chip, dtype, sums) {
         Some(mode) => 1.0 / mode.flops_per_cycle,
-        None => sweep(unit, dtype, full, unit.add) / full as f64,
+        None => f64::min(
+            sweep(unit, dtype, full, unit.add) / full as f64,
+            1.0 / chip.matrix.f32.flops_per_cycle,
+        ),
     };
     work.flops() * per_flop / chip.tiles as f64
 }

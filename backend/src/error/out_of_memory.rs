@@ -91,7 +91,8 @@ impl fmt::Display for OutOfMemory {
         let (needed, available) = (Bytes(self.needed), Bytes(self.available));
         write!(
             f,
-            "the model does not fit on {target}: tile {tile} needs {needed} and has {available}"
+            "the model does not fit on {target}: tile {tile} needs {needed} and has {available}, {} too little",
+            Bytes(self.needed - self.available)
         )?;
         write!(f, "\n  the most is live at step {step}")?;
         self.operator.iter().try_for_each(|operator| write!(f, ", {operator}"))?;
@@ -105,6 +106,6 @@ impl fmt::Display for OutOfMemory {
             (self.has_wide_floats, "f16, "),
         ];
         let helps: String = helps.iter().filter(|help| help.0).map(|help| help.1).collect();
-        write!(f, "\n  help: try {helps}a target with more memory, or `host`")
+        write!(f, "\n  help: try {helps}a target with more tiles or memory, or `host`")
     }
 }

@@ -207,7 +207,7 @@ impl Read {
                 _ => return None,
             }
         }
-        let depth = self.spans.iter().position(|&span| span == Span::Follow(DEPTH));
+        let depth = self.depth_axis();
         let is_local = cut_axes.next().is_none()
             && partition.rounds == 1
             && (depth.is_some() || partition.parts() == 1);
@@ -216,6 +216,36 @@ impl Read {
             let layout = Layout::new(self.view.shape.clone(), block, results.tiles);
             depth.into_iter().fold(layout, Layout::led_by)
         })
+    }
+
+    /// The layout of a tensor of `len` elements in which each tile holds all of the depth, and so
+    /// has something to send in every round.
+    pub fn layout_across_rounds(&self, len: usize, max_tiles: usize) -> Option<Layout> {
+        let (depth, shape) = (self.depth_axis()?, &self.view.shape);
+        let cut = (0..shape.len()).filter(|&axis| axis != depth).max_by_key(|&axis| shape[axis])?;
+        (len > 0 && self.view.is_all_of(len)).then(|| {
+            let mut block = shape.clone();
+            block[cut] = shape[cut].div_ceil(max_tiles);
+            Layout::new(shape.clone(), block, max_tiles)
+        })
+    }
+
+    /// The most bytes that one turn wants from any tile that keeps a part of the tensor.
+    pub fn bytes_per_sender(&self, partition: &Partition, layout: &Layout) -> usize {
+        let held = layout.tile_len() * self.dtype.size();
+        let holds_all = |axis: usize| {
+            layout.shape == self.view.shape
+                && layout.grid[axis] == 1
+                && self.view.is_all_of(layout.len())
+        };
+        if partition.rounds > 1 && self.depth_axis().is_some_and(holds_all) {
+            return held / partition.depth * (partition.parts() * partition.cell_depth);
+        }
+        held
+    }
+
+    fn depth_axis(&self) -> Option<usize> {
+        self.spans.iter().position(|&span| span == Span::Follow(DEPTH))
     }
 
     /// Whether a tensor in this layout needs no exchange.

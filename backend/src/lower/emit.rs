@@ -53,6 +53,8 @@ pub(super) fn emit(
     });
     let resident_bytes = resident_bytes.sum::<usize>().div_ceil(target.tiles());
 
+    let largest_bytes = ops.tensors.iter().map(|it| it.len * it.dtype.size()).max().unwrap_or(0);
+
     let mut emitter = Emitter {
         program: Program::new(graph.clone(), target.clone()),
         tensors: &ops.tensors,
@@ -63,6 +65,7 @@ pub(super) fn emit(
             + if thrift.spreads_parameters { 0 } else { resident_bytes / 8 },
         thrift,
         next_tile: 0,
+        elbow_room: (resident_bytes + largest_bytes / target.tiles()) / 48 + 128,
         plans,
     };
     ops.ops.iter().for_each(|op| emitter.op(op));
@@ -81,6 +84,9 @@ struct Emitter<'a> {
     thrift: Thrift,
     /// Where the next resident tensor that is spread out begins.
     next_tile: usize,
+    /// What an operator may always use beyond its results. With less, a plan would save next to
+    /// nothing of what the model needs, and take hundreds of times as long.
+    elbow_room: usize,
     plans: &'a mut Plans,
 }
 
@@ -127,9 +133,8 @@ impl Emitter<'_> {
             return Arc::new(Partition::new(&work.space, &whole, 1, 1));
         };
         let free = chip.usable_bytes().saturating_sub(self.taken_bytes) as f64 * self.thrift.share;
-        // With less than this, a plan saves next to no memory and takes hundreds of times as long.
         let results = (volume(work.shape()) * work.result_dtype().size()).div_ceil(chip.tiles);
-        let budget = (free as usize).max(results + results / 4 + chip.usable_bytes() / 64);
+        let budget = (free as usize).max(results + results / 4 + self.elbow_room);
         // Keeping only the leading bits lets identical layers share a plan.
         let dropped = budget.max(1).ilog2().saturating_sub(3);
         let problem = Problem {

@@ -8,6 +8,9 @@ use crate::{
 };
 use std::sync::Arc;
 
+/// A merge that is short of memory is expected to receive in about this many turns.
+const MERGE_TURNS: usize = 4;
+
 /// Where an operand is when its reader is planned.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Whereabouts {
@@ -30,17 +33,23 @@ pub(super) struct Problem {
     pub budget: usize,
 }
 
-/// The layout that a tensor without one should take to be local, if that is possible and fair.
+/// The layout that a tensor without one should take, if that is fair to the tiles. It is local,
+/// unless the operator has several rounds.
 pub(super) fn adopted_layout(
     operand: &Whereabouts,
     read: &Read,
     partition: &Partition,
     tiles: usize,
 ) -> Option<Layout> {
-    let fills_chip = partition.results.tiles * 8 >= tiles * 7;
+    let fills_chip = |layout: &Layout| layout.tiles * 8 >= tiles * 7;
     match *operand {
+        Whereabouts::Incoming { len } | Whereabouts::Unloaded { len } if partition.rounds > 1 => {
+            read.layout_across_rounds(len, tiles).filter(fills_chip)
+        }
         Whereabouts::Incoming { len } => read.local_layout(partition, len),
-        Whereabouts::Unloaded { len } if fills_chip => read.local_layout(partition, len),
+        Whereabouts::Unloaded { len } if fills_chip(&partition.results) => {
+            read.local_layout(partition, len)
+        }
         _ => None,
     }
 }
@@ -61,15 +70,35 @@ pub(super) struct Estimate {
 
 impl Problem {
     pub fn estimate(&self, chip: &Chip, partition: &Partition) -> Estimate {
-        let work = &*self.work;
+        let (work, results) = (&*self.work, partition.results.tile_len());
         let merges = needs_merge(work, partition);
         let reads = if merges { &work.reads[..work.arity] } else { &work.reads[..] };
+        let (traffic, incoming) = self.delivery(chip, partition, reads);
+        let received_bytes = traffic.received as usize;
+        let receiving = if received_bytes > 0 { exchange(chip, traffic) } else { 0.0 };
+        let cycles = (cost::kernel(chip, work, partition) + receiving) * partition.turns() as f64;
+
+        let (finishing, bytes) = if merges {
+            let partial_bytes = results * work.partial_dtype().size();
+            let (cycles, bytes) = self.merging(chip, partition, partial_bytes);
+            (cycles, partial_bytes + received_bytes.max(bytes))
+        } else {
+            (
+                cost::stages(chip, work, results),
+                received_bytes + results * work.result_dtype().size(),
+            )
+        };
+        Estimate { cycles: cycles + finishing, bytes: incoming + bytes, received_bytes }
+    }
+
+    /// One turn's exchange of these operands, and the bytes of a tile that new inputs take.
+    fn delivery(&self, chip: &Chip, partition: &Partition, reads: &[Read]) -> (Traffic, usize) {
         let (mut traffic, mut incoming) = (Traffic::default(), 0);
         for (read, operand) in reads.iter().zip(&self.operands) {
             let size = read.dtype.size();
-            let held = match operand {
+            let wanted = match operand {
                 Whereabouts::Placed(layout) if read.is_local(partition, layout) => continue,
-                Whereabouts::Placed(layout) => layout.tile_len() * size,
+                Whereabouts::Placed(layout) => read.bytes_per_sender(partition, layout),
                 Whereabouts::Scattered { tile_bytes } => *tile_bytes,
                 Whereabouts::Incoming { len } | Whereabouts::Unloaded { len } => {
                     let adopted = adopted_layout(operand, read, partition, chip.tiles);
@@ -77,47 +106,39 @@ impl Problem {
                     if matches!(operand, Whereabouts::Incoming { .. }) {
                         incoming += held * size;
                     }
-                    if adopted.is_some() {
-                        continue;
+                    match adopted {
+                        Some(_) if partition.rounds == 1 => continue,
+                        Some(layout) => read.bytes_per_sender(partition, &layout),
+                        None => held * size,
                     }
-                    held * size
                 }
             };
-            traffic.add(read, partition, held);
+            traffic.add(read, partition, wanted);
         }
-
-        let exchange = |traffic: Traffic| chip.sync_cycles + traffic.cycles(chip);
-        let received_bytes = traffic.received as usize;
-        let mut turn = cost::kernel(chip, work, partition);
-        turn += if received_bytes > 0 { exchange(traffic) } else { 0.0 };
-        let mut cycles = turn * partition.turns() as f64;
-        let results = partition.results.tile_len();
-        if !merges {
-            let bytes = incoming + received_bytes + results * work.result_dtype().size();
-            return Estimate {
-                cycles: cycles + cost::stages(chip, work, results),
-                bytes,
-                received_bytes,
-            };
-        }
-
-        let partial_bytes = results * work.partial_dtype().size();
-        let merged = volume(work.shape()).div_ceil(partition.results.tiles);
-        let unit = &chip.vector;
-        let scan = unit.add + unit.memory / 2.0;
-        cycles += unit.launch_cycles + cost::stages(chip, work, merged);
-        cycles += cost::sweep(unit, work.partial_dtype(), merged * partition.parts(), scan);
-        let result_size = work.result_dtype().size();
-        let merging = if partition.parts() > 1 {
-            cycles += exchange(Traffic { sent: partial_bytes as f64, ..Traffic::default() });
-            merged * result_size + partial_bytes / 4
-        } else {
-            // The sums are finished where they lie.
-            let operands = work.reads[work.arity..].iter().map(|read| read.cell_bytes(partition));
-            let is_in_place = result_size == work.partial_dtype().size();
-            operands.sum::<usize>() + if is_in_place { 0 } else { results * result_size }
-        };
-        let bytes = incoming + partial_bytes + received_bytes.max(merging);
-        Estimate { cycles, bytes, received_bytes }
+        (traffic, incoming)
     }
+
+    /// The cycles of the operator that finishes the partial results, and the bytes that it adds.
+    fn merging(&self, chip: &Chip, partition: &Partition, partial_bytes: usize) -> (f64, usize) {
+        let (work, unit) = (&*self.work, &chip.vector);
+        let (result_size, parts) = (work.result_dtype().size(), partition.parts());
+        let merged = volume(work.shape()).div_ceil(partition.results.tiles);
+        let cycles = unit.launch_cycles
+            + cost::stages(chip, work, merged)
+            + cost::sweep(unit, work.partial_dtype(), merged * parts, cost::scan(unit));
+        if parts > 1 {
+            let traffic = Traffic { sent: partial_bytes as f64, ..Traffic::default() };
+            let bytes = merged * result_size + partial_bytes / MERGE_TURNS;
+            return (cycles + exchange(chip, traffic), bytes);
+        }
+        // The sums are finished where they lie.
+        let operands = work.reads[work.arity..].iter().map(|read| read.cell_bytes(partition));
+        let is_in_place = result_size == work.partial_dtype().size();
+        let results = if is_in_place { 0 } else { partition.results.tile_len() * result_size };
+        (cycles, operands.sum::<usize>() + results)
+    }
+}
+
+fn exchange(chip: &Chip, traffic: Traffic) -> f64 {
+    chip.sync_cycles + traffic.cycles(chip)
 }

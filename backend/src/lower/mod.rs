@@ -5,7 +5,12 @@ mod emit;
 mod estimate;
 mod search;
 
-use crate::{Error, Partials, Target, geometry::volume, ops::translate, program::Program};
+use crate::{
+    Cycles, Error, Partials, Report, Target,
+    geometry::volume,
+    ops::{OpGraph, translate},
+    program::{Program, Step},
+};
 use emit::{Plans, Thrift};
 use std::sync::Arc;
 use tilewright_ir::valid::ValidGraph;
@@ -13,15 +18,13 @@ use tilewright_ir::valid::ValidGraph;
 /// No tensor may be larger. It keeps every sum of sizes far from overflowing.
 const MAX_TENSOR_BYTES: usize = 1 << 40;
 
-/// An operator knows what is live beside it, but not the gaps between buffers, nor what later
-/// operators will need. So a plan can overflow, and then the next of these is tried.
-const ATTEMPTS: [Thrift; 5] = [
-    Thrift { share: 0.9, spreads_parameters: false },
-    Thrift { share: 0.9, spreads_parameters: true },
-    Thrift { share: 0.7, spreads_parameters: true },
-    Thrift { share: 0.45, spreads_parameters: true },
-    Thrift { share: 0.0, spreads_parameters: true },
-];
+/// The shares of a tile's free memory that an operator may plan to use. It knows what is live beside
+/// it, but not the gaps between buffers, nor what later operators will need. So a plan can overflow,
+/// and then the next share is tried.
+const SHARES: [f64; 3] = [0.9, 0.7, 0.45];
+
+/// The last attempts keep rows of up to these many bytes whole. Either can need less memory.
+const FRUGAL_ROW_BYTES: [usize; 2] = [usize::MAX, 256];
 
 /// The program may not fit the target: its report says.
 pub(crate) fn lower(
@@ -36,19 +39,40 @@ pub(crate) fn lower(
             return Err(Error::TooLarge { tensor, place, bytes, limit: MAX_TENSOR_BYTES });
         }
     }
-    let ops = translate(graph, target, partials);
     let mut plans = Plans::new();
-    let mut smallest: Option<(usize, Program)> = None;
-    for thrift in ATTEMPTS {
-        let mut program = emit::emit(graph, &ops, target, thrift, &mut plans);
+    let mut attempt = |ops: &OpGraph, share: f64, spreads_parameters: bool| {
+        let thrift = Thrift { share, spreads_parameters };
+        let mut program = emit::emit(graph, ops, target, thrift, &mut plans);
         allocate::allocate(&mut program);
-        let needed = program.tile_bytes().into_iter().max().unwrap_or(0);
-        if target.tile_bytes().is_none_or(|available| needed <= available) {
-            return Ok(program);
+        program
+    };
+    let longest_row_bytes = target.chip().map_or(usize::MAX, |chip| chip.usable_bytes() / 8);
+    let ops = translate(graph, target, partials, longest_row_bytes);
+    let first = Some(attempt(&ops, SHARES[0], false)).filter(fits);
+    let mut frugal = SHARES.into_iter().map(|share| attempt(&ops, share, true));
+    let fitting = match first {
+        // Parameters in their readers' layouts may be what left too little room to avoid a repeat.
+        Some(first) if first.steps.iter().any(|step| matches!(step, Step::Repeat { .. })) => {
+            [first].into_iter().chain(frugal.next().filter(fits)).min_by_key(cycles)
         }
-        if smallest.as_ref().is_none_or(|(least, _)| needed < *least) {
-            smallest = Some((needed, program));
-        }
-    }
-    Ok(smallest.expect("there is at least one attempt").1)
+        first => first.or_else(|| frugal.find(fits)),
+    };
+    // These do not depend on the size of a tile, so the memory that a report asks for is enough.
+    Ok(fitting.unwrap_or_else(|| {
+        let [whole, cut] = FRUGAL_ROW_BYTES
+            .map(|bytes| attempt(&translate(graph, target, partials, bytes), 0.0, true));
+        if fits(&whole) || needed(&whole) <= needed(&cut) { whole } else { cut }
+    }))
+}
+
+fn needed(program: &Program) -> usize {
+    program.tile_bytes().into_iter().max().unwrap_or(0)
+}
+
+fn fits(program: &Program) -> bool {
+    program.target.tile_bytes().is_none_or(|available| needed(program) <= available)
+}
+
+fn cycles(program: &Program) -> Option<u64> {
+    Report::new(program).cycles().map(Cycles::total)
 }

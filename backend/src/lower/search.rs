@@ -49,6 +49,9 @@ impl Candidate {
 /// Makes a score worse than that of any plan that fits.
 const OVERFLOWS: f64 = 1e60;
 
+/// A cell is cut in time only while what it receives is over this share of its bytes.
+const WORTH_CUTTING: f64 = 1.0 / 16.0;
+
 /// Cells of these multiples fill the matrix unit's blocks and the host's vectors.
 const ROUND_LENGTHS: [usize; 3] = [1, 8, 16];
 
@@ -149,7 +152,7 @@ impl Planner<'_> {
         };
         let (mut estimate, mut partition, mut cell) = consider(share.clone());
         while estimate.bytes > self.problem.budget
-            && estimate.received_bytes * 16 > estimate.bytes
+            && estimate.received_bytes as f64 > estimate.bytes as f64 * WORTH_CUTTING
             && self.score(
                 Estimate { bytes: estimate.bytes - estimate.received_bytes, ..estimate },
                 &partition,
@@ -176,9 +179,8 @@ impl Planner<'_> {
     /// Among plans that overflow, a hundredth of the bytes is worth a sixth more cycles.
     fn score(&self, estimate: Estimate, partition: &Partition) -> f64 {
         if estimate.bytes > self.problem.budget {
-            return OVERFLOWS
-                * estimate.bytes as f64
-                * (0..4).fold(estimate.cycles.max(1.0), |root, _| root.sqrt());
+            let sixteenth_root = estimate.cycles.max(1.0).sqrt().sqrt().sqrt().sqrt();
+            return OVERFLOWS * estimate.bytes as f64 * sixteenth_root;
         }
         estimate.cycles * self.handicap(partition)
     }

@@ -22,8 +22,14 @@ use tilewright_ir::{
 /// Fewer channels would leave most of a vector empty, if they were pooled side by side.
 const MIN_POOLED_CHANNELS: usize = 4;
 
-/// Turns the nodes that outputs and updates depend on into fused operators.
-pub(crate) fn translate(graph: &ValidGraph, target: &Target, partials: Partials) -> OpGraph {
+/// Turns the nodes that outputs and updates depend on into fused operators. Row-wise
+/// operators keep rows of up to `longest_row_bytes` whole.
+pub(crate) fn translate(
+    graph: &ValidGraph,
+    target: &Target,
+    partials: Partials,
+    longest_row_bytes: usize,
+) -> OpGraph {
     let Some((first, _)) = graph.nodes().next() else { return OpGraph::default() };
     let mut uses = count_uses(graph);
     let mut translator = Translator {
@@ -31,7 +37,7 @@ pub(crate) fn translate(graph: &ValidGraph, target: &Target, partials: Partials)
         values: vec![None; uses.len()],
         partials,
         on_host: target.chip().is_none(),
-        longest_row_bytes: target.chip().map_or(usize::MAX, |chip| chip.usable_bytes() / 8),
+        longest_row_bytes,
     };
 
     let Translator { fuser, values, .. } = &mut translator;
@@ -271,8 +277,12 @@ impl Translator {
         let grouped = |shape: &[usize], axis: usize| {
             [&shape[..axis], &[groups, shape[axis] / groups], &shape[axis + 1..]].concat()
         };
-        let x = self.fuser.reshape(x, &grouped(x.shape(), 1));
-        let x = windowed(x.following_except(2, Span::Follow(DEPTH)), windows);
+        let (mut x, mut windows) =
+            (self.fuser.reshape(x, &grouped(x.shape(), 1)), windows.to_vec());
+        if !self.on_host {
+            skip_unread(&mut x.view, &mut windows);
+        }
+        let x = windowed(x.following_except(2, Span::Follow(DEPTH)), &windows);
         let (weights, mut spans) =
             whole(&self.fuser.reshape(weights, &grouped(weights.shape(), 0)));
         spans[..3].copy_from_slice(&[Span::Follow(2), Span::Follow(3), Span::Follow(DEPTH)]);
@@ -326,6 +336,18 @@ fn windowed((value, mut spans): Operand, windows: &[Window]) -> Operand {
         spans[axis] = Span::Window(axis + 1, *window);
     }
     (value, spans)
+}
+
+/// Turns the stride of a window of one position into the view's, so that no tile receives the
+/// elements in between.
+fn skip_unread(view: &mut View, windows: &mut [Window]) {
+    let axes = view.shape.iter_mut().zip(&mut view.strides).rev();
+    for ((len, stride), window) in axes.zip(windows.iter_mut().rev()) {
+        if (window.size, window.before, window.after) == (1, 0, 0) && window.stride < *len {
+            (*len, *stride) = (len.div_ceil(window.stride), *stride * window.stride as isize);
+            window.stride = 1;
+        }
+    }
 }
 
 /// Places the values one after another along an axis.

@@ -33,6 +33,21 @@ fn literal_mode_gives_the_same_bits() {
     });
 }
 
+#[test]
+fn the_memory_that_a_report_asks_for_is_enough() {
+    for seed in 0..TRIALS / 2 {
+        let (graph, chip) = (graphs::random(seed, DType::F32).finish().0, random_chip(seed));
+        let memory = |tile_bytes| {
+            let target = chip.clone().with_tile_bytes(tile_bytes);
+            Session::builder(&graph).target(target).profile().unwrap().memory().clone()
+        };
+        let needed = memory(chip.reserved_bytes() + 1).max_tile_bytes();
+        for tile_bytes in [needed, needed + 1, needed * 9 / 8, needed * 3 / 2] {
+            assert!(memory(tile_bytes).fits(), "seed {seed}: {needed} do, {tile_bytes} do not");
+        }
+    }
+}
+
 fn random_chip(seed: u64) -> Target {
     let mut random = fastrand::Rng::with_seed(!seed);
     let choices: [(&str, &[f64]); 13] = [

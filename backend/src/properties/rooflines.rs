@@ -5,10 +5,13 @@ use crate::{
     geometry::unravel,
     ops::Kernel,
     program::{Compute, Exchange, Program, Step},
+    report::cycles_of_step,
     target::Chip,
 };
 use std::collections::HashSet;
 use tilewright_ir::DType;
+
+const ROUNDING: f64 = 1e-6;
 
 #[test]
 fn cycles_are_never_below_the_rooflines() {
@@ -16,27 +19,33 @@ fn cycles_are_never_below_the_rooflines() {
         let outputs = session.run(inputs).unwrap();
         let (program, cycles) = (session.program(), session.report().cycles().unwrap());
         let chip = program.target.chip().unwrap();
-        let (mut compute, mut exchange, mut streamed) = (0.0, 0.0, 0);
+        let mut streamed: usize = outputs.iter().map(|(_, values)| values.as_bytes().len()).sum();
+        let mut on_tiles = 0.0;
         for (body, times) in program.steps.iter().map(Step::unrolled) {
-            for (turn, step) in (0..times).flat_map(|turn| body.iter().map(move |it| (turn, it))) {
-                match step {
-                    Step::Compute(step) => compute += compute_floor(chip, step, turn),
-                    Step::Exchange(step) => exchange += exchange_floor(program, step, turn),
+            for step in body {
+                let (turns, charged) = (0..times, cycles_of_step(program, step, times));
+                let (charged, floor): (u64, f64) = match step {
+                    Step::Compute(step) => {
+                        (charged.compute(), turns.map(|it| compute_floor(chip, step, it)).sum())
+                    }
+                    Step::Exchange(step) => (
+                        charged.exchange(),
+                        turns.map(|it| exchange_floor(program, step, it)).sum(),
+                    ),
                     Step::StreamIn { input, .. } => {
                         let name = &program.graph.inputs()[*input].name;
                         streamed += inputs.get(name).unwrap().as_bytes().len();
+                        continue;
                     }
-                    _ => {}
-                }
+                    _ => continue,
+                };
+                assert!(charged as f64 >= floor - ROUNDING, "{charged} < {floor}: {step:?}");
+                on_tiles += floor;
             }
         }
-        streamed += outputs.iter().map(|(_, values)| values.as_bytes().len()).sum::<usize>();
         let host = streamed as f64 / chip.host_bytes_per_second * chip.clock_hz;
-        let floors =
-            [(cycles.compute(), compute), (cycles.exchange(), exchange), (cycles.host(), host)];
-        for (cycles, floor) in floors {
-            assert!(cycles as f64 >= floor - 1e-6, "{floors:?}\n{program}");
-        }
+        assert!(cycles.host() as f64 >= host - ROUNDING, "{program}");
+        assert!((cycles.compute() + cycles.exchange()) as f64 >= on_tiles - ROUNDING, "{program}");
     });
 }
 

@@ -11,6 +11,8 @@ mod trace;
 
 pub use memory::Memory;
 pub use timing::Cycles;
+#[cfg(test)]
+pub(crate) use timing::of_step as cycles_of_step;
 
 use crate::{
     OutOfMemory, Target, cost,

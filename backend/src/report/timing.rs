@@ -84,7 +84,7 @@ impl Cycles {
 
 /// The cycles of a step that runs `times` times in each of its batches, with the sync that comes
 /// before moving data.
-pub(super) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
+pub(crate) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
     let Some(chip) = program.target.chip() else { return Cycles::default() };
     let times = times as f64 * program.batches_of(step) as f64;
     let repeated = |cycles: f64| (cycles.ceil() * times) as u64;
@@ -97,7 +97,9 @@ pub(super) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
         Step::StreamOut { from, view, .. } => stream(view.len() * program[*from].dtype.size()),
         Step::Exchange(step) => {
             for transfer in &step.transfers {
-                traffic.add(&transfer.read, &step.partition, program[transfer.from].tile_bytes);
+                let (read, partition) = (&transfer.read, &step.partition);
+                let layout = program[transfer.from].layout.as_ref().expect("only a tensor is sent");
+                traffic.add(read, partition, read.bytes_per_sender(partition, layout));
             }
             exchange(traffic)
         }

@@ -1,7 +1,7 @@
 //! What the planner does to make a model fit, and to keep the tiles busy.
 
 use crate::{
-    harness::{agree, dims},
+    harness::{agree, dims, sliding},
     models,
 };
 use std::num::NonZeroU16;
@@ -67,4 +67,31 @@ fn a_tight_fit_is_planned_frugally_and_stays_quick() {
         .map(|kib| profile(&models::resnet50(), 4, half.clone().with_tile_bytes(kib << 10)));
     assert!(roomy.memory().max_tile_bytes() > 256 << 10 && tight.memory().fits(), "{tight}");
     assert!(tight.seconds().unwrap() < 2.0 * roomy.seconds().unwrap(), "{roomy}\n{tight}");
+}
+
+#[test]
+fn a_pointwise_convolution_receives_only_the_pixels_that_its_stride_reads() {
+    let cycles = |side: usize, stride: i64| {
+        let builder = Builder::new();
+        let x = builder.input("x", F32, &dims(&[16, 512, side, side])).softmax(3);
+        let filters = builder.parameter("w", F32, &dims(&[1024, 512, 1, 1]), Default::default());
+        builder.output("y", x.conv(filters, &sliding(&[[stride, 1, 0, 0]; 2]), 1.into()));
+        let report = Session::builder(&builder.finish()).profile().unwrap();
+        let conv = report.operators().iter().find(|it| it.flops() > 0).unwrap().cycles();
+        conv.total() - conv.host()
+    };
+    assert!(cycles(28, 2) < cycles(14, 1) * 11 / 10);
+}
+
+#[test]
+fn a_product_that_nearly_fills_the_chip_keeps_most_of_its_rate() {
+    let share = |n: usize| {
+        let builder = Builder::new();
+        let a = builder.input("a", F32, &dims(&[8192, 8192]));
+        builder.output("y", a.matmul(builder.input("b", F32, &dims(&[8192, n]))));
+        let report = Session::builder(&builder.finish()).profile().unwrap();
+        assert!(report.memory().fits(), "{report}");
+        report.share_of_peak()
+    };
+    assert!(share(7000) > 0.75 * share(2048), "{} {}", share(7000), share(2048));
 }

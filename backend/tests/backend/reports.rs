@@ -65,6 +65,9 @@ fn the_text_names_source_lines_and_emulated_types() {
     let row = text.lines().find(|line| line.contains("matmul")).unwrap();
     assert!(row.contains(file!()) && text.contains("emulates f64"), "{text}");
 
+    let integers = Session::builder(&product(DType::I32, [1024; 3])).profile().unwrap();
+    assert!(integers.emulated() == [DType::I32] && integers.share_of_peak() < 0.1, "{integers}");
+
     let host = Session::builder(&graph).target(Target::host()).profile().unwrap();
     assert_eq!((host.cycles(), host.flops(), host.emulated()), (None, 2 * 64 * 64 * 64, &[][..]));
 }
@@ -83,7 +86,7 @@ fn a_model_that_does_not_fit_has_a_report_and_an_error_that_says_why() {
     assert_eq!(largest.bytes(), 4 * 1024 * 1024 / 16);
     assert!(largest.to_string().starts_with(&format!("weight: f32[1024, 1024] at {}", file!())));
     assert!(
-        error.to_string().ends_with("try f16, a target with more memory, or `host`"),
+        error.to_string().ends_with("try f16, a target with more tiles or memory, or `host`"),
         "{error}"
     );
 }

@@ -14,7 +14,9 @@ pub fn profile(arguments: &Profile) -> Result<(), Failure> {
     let write = |path: &Option<PathBuf>, render: &dyn Fn() -> String| {
         path.iter().try_for_each(|path| files::write(path, &[render().as_bytes()]))
     };
-    write(&arguments.html, &|| report.to_html(&arguments.model.path.to_string_lossy()))?;
+    let dims = arguments.dims.sizes.iter().map(|(name, len)| format!(", {name} = {len}"));
+    let title = format!("{}{}", arguments.model.path.display(), dims.collect::<String>());
+    write(&arguments.html, &|| report.to_html(&title))?;
     write(&arguments.trace, &|| report.to_chrome_trace())?;
     write(&arguments.dot, &|| report.to_dot())?;
     if arguments.json {

@@ -100,6 +100,7 @@ impl Filters {
     ) -> Result<(), NotFinite> {
         let &Sizes { ref geometry, images, channels, filters, .. } = sizes;
         assert!(applies(geometry) && self.0.shape() == [16 * channels, filters]);
+        assert_eq!(out.len(), images * geometry.outputs() * filters);
         finish.check(filters, out.len());
         let [_, high, wide] = geometry.sweeps();
         let patches = images * high.output.div_ceil(2) * wide.output.div_ceil(2);
