@@ -32,6 +32,7 @@ COLUMNS = (
     "Engine",
     "Run, ms",
     "Run / ORT",
+    "Gain",
     "Load, ms",
     "Load / ORT",
     "Lowering, ms",
@@ -44,11 +45,12 @@ COLUMNS = (
 class Engine:
     """A process that holds one session, and runs it when asked."""
 
-    def __init__(self, name: str, command: list[str], folder: Path) -> None:
+    def __init__(self, name: str, command: list[str], threads: int, folder: Path) -> None:
         self.name = name
-        self.output = folder / f"{name}.bin"
+        self.threads = threads
+        self.output = folder / f"{name}-{threads}.bin"
         self.process = subprocess.Popen(
-            [*command, folder / "inputs.safetensors", self.output],
+            [*command, str(threads), folder / "inputs.safetensors", self.output],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
@@ -83,11 +85,15 @@ class Engine:
         return np.fromfile(self.output, np.float32)
 
 
-def measure(commands: dict[str, list[str]], rounds: int) -> list[Engine]:
-    """Runs the engines in turns, and checks their outputs against the first one's."""
+def measure(commands: dict[str, list[str]], threads: list[int], rounds: int) -> list[Engine]:
+    """Runs each engine on each number of threads, in turns, and checks against the first."""
     with tempfile.TemporaryDirectory() as folder:
         save_file(seeded_inputs(), Path(folder) / "inputs.safetensors")
-        engines = [Engine(name, command, Path(folder)) for name, command in commands.items()]
+        engines = [
+            Engine(name, command, count, Path(folder))
+            for count in threads
+            for name, command in commands.items()
+        ]
         for _ in range(rounds):
             for engine in engines:
                 engine.take_turn()
@@ -99,11 +105,14 @@ def measure(commands: dict[str, list[str]], rounds: int) -> list[Engine]:
     return engines
 
 
-def figures(engine: Engine, reference: Engine, weight_bytes: int) -> list[str]:
+def figures(engine: Engine, engines: list[Engine], weight_bytes: int) -> list[str]:
+    reference = next(other for other in engines if other.threads == engine.threads)
+    fewest_threads = next(other for other in engines if other.name == engine.name)
     run, lowering = median(engine.run_seconds), engine.lowering_seconds
     return [
         f"{run * 1e3:.1f}",
         f"{run / median(reference.run_seconds):.2f}",
+        f"{median(fewest_threads.run_seconds) / run:.2f}",
         f"{engine.load_seconds * 1e3:.0f}",
         f"{engine.load_seconds / reference.load_seconds:.2f}",
         "" if math.isnan(lowering) else f"{lowering * 1e3:.0f}",
@@ -159,13 +168,12 @@ def main() -> None:
         # Reading both files here keeps the disk out of the time to load.
         path.read_bytes()
         weight_bytes = len(Path(weights).read_bytes())
-        for threads in map(str, arguments.threads):
-            commands = {"ORT": [*reference, str(path), threads]}
-            for target in ("host", "mk2"):
-                commands[target] = [tilewright, source, weights, target, threads]
-            engines = measure(commands, arguments.rounds)
-            for engine in engines:
-                print_row(model, threads, engine.name, *figures(engine, engines[0], weight_bytes))
+        commands = {"ORT": [*reference, str(path)]}
+        commands |= {target: [tilewright, source, weights, target] for target in ("host", "mk2")}
+        engines = measure(commands, sorted(set(arguments.threads)), arguments.rounds)
+        for engine in engines:
+            row = figures(engine, engines, weight_bytes)
+            print_row(model, str(engine.threads), engine.name, *row)
 
 
 if __name__ == "__main__":
