@@ -24,7 +24,7 @@ use std::{
     sync::Arc,
 };
 use tilewright_ir::{DType, Origin, OriginId, ValidGraph};
-use timeline::Phase;
+use timing::Phase;
 
 /// The cycles and memory of one run. It prints as a summary with the costliest operators.
 ///

@@ -5,6 +5,7 @@ use crate::{
     geometry::volume,
     program::{Compute, Program, Step},
 };
+use tilewright_ir::OriginId;
 
 /// Cycles by kind. A step lasts as long as its slowest tile.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,6 +14,15 @@ pub struct Cycles {
     exchange: u64,
     sync: u64,
     host: u64,
+}
+
+/// A step of the program, or one step in the body of a repeat with all its turns.
+#[derive(Clone, Copy)]
+pub(super) struct Phase {
+    pub step: usize,
+    pub operator: OriginId,
+    pub turns: usize,
+    pub cycles: Cycles,
 }
 
 /// What the tiles are doing.
