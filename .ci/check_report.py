@@ -80,7 +80,7 @@ def check_charts(page: Page, report: dict[str, Any]) -> None:
     for chart in ["#tiles", "#timeline"]:
         assert page.locator(chart).evaluate(COLOURS) > 2, f"{chart} is blank"
     page.hover("#tiles", position={"x": 2, "y": 2})
-    fullness = report["memory"]["tile_bytes"][0] / report["memory"]["tile_capacity_bytes"]
+    fullness = report["memory"]["bytes_by_tile"][0] / report["memory"]["tile_capacity_bytes"]
     expect(page.locator("#tooltip")).to_contain_text("tile 0: ")
     expect(page.locator("#tooltip")).to_contain_text(f"{fullness:.1%} of its memory")
 

@@ -1,7 +1,7 @@
 //! Building a graph in plain Rust.
 
-use crate::{Dim, IntoAxis, IntoDim, IntoList, IntoShape, Number, Operand, Slices, Tensor};
-use bytemuck::TransparentWrapper;
+use crate::{Dim, IntoAxis, IntoDim, IntoList, IntoShape, Numeric, Operand, Slices, Tensor};
+
 use ndarray::{ArrayBase, ArrayD, Data, Dimension};
 use tilewright_ir::{self as ir, Element, Graph, Init, ParameterOptions, ValidationError};
 
@@ -18,7 +18,7 @@ use tilewright_ir::{self as ir, Element, Graph, Init, ParameterOptions, Validati
 /// g.output("y", x.matmul(w).relu());
 /// assert_eq!(g.finish().outputs()[0].to_string(), "y: f32[B, 10]");
 /// ```
-#[derive(Debug, Default, TransparentWrapper)]
+#[derive(Debug, Default)]
 #[repr(transparent)]
 pub struct Builder(pub(crate) ir::Builder);
 
@@ -28,8 +28,10 @@ impl Builder {
         Self::default()
     }
 
+    #[allow(unsafe_code)]
     pub(crate) fn of(builder: &ir::Builder) -> &Self {
-        Self::wrap_ref(builder)
+        // SAFETY: `Self` is a transparent wrapper of it, with no invariant of its own.
+        unsafe { &*std::ptr::from_ref(builder).cast() }
     }
 
     /// The graph built so far.
@@ -64,7 +66,7 @@ impl Builder {
     }
 
     /// Adds a parameter, which a seeded session fills by [`Init::Auto`]. A second one of the same
-    /// name is the first again.
+    /// name is the first again, and is filled as that one is.
     ///
     /// ```
     /// # use tilewright::prelude::*;
@@ -149,7 +151,7 @@ impl Builder {
         Tensor::new(self.0.constant(array))
     }
 
-    /// A tensor whose elements all have one value.
+    /// A tensor whose elements all have one value. A tensor in its place is broadcast.
     ///
     /// ```
     /// # use tilewright::{ndarray::array, prelude::*};
@@ -262,7 +264,7 @@ impl Builder {
     /// assert_eq!(g.add_n([a, b, b]).eval().unwrap(), array![7, 10].into_dyn());
     /// ```
     #[track_caller]
-    pub fn add_n<'g, E: Number>(&'g self, terms: impl IntoList<Tensor<'g, E>>) -> Tensor<'g, E> {
+    pub fn add_n<'g, E: Numeric>(&'g self, terms: impl IntoList<Tensor<'g, E>>) -> Tensor<'g, E> {
         Tensor::new(self.0.add_n(&values(terms)))
     }
 
@@ -277,7 +279,7 @@ impl Builder {
     /// assert_eq!(g.einsum("ii->i", [x]).eval().unwrap(), array![1, 4].into_dyn());
     /// ```
     #[track_caller]
-    pub fn einsum<'g, E: Number>(
+    pub fn einsum<'g, E: Numeric>(
         &'g self,
         equation: &str,
         operands: impl IntoList<Tensor<'g, E>>,
@@ -291,10 +293,10 @@ impl Builder {
     /// ```
     /// # use tilewright::prelude::*;
     /// # let g = Builder::new();
-    /// assert_eq!(g.slice([10, 20, 30, 40], s![1..;2]), [20, 40]);
+    /// assert_eq!(g.slice_list([10, 20, 30, 40], s![1..;2]), [20, 40]);
     /// ```
     #[track_caller]
-    pub fn slice<'g, T: Clone>(&'g self, list: impl IntoList<T>, range: Slices<'g>) -> Vec<T> {
+    pub fn slice_list<'g, T: Clone>(&'g self, list: impl IntoList<T>, range: Slices<'g>) -> Vec<T> {
         let items = list.into_list();
         match range.of_list(&items) {
             Ok(taken) => taken,

@@ -8,14 +8,14 @@ use tilewright_ir::{DType, DTypeClass, Element};
     message = "this operator takes floats or integers, not {Self}",
     label = "convert with `cast`"
 )]
-pub trait Number: Element {}
+pub trait Numeric: Element {}
 
 /// `f16`, `bf16`, `f32` or `f64`.
 #[diagnostic::on_unimplemented(
     message = "this operator takes floats, not {Self}",
     label = "convert with `cast::<f32>()`"
 )]
-pub trait Float: Number {}
+pub trait Float: Numeric {}
 
 /// An element type with bitwise operators: an integer or `bool`.
 #[diagnostic::on_unimplemented(
@@ -29,7 +29,7 @@ pub trait Bits: Element {}
     message = "this operator takes integers, not {Self}",
     label = "convert with `cast::<i64>()`"
 )]
-pub trait Integer: Number + Bits {}
+pub trait Integer: Numeric + Bits {}
 
 macro_rules! members {
     ($family:ident: $($type:ty),*) => {$(
@@ -38,7 +38,7 @@ macro_rules! members {
     )*};
 }
 
-members!(Number: f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64);
+members!(Numeric: f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64);
 members!(Float: f16, bf16, f32, f64);
 members!(Bits: bool, i8, i16, i32, i64, u8, u16, u32, u64);
 members!(Integer: i8, i16, i32, i64, u8, u16, u32, u64);

@@ -1,7 +1,7 @@
 //! Applying a function to the leaves of equally nested tuples, arrays and `Vec`s.
 
 use crate::{Builder, element::Instance, list::for_tuples, seal::Seal};
-use tilewright_ir::{ErrorKind, Failure};
+use tilewright_ir::{DiagnosticKind, Failure};
 
 /// A tensor or a scalar, or a tuple, array or `Vec` of nests whose leaves have one type.
 #[diagnostic::on_unimplemented(
@@ -249,7 +249,7 @@ impl Builder {
     #[track_caller]
     fn report(&self, walk: Walk) {
         if let Some(cause) = walk.mismatch {
-            self.0.fail("hyper_map", Failure::new(ErrorKind::Value, cause));
+            self.0.fail("hyper_map", Failure::new(DiagnosticKind::Value, cause));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Tuples, arrays and `Vec`s, taken alike.
 
-use tilewright_ir::{self as ir, ErrorKind, Failure};
+use tilewright_ir::{self as ir, DiagnosticKind, Failure};
 
 /// The most items that a list, and the most turns that a loop, can have.
 pub(crate) const MAX_LIST_LENGTH: usize = 1 << 16;
@@ -9,7 +9,10 @@ pub(crate) const MAX_LIST_LENGTH: usize = 1 << 16;
 pub(crate) fn list_length(len: ir::Dim, what: &str) -> Result<usize, Failure> {
     let len = len.known(what)?;
     usize::try_from(len).ok().filter(|&len| len <= MAX_LIST_LENGTH).ok_or_else(|| {
-        Failure::new(ErrorKind::Value, format!("{what} is {len}, outside 0..={MAX_LIST_LENGTH}"))
+        Failure::new(
+            DiagnosticKind::Value,
+            format!("{what} is {len}, outside 0..={MAX_LIST_LENGTH}"),
+        )
     })
 }
 

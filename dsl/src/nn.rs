@@ -4,7 +4,7 @@
 //!
 //! Each function serves both `graph!` and plain Rust. `graph!` gives a struct its dimensions, and its
 //! element type unless that is `f32`, as in `nn::Conv2d<3, 64, 7>` or `nn::Linear<D, { 4 * D }, f16>`.
-//! Plain Rust gives the dimensions to [`Builder::parameters`](crate::Builder::parameters).
+//! Plain Rust gives the dimensions to [`Builder::parameter_struct`](crate::Builder::parameter_struct).
 
 use crate::{Float, Integer, graph};
 
@@ -103,7 +103,7 @@ graph!(
         x.rms_norm(p.weight, epsilon)
     }
 
-    /// The parameters of [`batch_norm`] over `C` channels.
+    /// The parameters of [`batch_norm2d`] over `C` channels.
     #[derive(Debug)]
     #[track_caller]
     pub struct BatchNorm<C, E: Float = f32> {
@@ -122,7 +122,7 @@ graph!(
 
     /// Normalises each channel of `[B, C, H, W]` by its running statistics.
     #[track_caller]
-    pub fn batch_norm<B, C, H, W, E: Float>(
+    pub fn batch_norm2d<B, C, H, W, E: Float>(
         x: Tensor![E, B, C, H, W],
         p: BatchNorm<C, E>,
         epsilon: f64,
@@ -130,7 +130,7 @@ graph!(
         x.batch_norm(p.weight, p.bias, p.running_mean, p.running_var, epsilon)
     }
 
-    /// The parameters of [`group_norm`] over `C` channels.
+    /// The parameters of [`group_norm2d`] over `C` channels.
     #[derive(Debug)]
     #[track_caller]
     pub struct GroupNorm<C, E: Float = f32> {
@@ -143,7 +143,7 @@ graph!(
 
     /// Normalises each of `groups` groups of the channels of `[B, C, H, W]`.
     #[track_caller]
-    pub fn group_norm<B, C, H, W, E: Float>(
+    pub fn group_norm2d<B, C, H, W, E: Float>(
         x: Tensor![E, B, C, H, W],
         p: GroupNorm<C, E>,
         groups: usize,
@@ -255,9 +255,9 @@ graph!(
     }
 
     /// If `training`, normalises each channel of `[B, C, H, W]` by the statistics of the batch, and
-    /// moves the running ones towards those by the share `momentum`. Otherwise it is [`batch_norm`].
+    /// moves the running ones towards those by the share `momentum`. Otherwise it is [`batch_norm2d`].
     #[track_caller]
-    pub fn batch_norm_training<B, C, H, W, E: Float>(
+    pub fn batch_norm2d_training<B, C, H, W, E: Float>(
         x: Tensor![E, B, C, H, W],
         p: BatchNorm<C, E>,
         epsilon: f64,
@@ -274,7 +274,7 @@ graph!(
                 momentum,
             )
         } else {
-            batch_norm(x, p, epsilon)
+            batch_norm2d(x, p, epsilon)
         }
     }
 );

@@ -1,7 +1,7 @@
 //! What can stand beside a tensor in an operator.
 
 use crate::{
-    Dim, Float, IntoDim, IntoScalar, Number, Scalar, Tensor, dim::for_integers, element::Instance,
+    Dim, Float, IntoDim, IntoScalar, Numeric, Scalar, Tensor, dim::for_integers, element::Instance,
     scalar::Real,
 };
 use half::{bf16, f16};
@@ -104,7 +104,7 @@ macro_rules! integers {
     ($($type:ty),*) => {$(
         impl<'g> NoTensor for $type {}
 
-        impl<'g, E: Number> Beside<'g, E> for $type {
+        impl<'g, E: Numeric> Beside<'g, E> for $type {
             fn into_number(self) -> Given<'g> {
                 Given::Integer(self.into_dim())
             }

@@ -3,7 +3,7 @@
 use crate::Dim;
 use half::{bf16, f16};
 use std::ops;
-use tilewright_ir::{self as ir, DType, ErrorKind, Failure};
+use tilewright_ir::{self as ir, DType, DiagnosticKind, Failure};
 
 /// A float that is known by validation at the latest, such as `sqrt(D / heads)`.
 ///
@@ -49,9 +49,10 @@ impl<'g> Real<'g> {
         match self {
             Self::Fixed(value) => Ok(value),
             Self::Size(dim) => dim.known(what).map(|value| value as f64),
-            Self::Open(_) => {
-                Err(Failure::new(ErrorKind::NotConstant, format!("{what} depends on a symbol")))
-            }
+            Self::Open(_) => Err(Failure::new(
+                DiagnosticKind::NotConstant,
+                format!("{what} depends on a symbol"),
+            )),
         }
     }
 }

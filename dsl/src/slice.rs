@@ -3,7 +3,7 @@
 use crate::{Bits, IntoDim, Tensor};
 use std::fmt;
 use tilewright_ir::{
-    self as ir, DType, ErrorKind, Failure,
+    self as ir, DType, DiagnosticKind, Failure,
     rules::{self, Cut, Judge, Poly, Symbols},
 };
 
@@ -48,7 +48,7 @@ impl<'g> Slices<'g> {
         let [Some(first), Some(step), Some(len)] =
             [taken.first, taken.step, taken.len].map(|n| n.as_int())
         else {
-            return Err(Failure::new(ErrorKind::TooLarge, "a bound overflows"));
+            return Err(Failure::new(DiagnosticKind::TooLarge, "a bound overflows"));
         };
         Ok((0..len).map(|index| items[(first + index * step) as usize].clone()).collect())
     }

@@ -84,13 +84,15 @@ impl<'g, E: Element, S> Tensor<'g, E, S> {
         Dim(match axis.into_axis() {
             Ok(axis) => self.value.dim(axis),
             Err(ir::Failure::Poisoned) => ir::Dim::POISONED,
-            Err(_) => {
-                ir::Dim::invalid(ir::ErrorKind::NotConstant, "the axis of a `dim` is not known")
-            }
+            Err(_) => ir::Dim::invalid(
+                ir::DiagnosticKind::NotConstant,
+                "the axis of a `dim` is not known",
+            ),
         })
     }
 
-    /// The length of each axis.
+    /// The length of each axis. A tensor whose operator failed has none, so use [`dim`](Self::dim)
+    /// for one axis, where indexing this list could panic.
     pub fn shape(self) -> Vec<Dim<'g>> {
         self.value.dims().into_iter().map(Dim).collect()
     }

@@ -2,12 +2,11 @@
 //!
 //! `cargo run --example sweep`. A report needs no weights, so nothing is downloaded.
 
-use std::num::NonZeroU16;
 use tilewright::{Error, prelude::*};
 use tilewright_examples::resnet::resnet50;
 
 const BATCH: usize = 4;
-const TILES: [u16; 4] = [1472, 736, 368, 184];
+const TILES: [usize; 4] = [1472, 736, 368, 184];
 const TILE_KIB: [usize; 5] = [1024, 624, 384, 256, 128];
 
 fn main() -> Result<(), Error> {
@@ -15,11 +14,11 @@ fn main() -> Result<(), Error> {
     println!("ResNet-50 at batch {BATCH}: time on the chip, by the memory of a tile\n");
     println!("tiles{}", TILE_KIB.map(|kib| format!("{kib:>7} KiB")).concat());
 
-    for tiles in TILES.into_iter().filter_map(NonZeroU16::new) {
+    for tiles in TILES {
         let mut row = format!("{tiles:>5}");
         let mut too_small = None;
         for kib in TILE_KIB {
-            let target = Target::mk2().with_tiles(tiles).with_tile_bytes(kib * 1024);
+            let target = Target::mk2().with_tiles(tiles)?.with_tile_bytes(kib * 1024)?;
             let report = model.clone().target(target).profile()?;
             match report.seconds().filter(|_| report.memory().fits()) {
                 Some(seconds) => row += &format!("{:>8.2} ms", seconds * 1e3),

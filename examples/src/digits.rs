@@ -26,7 +26,7 @@ graph!(
         p: Stage<In, Out>,
         training: bool,
     ) -> Tensor![f32, B, Out, 8, 8] {
-        nn::batch_norm_training(x.conv2d(p.weight, 1, 1), p.norm, 1e-5, 0.1, training).relu()
+        nn::batch_norm2d_training(x.conv2d(p.weight, 1, 1), p.norm, 1e-5, 0.1, training).relu()
     }
 
     /// The logits of the ten digits.

@@ -29,7 +29,7 @@ graph!(
     }
 
     struct Stem {
-        conv1: Conv<3, 64, 7>,
+        conv1: nn::Conv2dNoBias<3, 64, 7>,
         bn1: nn::BatchNorm<64>,
     }
 
@@ -41,20 +41,20 @@ graph!(
     }
 
     struct Basic<In, Out> {
-        conv1: Conv<In, Out, 3>,
+        conv1: nn::Conv2dNoBias<In, Out, 3>,
         bn1: nn::BatchNorm<Out>,
-        conv2: Conv<Out, Out, 3>,
+        conv2: nn::Conv2dNoBias<Out, Out, 3>,
         bn2: nn::BatchNorm<Out>,
         #[param(flatten)]
         shortcut: Shortcut<In, Out>,
     }
 
     struct Bottleneck<In, Out> {
-        conv1: Conv<In, { Out / 4 }, 1>,
+        conv1: nn::Conv2dNoBias<In, { Out / 4 }, 1>,
         bn1: nn::BatchNorm<{ Out / 4 }>,
-        conv2: Conv<{ Out / 4 }, { Out / 4 }, 3>,
+        conv2: nn::Conv2dNoBias<{ Out / 4 }, { Out / 4 }, 3>,
         bn2: nn::BatchNorm<{ Out / 4 }>,
-        conv3: Conv<{ Out / 4 }, Out, 1>,
+        conv3: nn::Conv2dNoBias<{ Out / 4 }, Out, 1>,
         bn3: nn::BatchNorm<Out>,
         #[param(flatten)]
         shortcut: Shortcut<In, Out>,
@@ -62,11 +62,7 @@ graph!(
 
     struct Shortcut<In, Out> {
         #[param(when = In != Out)]
-        downsample: Option<(Conv<In, Out, 1>, nn::BatchNorm<Out>)>,
-    }
-
-    struct Conv<In, Out, K> {
-        weight: Tensor![f32, Out, In, K, K],
+        downsample: Option<(nn::Conv2dNoBias<In, Out, 1>, nn::BatchNorm<Out>)>,
     }
 
     /// The logits of each normalised RGB image.
@@ -142,10 +138,10 @@ graph!(
 
     fn conv_norm<B, In, H, W, Out, K>(
         x: Tensor![f32, B, In, H, W],
-        conv: Conv<In, Out, K>,
+        conv: nn::Conv2dNoBias<In, Out, K>,
         norm: nn::BatchNorm<Out>,
         stride: usize,
     ) -> Tensor![f32, B, Out, _, _] {
-        nn::batch_norm(x.conv2d(conv.weight, stride, K / 2), norm, 1e-5)
+        nn::batch_norm2d(nn::conv2d_no_bias(x, conv, stride, K / 2), norm, 1e-5)
     }
 );

@@ -32,10 +32,10 @@ fn json_adds_up() {
     assert_eq!(sum(KINDS.map(|kind| &cycles[kind])), total);
     assert_eq!(sum(ops.iter().map(|op| &op["cycles"]["total"])), total);
     assert_eq!(
-        (whole(&report["flops"]), &report["clock_hz"]),
-        (2 * 64 * 256 * 128, &1.325e9.into())
+        (whole(&report["flops"]), report["clock_hz"].as_f64()),
+        (2 * 64 * 256 * 128, Some(1.325e9))
     );
-    let tiles = memory["tile_bytes"].as_array().unwrap();
+    let tiles = memory["bytes_by_tile"].as_array().unwrap();
     assert_eq!((tiles.len(), sum(tiles)), (1472, whole(&memory["total_bytes"])));
     assert_eq!(tiles.iter().map(whole).max(), memory["max_tile_bytes"].as_u64());
     assert_eq!(memory["fits"], true);

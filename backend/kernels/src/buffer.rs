@@ -56,6 +56,16 @@ impl Buffer {
         }
     }
 
+    /// The first `len` bytes, as scratch: a buffer that is too short is replaced, as by
+    /// [`zeroed`](Self::zeroed).
+    #[inline]
+    pub fn room(&mut self, len: usize) -> &mut [u8] {
+        if self.len < len {
+            *self = Self::zeroed(len);
+        }
+        &mut self[..len]
+    }
+
     /// An aligned copy of `bytes`.
     pub fn from_bytes(bytes: &[u8]) -> Self {
         let mut buffer = Self::zeroed(bytes.len());

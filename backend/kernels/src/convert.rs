@@ -3,7 +3,7 @@
 use crate::buffer::{Scratch, typed, typed_mut};
 use crate::ops::Type;
 use bytemuck::Pod;
-use half::slice::HalfFloatSliceExt;
+use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 use half::{bf16, f16};
 
 /// How many elements pass through the wide type at a time.
@@ -53,7 +53,7 @@ fn widen(from: Type, x: &[u8], out: &mut [u8]) {
         Type::U8 => map::<u8, _>(x, out, i32::from),
         Type::U16 => map::<u16, _>(x, out, i32::from),
         Type::U32 => map::<u32, _>(x, out, i64::from),
-        Type::F16 => typed::<f16>(x).convert_to_f32_slice(typed_mut(out)),
+        Type::F16 => typed::<u16>(x).reinterpret_cast::<f16>().convert_to_f32_slice(typed_mut(out)),
         Type::BF16 => map(x, out, |bits: u16| u32::from(bits) << 16),
         Type::I32 | Type::I64 | Type::U64 | Type::F32 | Type::F64 => out.copy_from_slice(x),
     }
@@ -72,16 +72,18 @@ fn from_wide(from: Type, x: &[u8], to: Type, out: &mut [u8]) {
                 Type::U16 => map(x, out, |x: $type| x as u16),
                 Type::U32 => map(x, out, |x: $type| x as u32),
                 Type::U64 => map(x, out, |x: $type| x as u64),
-                Type::F16 => map(x, out, |x: $type| f16::from_f64(x as f64)),
-                Type::BF16 => map(x, out, |x: $type| bf16::from_f64(x as f64)),
+                Type::F16 => map(x, out, |x: $type| f16::from_f64(x as f64).to_bits()),
+                Type::BF16 => map(x, out, |x: $type| bf16::from_f64(x as f64).to_bits()),
                 Type::F32 => map(x, out, |x: $type| x as f32),
                 Type::F64 => map(x, out, |x: $type| x as f64),
             }
         };
     }
     match (from, to) {
-        (Type::F32, Type::F16) => typed_mut::<f16>(out).convert_from_f32_slice(typed(x)),
-        (Type::F32, Type::BF16) => map(x, out, bf16::from_f32),
+        (Type::F32, Type::F16) => {
+            typed_mut::<u16>(out).reinterpret_cast_mut::<f16>().convert_from_f32_slice(typed(x))
+        }
+        (Type::F32, Type::BF16) => map(x, out, |x| bf16::from_f32(x).to_bits()),
         (Type::F32, Type::I8) => map(x, out, |x| clamped(x, -128.0, 127.0) as i8),
         (Type::F32, Type::U8) => map(x, out, |x| clamped(x, 0.0, 255.0) as u8),
         (Type::I32, _) => from!(i32),

@@ -12,7 +12,7 @@ pub enum Threads {
     /// On the calling thread alone.
     One,
     /// On the current rayon pool, if the job is large enough. This is much quicker from one of the
-    /// pool's own threads (inside `ThreadPool::install` or `rayon::scope`) than from outside.
+    /// pool's own threads (inside `ThreadPool::install` or a scope) than from outside.
     Pool,
 }
 
@@ -33,7 +33,7 @@ impl Threads {
     #[inline]
     pub(crate) fn count(self, work: usize) -> usize {
         match self {
-            Self::Pool if work >= 2 * GRAIN => rayon::current_num_threads().min(work / GRAIN),
+            Self::Pool if work >= 2 * GRAIN => rayon_core::current_num_threads().min(work / GRAIN),
             _ => 1,
         }
     }
@@ -51,7 +51,7 @@ impl Threads {
         let busy = AtomicUsize::new(0);
         on_threads(threads, &|| {
             busy.fetch_add(1, Ordering::Relaxed);
-            let own = rayon::current_thread_index().unwrap_or(0);
+            let own = rayon_core::current_thread_index().unwrap_or(0);
             for share in (own..own + shares).map(|share| share % shares) {
                 let (start, end) = (share * tasks / shares, (share + 1) * tasks / shares);
                 let claims =
@@ -129,7 +129,10 @@ fn on_threads(threads: usize, worker: &(dyn Fn() + Sync)) {
     if threads == 1 {
         return worker();
     }
-    rayon::join(|| on_threads(threads / 2, worker), || on_threads(threads - threads / 2, worker));
+    rayon_core::join(
+        || on_threads(threads / 2, worker),
+        || on_threads(threads - threads / 2, worker),
+    );
 }
 
 /// An output that several threads write, each its own elements.

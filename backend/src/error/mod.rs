@@ -66,6 +66,13 @@ pub enum Error {
         /// What is wrong there.
         cause: String,
     },
+    /// A target was changed into one that cannot exist.
+    #[error("invalid target: {cause}")]
+    #[non_exhaustive]
+    InvalidTarget {
+        /// Which figure is wrong, and what it must be.
+        cause: String,
+    },
     /// The model does not fit on the target's tiles.
     #[error(transparent)]
     OutOfMemory(Box<OutOfMemory>),

@@ -6,10 +6,11 @@ mod estimate;
 mod search;
 
 use crate::{
-    Cycles, Error, Partials, Report, Target,
+    Error, Partials, Target,
     geometry::volume,
     ops::{OpGraph, translate},
     program::{Program, Step},
+    report::total_cycles,
 };
 use emit::{Plans, Thrift};
 use std::sync::Arc;
@@ -53,26 +54,25 @@ pub(crate) fn lower(
     let fitting = match first {
         // Parameters in their readers' layouts may be what left too little room to avoid a repeat.
         Some(first) if first.steps.iter().any(|step| matches!(step, Step::Repeat { .. })) => {
-            [first].into_iter().chain(frugal.next().filter(fits)).min_by_key(cycles)
+            [first].into_iter().chain(frugal.next().filter(fits)).min_by_key(total_cycles)
         }
         first => first.or_else(|| frugal.find(fits)),
     };
     // These do not depend on the size of a tile, so the memory that a report asks for is enough.
     Ok(fitting.unwrap_or_else(|| {
-        let [whole, cut] = FRUGAL_ROW_BYTES
-            .map(|bytes| attempt(&translate(graph, target, partials, bytes), 0.0, true));
-        if fits(&whole) || needed(&whole) <= needed(&cut) { whole } else { cut }
+        let [whole, cut] = FRUGAL_ROW_BYTES;
+        let mut frugal = |bytes| attempt(&translate(graph, target, partials, bytes), 0.0, true);
+        match frugal(whole) {
+            whole if fits(&whole) => whole,
+            whole => std::cmp::min_by_key(whole, frugal(cut), needed),
+        }
     }))
 }
 
 fn needed(program: &Program) -> usize {
-    program.tile_bytes().into_iter().max().unwrap_or(0)
+    program.bytes_by_tile().into_iter().max().unwrap_or(0)
 }
 
 fn fits(program: &Program) -> bool {
     program.target.tile_bytes().is_none_or(|available| needed(program) <= available)
-}
-
-fn cycles(program: &Program) -> Option<u64> {
-    Report::new(program).cycles().map(Cycles::total)
 }

@@ -269,7 +269,7 @@ impl Program {
     }
 
     /// For each tile, the end of its highest buffer: the memory that it needs.
-    pub(crate) fn tile_bytes(&self) -> Vec<usize> {
+    pub(crate) fn bytes_by_tile(&self) -> Vec<usize> {
         let mut tops = self.temporary_tops();
         for buffer in self.buffers.iter().filter(|buffer| buffer.is_resident()) {
             for index in 0..buffer.tiles {

@@ -17,7 +17,8 @@ fn reported_memory_is_the_reserve_and_what_is_touched_and_the_gaps() {
         let given = program.graph.inputs().iter().map(|it| inputs.get(&it.name).unwrap().clone());
         let touched = touched(program, &given.collect::<Vec<_>>());
         let reserve = program.target.reserved_bytes();
-        let mut is_gap: Vec<_> = memory.tile_bytes().iter().map(|&len| vec![true; len]).collect();
+        let mut is_gap: Vec<_> =
+            memory.bytes_by_tile().iter().map(|&len| vec![true; len]).collect();
         is_gap.iter_mut().for_each(|tile| tile[..reserve].fill(false));
         let mut tops = vec![reserve; is_gap.len()];
         for (id, buffer) in program.buffers() {
@@ -32,8 +33,10 @@ fn reported_memory_is_the_reserve_and_what_is_touched_and_the_gaps() {
             }
         }
 
-        assert_eq!(memory.tile_bytes(), tops, "{program}");
-        for ((touched, is_gap), &reported) in touched.iter().zip(&is_gap).zip(memory.tile_bytes()) {
+        assert_eq!(memory.bytes_by_tile(), tops, "{program}");
+        for ((touched, is_gap), &reported) in
+            touched.iter().zip(&is_gap).zip(memory.bytes_by_tile())
+        {
             let count = |flags: &[bool]| flags.iter().filter(|&&flag| flag).count();
             assert_eq!(reported, reserve + count(touched) + count(is_gap), "{program}");
             assert!(!touched[..reserve].contains(&true), "{program}");

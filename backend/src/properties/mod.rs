@@ -38,7 +38,7 @@ fn the_memory_that_a_report_asks_for_is_enough() {
     for seed in 0..TRIALS / 2 {
         let (graph, chip) = (graphs::random(seed, DType::F32).finish().0, random_chip(seed));
         let memory = |tile_bytes| {
-            let target = chip.clone().with_tile_bytes(tile_bytes);
+            let target = chip.clone().with_tile_bytes(tile_bytes).unwrap();
             Session::builder(&graph).target(target).profile().unwrap().memory().clone()
         };
         let needed = memory(chip.reserved_bytes() + 1).max_tile_bytes();
@@ -84,8 +84,9 @@ fn for_random_sessions(mut check: impl FnMut(Session, Session, &Inputs)) {
         let setup = Session::builder(&graph).partials(partials[seed as usize / 4 % 2]).threads(2);
         let roomy = setup.clone().target(chip.clone()).profile().unwrap();
         let needed = roomy.memory().max_tile_bytes() - chip.reserved_bytes();
-        let tile_bytes = chip.reserved_bytes() + needed * [100, 9, 7][seed as usize % 3] / 10;
-        let setup = setup.target(chip.with_tile_bytes(tile_bytes));
+        let tile_bytes =
+            chip.reserved_bytes() + (needed * [100, 9, 7][seed as usize % 3] / 10).max(1);
+        let setup = setup.target(chip.with_tile_bytes(tile_bytes).unwrap());
         let literal = match setup.clone().literal(true).build() {
             Err(Error::OutOfMemory(_)) => continue,
             built => built.unwrap(),

@@ -13,7 +13,7 @@ const LISTED: usize = 5;
 /// The memory that a program needs: code, parameters, temporary buffers and the gaps between them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Memory {
-    tile_bytes: Vec<usize>,
+    bytes_by_tile: Vec<usize>,
     capacity: Option<usize>,
     resident_bytes: usize,
     /// For each step.
@@ -31,7 +31,7 @@ impl Memory {
     pub(super) fn of(program: &Program) -> Self {
         let residents = program.buffers.iter().filter(|buffer| buffer.is_resident());
         let mut memory = Self {
-            tile_bytes: program.tile_bytes(),
+            bytes_by_tile: program.bytes_by_tile(),
             capacity: program.target.tile_bytes(),
             resident_bytes: residents.map(Buffer::tensor_bytes).sum(),
             live: Vec::new(),
@@ -46,23 +46,25 @@ impl Memory {
     }
 
     /// The bytes that each tile needs.
-    pub fn tile_bytes(&self) -> &[usize] {
-        &self.tile_bytes
+    pub fn bytes_by_tile(&self) -> &[usize] {
+        &self.bytes_by_tile
     }
 
     /// The first of the tiles that need the most.
     pub fn worst_tile(&self) -> usize {
-        (0..self.tile_bytes.len()).min_by_key(|&tile| Reverse(self.tile_bytes[tile])).unwrap_or(0)
+        (0..self.bytes_by_tile.len())
+            .min_by_key(|&tile| Reverse(self.bytes_by_tile[tile]))
+            .unwrap_or(0)
     }
 
     /// The bytes that the worst tile needs.
     pub fn max_tile_bytes(&self) -> usize {
-        self.tile_bytes[self.worst_tile()]
+        self.bytes_by_tile[self.worst_tile()]
     }
 
     /// The bytes that all tiles need together.
     pub fn total_bytes(&self) -> usize {
-        self.tile_bytes.iter().copied().fold(0, usize::saturating_add)
+        self.bytes_by_tile.iter().copied().fold(0, usize::saturating_add)
     }
 
     /// The size of the parameters and constants, which stay on the tiles.

@@ -13,6 +13,7 @@ pub use memory::Memory;
 pub use timing::Cycles;
 #[cfg(test)]
 pub(crate) use timing::of_step as cycles_of_step;
+pub(crate) use timing::total_cycles;
 
 use crate::{
     OutOfMemory, Target, cost,

@@ -92,6 +92,13 @@ impl Cycles {
     }
 }
 
+/// The cycles of a whole run, without the rest of a report.
+pub(crate) fn total_cycles(program: &Program) -> u64 {
+    let bodies = program.steps.iter().map(Step::unrolled);
+    let steps = bodies.flat_map(|(body, times)| body.iter().map(move |step| (step, times)));
+    steps.map(|(step, times)| of_step(program, step, times).total()).fold(0, u64::saturating_add)
+}
+
 /// The cycles of a step that runs `times` times in each of its batches, with the sync that comes
 /// before moving data.
 pub(crate) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {

@@ -1,8 +1,8 @@
 //! A report in Chrome's trace event format.
 
-use super::{Report, json, text::title, timeline::Slice, timing::Activity};
-use serde_json::{Value, json};
-use std::ops::Range;
+use super::{Report, text::title, timeline::Slice, timing::Activity};
+use nojson::{JsonObjectFormatter, object};
+use std::{fmt, ops::Range};
 
 /// Each kind of activity has a track below this one.
 const OPERATORS_TRACK: usize = 1;
@@ -14,54 +14,55 @@ impl Report {
         let slices: Vec<Slice> = self.slices().collect();
         let operators = slices.chunk_by(|a, b| a.phase.operator == b.phase.operator);
         let steps = slices.chunk_by(|a, b| a.phase.step == b.phase.step);
-        let events = self
+        let events: Vec<String> = self
             .track_names()
             .chain(operators.map(|slices| self.operator_event(slices)))
-            .chain(slices.iter().map(|slice| self.slice_event(slice)))
-            .chain(steps.map(|slices| self.memory_event(&slices[0])));
-        let events: Vec<String> = events.map(|event| json::to_string(&event)).collect();
+            .chain(slices.iter().map(|slice| self.span(slice, Some(slice.activity), &slice.cycles)))
+            .chain(steps.map(|slices| self.memory_event(&slices[0])))
+            .collect();
         format!("{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{}\n]}}\n", events.join(",\n"))
     }
 
-    fn track_names(&self) -> impl Iterator<Item = Value> {
-        let named = |what: &str, track: usize, name: &str| json!({"ph": "M", "name": what, "pid": 1, "tid": track, "args": {"name": name}});
+    fn track_names(&self) -> impl Iterator<Item = String> {
+        let named = |what: &str, track: usize, name: &str| {
+            event("M", what, track, |json| {
+                json.member("args", object(|it| it.member("name", name)))
+            })
+        };
         let tracks = Activity::ALL.map(|it| named("thread_name", track(it), it.name()));
         let process = named("process_name", OPERATORS_TRACK, self.target.name());
         [process, named("thread_name", OPERATORS_TRACK, "operators")].into_iter().chain(tracks)
     }
 
-    fn operator_event(&self, slices: &[Slice]) -> Value {
+    fn operator_event(&self, slices: &[Slice]) -> String {
         let (first, last) = (&slices[0], &slices[slices.len() - 1]);
-        self.event(first, "operator", OPERATORS_TRACK, first.cycles.start..last.cycles.end)
+        self.span(first, None, &(first.cycles.start..last.cycles.end))
     }
 
-    fn slice_event(&self, slice: &Slice) -> Value {
-        let activity = slice.activity;
-        let mut event = self.event(slice, activity.name(), track(activity), slice.cycles.clone());
-        event["args"]["turns"] = slice.phase.turns.into();
-        event
-    }
-
-    fn event(&self, first: &Slice, category: &str, track: usize, cycles: Range<u64>) -> Value {
+    /// A stretch of one activity, or else of a whole operator.
+    fn span(&self, first: &Slice, activity: Option<Activity>, cycles: &Range<u64>) -> String {
         let origin = &self.graph[first.phase.operator];
         let (start, end) = (self.nanoseconds(cycles.start), self.nanoseconds(cycles.end));
-        json!({
-            "ph": "X", "name": title(origin), "cat": category, "pid": 1, "tid": track,
-            "ts": start / 1e3, "dur": (end - start) / 1e3,
-            "args": {
-                "cycles": cycles.end - cycles.start,
-                "step": first.phase.step,
-                "source": origin.place().to_string(),
-            },
+        let arguments = object(|json| {
+            json.member("cycles", cycles.end - cycles.start)?;
+            json.member("step", first.phase.step)?;
+            json.member("source", origin.place().to_string())?;
+            json.members(activity.map(|_| ("turns", first.phase.turns)))
+        });
+        event("X", &title(origin), activity.map_or(OPERATORS_TRACK, track), |json| {
+            json.member("cat", activity.map_or("operator", Activity::name))?;
+            json.member("ts", start / 1e3)?;
+            json.member("dur", (end - start) / 1e3)?;
+            json.member("args", &arguments)
         })
     }
 
-    fn memory_event(&self, first: &Slice) -> Value {
+    fn memory_event(&self, first: &Slice) -> String {
         let live = self.memory.live[first.phase.step];
-        json!({
-            "ph": "C", "name": "live bytes", "pid": 1, "tid": OPERATORS_TRACK,
-            "ts": self.nanoseconds(first.cycles.start) / 1e3,
-            "args": {"all tiles": live.all_tiles, "worst tile": live.worst_tile},
+        let series = [("all tiles", live.all_tiles), ("worst tile", live.worst_tile)];
+        event("C", "live bytes", OPERATORS_TRACK, |json| {
+            json.member("ts", self.nanoseconds(first.cycles.start) / 1e3)?;
+            json.member("args", object(|json| json.members(series)))
         })
     }
 
@@ -69,6 +70,20 @@ impl Report {
     fn nanoseconds(&self, cycles: u64) -> f64 {
         self.target.clock_hz().map_or(0.0, |clock| (cycles as f64 / clock * 1e9).round())
     }
+}
+
+fn event(
+    phase: &str,
+    name: &str,
+    track: usize,
+    rest: impl Fn(&mut JsonObjectFormatter) -> fmt::Result,
+) -> String {
+    let event = object(|json| {
+        json.members([("ph", phase), ("name", name)])?;
+        json.members([("pid", 1), ("tid", track)])?;
+        rest(json)
+    });
+    event.to_string()
 }
 
 fn track(activity: Activity) -> usize {

@@ -69,14 +69,6 @@ pub(super) fn allocate(bytes: usize) -> Result<Buffer, Error> {
     Buffer::try_zeroed(bytes).ok_or(Error::HostMemory { bytes })
 }
 
-/// The first `bytes` of a scratch buffer, which grows if it must.
-pub(super) fn room(buffer: &mut Buffer, bytes: usize) -> Result<&mut [u8], Error> {
-    if buffer.len() < bytes {
-        *buffer = allocate(bytes)?;
-    }
-    Ok(&mut buffer[..bytes])
-}
-
 /// The elements of a view, densely.
 pub(super) fn collect(view: &kernels::View) -> Result<Buffer, Error> {
     let mut buffer = allocate(view.layout().len() * view.ty().size())?;

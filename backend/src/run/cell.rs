@@ -170,10 +170,7 @@ pub(super) fn merge_into(
         (Merge::Reduce(ReduceOp::Max), _) => BinaryOp::Max,
         (Merge::Reduce(ReduceOp::Min), _) => BinaryOp::Min,
     };
-    if spare.len() < total.len() {
-        *spare = Buffer::zeroed(total.len());
-    }
-    let before = &mut spare[..total.len()];
+    let before = spare.room(total.len());
     before.copy_from_slice(total);
     let vector = |bytes| View::dense(bridge::ty(dtype), bytes, &[part.len() / dtype.size()]);
     kernels::binary(op, &vector(before), &vector(part), total, Threads::One)

@@ -27,7 +27,7 @@ pub(crate) struct Literal {
 
 impl Literal {
     pub fn new(program: &Program) -> Result<Self, Error> {
-        let tiles = program.tile_bytes().into_iter().map(allocate);
+        let tiles = program.bytes_by_tile().into_iter().map(allocate);
         Ok(Self { tiles: tiles.collect::<Result<_, _>>()?, poison: POISON })
     }
 

@@ -1,7 +1,7 @@
 //! The code that a tile runs for a compute step: a kernel, then a chain of elementwise stages.
 
 use super::{
-    bridge::{self, room},
+    bridge::{self},
     cell::{Cell, Operands, merge_axes, merge_into},
     weights::Packed,
 };
@@ -81,13 +81,13 @@ impl Vertex {
             (Kernel::MatMul { .. } | Kernel::Conv { .. }, None) => return self.kernel(call, out),
             (_, None) if !accumulate => return self.kernel(call, out),
             (_, None) => {
-                let part = room(&mut registers.head, out.len())?;
+                let part = registers.head.room(out.len());
                 self.kernel(call, part)?;
                 merge_into(work.merge(), work.dtype, part, out, &mut registers.spare);
                 return Ok(());
             }
             (_, Some(_)) => {
-                let head = room(&mut registers.head, volume(cell.shape()) * self.head.size())?;
+                let head = registers.head.room(volume(cell.shape()) * self.head.size());
                 self.kernel(call, head)?;
                 View::dense(bridge::ty(self.head), head, cell.shape())
             }

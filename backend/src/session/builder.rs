@@ -10,10 +10,10 @@ use crate::{
     DataFlow, Error, Partials, Report, Target,
     lower::lower,
     ops::Data,
+    parallel,
     program::{BatchLoop, Program, verify},
     run::Machine,
 };
-use rayon::prelude::*;
 use std::sync::Arc;
 use tilewright_ir::{
     Bindings, Graph, HostTensor, ValidGraph, bind_shapes, training::Optimizer, validate,
@@ -187,12 +187,14 @@ impl SessionBuilder {
         let (threads, seed) = (self.start_threads()?, self.sources.seed.unwrap_or(0));
         let (machine, loaded) = threads.run(|| {
             let mut machine = Machine::new(&program, self.literal)?;
-            let parameters =
-                given.into_par_iter().zip(graph.parameters()).map(|(given, declared)| {
-                    let seeded = || initialise(declared, &graph[declared.node], seed);
-                    given.map_or_else(seeded, Ok)
-                });
-            let parameters: Vec<HostTensor> = parameters.collect::<Result<_, Error>>()?;
+            let mut parameters: Vec<_> = given.into_iter().zip(graph.parameters()).collect();
+            parallel::try_each(&mut parameters, |(values, declared)| {
+                if values.is_none() {
+                    *values = Some(initialise(declared, &graph[declared.node], seed)?);
+                }
+                Ok::<_, Error>(())
+            })?;
+            let parameters: Vec<_> = parameters.into_iter().filter_map(|it| it.0).collect();
             machine.load(&program, |data| match data {
                 Data::Parameter(position) => Some(&parameters[*position]),
                 Data::Constant(values) => Some(values),
@@ -257,7 +259,7 @@ impl SessionBuilder {
                 // Many more threads than cores would spend their time waiting for each other.
                 let cores = std::thread::available_parallelism().map_or(1, usize::from);
                 let threads = self.threads.min(MAX_THREADS_PER_CORE * cores);
-                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+                let pool = rayon_core::ThreadPoolBuilder::new().num_threads(threads).build();
                 Ok(Threads(Some(pool.map_err(|error| refusal(error.to_string()))?)))
             }
             _ => Err(refusal(format!("the limit is {MAX_THREADS}"))),

@@ -1,17 +1,15 @@
-//! The safetensors format, and the version that marks a checkpoint in it.
+//! Safetensors files, and the version that marks one as a checkpoint.
 
+use super::header::{Entry, ForeignType, Header, METADATA};
 use crate::{Error, error::Bytes};
-use safetensors::{
-    Dtype,
-    tensor::{Metadata, TensorView},
-};
 use std::{
+    cmp::Reverse,
     collections::BTreeMap,
     fs::File,
     io::{self, BufReader, Read},
     path::Path,
 };
-use tilewright_ir::{DType, HostTensor};
+use tilewright_ir::HostTensor;
 
 /// The entry of a file's metadata that holds the version. Other programs' files have none.
 const VERSION_KEY: &str = "tilewright.checkpoint";
@@ -23,20 +21,19 @@ const MAX_HEADER_BYTES: u64 = 32 << 20;
 const LENGTH_BYTES: usize = size_of::<u64>();
 
 /// Tensors by key. One of a type that graphs lack has that type in its place.
-pub(super) type Tensors = BTreeMap<String, Result<HostTensor, Dtype>>;
+pub(super) type Tensors = BTreeMap<String, Result<HostTensor, ForeignType>>;
 
 /// The tensors of a file. Nothing is allocated for a size that the file's own does not bear out.
 pub(super) fn read(path: &Path) -> Result<Tensors, Error> {
     let mut reader = Reader::open(path).map_err(Error::io(path))?;
-    let header = reader.header()?;
-    let mut layout = Vec::from_iter(header.tensors());
-    // Parsing the header has checked that the tensors follow each other without a gap.
-    layout.sort_by_key(|(_, info)| info.data_offsets);
-    let tensors = layout.into_iter().map(|(key, info)| {
-        let (start, end) = info.data_offsets;
-        let data = reader.take(end - start)?;
-        let Some(dtype) = dtype(info.dtype) else { return Ok((key, Err(info.dtype))) };
-        match HostTensor::from_bytes(dtype, &info.shape[..], data) {
+    let entries = reader.header()?.entries;
+    let tensors = entries.into_iter().map(|Entry { key, dtype, shape, bytes }| {
+        let data = reader.take(bytes.len())?;
+        let dtype = match dtype {
+            Ok(dtype) => dtype,
+            Err(foreign) => return Ok((key, Err(foreign))),
+        };
+        match HostTensor::from_bytes(dtype, shape, data) {
             Ok(values) => Ok((key, Ok(values))),
             Err(error) => Err(reader.refusal(format!("`{key}`: {error}"))),
         }
@@ -61,7 +58,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The header, which agrees with itself and with the size of the file.
-    fn header(&mut self) -> Result<Metadata, Error> {
+    fn header(&mut self) -> Result<Header, Error> {
         let start = self.take(LENGTH_BYTES)?;
         if start == b"version " {
             return Err(
@@ -69,9 +66,9 @@ impl<'a> Reader<'a> {
             );
         }
         let length = header_length(&start).map_err(|cause| self.refusal(cause))?;
-        let header: Metadata = serde_json::from_slice(&self.take(length)?)
+        let header = Header::parse(&self.take(length)?)
             .map_err(|error| self.refusal(format!("its header is damaged ({error})")))?;
-        if let Some(version) = header.metadata().as_ref().and_then(|it| it.get(VERSION_KEY)) {
+        if let Some(version) = header.metadata.get(VERSION_KEY) {
             check_version(version).map_err(|cause| self.refusal(cause))?;
         }
         match (header.data_len() as u64, self.unread) {
@@ -121,35 +118,20 @@ fn check_version(version: &str) -> Result<(), String> {
 
 /// Writes a checkpoint atomically.
 pub(super) fn write(path: &Path, tensors: &[(&str, HostTensor)]) -> io::Result<()> {
-    let views = tensors.iter().map(|(key, values)| {
-        if *key == "__metadata__" {
-            return Err(io::Error::other("safetensors keeps the name `__metadata__` for itself"));
-        }
-        let view =
-            TensorView::new(stored(values.dtype()), values.shape().into(), values.as_bytes());
-        Ok((*key, view.map_err(io::Error::other)?))
-    });
-    let views: Vec<_> = views.collect::<io::Result<_>>()?;
-    let metadata = [(VERSION_KEY.into(), VERSION.to_string())].into_iter().collect();
-    let bytes = safetensors::serialize(views, Some(metadata)).map_err(io::Error::other)?;
-    // What could not be read again must not take the place of a file that can.
-    header_length(&bytes).map_err(io::Error::other)?;
-    tilewright_ir::file::replace(path, &bytes)
-}
-
-fn dtype(stored_as: Dtype) -> Option<DType> {
-    DType::ALL.iter().copied().find(|&known| stored(known) == stored_as)
-}
-
-fn stored(dtype: DType) -> Dtype {
-    macro_rules! same_names {
-        ($($variant:ident)*) => {
-            match dtype {
-                DType::Bool => Dtype::BOOL,
-                $(DType::$variant => Dtype::$variant,)*
-                other => unreachable!("{other} has no stored form"),
-            }
-        };
+    if tensors.iter().any(|(key, _)| *key == METADATA) {
+        return Err(io::Error::other(format!(
+            "safetensors keeps the name `{METADATA}` for itself"
+        )));
     }
-    same_names!(I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64)
+    // With the widest first, after a padded header, every tensor is aligned for readers that map it.
+    let mut tensors = Vec::from_iter(tensors);
+    tensors.sort_by_key(|(key, values)| (Reverse(values.dtype().size()), *key));
+    let mut header = Header::write(&[(VERSION_KEY, VERSION.to_string())].into(), &tensors);
+    header += &" ".repeat(header.len().next_multiple_of(LENGTH_BYTES) - header.len());
+    let length = (header.len() as u64).to_le_bytes();
+    // What could not be read again must not take the place of a file that can.
+    header_length(&length).map_err(io::Error::other)?;
+    let mut parts = vec![&length, header.as_bytes()];
+    parts.extend(tensors.iter().map(|(_, values)| values.as_bytes()));
+    tilewright_ir::file::replace(path, &parts.concat())
 }

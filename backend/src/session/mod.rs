@@ -3,6 +3,7 @@
 mod builder;
 mod check;
 mod checkpoint;
+mod header;
 mod initialise;
 mod sources;
 mod state;
@@ -19,7 +20,7 @@ use crate::{
     program::{BufferId, Program},
     run::Machine,
 };
-use rayon::ThreadPool;
+use rayon_core::ThreadPool;
 use std::{
     collections::HashMap,
     fmt,
@@ -75,7 +76,7 @@ impl Threads {
         // A kernel that unwinds has changed only temporary tensors, like one that returns an error.
         let ended = panic::catch_unwind(AssertUnwindSafe(|| match &self.0 {
             Some(pool) => pool.install(job),
-            None => rayon::scope(|_| job()),
+            None => rayon_core::scope(|_| job()),
         }));
         ended.unwrap_or_else(|payload| match payload.downcast_ref() {
             Some(&Refused { bytes }) => Err(Error::HostMemory { bytes }),

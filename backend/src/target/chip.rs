@@ -62,6 +62,17 @@ pub(crate) struct VectorUnit {
 }
 
 impl Chip {
+    /// Refuses a tile that its code fills.
+    pub(super) fn check_room(&self) -> Result<(), String> {
+        let Self { tile_bytes, reserved_bytes, .. } = self;
+        let reason = || {
+            format!(
+                "`tile_bytes` ({tile_bytes}) must be more than `reserved_bytes` ({reserved_bytes})"
+            )
+        };
+        (tile_bytes > reserved_bytes).then_some(()).ok_or_else(reason)
+    }
+
     /// The bytes of a tile that tensors may use.
     pub fn usable_bytes(&self) -> usize {
         self.tile_bytes.saturating_sub(self.reserved_bytes)

@@ -2,7 +2,7 @@
 
 use super::{
     chip::Chip,
-    keys::{Field, KEYS, Key},
+    keys::{Field, KEYS, Key, real},
     preset::Preset,
 };
 use std::ops::Range;
@@ -30,7 +30,7 @@ pub(super) struct Fault {
 
 pub(super) fn write(name: &str, base: Preset, chip: Option<&Chip>) -> String {
     // A name has no control characters, so its JSON string is a TOML string too.
-    let (name, base) = (serde_json::Value::from(name), base.name());
+    let (name, base) = (nojson::Json(name), base.name());
     let mut lines = vec![
         "# A tilewright target. Only `format` is required.".to_owned(),
         format!("format = {FORMAT}"),
@@ -59,10 +59,6 @@ fn commented(line: String, comment: &str) -> String {
     if comment.is_empty() { line } else { format!("{line:<31} # {comment}") }
 }
 
-fn real(value: f64) -> String {
-    if value < 1e6 { value.to_string() } else { format!("{value:e}") }
-}
-
 pub(super) fn read(bytes: &[u8]) -> Result<Contents, Fault> {
     let file = File(bytes);
     if bytes.len() > MAX_BYTES {
@@ -85,13 +81,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<Contents, Fault> {
     let mut chip = base.chip();
     file.read_table("", root, &mut chip)?;
 
-    if let Some(Chip { tile_bytes, reserved_bytes, .. }) = chip
-        && reserved_bytes >= tile_bytes
-    {
+    if let Some(Err(reason)) = chip.as_ref().map(Chip::check_room) {
         let culprit = root.get("tile_bytes").or(root.get("reserved_bytes"));
-        let reason = format!(
-            "`tile_bytes` ({tile_bytes}) must be more than `reserved_bytes` ({reserved_bytes})"
-        );
         return Err(file.fault(culprit.map(Spanned::span).unwrap_or_default(), reason));
     }
     Ok(Contents { name, base, chip })
@@ -170,32 +161,16 @@ impl File<'_> {
                 let reason = format!("unknown key `{path:.80}`; expected {}", known.join(", "));
                 return Err(self.fault(name.span(), reason));
             }
-            if let Some(key) = KEYS.iter().find(|key| key.path == path) {
+            if let Some(key) = Key::at(&path) {
                 let no_chip = || format!("the base `host` is no chip, so it has no `{path}`");
                 let chip = chip.as_mut().ok_or_else(|| self.fault(name.span(), no_chip()))?;
-                self.read_figure(key, value, chip)?;
+                key.set(chip, number(value))
+                    .map_err(|wanted| self.refuse(&path, &wanted, value))?;
             } else if !HEADER.contains(&path.as_str()) {
                 let inner = value.get_ref().as_table();
                 let inner = inner.ok_or_else(|| self.refuse(&path, "a table", value))?;
                 self.read_table(&format!("{path}."), inner, chip)?;
             }
-        }
-        Ok(())
-    }
-
-    fn read_figure(&self, key: &Key, value: &Value, chip: &mut Chip) -> Result<(), Fault> {
-        let figure = number(value).filter(|figure| key.range.contains(figure));
-        let refusal = |kind: &str, show: fn(f64) -> String| {
-            let (least, most) = (show(*key.range.start()), show(*key.range.end()));
-            self.refuse(key.path, &format!("{kind} from {least} to {most}"), value)
-        };
-        match (key.field)(chip) {
-            Field::Whole(field) => {
-                let whole = figure.filter(|figure| figure.fract() == 0.0);
-                let refusal = || refusal("a whole number", |bound| bound.to_string());
-                *field = whole.ok_or_else(refusal)? as usize;
-            }
-            Field::Real(field) => *field = figure.ok_or_else(|| refusal("a number", real))?,
         }
         Ok(())
     }

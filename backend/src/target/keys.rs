@@ -36,6 +36,31 @@ impl Key {
     pub fn table_and_name(&self) -> (&'static str, &'static str) {
         self.path.rsplit_once('.').unwrap_or(("", self.path))
     }
+
+    pub fn at(path: &str) -> Option<&'static Self> {
+        KEYS.iter().find(|key| key.path == path)
+    }
+
+    /// The error says what the figure must be.
+    pub fn set(&self, chip: &mut Chip, figure: Option<f64>) -> Result<(), String> {
+        let figure = figure.filter(|figure| self.range.contains(figure));
+        let (least, most) = (*self.range.start(), *self.range.end());
+        match (self.field)(chip) {
+            Field::Whole(field) => {
+                let wanted = || format!("a whole number from {least} to {most}");
+                *field = figure.filter(|figure| figure.fract() == 0.0).ok_or_else(wanted)? as usize;
+            }
+            Field::Real(field) => {
+                let wanted = || format!("a number from {} to {}", real(least), real(most));
+                *field = figure.ok_or_else(wanted)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn real(value: f64) -> String {
+    if value < 1e6 { value.to_string() } else { format!("{value:e}") }
 }
 
 const TIB: f64 = (1_u64 << 40) as f64;

@@ -8,8 +8,9 @@ mod preset;
 pub(crate) use chip::{Chip, MatrixMode, VectorUnit};
 
 use crate::Error;
+use keys::Key;
 use preset::Preset;
-use std::{fs::File, io::Read, num::NonZeroU16, path::Path};
+use std::{fs::File, io::Read, path::Path};
 
 /// What a session runs on: a simulated chip, or the host's own cores.
 ///
@@ -115,17 +116,20 @@ impl Target {
         file::write(&self.name, self.base, self.chip())
     }
 
-    /// The same chip with another number of tiles. [`host`](Self::host) stays as it is.
-    #[must_use]
-    pub fn with_tiles(self, tiles: NonZeroU16) -> Self {
-        self.edit(|chip| chip.tiles = tiles.get().into())
+    /// The same chip with another number of tiles.
+    ///
+    /// # Errors
+    /// [`Error::InvalidTarget`] for [`host`](Self::host), and where a target file would be refused.
+    pub fn with_tiles(self, tiles: usize) -> Result<Self, Error> {
+        self.with("tiles", tiles)
     }
 
     /// The same chip with another size of tile, which includes the part reserved for code.
-    /// [`host`](Self::host) stays as it is.
-    #[must_use]
-    pub fn with_tile_bytes(self, bytes: usize) -> Self {
-        self.edit(|chip| chip.tile_bytes = bytes)
+    ///
+    /// # Errors
+    /// [`Error::InvalidTarget`] for [`host`](Self::host), and where a target file would be refused.
+    pub fn with_tile_bytes(self, bytes: usize) -> Result<Self, Error> {
+        self.with("tile_bytes", bytes)
     }
 
     /// The name that reports show.
@@ -178,11 +182,16 @@ impl Target {
         Ok(Self { name, base, machine: Machine::of(chip) })
     }
 
-    fn edit(mut self, change: impl FnOnce(&mut Chip)) -> Self {
-        if let Machine::Chip(chip) = &mut self.machine {
-            change(chip);
-        }
-        self
+    fn with(mut self, path: &str, figure: usize) -> Result<Self, Error> {
+        let refusal = |cause| Error::InvalidTarget { cause };
+        let Machine::Chip(chip) = &mut self.machine else {
+            return Err(refusal(format!("`host` is no chip, so it has no `{path}`")));
+        };
+        let key = Key::at(path).expect("the callers name keys");
+        key.set(chip, Some(figure as f64))
+            .map_err(|wanted| refusal(format!("`{path}` must be {wanted}, not {figure}")))?;
+        chip.check_room().map_err(refusal)?;
+        Ok(self)
     }
 }
 

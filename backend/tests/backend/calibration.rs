@@ -61,7 +61,7 @@ fn an_addition_takes_as_long_as_on_one_mk2_tile() {
         let builder = Builder::new();
         let [x, y] = ["x", "y"].map(|name| builder.input(name, DType::F32, &dims(&[len])));
         builder.output("sum", x + y);
-        let tile = Target::mk2().with_tiles(1.try_into().unwrap());
+        let tile = Target::mk2().with_tiles(1).unwrap();
         let report = Session::builder(&builder.finish()).target(tile).profile().unwrap();
         let cycles = report.cycles().unwrap().compute() as f64;
         assert!((cycles / measured - 1.0).abs() < 0.05, "{len} elements take {cycles} cycles");

@@ -156,3 +156,35 @@ fn a_newer_checkpoint_is_refused() {
         assert!(error.contains(expected), "{error}");
     }
 }
+
+#[test]
+fn the_safetensors_crate_reads_a_checkpoint_of_every_type() {
+    let (builder, file) = (tilewright_ir::Builder::new(), tempfile::NamedTempFile::new().unwrap());
+    let tensors = tilewright_ir::DType::ALL.iter().flat_map(|&dtype| {
+        [vec![3], vec![], vec![0, 2]].map(|shape| {
+            let bytes = vec![1; shape.iter().product::<usize>() * dtype.size()];
+            let name = format!("\"é\\\n{dtype}{shape:?}");
+            (name, HostTensor::from_bytes(dtype, shape, bytes).unwrap())
+        })
+    });
+    let tensors = std::collections::BTreeMap::from_iter(tensors);
+    for (name, values) in &tensors {
+        let shape = crate::harness::dims(values.shape());
+        let parameter = builder.parameter(name, values.dtype(), &shape, Default::default());
+        builder.output(&format!("{name} again"), parameter);
+    }
+    let setup = Session::builder(&builder.finish());
+    let setup = tensors.iter().fold(setup, |setup, (name, values)| setup.parameter(name, values));
+    setup.build().unwrap().save(&file).unwrap();
+
+    let bytes = std::fs::read(&file).unwrap();
+    let theirs = safetensors::SafeTensors::deserialize(&bytes).unwrap();
+    for (name, values) in &tensors {
+        let read = theirs.tensor(name).unwrap();
+        assert_eq!((read.shape(), read.data()), (values.shape(), values.as_bytes()));
+        assert_eq!(read.dtype().to_string().to_lowercase(), values.dtype().name());
+        let offset = read.data().as_ptr().addr() - bytes.as_ptr().addr();
+        assert_eq!(offset % values.dtype().size(), 0, "{name} is not aligned");
+    }
+    assert_eq!(contents(&Weights::open(&file).unwrap()), Vec::from_iter(tensors));
+}

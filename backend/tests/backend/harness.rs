@@ -1,7 +1,7 @@
 //! Builds a graph with random inputs, and requires every target to agree with the evaluator.
 
 use half::{bf16, f16};
-use std::{cell::RefCell, num::NonZeroU16};
+use std::cell::RefCell;
 use tilewright_backend::{Error, Inputs, Outputs, Session, Target};
 use tilewright_ir::{
     Bindings, Builder, DType, Dim, Graph, HostTensor, ParameterOptions, Sliding, Value, evaluate,
@@ -123,8 +123,8 @@ impl Case {
         });
         let expected = expected.unwrap();
 
-        let tiles = |count| Target::tiny().with_tiles(NonZeroU16::new(count).unwrap());
-        let cramped = tiles(5).with_tile_bytes(6 << 10);
+        let tiles = |count| Target::tiny().with_tiles(count).unwrap();
+        let cramped = tiles(5).with_tile_bytes(6 << 10).unwrap();
         let mut listings = String::new();
         for target in [Target::host(), Target::mk2(), Target::tiny(), tiles(97), cramped.clone()] {
             let setup = Session::builder(&graph).target(target.clone());

@@ -4,7 +4,6 @@ use crate::{
     harness::{agree, dims, sliding},
     models,
 };
-use std::num::NonZeroU16;
 use tilewright_backend::{Report, Session, Target};
 use tilewright_ir::{Builder, DType::F32, Graph, Value};
 
@@ -62,9 +61,10 @@ fn real_models_reach_a_fair_share_of_the_peak() {
 
 #[test]
 fn a_tight_fit_is_planned_frugally_and_stays_quick() {
-    let half = Target::mk2().with_tiles(NonZeroU16::new(736).unwrap());
-    let [roomy, tight] = [624, 256]
-        .map(|kib| profile(&models::resnet50(), 4, half.clone().with_tile_bytes(kib << 10)));
+    let half = Target::mk2().with_tiles(736).unwrap();
+    let [roomy, tight] = [624, 256].map(|kib| {
+        profile(&models::resnet50(), 4, half.clone().with_tile_bytes(kib << 10).unwrap())
+    });
     assert!(roomy.memory().max_tile_bytes() > 256 << 10 && tight.memory().fits(), "{tight}");
     assert!(tight.seconds().unwrap() < 2.0 * roomy.seconds().unwrap(), "{roomy}\n{tight}");
 }

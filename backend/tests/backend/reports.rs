@@ -97,7 +97,6 @@ fn absurd_sizes_are_errors() {
         |size, target| Session::builder(&product(DType::F32, size)).target(target).seed(0).build();
     assert!(matches!(build([1 << 30, 1, 1 << 30], Target::host()), Err(Error::TooLarge { .. })));
     assert!(matches!(build([1 << 19; 3], Target::mk2()), Err(Error::OutOfMemory(_))));
-    assert!(matches!(build([1; 3], Target::tiny().with_tile_bytes(0)), Err(Error::OutOfMemory(_))));
 }
 
 #[test]

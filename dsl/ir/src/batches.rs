@@ -1,7 +1,7 @@
 //! What a graph gives when it runs many batches in one step.
 
 use crate::{
-    DType, ErrorKind, Init, ParameterOptions, STATE_PREFIX, ValidationError,
+    DType, DiagnosticKind, Init, ParameterOptions, STATE_PREFIX, ValidationError,
     valid::{NodeId, Port, ValidGraph},
 };
 
@@ -23,7 +23,7 @@ pub fn running_sums(
     let Some(&first) = terms.first() else { return Ok(Vec::new()) };
     if let Some(&term) = terms.iter().find(|&&term| graph[term].dtype == DType::Bool) {
         let cause = "a `Sum` anchor takes floats or integers, not bool; convert with `cast`";
-        return Err(graph.mistake(term, ErrorKind::Type, cause.into()));
+        return Err(graph.mistake(term, DiagnosticKind::Type, cause.into()));
     }
     graph.extend(|extension| {
         let builder = extension.builder;

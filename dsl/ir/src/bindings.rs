@@ -1,6 +1,6 @@
 //! Values for a graph's symbols.
 
-use crate::Place;
+use crate::{Place, caller_place};
 use std::collections::BTreeMap;
 
 /// Values for a graph's symbols.
@@ -20,7 +20,7 @@ impl Bindings {
     #[must_use]
     #[track_caller]
     pub fn bind(mut self, symbol: impl Into<String>, value: usize) -> Self {
-        self.values.insert(symbol.into(), (value, Place::caller()));
+        self.values.insert(symbol.into(), (value, caller_place()));
         self
     }
 

@@ -9,7 +9,7 @@ use std::fmt;
 /// The kind of a mistake in a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum ErrorKind {
+pub enum DiagnosticKind {
     /// An operand has the wrong element type, or an argument is the wrong kind of thing.
     Type,
     /// A shape, axis, bound or other value does not fit its operator.
@@ -36,25 +36,31 @@ pub enum Failure {
     /// It has no result for its constant operands.
     Values(BadValue),
     /// Any other cause.
-    Other(ErrorKind, String),
+    Other(DiagnosticKind, String),
     /// It depends on something that failed, and that is the mistake to report.
     Poisoned,
 }
 
 impl Failure {
     /// A failure of this kind and cause.
-    pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+    pub fn new(kind: DiagnosticKind, cause: impl Into<String>) -> Self {
         Self::Other(kind, cause.into())
     }
 
-    pub(crate) fn explain(&self, origin: &Origin, symbols: &[&str]) -> Option<(ErrorKind, String)> {
+    pub(crate) fn explain(
+        &self,
+        origin: &Origin,
+        symbols: &[&str],
+    ) -> Option<(DiagnosticKind, String)> {
         match self {
             Self::Rule(fault) => {
                 let mut text = Text::EMPTY;
                 fault.write(&mut text, symbols);
-                Some((ErrorKind::Value, text.as_str().to_owned()))
+                Some((DiagnosticKind::Value, text.as_str().to_owned()))
             }
-            Self::Values(fault) => Some((ErrorKind::Value, fault.clone().at(origin).to_string())),
+            Self::Values(fault) => {
+                Some((DiagnosticKind::Value, fault.clone().at(origin).to_string()))
+            }
             Self::Other(kind, cause) => Some((*kind, cause.clone())),
             Self::Poisoned => None,
         }
@@ -70,7 +76,7 @@ impl From<Fault> for Failure {
 /// One mistake in a graph.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
-    pub(crate) kind: ErrorKind,
+    pub(crate) kind: DiagnosticKind,
     pub(crate) origin: Origin,
     pub(crate) cause: String,
     pub(crate) operands: Vec<TensorInfo>,
@@ -80,12 +86,12 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     /// One that names no operands and no calls.
-    pub(crate) fn new(kind: ErrorKind, origin: Origin, cause: String) -> Self {
+    pub(crate) fn new(kind: DiagnosticKind, origin: Origin, cause: String) -> Self {
         Self { kind, origin, cause, operands: Vec::new(), calls: Vec::new() }
     }
 
     /// What kind of mistake it is.
-    pub fn kind(&self) -> ErrorKind {
+    pub fn kind(&self) -> DiagnosticKind {
         self.kind
     }
 
@@ -141,7 +147,7 @@ pub struct ValidationError {
 }
 
 impl ValidationError {
-    pub(crate) fn one(kind: ErrorKind, origin: Origin, cause: String) -> Self {
+    pub(crate) fn one(kind: DiagnosticKind, origin: Origin, cause: String) -> Self {
         Self { diagnostics: vec![Diagnostic::new(kind, origin, cause)] }
     }
 

@@ -1,6 +1,7 @@
 //! Element types.
 
-use half::{bf16, f16};
+use half::{bf16, f16, slice::HalfFloatSliceExt};
+use std::convert::identity;
 use std::{fmt, ops::RangeInclusive};
 
 /// The element type of a tensor.
@@ -94,15 +95,15 @@ impl DType {
     pub const fn is_integer(self) -> bool {
         matches!(self.class(), DTypeClass::Int | DTypeClass::Uint)
     }
+}
 
-    /// The values of an integer type or of `bool`.
-    pub(crate) fn integer_range(self) -> RangeInclusive<i128> {
-        let values = 1 << (8 * self.size());
-        match self.class() {
-            DTypeClass::Bool => 0..=1,
-            DTypeClass::Int => -values / 2..=values / 2 - 1,
-            _ => 0..=values - 1,
-        }
+/// The values of an integer type or of `bool`.
+pub fn integer_range(dtype: DType) -> RangeInclusive<i128> {
+    let values = 1 << (8 * dtype.size());
+    match dtype.class() {
+        DTypeClass::Bool => 0..=1,
+        DTypeClass::Int => -values / 2..=values / 2 - 1,
+        _ => 0..=values - 1,
     }
 }
 
@@ -113,8 +114,9 @@ impl fmt::Display for DType {
 }
 
 mod sealed {
-    pub trait Sealed: bytemuck::NoUninit {
+    pub trait Sealed: Copy + 'static {
         fn read(bytes: &[u8]) -> Self;
+        fn bytes_of(values: &[Self]) -> &[u8];
     }
 }
 
@@ -129,12 +131,17 @@ pub trait Element: sealed::Sealed + fmt::Debug + Default + PartialOrd + Send + S
     const DTYPE: DType;
 }
 
+/// After the types: how one is made from its plain data, and how many are seen as plain data.
 macro_rules! elements {
-    ($($type:ty => $dtype:ident),*) => {$(
+    ($($type:ty => $dtype:ident),*; $read:expr, $plain:expr) => {$(
         impl sealed::Sealed for $type {
             #[inline]
             fn read(bytes: &[u8]) -> Self {
-                bytemuck::pod_read_unaligned(bytes)
+                $read(bytemuck::pod_read_unaligned(bytes))
+            }
+
+            fn bytes_of(values: &[Self]) -> &[u8] {
+                bytemuck::cast_slice($plain(values))
             }
         }
 
@@ -145,17 +152,7 @@ macro_rules! elements {
     )*};
 }
 
-elements!(i8 => I8, i16 => I16, i32 => I32, i64 => I64, u8 => U8, u16 => U16, u32 => U32);
-elements!(u64 => U64, f16 => F16, bf16 => BF16, f32 => F32, f64 => F64);
-
-impl sealed::Sealed for bool {
-    #[inline]
-    fn read(bytes: &[u8]) -> Self {
-        bytes[0] != 0
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl Element for bool {
-    const DTYPE: DType = DType::Bool;
-}
+elements!(i8 => I8, i16 => I16, i32 => I32, i64 => I64, f32 => F32; identity, identity);
+elements!(u8 => U8, u16 => U16, u32 => U32, u64 => U64, f64 => F64; identity, identity);
+elements!(f16 => F16, bf16 => BF16; Self::from_bits, HalfFloatSliceExt::reinterpret_cast);
+elements!(bool => Bool; |byte: u8| byte != 0, identity);

@@ -4,7 +4,7 @@
 //! that they read. That graph is validated and appended, so every old [`NodeId`] keeps its meaning.
 
 use crate::{
-    Bindings, Builder, Dim, ErrorKind, Origin, OriginId, ValidationError, Value,
+    Bindings, Builder, DiagnosticKind, Dim, Origin, OriginId, ValidationError, Value, origin_at,
     valid::{Node, NodeId, Parameter, Update, ValidGraph},
     validate,
 };
@@ -31,7 +31,7 @@ impl<'g> Extension<'g> {
 
     /// A use of `operator` at the place where the user wrote a node.
     pub fn origin(&self, operator: &'static str, id: NodeId) -> Origin {
-        Origin::new(operator, self.graph.origin_of(id).place.clone())
+        origin_at(operator, self.graph.origin_of(id).place.clone())
     }
 }
 
@@ -65,7 +65,7 @@ impl ValidGraph {
             places[node.index()] = stood_for.get(name).copied();
             if places[node.index()].is_none() && names.contains(name.as_str()) {
                 let cause = format!("the name `{name}` is taken");
-                return Err(added.mistake(*node, ErrorKind::Name, cause));
+                return Err(added.mistake(*node, DiagnosticKind::Name, cause));
             }
         }
         Ok(self.append(added, places))
@@ -106,7 +106,12 @@ impl ValidGraph {
     }
 
     /// A mistake at the line that made a node.
-    pub(crate) fn mistake(&self, id: NodeId, kind: ErrorKind, cause: String) -> ValidationError {
+    pub(crate) fn mistake(
+        &self,
+        id: NodeId,
+        kind: DiagnosticKind,
+        cause: String,
+    ) -> ValidationError {
         ValidationError::one(kind, self.origin_of(id).clone(), cause)
     }
 }

@@ -135,7 +135,7 @@ struct Elements<E>(Vec<E>);
 
 impl<E: Element> AsRef<[u8]> for Elements<E> {
     fn as_ref(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.0)
+        E::bytes_of(&self.0)
     }
 }
 

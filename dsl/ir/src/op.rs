@@ -1,7 +1,7 @@
 //! What a node of a [`Graph`](crate::Graph) does, while its dimensions may still be symbols.
 
 use crate::{
-    ErrorKind, Failure,
+    DiagnosticKind, Failure,
     primitive::{CompareOp, Padding, Primitive, ReduceOp, Window},
     rules::{Cut, DimOp},
     valid::NodeId,
@@ -109,7 +109,7 @@ pub enum Check {
     /// The operand has this shape, or else the cause is this text followed by the shape.
     Shape(Vec<DimId>, String),
     /// Two dimensions compare so, or else the cause is this text followed by their values.
-    Holds(DimId, CompareOp, DimId, ErrorKind, String),
+    Holds(DimId, CompareOp, DimId, DiagnosticKind, String),
     /// A dimension is not 0, or else this is the cause.
-    Nonzero(DimId, ErrorKind, String),
+    Nonzero(DimId, DiagnosticKind, String),
 }

@@ -12,12 +12,11 @@ pub enum Place {
     Node(Arc<str>),
 }
 
-impl Place {
-    /// The line that called the current `#[track_caller]` function.
-    #[track_caller]
-    pub fn caller() -> Self {
-        Self::Source(Location::caller())
-    }
+// This and `origin_at` are not methods, since users see those.
+/// The line that called the current `#[track_caller]` function.
+#[track_caller]
+pub fn caller_place() -> Place {
+    Place::Source(Location::caller())
 }
 
 impl fmt::Display for Place {
@@ -48,12 +47,12 @@ pub(crate) enum Guard {
     Finite,
 }
 
-impl Origin {
-    /// A use of `operator` without a label.
-    pub fn new(operator: impl Into<Cow<'static, str>>, place: Place) -> Self {
-        Self { operator: operator.into(), label: None, place, guard: None }
-    }
+/// A use of `operator` without a label.
+pub fn origin_at(operator: impl Into<Cow<'static, str>>, place: Place) -> Origin {
+    Origin { operator: operator.into(), label: None, place, guard: None }
+}
 
+impl Origin {
     /// The operator as the model wrote it: `matmul`, `attention`, `Gemm`.
     pub fn operator(&self) -> &str {
         &self.operator

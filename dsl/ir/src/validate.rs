@@ -1,12 +1,13 @@
 //! Validation: binds the symbols, folds constants and settles what the rules deferred.
 
 use crate::{
-    Bindings, Diagnostic, ErrorKind, Extent, Failure, Graph, HostTensor, Origin, OriginId, Place,
+    Bindings, Diagnostic, DiagnosticKind, Extent, Failure, Graph, HostTensor, OriginId, Place,
     TensorInfo, ValidationError,
     graph::{self, CallId, Parts},
     host_tensor::byte_size,
     infer::{Operands, fold, primitive_of, shape_of},
     op::{DimExpr, DimId, Op},
+    origin_at,
     primitive::Primitive,
     rules::{Judge, Poly, Shape, Symbols},
     valid::{Node, NodeId, Parameter, Port, Update, ValidGraph},
@@ -26,6 +27,22 @@ impl Graph {
     /// Every independent mistake in the graph or the bindings.
     pub fn check(&self, bindings: &Bindings) -> Result<(), ValidationError> {
         validate(self, bindings).map(drop)
+    }
+
+    /// Checks what can be checked while the symbols are open.
+    ///
+    /// # Errors
+    /// Every independent mistake that shows without their values.
+    pub fn check_open(&self) -> Result<(), ValidationError> {
+        let Err(error) = self.check(&Bindings::new()) else { return Ok(()) };
+        let mut diagnostics = error.diagnostics.clone();
+        diagnostics.retain(|found| found.kind() != DiagnosticKind::UnboundSymbol);
+        let has_failed = Parts::of(self).nodes.iter().any(|node| matches!(node.op, Op::Failed(_)));
+        match diagnostics.is_empty() {
+            false => Err(ValidationError { diagnostics }),
+            true if has_failed => Err(error),
+            true => Ok(()),
+        }
     }
 
     /// The [`outputs`](Self::outputs) once the symbols are bound, when every length is a number.
@@ -103,7 +120,7 @@ impl<'a> Validator<'a> {
             DimExpr::Apply(op, a, b) => {
                 let (a, b) = (self.dims[a.index()].clone()?, self.dims[b.index()].clone()?);
                 if let Some(cause) = op.refusal(&Poly::int(b)) {
-                    return Err(Failure::new(ErrorKind::Value, cause));
+                    return Err(Failure::new(DiagnosticKind::Value, cause));
                 }
                 op.on_numbers(a, b).ok_or_else(too_large)
             }
@@ -116,7 +133,7 @@ impl<'a> Validator<'a> {
                 value.ok_or_else(|| {
                     let source = self.graph.describe(node);
                     let cause = format!("a dimension comes from {source}, which is not constant");
-                    Failure::new(ErrorKind::NotConstant, cause)
+                    Failure::new(DiagnosticKind::NotConstant, cause)
                 })
             }
         }
@@ -211,7 +228,7 @@ impl<'a> Validator<'a> {
         {
             // The mistake that poisoned it is recorded in some other graph.
             let failure =
-                Failure::new(ErrorKind::ForeignTensor, "a dimension belongs to another graph");
+                Failure::new(DiagnosticKind::ForeignTensor, "a dimension belongs to another graph");
             self.report(self.graph.nodes[first].origin, &failure);
         }
         let Self { graph, resolved, nodes, diagnostics, .. } = self;
@@ -252,25 +269,25 @@ fn shape_of_node(node: &Node) -> Shape {
 }
 
 fn too_large() -> Failure {
-    Failure::new(ErrorKind::TooLarge, "a size overflows")
+    Failure::new(DiagnosticKind::TooLarge, "a size overflows")
 }
 
 /// Symbols without a value, and values without a symbol.
 fn check_bindings(graph: &Parts, bindings: &Bindings) -> Vec<Diagnostic> {
     let diagnostic = |kind, operator: &'static str, place: &Place, cause| {
-        Diagnostic::new(kind, Origin::new(operator, place.clone()), cause)
+        Diagnostic::new(kind, origin_at(operator, place.clone()), cause)
     };
     let unbound = graph.symbols.iter().filter(|symbol| bindings.get(&symbol.name).is_none());
     let unbound = unbound.map(|graph::Symbol { name, place }| {
         let cause = format!("`{name}` has no value; bind it to a size");
-        diagnostic(ErrorKind::UnboundSymbol, "symbol", place, cause)
+        diagnostic(DiagnosticKind::UnboundSymbol, "symbol", place, cause)
     });
     let names: Vec<&str> = graph.symbols.iter().map(|symbol| symbol.name.as_str()).collect();
     let unknown = bindings.values.iter().filter(|(name, _)| !names.contains(&name.as_str()));
     let unknown = unknown.map(|(name, (_, place))| {
         let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         let cause = format!("the graph has no symbol `{name}` (it has {known})");
-        diagnostic(ErrorKind::Name, "bind", place, cause)
+        diagnostic(DiagnosticKind::Name, "bind", place, cause)
     });
     unbound.chain(unknown).collect()
 }

@@ -120,7 +120,9 @@ pub(crate) fn sorted(steps: Vec<Step>) -> Result<Vec<Step>, Error> {
         while !std::mem::replace(&mut seen[stuck], true) {
             stuck = sources(stuck).find(|&source| awaited[source] > 0).unwrap_or(stuck);
         }
-        return Err(Error::Malformed(format!("node `{}` is part of a cycle", steps[stuck].name)));
+        return Err(Error::Malformed {
+            cause: format!("node `{}` is part of a cycle", steps[stuck].name),
+        });
     }
     let mut steps: Vec<Option<Step>> = steps.into_iter().map(Some).collect();
     Ok(order.into_iter().filter_map(|index| steps[index].take()).collect())

@@ -19,14 +19,26 @@ pub enum Error {
         cause: io::Error,
     },
     /// The input is empty, or a name, shape or value does not fit the model.
-    #[error("{0}")]
-    InvalidArgument(String),
-    /// The input is not a protobuf message of the expected kind. The text gives the place.
-    #[error("cannot parse ONNX: {0}")]
-    Parse(String),
+    #[error("{cause}")]
+    #[non_exhaustive]
+    InvalidArgument {
+        /// What is wrong and where, in words.
+        cause: String,
+    },
+    /// The input is not a protobuf message of the expected kind.
+    #[error("cannot parse ONNX: {cause}")]
+    #[non_exhaustive]
+    Parse {
+        /// What is wrong and where, in words.
+        cause: String,
+    },
     /// The input parses, but breaks a rule of ONNX: a cycle, an undefined name, short data.
-    #[error("malformed ONNX: {0}")]
-    Malformed(String),
+    #[error("malformed ONNX: {cause}")]
+    #[non_exhaustive]
+    Malformed {
+        /// What is wrong and where, in words.
+        cause: String,
+    },
     /// A tensor's external data is missing, too short, or outside the model's folder.
     #[error("tensor `{tensor}`: external data `{location}`: {cause}")]
     #[non_exhaustive]
@@ -39,14 +51,22 @@ pub enum Error {
         cause: String,
     },
     /// The input is past a limit of size or nesting.
-    #[error("too large: {0}")]
-    TooLarge(String),
+    #[error("too large: {cause}")]
+    #[non_exhaustive]
+    TooLarge {
+        /// What is wrong and where, in words.
+        cause: String,
+    },
     /// The model uses what tilewright does not support. Every such place is listed.
     #[error("{}", list(.0))]
     Unsupported(Vec<Unsupported>),
     /// The graph has a mistake, lacks a parameter's value, or has no form in ONNX.
-    #[error("cannot export: {0}")]
-    Export(String),
+    #[error("cannot export: {cause}")]
+    #[non_exhaustive]
+    Export {
+        /// What is wrong and where, in words.
+        cause: String,
+    },
 }
 
 /// The message, so that an error returned from `main` or unwrapped is readable.

@@ -40,10 +40,12 @@ impl NodeBudget {
         if nodes <= self.0 {
             return Ok(());
         }
-        Err(Error::TooLarge(format!(
-            "node `{name}` takes the model past {MAX_NODES} nodes, counting those of inlined \
+        Err(Error::TooLarge {
+            cause: format!(
+                "node `{name}` takes the model past {MAX_NODES} nodes, counting those of inlined \
              functions and unrolled loops"
-        )))
+            ),
+        })
     }
 
     pub(crate) fn spend(&mut self, nodes: usize, name: &str) -> Result<(), Error> {
@@ -78,8 +80,8 @@ impl EntryCount {
         } else {
             return Ok(());
         };
-        Err(Error::TooLarge(format!(
-            "by node `{name}`, {what} to over {most} primitives and dimensions"
-        )))
+        Err(Error::TooLarge {
+            cause: format!("by node `{name}`, {what} to over {most} primitives and dimensions"),
+        })
     }
 }

@@ -39,6 +39,8 @@ pub struct Model {
     /// Those that have not been given a value.
     inputs: Vec<Port>,
     outputs: Vec<Port>,
+    /// Every listed input, with or without an initializer or a value.
+    declared: HashMap<String, Port>,
     values: HashMap<TensorId, HostTensor>,
 }
 
@@ -48,8 +50,6 @@ struct Structure {
     names: Vec<String>,
     /// The inputs and initializers of the main graph.
     leaves: HashMap<String, TensorId>,
-    /// Every listed input, with or without an initializer.
-    declared: HashMap<String, Port>,
     must_be_constant: HashSet<TensorId>,
 }
 
@@ -68,7 +68,9 @@ impl Model {
         let extension = path.extension().unwrap_or_default();
         let proto = if TEXT_EXTENSIONS.iter().any(|text| extension.eq_ignore_ascii_case(text)) {
             let text = str::from_utf8(&data);
-            parse(text.map_err(|cause| Error::Parse(format!("save the text as UTF-8: {cause}")))?)
+            parse(text.map_err(|cause| Error::Parse {
+                cause: format!("save the text as UTF-8: {cause}"),
+            })?)
         } else {
             decode(data)
         };
@@ -95,7 +97,8 @@ impl Model {
 
     fn new(proto: &ModelProto, files: ExternalFiles) -> Result<Self, Error> {
         let graph = proto.graph.as_ref();
-        let graph = graph.ok_or_else(|| Error::Malformed("the model has no graph".into()))?;
+        let graph =
+            graph.ok_or_else(|| Error::Malformed { cause: "the model has no graph".into() })?;
         let (body, names) = resolve(proto, graph, TensorReader::new(files))?;
         let leaves = body.initializers.iter().map(|(id, _)| id).chain(&body.inputs);
         let leaves = leaves.map(|&id| (names[id.0].clone(), id)).collect();
@@ -104,7 +107,8 @@ impl Model {
         let inputs = body.inputs.iter().map(|id| declared[&names[id.0]].clone()).collect();
         let must_be_constant = import::must_be_constant(&body);
         Ok(Self {
-            structure: Arc::new(Structure { body, names, leaves, declared, must_be_constant }),
+            structure: Arc::new(Structure { body, names, leaves, must_be_constant }),
+            declared,
             inputs,
             outputs: graph.output.iter().map(Port::output).collect(),
             values: HashMap::new(),
@@ -144,7 +148,7 @@ impl Model {
             .get(name)
             .ok_or_else(|| self.unknown("input or initializer", name))?;
         let open = self.inputs.iter().find(|input| input.name == name);
-        let port = open.or(structure.declared.get(name)).cloned().unwrap_or_else(|| {
+        let port = open.or(self.declared.get(name)).cloned().unwrap_or_else(|| {
             // Initializers are numbered first.
             let stored = structure.body.initializers[id.0].1.as_ref();
             let shape = stored.ok().map(|stored| fixed(stored.shape()));
@@ -152,7 +156,9 @@ impl Model {
             Port { name: name.to_owned(), dtype, shape }
         });
         if port.dtype.as_ref().map_or(true, |dtype| dtype.is_some_and(|d| d != value.dtype())) {
-            return Err(Error::InvalidArgument(format!("the model has {port}, not {value:?}")));
+            return Err(Error::InvalidArgument {
+                cause: format!("the model has {port}, not {value:?}"),
+            });
         }
         self.fit(&port, value.shape())?;
         self.inputs.retain(|input| input.name != name);
@@ -197,16 +203,17 @@ impl Model {
             _ => *extent == Extent::Fixed(len),
         });
         if !fits || declared.len() != shape.len() {
-            return Err(Error::InvalidArgument(format!(
-                "the model has {port}, not the shape {shape:?}"
-            )));
+            return Err(Error::InvalidArgument {
+                cause: format!("the model has {port}, not the shape {shape:?}"),
+            });
         }
         self.bind(&bound);
         Ok(())
     }
 
     fn bind(&mut self, symbols: &HashMap<&str, usize>) {
-        let ports = self.inputs.iter_mut().chain(&mut self.outputs);
+        let ports =
+            self.inputs.iter_mut().chain(&mut self.outputs).chain(self.declared.values_mut());
         for extent in ports.flat_map(|port| port.shape.iter_mut().flatten()) {
             if let Extent::Symbolic(symbol) = extent
                 && let Some(&len) = symbols.get(symbol.as_str())
@@ -219,7 +226,9 @@ impl Model {
     fn unknown(&self, what: &str, name: &str) -> Error {
         let inputs: Vec<String> = self.inputs.iter().map(Port::to_string).collect();
         let inputs = if inputs.is_empty() { "none".to_owned() } else { inputs.join(", ") };
-        Error::InvalidArgument(format!("the model has no {what} `{name}` (its inputs: {inputs})"))
+        Error::InvalidArgument {
+            cause: format!("the model has no {what} `{name}` (its inputs: {inputs})"),
+        }
     }
 
     /// Imports the model. Symbolic dimensions stay open, weights become parameters that have
@@ -261,9 +270,11 @@ fn parse(text: &str) -> Result<ModelProto, Error> {
 /// What a failed download or checkout leaves in a model's place.
 fn refuse_placeholder(data: &[u8]) -> Result<(), Error> {
     if data.is_empty() {
-        Err(Error::InvalidArgument("the model is empty".into()))
+        Err(Error::InvalidArgument { cause: "the model is empty".into() })
     } else if data.starts_with(b"version https://git-lfs") {
-        Err(Error::Parse("this is a Git LFS pointer; fetch the model with `git lfs pull`".into()))
+        Err(Error::Parse {
+            cause: "this is a Git LFS pointer; fetch the model with `git lfs pull`".into(),
+        })
     } else {
         Ok(())
     }

@@ -56,8 +56,8 @@ impl Scope<'_> {
             return Ok(None);
         }
         let mut scopes = std::iter::successors(Some(self), |scope| scope.outer);
-        scopes.find_map(|scope| scope.tensors.get(name).copied()).ok_or_else(|| {
-            Error::Malformed(format!("`{user}` uses the tensor `{name}`, which nothing defines"))
+        scopes.find_map(|scope| scope.tensors.get(name).copied()).ok_or_else(|| Error::Malformed {
+            cause: format!("`{user}` uses the tensor `{name}`, which nothing defines"),
         })
     }
 
@@ -82,7 +82,7 @@ impl Frame<'_> {
         if self.depth == MAX_NESTING {
             let cause =
                 format!("at `{node}`, subgraphs and functions nest over {MAX_NESTING} deep");
-            return Err(Error::TooLarge(cause));
+            return Err(Error::TooLarge { cause });
         }
         Ok(Self { depth: self.depth + 1, ..self })
     }
@@ -107,7 +107,9 @@ impl Resolver<'_> {
     ) -> Result<TensorId, Error> {
         let id = TensorId(self.names.len());
         if scope.tensors.insert(name, Some(id)).is_some() {
-            return Err(Error::Malformed(format!("the tensor `{name}` is defined twice")));
+            return Err(Error::Malformed {
+                cause: format!("the tensor `{name}` is defined twice"),
+            });
         }
         self.names.push(format!("{}{name}", frame.prefix));
         Ok(id)
@@ -141,7 +143,7 @@ impl Resolver<'_> {
         self.nodes(&graph.node, &mut scope, frame, &mut steps)?;
         let outputs = graph.output.iter().map(|output| {
             let id = scope.find(&output.name, "the list of outputs")?;
-            id.ok_or_else(|| Error::Malformed("an output of a graph has no name".into()))
+            id.ok_or_else(|| Error::Malformed { cause: "an output of a graph has no name".into() })
         });
         let outputs: Vec<TensorId> = outputs.collect::<Result<_, _>>()?;
         let read = steps.iter().flat_map(Step::reads).chain(outputs.iter().copied());
@@ -173,7 +175,7 @@ impl Resolver<'_> {
             if ports > MAX_PORTS {
                 let cause =
                     format!("node `{name}` has over {MAX_PORTS} inputs, outputs and attributes");
-                return Err(Error::TooLarge(cause));
+                return Err(Error::TooLarge { cause });
             }
             let domain = domain(&node.domain);
             let mut step = Step {
@@ -193,6 +195,11 @@ impl Resolver<'_> {
             self.budget.spend(step.weight, &step.name)?;
             match self.functions.get(&(domain, &node.op_type, &node.overload)).copied() {
                 Some(function) => self.inline(function, step, frame, steps)?,
+                None if domain.is_empty() && !frame.opsets.contains_key(domain) => {
+                    let cause =
+                        format!("no `opset_import` gives a version for node `{}`", step.name);
+                    return Err(Error::Malformed { cause });
+                }
                 None => steps.push(step),
             }
         }
@@ -216,11 +223,8 @@ impl Resolver<'_> {
         caller: Frame,
         steps: &mut Vec<Step>,
     ) -> Result<(), Error> {
-        let malformed = |cause: &str| {
-            Error::Malformed(format!(
-                "node `{}`: the function `{}` {cause}",
-                call.name, function.name
-            ))
+        let malformed = |cause: &str| Error::Malformed {
+            cause: format!("node `{}`: the function `{}` {cause}", call.name, function.name),
         };
         if call.inputs.len() > function.input.len() || call.outputs.len() > function.output.len() {
             return Err(malformed("has fewer inputs or outputs than its call"));

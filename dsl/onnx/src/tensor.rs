@@ -20,7 +20,7 @@ pub fn read_tensor(path: impl AsRef<Path>) -> Result<HostTensor, Error> {
     let path = path.as_ref();
     let proto = TensorProto::from_bytes(std::fs::read(path).map_err(file::at(path))?.into())?;
     if proto.data_type.is_none() {
-        return Err(Error::Parse(format!("{} holds no tensor", path.display())));
+        return Err(Error::Parse { cause: format!("{} holds no tensor", path.display()) });
     }
     let stored = TensorReader::new(ExternalFiles::beside(path)).dense(&proto)?;
     stored.map_err(|cause| Error::Unsupported(vec![Unsupported::tensor(&proto.name, cause)]))
@@ -89,7 +89,9 @@ impl TensorReader {
 
     pub(crate) fn sparse(&mut self, proto: &SparseTensorProto) -> Result<Stored, Error> {
         let (Some(values), Some(indices)) = (&proto.values, &proto.indices) else {
-            return Err(Error::Malformed("a sparse tensor lacks its values or indices".into()));
+            return Err(Error::Malformed {
+                cause: "a sparse tensor lacks its values or indices".into(),
+            });
         };
         let name = &values.name;
         let (values, indices) = match (self.dense(values)?, self.dense(indices)?) {
@@ -97,11 +99,10 @@ impl TensorReader {
             (Err(cause), _) | (_, Err(cause)) => return Ok(Err(cause)),
         };
         let (shape, size) = measure(name, &proto.dims, values.dtype())?;
-        self.sparse_bytes_left = self.sparse_bytes_left.checked_sub(size).ok_or_else(|| {
-            Error::TooLarge(format!(
-                "with `{name}`, sparse tensors fill over {MAX_SPARSE_BYTES} bytes"
-            ))
-        })?;
+        self.sparse_bytes_left =
+            self.sparse_bytes_left.checked_sub(size).ok_or_else(|| Error::TooLarge {
+                cause: format!("with `{name}`, sparse tensors fill over {MAX_SPARSE_BYTES} bytes"),
+            })?;
 
         // An index is one row-major position, or one position for each axis.
         let width = values.dtype().size();
@@ -128,7 +129,7 @@ impl TensorReader {
 }
 
 fn malformed(name: &str, cause: &str) -> Error {
-    Error::Malformed(format!("tensor `{name}`: {cause}"))
+    Error::Malformed { cause: format!("tensor `{name}`: {cause}") }
 }
 
 /// The shape, and its size in bytes.

@@ -7,11 +7,11 @@ use super::{
     syntax::{dim, recorded},
 };
 use crate::{
-    Builder, Dim, IntoAxis, IntoClass, IntoDim, IntoList, IntoScalar, IntoShape, Number, Operand,
+    Builder, Dim, IntoAxis, IntoClass, IntoDim, IntoList, IntoScalar, IntoShape, Numeric, Operand,
     SameType, Scalar, Tensor, element::Instance, list::list_length, operand::Given,
 };
 use tilewright_ir::{
-    self as ir, DType, Element, ErrorKind, Failure,
+    self as ir, DType, DiagnosticKind, Element, Failure,
     rules::{self, Judge, Poly, Symbols},
 };
 
@@ -37,7 +37,7 @@ pub fn stack<'g, E>(
 
 /// The sum of one or more tensors, which broadcast.
 #[track_caller]
-pub fn add_n<'g, E: Number>(g: &'g Builder, terms: impl IntoList<Tensor<'g, E>>) -> Tensor<'g, E> {
+pub fn add_n<'g, E: Numeric>(g: &'g Builder, terms: impl IntoList<Tensor<'g, E>>) -> Tensor<'g, E> {
     g.add_n(terms)
 }
 
@@ -194,7 +194,7 @@ pub fn rev<T>(_: &Builder, list: impl IntoList<T>) -> Vec<T> {
 /// Every `step`th item.
 #[track_caller]
 pub fn step_by<'g, T>(g: &'g Builder, list: impl IntoList<T>, step: impl IntoDim<'g>) -> Vec<T> {
-    let zero = || Failure::new(ErrorKind::Value, "the step is 0");
+    let zero = || Failure::new(DiagnosticKind::Value, "the step is 0");
     let step = list_length(step.into_dim(), "the step")
         .and_then(|step| (step > 0).then_some(step).ok_or_else(zero));
     list.into_list().into_iter().step_by(recorded(g, "step_by", step).unwrap_or(1)).collect()

@@ -9,7 +9,7 @@ use super::{
     unify::Expectation,
 };
 use crate::{Builder, Dim};
-use tilewright_ir::{self as ir, Origin, Place};
+use tilewright_ir::{self as ir, Origin, Place, caller_place, origin_at};
 
 /// Lets a body return `impl Is<T>`. A constant that needs the size of that type is not evaluated
 /// if the body has a type error, which is how the replay stays silent on what rustc reports.
@@ -38,12 +38,12 @@ impl<'g> Call<'g> {
         let builder = arguments.iter().find_map(View::builder);
         // Only empty lists name no graph. Whatever is built from them is refused as foreign.
         let builder = builder.unwrap_or_else(|| Box::leak(Box::default()));
-        let place = Place::caller();
+        let place = caller_place();
         builder.enter_call(signature.name, place.clone());
         let mut sizes = Sizes::unbound(signature.variables.len());
         sizes.bind_members(signature.arguments, arguments);
         for (member, view) in signature.arguments.iter().zip(arguments) {
-            let origin = Origin::new(signature.name, place.clone());
+            let origin = origin_at(signature.name, place.clone());
             let subject = &format!("argument `{}`", member.name);
             Expectation { builder, sizes: &sizes, origin, subject, is_argument: true }
                 .check(&member.ty, view);
@@ -52,7 +52,7 @@ impl<'g> Call<'g> {
     }
 
     /// Starts the graph's own function. `known` has each variable that is no symbol, in order.
-    pub fn root(builder: &'g Builder, signature: &'static Signature, known: &[usize]) -> Self {
+    pub fn root(builder: &'g Builder, signature: &'static Signature, known: &[i128]) -> Self {
         let mut known = known.iter().map(|&value| ir::Dim::from_integer(value));
         let variables = signature.variables.iter().map(|&(name, kind, place)| match kind {
             VariableKind::Symbol => Some(builder.0.symbol_at(name, Place::Source(place))),
@@ -86,7 +86,7 @@ impl<'g> Call<'g> {
             Some(caller) if self.signature.is_transparent => caller.clone(),
             _ => Place::Source(self.signature.result_place),
         };
-        let origin = Origin::new(self.signature.name, place);
+        let origin = origin_at(self.signature.name, place);
         self.expectation(origin, "the result").check(&self.signature.result, &mut result.view());
     }
 
@@ -120,7 +120,7 @@ impl<'g> Call<'g> {
     /// `value`, which `operator` declares to have the type `ty`.
     #[track_caller]
     pub fn expect<T: Item<'g>>(&self, operator: &'static str, ty: &Type, mut value: T) -> T {
-        self.expectation(Origin::new(operator, Place::caller()), "the value")
+        self.expectation(origin_at(operator, caller_place()), "the value")
             .check(ty, &mut value.view());
         value
     }
@@ -146,7 +146,7 @@ impl<'g> Call<'g> {
         sizes.bind_members(ty.fields, &views);
         for (field, view) in ty.fields.iter().zip(&mut views) {
             let (origin, subject) =
-                (Origin::new(ty.name, Place::caller()), &format!("field `{}`", field.name));
+                (origin_at(ty.name, caller_place()), &format!("field `{}`", field.name));
             Expectation { builder, sizes: &sizes, origin, subject, is_argument: false }
                 .check(&field.ty, view);
         }

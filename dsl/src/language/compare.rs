@@ -5,7 +5,7 @@ use super::{
     item::{Item, View},
 };
 use crate::{Builder, Dim, Operand, Scalar, Tensor};
-use tilewright_ir::{self as ir, DType, Element, ErrorKind, primitive::CompareOp};
+use tilewright_ir::{self as ir, DType, DiagnosticKind, Element, primitive::CompareOp};
 
 /// `Output` is a parameter because rustc reports an associated type that fails a second time.
 #[diagnostic::on_unimplemented(
@@ -35,7 +35,7 @@ impl<'g> Compare<Self, Condition<'g>> for Scalar<'g> {
     fn compare(self, op: CompareOp, right: Self) -> Condition<'g> {
         let Some((left, right)) = self.get().zip(right.get()) else {
             return Condition(ir::Dim::invalid(
-                ErrorKind::NotConstant,
+                DiagnosticKind::NotConstant,
                 "a float depends on a symbol",
             ));
         };
@@ -144,7 +144,9 @@ pub fn assert_compares<'g, R: Item<'g>, Output: IntoCondition<'g>>(
 ) {
     if let (View::Integer(left), View::Integer(right)) = (left.view(), right.view()) {
         let cause = || claim.to_owned();
-        g.0.operator("assert", &[], || g.0.require((left, op, right), ErrorKind::Assertion, cause));
+        g.0.operator("assert", &[], || {
+            g.0.require((left, op, right), DiagnosticKind::Assertion, cause)
+        });
     } else {
         assert_holds(g, left.compare(op, right), claim);
     }
@@ -153,5 +155,5 @@ pub fn assert_compares<'g, R: Item<'g>, Output: IntoCondition<'g>>(
 #[track_caller]
 pub fn assert_holds<'g>(g: &'g Builder, condition: impl IntoCondition<'g>, claim: &str) {
     let holds = condition.into_condition().0;
-    g.0.operator("assert", &[], || g.0.require_nonzero(holds, ErrorKind::Assertion, claim));
+    g.0.operator("assert", &[], || g.0.require_nonzero(holds, DiagnosticKind::Assertion, claim));
 }

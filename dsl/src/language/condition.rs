@@ -4,11 +4,17 @@ use crate::{Operand, SliceBound, element::Instance, operand::Given};
 use std::ops;
 use tilewright_ir::{self as ir, DType, primitive::CompareOp};
 
-/// A `bool` that may depend on symbols, as a dimension that is 0 or 1.
+/// A `bool` that may depend on symbols. It is what `bool` means inside `graph!`.
+// It is kept as a dimension that is 0 or 1.
 #[derive(Clone, Copy, Debug)]
 pub struct Condition<'g>(pub(super) ir::Dim<'g>);
 
 impl<'g> Condition<'g> {
+    /// Its value, unless that depends on a symbol.
+    pub fn get(self) -> Option<bool> {
+        self.0.get().map(|value| value != 0)
+    }
+
     pub(super) fn compare(left: ir::Dim<'g>, op: CompareOp, right: ir::Dim<'g>) -> Self {
         if let Some(answer) = left.compare(op, right) {
             return answer.into_condition();
@@ -39,6 +45,7 @@ impl ops::Not for Condition<'_> {
     label = "compare dimensions or constants; choose between tensors with `select`"
 )]
 pub trait IntoCondition<'g> {
+    #[doc(hidden)]
     fn into_condition(self) -> Condition<'g>;
 }
 

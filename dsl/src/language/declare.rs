@@ -6,7 +6,9 @@ use super::{
 };
 use crate::list::list_length;
 use std::panic::Location;
-use tilewright_ir::{self as ir, DType, ErrorKind, Failure, Origin, ParameterOptions, Place};
+use tilewright_ir::{
+    self as ir, DType, DiagnosticKind, Failure, ParameterOptions, Place, origin_at,
+};
 
 /// A place for a value of some declared type.
 #[derive(Clone)]
@@ -72,7 +74,7 @@ impl<'g> Slot<'g> {
 
     fn declare(&self, build: impl FnOnce() -> ir::Built<'g>) -> ir::Value<'g> {
         let operator = if self.parameter.is_some() { "parameter" } else { "input" };
-        self.builder.operator_at(Origin::new(operator, Place::Source(self.place)), &[], build)
+        self.builder.operator_at(origin_at(operator, Place::Source(self.place)), &[], build)
     }
 
     pub(super) fn tensor(&self, dtype: DType) -> ir::Value<'g> {
@@ -82,7 +84,7 @@ impl<'g> Slot<'g> {
             };
             if leading.is_some() {
                 let cause = format!("`{}` has leading axes, so its rank is not known", self.name);
-                return Err(Failure::new(ErrorKind::Value, cause));
+                return Err(Failure::new(DiagnosticKind::Value, cause));
             }
             let shape: Vec<_> = dims.iter().map(|dim| self.sizes.value(dim)).collect();
             Ok(match self.parameter.clone() {

@@ -7,10 +7,10 @@ use super::{
     sizes::Sizes,
 };
 use crate::{Builder, IntoShape};
-use tilewright_ir::{ErrorKind, Failure};
+use tilewright_ir::{DiagnosticKind, Failure};
 
 /// A struct of parameters. `graph!` implements it for each struct that it defines, and nothing
-/// else may. [`Builder::parameters`] makes one in plain Rust.
+/// else may. [`Builder::parameter_struct`] makes one in plain Rust.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a struct of parameters",
     label = "define it inside `graph!`"
@@ -34,17 +34,21 @@ impl Builder {
     /// use tilewright::prelude::*;
     ///
     /// let g = Builder::new();
-    /// let layer: nn::Linear = g.parameters("head", [784, 10]);
+    /// let layer: nn::Linear = g.parameter_struct("head", [784, 10]);
     /// g.output("y", nn::linear(g.input("x", [32, 784]), layer));
     /// assert_eq!(g.finish().parameters()[1].to_string(), "head.bias: f32[10]");
     /// ```
     #[track_caller]
-    pub fn parameters<'g, P: Parameters<'g>>(&'g self, name: &str, sizes: impl IntoShape<'g>) -> P {
+    pub fn parameter_struct<'g, P: Parameters<'g>>(
+        &'g self,
+        name: &str,
+        sizes: impl IntoShape<'g>,
+    ) -> P {
         let (dims, ty) = (sizes.into_dims(), P::TYPE);
         let slot = Slot::root(&self.0, name, Sizes::default());
         if dims.len() != ty.variables.len() {
             let cause = format!("`{}` takes [{}], not {dims:?}", ty.name, ty.variables.join(", "));
-            self.0.fail("parameters", Failure::new(ErrorKind::Value, cause));
+            self.0.fail("parameters", Failure::new(DiagnosticKind::Value, cause));
             return P::declare(&slot);
         }
         P::from_fields(&slot.fields_of(ty, &dims))

@@ -5,9 +5,9 @@ use super::{
     signature::{Leading, MAX_PACKS, MAX_STRUCT_SIZES, Size, StructType, Variable},
 };
 use std::fmt;
-use tilewright_ir::{self as ir, Dim, ErrorKind};
+use tilewright_ir::{self as ir, DiagnosticKind, Dim};
 
-const UNDETERMINED: Dim = Dim::invalid(ErrorKind::Value, "no argument determines a dimension");
+const UNDETERMINED: Dim = Dim::invalid(DiagnosticKind::Value, "no argument determines a dimension");
 
 #[derive(Clone, Default)]
 pub(super) struct Sizes<'g> {

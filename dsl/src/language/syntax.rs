@@ -10,7 +10,7 @@ use crate::{
     list::list_length,
 };
 use tilewright_ir::{
-    ErrorKind, Failure, each,
+    DiagnosticKind, Failure, each,
     rules::{self, Fault, Judge, Poly, Ruling, Symbols},
 };
 
@@ -78,7 +78,7 @@ pub fn splice<'g, const N: usize>(parts: [Vec<Dim<'g>>; N]) -> Vec<Dim<'g>> {
 #[track_caller]
 pub fn decide<'g>(g: &'g Builder, condition: impl IntoCondition<'g>) -> bool {
     let answer = condition.into_condition().0.known("").map_err(|failure| match failure {
-        Failure::Other(kind @ ErrorKind::NotConstant, _) => Failure::new(
+        Failure::Other(kind @ DiagnosticKind::NotConstant, _) => Failure::new(
             kind,
             "the condition depends on a symbol, which has no value until validation",
         ),
@@ -191,7 +191,7 @@ pub trait SliceList<T: Clone>: IntoList<T> + Clone {
     #[track_caller]
     fn slice(&self, range: Slices<'_>) -> Vec<T> {
         let g = Builder::of(range.builder.expect("`graph!` gives its slices their graph"));
-        g.slice(self.clone(), range)
+        g.slice_list(self.clone(), range)
     }
 }
 

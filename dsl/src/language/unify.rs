@@ -8,7 +8,7 @@ use super::{
     signature::{BINDING_ROUNDS, Member, Size, Type},
     sizes::Sizes,
 };
-use tilewright_ir::{self as ir, Dim, ErrorKind, Failure, Origin, primitive::CompareOp};
+use tilewright_ir::{self as ir, DiagnosticKind, Dim, Failure, Origin, primitive::CompareOp};
 
 impl<'g> Sizes<'g> {
     /// Gives variables the values that some members imply.
@@ -105,7 +105,7 @@ impl<'g> Expectation<'_, 'g> {
             if !ty.allows_rank(value.rank()) {
                 let least = if leading.is_some() { "at least " } else { "" };
                 let cause = format!("{subject} must have {least}{} axes", sizes.len());
-                return Err(Failure::new(ErrorKind::Value, cause));
+                return Err(Failure::new(DiagnosticKind::Value, cause));
             }
             let found = value.dims().split_off(value.rank() - sizes.len());
             let mut shape = leading.map(|leading| self.sizes.leading(leading)).unwrap_or_default();
@@ -118,7 +118,7 @@ impl<'g> Expectation<'_, 'g> {
         let declared = self.sizes.evaluate(size, found);
         if found.compare(CompareOp::Eq, declared) != Some(true) {
             self.operator(&[], || {
-                self.builder.require((found, CompareOp::Eq, declared), ErrorKind::Value, cause)
+                self.builder.require((found, CompareOp::Eq, declared), DiagnosticKind::Value, cause)
             });
         }
     }

@@ -1,6 +1,6 @@
 //! Activations.
 
-use crate::{Float, IntoAxis, IntoScalar, Number, Tensor};
+use crate::{Float, IntoAxis, IntoScalar, Numeric, Tensor};
 use tilewright_ir::Element;
 
 impl<'g, E: Element, S> Tensor<'g, E, S> {
@@ -15,7 +15,7 @@ impl<'g, E: Element, S> Tensor<'g, E, S> {
     #[track_caller]
     pub fn relu(self) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         Self::new(self.value.relu())
     }

@@ -1,7 +1,7 @@
 //! Rust's operators on tensors.
 
 use crate::{
-    Bits, Dim, Float, Integer, Number, Operand, Scalar, Tensor,
+    Bits, Dim, Float, Integer, Numeric, Operand, Scalar, Tensor,
     operand::Given,
     typed::{
         Shaped,
@@ -32,7 +32,7 @@ macro_rules! operators {
     )*};
 }
 
-operators!(Number:
+operators!(Numeric:
     Add add AddAssign add_assign "add",
     Sub sub SubAssign sub_assign "sub",
     Mul mul MulAssign mul_assign "mul",
@@ -51,8 +51,8 @@ macro_rules! number_on_the_left {
     ($($trait:ident $method:ident),*) => {$(
         number_on_the_left!(@for $trait $method Float f64);
         number_on_the_left!(@for $trait $method Float Scalar<'g>);
-        number_on_the_left!(@for $trait $method Number usize);
-        number_on_the_left!(@for $trait $method Number Dim<'g>);
+        number_on_the_left!(@for $trait $method Numeric usize);
+        number_on_the_left!(@for $trait $method Numeric Dim<'g>);
     )*};
     (@for $trait:ident $method:ident $bound:ident $left:ty) => {
         #[diagnostic::do_not_recommend]
@@ -71,7 +71,7 @@ macro_rules! number_on_the_left {
 
 number_on_the_left!(Add add, Sub sub, Mul mul, Div div, Rem rem);
 
-impl<E: Number, S> ops::Neg for Tensor<'_, E, S> {
+impl<E: Numeric, S> ops::Neg for Tensor<'_, E, S> {
     type Output = Self;
 
     #[track_caller]

@@ -1,6 +1,6 @@
 //! Named operators on several operands, which broadcast.
 
-use crate::{Bound, Number, Operand, Tensor, operand::Given};
+use crate::{Bound, Numeric, Operand, Tensor, operand::Given};
 use tilewright_ir::{Element, Value};
 
 impl<'g, E: Element> Tensor<'g, E> {
@@ -15,7 +15,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn pow(self, exponent: impl Operand<'g, E>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.binary("pow", exponent, Value::pow)
     }
@@ -31,7 +31,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn maximum(self, other: impl Operand<'g, E>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.binary("maximum", other, Value::maximum)
     }
@@ -47,7 +47,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn minimum(self, other: impl Operand<'g, E>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.binary("minimum", other, Value::minimum)
     }
@@ -143,7 +143,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn clip(self, min: impl Bound<'g, E>, max: impl Bound<'g, E>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.limit("clip", [min.into_bound(), max.into_bound()], Value::clip)
     }
@@ -160,7 +160,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn clamp(self, min: impl Bound<'g, E>, max: impl Bound<'g, E>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.limit("clamp", [min.into_bound(), max.into_bound()], Value::clamp)
     }

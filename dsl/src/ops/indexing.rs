@@ -1,11 +1,11 @@
 //! Operators that take their positions from a tensor.
 
-use crate::{Integer, IntoAxis, IntoDim, Number, SameType, Tensor};
+use crate::{Integer, IntoAxis, IntoDim, Numeric, SameType, Tensor};
 use tilewright_ir::{Element, primitive::ReduceOp};
 
 impl<'g, E: Element> Tensor<'g, E> {
     /// Takes the entries of an axis that `indices` names, as numpy's `take` does. The axes of
-    /// `indices` replace that axis.
+    /// `indices` replace that axis. PyTorch's `gather` is [`gather_elements`](Self::gather_elements).
     ///
     /// A negative index counts from the end. One out of range fails the run.
     ///
@@ -88,7 +88,7 @@ impl<'g, E: Element> Tensor<'g, E> {
         axis: impl IntoAxis<'g>,
     ) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         let [indices, updates] = [indices.value, updates.into_value()];
         self.operator("scatter_add", &[indices, updates], |x| {

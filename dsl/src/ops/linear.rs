@@ -1,6 +1,6 @@
 //! Matrix products, and the parts of attention.
 
-use crate::{Float, Mask, Number, SameType, Tensor};
+use crate::{Float, Mask, Numeric, SameType, Tensor};
 use tilewright_ir::Element;
 
 impl<'g, E: Element> Tensor<'g, E> {
@@ -17,7 +17,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn matmul(self, other: impl SameType<'g, E>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         Self::new(self.value.matmul(other.into_value()))
     }

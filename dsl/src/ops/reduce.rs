@@ -1,6 +1,6 @@
 //! Operators that combine or order the elements along axes.
 
-use crate::{Float, IntoAxes, IntoAxis, IntoDim, Number, Tensor};
+use crate::{Float, IntoAxes, IntoAxis, IntoDim, Numeric, Tensor};
 use tilewright_ir::{Element, Value, primitive::Extreme};
 
 impl<'g, E: Element> Tensor<'g, E> {
@@ -16,7 +16,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn sum(self, axes: impl IntoAxes<'g>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.reduce("sum", axes, |x, axes| x.sum(axes, false))
     }
@@ -32,7 +32,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn sum_keepdims(self, axes: impl IntoAxes<'g>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.reduce("sum_keepdims", axes, |x, axes| x.sum(axes, true))
     }
@@ -48,7 +48,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn prod(self, axes: impl IntoAxes<'g>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.reduce("prod", axes, |x, axes| x.prod(axes, false))
     }
@@ -64,7 +64,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn prod_keepdims(self, axes: impl IntoAxes<'g>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.reduce("prod_keepdims", axes, |x, axes| x.prod(axes, true))
     }
@@ -144,7 +144,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn max(self, axes: impl IntoAxes<'g>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.reduce("max", axes, |x, axes| x.max(axes, false))
     }
@@ -160,7 +160,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn max_keepdims(self, axes: impl IntoAxes<'g>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.reduce("max_keepdims", axes, |x, axes| x.max(axes, true))
     }
@@ -176,7 +176,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn min(self, axes: impl IntoAxes<'g>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.reduce("min", axes, |x, axes| x.min(axes, false))
     }
@@ -192,7 +192,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn min_keepdims(self, axes: impl IntoAxes<'g>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.reduce("min_keepdims", axes, |x, axes| x.min(axes, true))
     }
@@ -329,7 +329,7 @@ impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
     pub fn cumsum(self, axis: impl IntoAxis<'g>) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         self.operator("cumsum", &[], |x| Ok(x.cumsum(axis.into_axis()?)))
     }

@@ -1,6 +1,6 @@
 //! Functions of each element, which keep the shape.
 
-use crate::{Float, Number, Tensor};
+use crate::{Float, Numeric, Tensor};
 use tilewright_ir::Element;
 
 impl<'g, E: Element, S> Tensor<'g, E, S> {
@@ -44,7 +44,7 @@ impl<'g, E: Element, S> Tensor<'g, E, S> {
     #[track_caller]
     pub fn abs(self) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         Self::new(self.value.abs())
     }
@@ -60,7 +60,7 @@ impl<'g, E: Element, S> Tensor<'g, E, S> {
     #[track_caller]
     pub fn sign(self) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         Self::new(self.value.sign())
     }
@@ -76,7 +76,7 @@ impl<'g, E: Element, S> Tensor<'g, E, S> {
     #[track_caller]
     pub fn square(self) -> Self
     where
-        E: Number,
+        E: Numeric,
     {
         Self::new(self.value.square())
     }

@@ -1,6 +1,6 @@
 //! Convolution and pooling.
 
-use crate::{Float, IntoDim, IntoPaddings, Number, PerAxis, SameType, Tensor};
+use crate::{Float, IntoDim, IntoPaddings, Numeric, PerAxis, SameType, Tensor};
 use tilewright_ir::{Element, Sliding, Value, primitive::ReduceOp, rules};
 
 /// One method for each number of spatial axes. The bounds come from the invocation, so that rustc's
@@ -212,7 +212,7 @@ impl<'g, E: Element> Tensor<'g, E> {
             max_pool3d: 3,
         ]
         fn(self, size: impl PerAxis<'g>, stride: impl PerAxis<'g>, padding: impl IntoPaddings<'g>)
-        where E: Number, |name, spatial| {
+        where E: Numeric, |name, spatial| {
             self.slide(name, &[], Some(spatial), (stride, padding, 1), |x, sliding| {
                 x.pool(ReduceOp::Max, &size.per_axis(spatial), sliding)
             })

@@ -1,5 +1,6 @@
 //! Inputs, parameters and constants of typed shapes.
 
+use super::ops::Fill;
 use super::{
     shape::{Shape, dims},
     size::Size,
@@ -56,7 +57,7 @@ impl Builder {
     #[track_caller]
     pub fn typed_full<'g, E: Element, S: Shape>(
         &'g self,
-        value: impl Operand<'g, E>,
+        value: impl Operand<'g, E, Shape: Fill>,
     ) -> Tensor<'g, E, S> {
         self.full(dims(S::SIZES, self), value).assume()
     }

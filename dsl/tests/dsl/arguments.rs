@@ -1,7 +1,7 @@
 //! Wrong arguments that the `Dyn` builder can express, and what validation says of them.
 
 use crate::support::mistake;
-use tilewright::{DType, Diagnostic, ErrorKind, ndarray::array, prelude::*};
+use tilewright::{DType, Diagnostic, DiagnosticKind, ndarray::array, prelude::*};
 
 fn refusal(build: impl for<'g> FnOnce(&'g Builder) -> Tensor<'g, f32>) -> Diagnostic {
     let g = Builder::new();
@@ -12,7 +12,7 @@ fn refusal(build: impl for<'g> FnOnce(&'g Builder) -> Tensor<'g, f32>) -> Diagno
 }
 
 #[track_caller]
-fn assert_says(found: &Diagnostic, kind: ErrorKind, message: &str) {
+fn assert_says(found: &Diagnostic, kind: DiagnosticKind, message: &str) {
     assert_eq!((found.kind(), found.to_string()), (kind, format!("{}: {message}", found.place())));
     assert!(found.place().to_string().starts_with(file!()), "{found}");
 }
@@ -32,7 +32,7 @@ fn clip_between_two_inputs_names_its_label_and_min_and_suggests_clamp() {
     });
     let message = "clip `MyClip11`: `min` is low, which is not constant; use `clamp` for run-time \
                    bounds: x is f32[2, 7], low is f32[1], high is f32[1]";
-    assert_says(&found, ErrorKind::NotConstant, message);
+    assert_says(&found, DiagnosticKind::NotConstant, message);
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn clip_from_an_input_to_a_constant_names_min() {
     });
     let message = "clip: `min` is low, which is not constant; use `clamp` for run-time bounds: \
                    x is f32[2, 7], low is f32[1], six is f32[1]";
-    assert_says(&found, ErrorKind::NotConstant, message);
+    assert_says(&found, DiagnosticKind::NotConstant, message);
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn clip_from_a_constant_to_an_input_names_max() {
     });
     let message = "clip: `max` is high, which is not constant; use `clamp` for run-time bounds: \
                    x is f32[2, 7], zero is f32[1], high is f32[1]";
-    assert_says(&found, ErrorKind::NotConstant, message);
+    assert_says(&found, DiagnosticKind::NotConstant, message);
 }
 
 #[test]
@@ -69,13 +69,13 @@ fn clip_takes_what_folds_to_a_constant_and_clamp_takes_inputs() {
 #[test]
 fn expand_dims_below_the_first_axis_gives_the_range() {
     let message = "expand_dims: axis -4 is out of range -3..=2: x is f32[3, 4]";
-    assert_says(&refusal(|g| matrix(g).expand_dims(-4)), ErrorKind::Value, message);
+    assert_says(&refusal(|g| matrix(g).expand_dims(-4)), DiagnosticKind::Value, message);
 }
 
 #[test]
 fn expand_dims_past_the_last_axis_gives_the_range() {
     let message = "expand_dims: axis 3 is out of range -3..=2: x is f32[3, 4]";
-    assert_says(&refusal(|g| matrix(g).expand_dims(3)), ErrorKind::Value, message);
+    assert_says(&refusal(|g| matrix(g).expand_dims(3)), DiagnosticKind::Value, message);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn expand_dims_at_a_symbol_says_that_the_axis_must_be_known() {
         "expand_dims: the axis must be known while the graph is built, but is A: x is f32[3, 4]";
     assert_says(
         &refusal(|g| matrix(g).expand_dims(g.symbol("A"))),
-        ErrorKind::NotConstant,
+        DiagnosticKind::NotConstant,
         message,
     );
 }
@@ -93,7 +93,7 @@ fn expand_dims_at_a_symbol_says_that_the_axis_must_be_known() {
 fn same_type_shape_of_two_shapes_is_a_value_error() {
     let found = refusal(|g| matrix(g).same_type_shape(g.input::<f32>("other", [3, 3])));
     let message = "same_type_shape: shapes differ: x is f32[3, 4], other is f32[3, 3]";
-    assert_says(&found, ErrorKind::Value, message);
+    assert_says(&found, DiagnosticKind::Value, message);
 }
 
 /// A `Tensor` cannot express these two, since its element type is part of its type.
@@ -108,7 +108,10 @@ fn beneath_the_types_element_types_are_compared_first_and_a_shape_must_be_consta
     let not_constant = "a dimension comes from shape, which is not constant";
     assert_eq!(
         found,
-        [(ErrorKind::Type, "element types differ"), (ErrorKind::NotConstant, not_constant)]
+        [
+            (DiagnosticKind::Type, "element types differ"),
+            (DiagnosticKind::NotConstant, not_constant)
+        ]
     );
 }
 
@@ -145,14 +148,14 @@ fn a_composite_refuses_in_its_own_words_once_its_sizes_are_known() {
 #[test]
 fn eval_refuses_what_it_cannot_compute() {
     type Build = for<'g> fn(&'g Builder) -> Tensor<'g, i64>;
-    let cases: [(Build, ErrorKind, &str); 5] = [
-        (|g| g.input::<i64>("x", [2]) + 1, ErrorKind::NotConstant, "`x` is not constant"),
-        (|g| g.arange(g.symbol("N")), ErrorKind::UnboundSymbol, "`N` has no value"),
-        (|g| g.arange(100_000) / 0, ErrorKind::Value, "integer division by zero"),
-        (|g| g.arange(1_i64 << 40).sum(0), ErrorKind::TooLarge, "over 16777216 elements"),
+    let cases: [(Build, DiagnosticKind, &str); 5] = [
+        (|g| g.input::<i64>("x", [2]) + 1, DiagnosticKind::NotConstant, "`x` is not constant"),
+        (|g| g.arange(g.symbol("N")), DiagnosticKind::UnboundSymbol, "`N` has no value"),
+        (|g| g.arange(100_000) / 0, DiagnosticKind::Value, "integer division by zero"),
+        (|g| g.arange(1_i64 << 40).sum(0), DiagnosticKind::TooLarge, "over 16777216 elements"),
         (
             |g| g.ones::<i64>([1, 1, 1]).max_pool1d(1_i64 << 40, 1_i64 << 41, 1_i64 << 39),
-            ErrorKind::TooLarge,
+            DiagnosticKind::TooLarge,
             "over 16777216 elements",
         ),
     ];

@@ -1,10 +1,10 @@
 //! What `cargo check` cannot decide is caught by validation, at the user's line.
 
 use crate::support::mistake;
-use tilewright::{Diagnostic, ErrorKind, prelude::*};
+use tilewright::{Diagnostic, DiagnosticKind, prelude::*};
 
 #[track_caller]
-fn assert_at(found: &Diagnostic, kind: ErrorKind, marker: &str, message: &str) {
+fn assert_at(found: &Diagnostic, kind: DiagnosticKind, marker: &str, message: &str) {
     let marker = format!("// {marker}");
     let line =
         1 + include_str!("deferred.rs").lines().position(|line| line.ends_with(&marker)).unwrap();
@@ -51,7 +51,7 @@ fn a_slice_past_a_symbolic_length() {
     assert!(head::graph().check(&Bindings::new().bind("T", 9)).is_ok());
     let message =
         "slice `first nine`: 0..9 is out of range for axis 0 of length 8: doubled is f32[8]";
-    assert_at(&mistake(&head::graph(), &[("T", 8)]), ErrorKind::Value, "slice", message);
+    assert_at(&mistake(&head::graph(), &[("T", 8)]), DiagnosticKind::Value, "slice", message);
 }
 
 #[test]
@@ -60,19 +60,19 @@ fn a_false_assert() {
     let found = mistake(&outer::graph(), &[("T", 2048)]);
     assert_at(
         &found,
-        ErrorKind::Assertion,
+        DiagnosticKind::Assertion,
         "assert",
         "assert: `T <= 1024` does not hold (2048 against 1024)",
     );
     assert!(found.to_string().contains(&format!("in `bounded`, called at {}:", file!())));
     let message = "assert: pairs only: `T == 1 || T % 2 == 0` does not hold";
-    assert_at(&mistake(&outer::graph(), &[("T", 3)]), ErrorKind::Assertion, "either", message);
+    assert_at(&mistake(&outer::graph(), &[("T", 3)]), DiagnosticKind::Assertion, "either", message);
 }
 
 #[test]
 fn a_wrong_escape_type() {
     let message = "escape!: the value must be f32[3, 4]: the result of transpose is f32[4, 3]";
-    assert_at(&mistake(&escaped::graph(), &[("T", 3)]), ErrorKind::Value, "escape", message);
+    assert_at(&mistake(&escaped::graph(), &[("T", 3)]), DiagnosticKind::Value, "escape", message);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn an_unbound_symbol() {
         }
     );
     let found = mistake(&open::graph(), &[]);
-    assert_eq!(found.kind(), ErrorKind::UnboundSymbol);
+    assert_eq!(found.kind(), DiagnosticKind::UnboundSymbol);
     assert_eq!(
         found.to_string(),
         format!("{}:{line}: symbol: `Rows` has no value; bind it to a size", file!())
@@ -95,18 +95,23 @@ fn an_unbound_symbol() {
 fn an_index_past_a_generic_depth() {
     assert!(indexed::graph::<3>().check(&Bindings::new()).is_ok());
     let message = "index: index 2 is out of range for a list of 2";
-    assert_at(&mistake(&indexed::graph::<2>(), &[]), ErrorKind::Value, "index", message);
+    assert_at(&mistake(&indexed::graph::<2>(), &[]), DiagnosticKind::Value, "index", message);
 }
 
 #[test]
 fn an_if_on_an_open_symbol() {
     let message = "if: the condition depends on a symbol, which has no value until validation";
-    assert_at(&mistake(&branching::graph(), &[("T", 8)]), ErrorKind::NotConstant, "if", message);
+    assert_at(
+        &mistake(&branching::graph(), &[("T", 8)]),
+        DiagnosticKind::NotConstant,
+        "if",
+        message,
+    );
 }
 
 #[test]
 fn a_result_that_is_right_only_for_large_sizes() {
     assert!(shortened::graph().check(&Bindings::new().bind("T", 2)).is_ok());
     let message = "shortened: the result must be f32[-1]: the result of slice is f32[0]";
-    assert_at(&mistake(&shortened::graph(), &[("T", 1)]), ErrorKind::Value, "result", message);
+    assert_at(&mistake(&shortened::graph(), &[("T", 1)]), DiagnosticKind::Value, "result", message);
 }

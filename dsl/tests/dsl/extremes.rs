@@ -1,7 +1,7 @@
 //! Empty tensors, and arguments at the ends of `i64`: the right values or an error, never a panic.
 
 use tilewright::{
-    ErrorKind,
+    DiagnosticKind,
     ndarray::{ArrayD, array},
     prelude::*,
 };
@@ -123,7 +123,10 @@ fn huge_bounds_and_paddings_are_one_error() {
     ];
     for &build in cases {
         let found = crate::support::mistake(&graph_of(build), &[]);
-        assert!(matches!(found.kind(), ErrorKind::Value | ErrorKind::TooLarge), "{found}");
+        assert!(
+            matches!(found.kind(), DiagnosticKind::Value | DiagnosticKind::TooLarge),
+            "{found}"
+        );
     }
 }
 

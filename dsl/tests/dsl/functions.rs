@@ -227,3 +227,19 @@ fn classes_of_element_types_answer_as_documented() {
     let answers = run_flat::<bool>(&classes::graph(), &[]);
     assert_eq!(answers, [[true, true, true, true, true, false, false, false, false, false]]);
 }
+
+graph!(
+    fn total_along(x: Tensor![f32, 2, 3], axis: i64, twice: bool) -> Tensor![f32, _] {
+        let total = x.sum(axis);
+        escape!(if twice.get() == Some(true) { total * 2.0 } else { total })
+    }
+);
+
+#[test]
+fn plain_arguments_keep_their_declared_types() {
+    let g = Builder::new();
+    let x = g.constant(&tilewright::ndarray::array![[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]]);
+    assert_eq!(total_along(x, -1, true).eval().unwrap().as_slice().unwrap(), [12.0, 30.0]);
+    assert_eq!(total_along::graph(-1, false).outputs()[0].to_string(), "output: f32[2]");
+    assert_eq!(total_along::graph(0_i64, false).outputs()[0].to_string(), "output: f32[3]");
+}

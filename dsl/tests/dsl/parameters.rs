@@ -1,5 +1,5 @@
 use crate::support::{listed, mistake, run_flat};
-use tilewright::{ErrorKind, Init, ndarray::array, prelude::*};
+use tilewright::{DiagnosticKind, Init, ndarray::array, prelude::*};
 
 graph!(
     struct Unit<In, Out> {
@@ -87,7 +87,7 @@ fn a_struct_literal_finds_its_dimensions() {
 #[test]
 fn a_layer_called_from_plain_rust_with_the_wrong_width_is_one_mistake() {
     let g = Builder::new();
-    let layer: nn::Linear = g.parameters("fc", [128, 10]);
+    let layer: nn::Linear = g.parameter_struct("fc", [128, 10]);
     let x = g.input("x", [4, 64]);
     let (wrong, line) = (nn::linear(x, layer), line!());
     let right = nn::linear(x.pad([0, 32], 0.0), layer);
@@ -100,11 +100,11 @@ fn a_layer_called_from_plain_rust_with_the_wrong_width_is_one_mistake() {
 #[test]
 fn a_struct_given_too_few_sizes_is_a_mistake() {
     let g = Builder::new();
-    g.output("y", nn::linear(g.input::<f32>("x", [1, 2]), g.parameters("fc", [2])));
+    g.output("y", nn::linear(g.input::<f32>("x", [1, 2]), g.parameter_struct("fc", [2])));
     let found = mistake(&g.finish(), &[]);
     assert_eq!(
         (found.kind(), found.cause()),
-        (ErrorKind::Value, "`Linear` takes [In, Out], not [2]")
+        (DiagnosticKind::Value, "`Linear` takes [In, Out], not [2]")
     );
 }
 
@@ -126,4 +126,11 @@ fn layers_without_a_bias_have_only_a_weight() {
     ];
     assert_eq!(net::graph().parameters().len(), 2);
     assert_eq!(run_flat::<f32>(&net::graph(), &given), [[630.0]]);
+}
+
+#[test]
+fn a_buffer_cannot_be_tied_to_a_trained_parameter() {
+    let g = Builder::new();
+    g.output("y", g.parameter::<f32>("mean", [2]) + g.buffer::<f32>("mean", [2], Init::Auto));
+    assert_eq!(mistake(&g.finish(), &[]).cause(), "`mean` is both trained and a buffer");
 }

@@ -16,8 +16,8 @@ graph!(
         last: nn::Linear<4, 2>, // last
     ) -> Tensor![f32, B, 4, 2] {
         let x = nn::conv2d_no_bias(x, p.conv, 1, 0); // conv2d
-        let x = nn::batch_norm_training(x, p.norms[0].0, 1e-5, 0.1, false); // batch_norm
-        let x = nn::group_norm(x, p.norms[0].1, 2, 1e-5); // group_norm
+        let x = nn::batch_norm2d_training(x, p.norms[0].0, 1e-5, 0.1, false); // batch_norm
+        let x = nn::group_norm2d(x, p.norms[0].1, 2, 1e-5); // group_norm
         let x = nn::linear_no_bias(x.flatten(2), p.head);
         let x = nn::causal_attention(x, x, x, 2); // attention
         nn::linear(nn::dropout(x, 0.5, true), last)
@@ -61,7 +61,7 @@ fn operators_are_placed_at_the_call_of_their_layer() {
 #[test]
 fn parameters_made_in_plain_rust_are_placed_at_that_call() {
     let g = Builder::new();
-    let layer: nn::Linear = g.parameters("fc", [2, 2]); // plain
+    let layer: nn::Linear = g.parameter_struct("fc", [2, 2]); // plain
     g.output("y", layer.bias);
     let graph = validate(&g.finish(), &Bindings::new()).unwrap();
     let origin = graph[graph.find("fc.bias").unwrap()].origin;

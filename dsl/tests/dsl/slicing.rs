@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tilewright::{
-    ErrorKind,
+    DiagnosticKind,
     ndarray::{self, Array, Array3, ArrayD},
     prelude::*,
 };
@@ -60,6 +60,6 @@ fn a_bound_out_of_range_is_never_clamped() {
     for slices in [s![..6], s![..=5], s![6..], s![-6..], s![..-6], s![5], s![-6], s![..;0]] {
         let g = Builder::new();
         let error = g.constant(&numbers()).slice(slices).eval().unwrap_err();
-        assert_eq!(error.diagnostics()[0].kind(), ErrorKind::Value, "{error}");
+        assert_eq!(error.diagnostics()[0].kind(), DiagnosticKind::Value, "{error}");
     }
 }

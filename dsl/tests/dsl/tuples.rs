@@ -1,5 +1,5 @@
 use crate::support::{mistake, run_flat};
-use tilewright::{ErrorKind, Graph, HostTensor, ndarray::array, prelude::*};
+use tilewright::{DiagnosticKind, Graph, HostTensor, ndarray::array, prelude::*};
 
 fn x() -> [(&'static str, HostTensor); 1] {
     [("x", array![1_i64].into())]
@@ -93,7 +93,7 @@ fn assignment_and_patterns_swap_as_in_rust() {
 fn sliced_by(stop: i64, step: i64) -> Graph {
     let g = Builder::new();
     let x = g.input::<f32>("x", [2]);
-    g.output("y", g.add_n(g.slice((x, x, x), s![..stop;step])));
+    g.output("y", g.add_n(g.slice_list((x, x, x), s![..stop;step])));
     g.finish()
 }
 
@@ -101,7 +101,7 @@ fn sliced_by(stop: i64, step: i64) -> Graph {
 fn a_run_time_step_of_zero_or_bound_out_of_range_fails_validation() {
     assert!(sliced_by(3, 2).check(&Bindings::new()).is_ok());
     let found = mistake(&sliced_by(3, 0), &[]);
-    assert_eq!((found.kind(), found.operator()), (ErrorKind::Value, "slice"));
+    assert_eq!((found.kind(), found.operator()), (DiagnosticKind::Value, "slice"));
     assert!(found.cause().contains("the step is 0"));
     assert!(mistake(&sliced_by(4, 1), &[]).cause().contains("0..4 is out of range"));
 }
@@ -117,8 +117,8 @@ fn tensor_bounds_are_checked_by_validation() {
             add_n((x, x).slice(s![..stop]))
         }
     );
-    assert_eq!(mistake(&past::graph(), &[]).kind(), ErrorKind::Value);
-    assert_eq!(mistake(&unknown::graph(), &[]).kind(), ErrorKind::NotConstant);
+    assert_eq!(mistake(&past::graph(), &[]).kind(), DiagnosticKind::Value);
+    assert_eq!(mistake(&unknown::graph(), &[]).kind(), DiagnosticKind::NotConstant);
 }
 
 #[test]

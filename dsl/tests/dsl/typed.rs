@@ -52,7 +52,7 @@ fn generic_code_broadcasts_without_bounds() {
         product - column
     }
 
-    fn polynomial<E: Number, S: Shape>(x: Tensor<E, S>) -> Tensor<E, S> {
+    fn polynomial<E: Numeric, S: Shape>(x: Tensor<E, S>) -> Tensor<E, S> {
         (x * x + 2 * x + 1).maximum(x)
     }
 

@@ -2,7 +2,7 @@
 
 use crate::support::mistake;
 use tilewright::{
-    ErrorKind,
+    DiagnosticKind,
     ndarray::{arr1, arr2},
     prelude::*,
 };
@@ -34,7 +34,7 @@ fn vecs_of_different_lengths_fail_validation_and_say_where() {
     let (_, [sums]) = g.hyper_map2(|a, b| a + b, (x, [vec![x]]), (x, [vec![x, x]]));
     g.output("y", sums[0]);
     let found = mistake(&g.finish(), &[]);
-    assert_eq!(found.kind(), ErrorKind::Value);
+    assert_eq!(found.kind(), DiagnosticKind::Value);
     let message = "hyper_map: the list lengths differ (1 and 2) at [1][0]";
     assert_eq!(found.to_string(), format!("{}:{line}: {message}", file!()));
 }

@@ -54,7 +54,7 @@ pub enum Type {
     List(Box<Type>, Size),
     Tuple(Vec<Type>),
     Optional(Box<Type>, Size),
-    Integer(Size),
+    Integer(Ident, Size),
     Flag(Size),
     Float(Ident),
 }
@@ -147,7 +147,7 @@ impl Type {
                 item.is_declarable() && size.is_given()
             }
             Self::Tuple(items) => !items.is_empty() && items.iter().all(Self::is_declarable),
-            Self::Integer(_) | Self::Flag(_) | Self::Float(_) => false,
+            Self::Integer(..) | Self::Flag(_) | Self::Float(_) => false,
         }
     }
 
@@ -159,7 +159,9 @@ impl Type {
             }
             Self::List(item, len) => len.is(variable) || item.determines(variable),
             Self::Tuple(items) => items.iter().any(|item| item.determines(variable)),
-            Self::Optional(_, size) | Self::Integer(size) | Self::Flag(size) => size.is(variable),
+            Self::Optional(_, size) | Self::Integer(_, size) | Self::Flag(size) => {
+                size.is(variable)
+            }
             Self::Float(_) => false,
         }
     }

@@ -77,7 +77,7 @@ fn wrapper(library: &TokenStream, function: &Function) -> TokenStream {
     let (types, values): (Vec<_>, Vec<_>) = members
         .iter()
         .map(|Member { name, ty, .. }| match ty {
-            Type::Integer(_) => (quote!(impl #library::IntoDim<#g>), quote!(#library::dim(#name))),
+            Type::Integer(..) => (quote!(impl #library::IntoDim<#g>), quote!(#library::dim(#name))),
             Type::Float(_) => {
                 (quote!(impl #library::IntoScalar<#g>), quote!(#library::scalar(#name)))
             }
@@ -122,7 +122,7 @@ fn graph(function: &Function) -> TokenStream {
     let (mut plain, mut values) = (Vec::new(), Vec::new());
     for (index, Member { name, ty, .. }) in head.members.iter().enumerate() {
         let (written, value) = match ty {
-            Type::Integer(_) => (Some(quote!(usize)), quote!(__tw::dim(#name))),
+            Type::Integer(integer, _) => (Some(quote!(#integer)), quote!(__tw::dim(#name))),
             Type::Float(float) => (Some(quote!(#float)), quote!(__tw::scalar(#name))),
             Type::Flag(_) => (Some(quote!(bool)), quote!(__tw::condition(#name))),
             Type::Optional(..) => (Some(quote!(bool)), quote!(#call.declare(#index))),
@@ -138,7 +138,7 @@ fn graph(function: &Function) -> TokenStream {
         /// parameters, and its symbols stay open until validation.
         pub fn graph<#(const #depths: usize,)* #(#bounded),*>(#(#plain),*) -> __tw::Graph {
             let #builder = __tw::Builder::new();
-            let #call = __tw::Call::root(&#builder, Self::__SIGNATURE, &[#(#known as usize),*]);
+            let #call = __tw::Call::root(&#builder, Self::__SIGNATURE, &[#(#known as i128),*]);
             let #result = __tw::Is::get(Self::__body::<#(#elements),*>(&#call, (#(#values,)*)));
             #call.finish(#result);
             #builder.finish()
@@ -200,7 +200,7 @@ fn body_function(function: &Function, block: &TokenStream) -> TokenStream {
     let sizes = head
         .members
         .iter()
-        .filter(|member| matches!(member.ty, Type::Integer(_)))
+        .filter(|member| matches!(member.ty, Type::Integer(..)))
         .map(|member| &member.name);
     let (result, track_caller) =
         (function.result.rust(&library), inherited(head, &["track_caller"]));

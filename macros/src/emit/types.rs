@@ -30,7 +30,7 @@ pub fn inherited(head: &Head, names: &[&str]) -> Vec<Attribute> {
 pub fn example_element(element: &TypeParam) -> TokenStream {
     let bounds = element.bounds.to_token_stream().to_string();
     match &element.default {
-        Some((_, default)) => default.to_token_stream(),
+        Some(default) => default.to_token_stream(),
         None if bounds.contains("Integer") || bounds.contains("Bits") => quote!(i64),
         None => quote!(f32),
     }
@@ -138,7 +138,7 @@ impl Type {
                 let items = items.iter().map(|item| item.rust(library));
                 quote!((#(#items,)*))
             }
-            Self::Integer(_) => quote!(#library::Dim<#g>),
+            Self::Integer(..) => quote!(#library::Dim<#g>),
             Self::Flag(_) => quote!(#library::Condition<#g>),
             Self::Float(_) => quote!(#library::Scalar<#g>),
         }
@@ -171,7 +171,7 @@ impl Type {
             }
             Self::List(item, len) => sized("List", Some(item), len),
             Self::Optional(item, when) => sized("Optional", Some(item), when),
-            Self::Integer(size) => sized("Integer", None, size),
+            Self::Integer(_, size) => sized("Integer", None, size),
             Self::Flag(size) => sized("Flag", None, size),
             Self::Float(_) => quote!(__tw::Type::Float),
         }

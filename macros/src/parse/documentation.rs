@@ -41,7 +41,7 @@ fn generics_text(generics: &Generics) -> String {
     let parameters = generics.params.iter().map(|parameter| match parameter {
         GenericParam::Const(depth) => format!("const {}: usize", depth.ident),
         GenericParam::Type(element) if !element.bounds.is_empty() => {
-            let default = element.default.as_ref().map(|(_, ty)| format!(" = {}", type_text(ty)));
+            let default = element.default.as_ref().map(|ty| format!(" = {}", type_text(ty)));
             format!(
                 "{}: {}{}",
                 element.ident,

@@ -175,7 +175,7 @@ fn function(input: ParseStream) -> Result<Function> {
             return Err(Error::new_spanned(when, WHEN));
         }
         let (ty, is_declarable) = match (generics.ty(&written)?, variable) {
-            (Type::Integer(_), Some(variable)) => (Type::Integer(variable), true),
+            (Type::Integer(integer, _), Some(variable)) => (Type::Integer(integer, variable), true),
             (Type::Flag(_), Some(variable)) => (Type::Flag(variable), true),
             (Type::Optional(inner, _), Some(variable)) => {
                 (Type::Optional(inner.clone(), variable), inner.is_declarable())

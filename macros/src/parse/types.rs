@@ -112,7 +112,9 @@ impl Generics {
             }
             ("bool", []) => return Ok(Type::Flag(Size::Any)),
             ("f32" | "f64", []) => return Ok(Type::Float(last.ident.clone())),
-            (name, []) if is_integer_name(name) => return Ok(Type::Integer(Size::Any)),
+            (name, []) if is_integer_name(name) => {
+                return Ok(Type::Integer(last.ident.clone(), Size::Any));
+            }
             ("Tensor" | "Vec" | "String" | "Box", _) => {
                 return Err(Error::new_spanned(written, TYPES));
             }

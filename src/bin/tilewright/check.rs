@@ -8,7 +8,7 @@ use crate::{
 };
 use std::collections::HashMap;
 use tilewright::{
-    Bindings, ErrorKind, Extent, Graph, TensorInfo,
+    Bindings, Extent, Graph, TensorInfo,
     onnx::{Model, Port},
 };
 
@@ -35,15 +35,10 @@ pub fn check(arguments: &Check) -> Result<(), Failure> {
 
 /// Validates the graph and describes its outputs. A dimension that is left open is no mistake.
 fn checked_outputs(model: &Model, graph: &Graph) -> Result<Vec<String>, Failure> {
-    let error = match graph.outputs_for(&Bindings::new()) {
-        Ok(outputs) => return Ok(outputs.iter().map(TensorInfo::to_string).collect()),
-        Err(error) => error,
-    };
-    let mistakes = error.diagnostics().iter().filter(|it| it.kind() != ErrorKind::UnboundSymbol);
-    let mistakes: Vec<String> = mistakes.map(ToString::to_string).collect();
-    if !mistakes.is_empty() {
-        return Err(Failure::Refused(mistakes.join("\n")));
+    if let Ok(outputs) = graph.outputs_for(&Bindings::new()) {
+        return Ok(outputs.iter().map(TensorInfo::to_string).collect());
     }
+    graph.check_open().map_err(|error| Failure::Refused(error.to_string()))?;
     let declared: HashMap<_, _> = model.outputs().iter().map(|it| (it.name(), it)).collect();
     Ok(graph.outputs().iter().map(|it| open_output(it, declared[it.name()])).collect())
 }

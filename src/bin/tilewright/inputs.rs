@@ -64,10 +64,12 @@ fn check_dtype(port: &Port, tensor: &HostTensor, path: &Path) -> Result<(), Fail
         Some(numpy) if numpy != dtype.name() => format!("{dtype} ({numpy})"),
         _ => dtype.to_string(),
     };
+    // A JSON string is a Python string too.
+    let file = serde_json::Value::from(path.to_string_lossy());
     let help = match npy::numpy_name(wanted) {
         _ if files::is_tensor_proto(path) => String::new(),
         Some(numpy) => format!(
-            "\n  help: convert it with numpy: np.save({path:?}, np.load({path:?}).astype(\"{numpy}\"))"
+            "\n  help: convert it with numpy: np.save({file}, np.load({file}).astype(\"{numpy}\"))"
         ),
         None => format!("\n  help: numpy has no {wanted}, so give a TensorProto .pb file"),
     };
@@ -91,6 +93,11 @@ pub fn import(model: &Model) -> Result<Graph, Failure> {
 
 /// As the user would type them: `--dim batch=N --dim length=N`.
 pub fn options<'a>(option: &str, names: impl IntoIterator<Item = &'a str>, value: &str) -> String {
-    let options = names.into_iter().map(|name| format!("{option} {name}={value}"));
+    let options = names.into_iter().map(|name| {
+        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
+        let name =
+            if is_plain { name.into() } else { format!("'{}'", name.replace('\'', r"'\''")) };
+        format!("{option} {name}={value}")
+    });
     options.collect::<Vec<_>>().join(" ")
 }

@@ -60,8 +60,13 @@ fn values<E: Copy + Debug + PartialOrd, const N: usize>(
     if len <= SHOWN {
         return format!("  [{first}]");
     }
-    let mean = (sum / (len - nans) as f64) as f32;
-    let spread = range.map(|(least, most)| format!("min {least:?}, max {most:?}, mean {mean:?}"));
+    let mean = sum / (len - nans) as f64;
+    // The digits of an `f32` are enough to read, where its range holds the mean.
+    let mean = match mean as f32 {
+        short if short.is_normal() => format!("{short:?}"),
+        _ => format!("{mean:?}"),
+    };
+    let spread = range.map(|(least, most)| format!("min {least:?}, max {most:?}, mean {mean}"));
     let figures = spread.into_iter().chain((nans > 0).then(|| format!("{nans} NaN")));
     format!("  [{first}, ...]\n  {}", figures.collect::<Vec<_>>().join("; "))
 }

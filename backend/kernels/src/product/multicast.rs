@@ -46,7 +46,7 @@ impl Multicast {
         let [height, len] = a.shape();
         // An odd number of cache lines keeps the rows out of each other's sets.
         let stride = (len.div_ceil(LANES) | 1) * LANES;
-        a.pack(0..height, 0..len, room(&mut self.elements, height * stride), stride);
+        a.pack(0..height, 0..len, floats(&mut self.elements, height * stride), stride);
 
         let (between_taps, between_places) = if self.is_along { (stride, 1) } else { (1, stride) };
         list(&mut self.taps, depth, between_taps);
@@ -64,7 +64,7 @@ impl Multicast {
         let across = cost(width, outputs, depth) + turning(outputs, width);
         self.is_along = cost(geometry.places(), width, depth) <= across;
         (self.images, self.image_len) = (x.shape()[0], channels * geometry.channel_len());
-        let spread = room(&mut self.elements, self.images * self.image_len);
+        let spread = floats(&mut self.elements, self.images * self.image_len);
         for (image, out) in spread.chunks_mut(self.image_len.max(1)).enumerate() {
             geometry.spread(x, image, 0..channels, &[0; 4], bytemuck::cast_slice_mut(out));
         }
@@ -115,7 +115,7 @@ impl Multicast {
         let span = self.places.last().map_or(0, |&last| last as usize + 1);
         let (m, n) = if self.is_along { (width, span) } else { (self.places.len(), width) };
         let stride = n.next_multiple_of(LANES);
-        let sums = room(&mut self.sums, self.images * m * stride);
+        let sums = floats(&mut self.sums, self.images * m * stride);
 
         let is_usable = self.is_along || weights.has_dense_rows();
         let mut copied = (!is_usable).then(|| Scratch::<f32>::new(depth * stride));
@@ -160,11 +160,8 @@ fn turning(rows: usize, columns: usize) -> usize {
     2 * rows * columns
 }
 
-fn room(buffer: &mut Buffer, len: usize) -> &mut [f32] {
-    if buffer.len() < 4 * len {
-        *buffer = Buffer::zeroed(4 * len);
-    }
-    typed_mut(&mut buffer[..4 * len])
+fn floats(buffer: &mut Buffer, len: usize) -> &mut [f32] {
+    typed_mut(buffer.room(len * size_of::<f32>()))
 }
 
 fn list(offsets: &mut Vec<isize>, len: usize, stride: usize) {

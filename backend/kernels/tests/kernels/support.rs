@@ -45,8 +45,8 @@ pub fn decode(ty: Type, bytes: &[u8]) -> Vec<f64> {
         Type::U16 => read::<u16>(bytes).into(),
         Type::U32 => read::<u32>(bytes).into(),
         Type::U64 => read::<u64>(bytes) as f64,
-        Type::F16 => read::<f16>(bytes).into(),
-        Type::BF16 => read::<bf16>(bytes).into(),
+        Type::F16 => f16::from_bits(read(bytes)).into(),
+        Type::BF16 => bf16::from_bits(read(bytes)).into(),
         Type::F32 => read::<f32>(bytes).into(),
         Type::F64 => read::<f64>(bytes),
     };

@@ -4,7 +4,7 @@ const heat = (share) => `hsl(${180 + 45 * share} 62% ${88 - 44 * share}%)`;
 
 function showTiles() {
   if (!isChip) return;
-  const { tile_bytes: needs, tile_capacity_bytes: capacity, max_tile_bytes: most } = memory;
+  const { bytes_by_tile: needs, tile_capacity_bytes: capacity, max_tile_bytes: most } = memory;
   const least = needs.reduce((a, b) => Math.min(a, b));
   const top = Math.min(most, capacity);
   const overflowing = needs.filter((need) => need > capacity).length;

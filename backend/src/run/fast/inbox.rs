@@ -1,10 +1,6 @@
 //! Where a thread keeps the regions that its tiles receive of one operand.
 
-use crate::{
-    Error,
-    geometry::{Partition, Read},
-    run::bridge::room,
-};
+use crate::geometry::{Partition, Read};
 use tilewright_kernels::{self as kernels, Buffer, Layout, Threads, View};
 
 /// A thread keeps at most this much of each operand, for later tiles that receive the same.
@@ -31,11 +27,11 @@ impl Inbox {
         read: &Read,
         partition: &Partition,
         depth: usize,
-    ) -> Result<View<'_>, Error> {
+    ) -> View<'_> {
         if self.held.is_empty() {
             self.slot_bytes = read.cell_bytes(partition).next_multiple_of(64).max(64);
             let slots = (partition.parts() * partition.rounds).min(INBOX_BYTES / self.slot_bytes);
-            room(&mut self.bytes, slots.max(1) * self.slot_bytes)?;
+            self.bytes.room(slots.max(1) * self.slot_bytes);
             self.held.resize(slots.max(1), None);
         }
         let slot = if depth < self.held.len() { depth } else { 0 };
@@ -45,6 +41,6 @@ impl Inbox {
             kernels::copy(region, bytes, Threads::One);
             self.held[slot] = Some(*layout);
         }
-        Ok(View::dense(ty, bytes, layout.shape()))
+        View::dense(ty, bytes, layout.shape())
     }
 }

@@ -17,10 +17,10 @@ use super::{
 use crate::{
     Error,
     geometry::View,
+    parallel,
     program::{BufferId, Compute, Program, Step, lifetimes, pack},
 };
 use job::Job;
-use rayon::prelude::*;
 use smallvec::SmallVec;
 use std::{collections::HashMap, ops::Range};
 use tiles::Worker;
@@ -130,7 +130,7 @@ impl Fast {
             storage: storage.collect(),
             tasks: Vec::new(),
             packs: Vec::new(),
-            workers: (0..rayon::current_num_threads()).map(|_| Worker::default()).collect(),
+            workers: (0..rayon_core::current_num_threads()).map(|_| Worker::default()).collect(),
         };
         machine.arena.prefer_huge_pages();
         machine.prepare_tasks(program, &is_updated);
@@ -187,7 +187,7 @@ impl Fast {
             };
         }
         let loads: HashMap<_, _> = loads.iter().map(|load| (load.buffer, load)).collect();
-        self.packs.par_iter_mut().try_for_each(|pack| {
+        parallel::try_each(&mut self.packs, |pack| {
             if let Some(load) = loads.get(&pack.buffer) {
                 pack.packed = Some(pack.packing.pack(load)?);
             }

@@ -7,19 +7,22 @@ use crate::{
     Error,
     geometry::{DEPTH, Dims, PerAxis, Region, volume},
     ops::Kernel,
+    parallel,
     run::{
-        bridge::{room, ty},
+        bridge::ty,
         cell::{Operands, merge_axes, merge_into},
         vertex::Registers,
     },
 };
-use rayon::prelude::*;
 use std::iter::repeat_n;
 use tilewright_ir::DType;
 use tilewright_kernels::{Buffer, Cursor, Grid, Layout, Multicast, View};
 
 /// Neighbouring tiles that only map elements share a call, up to about this many bytes of results.
 const STRIP_BYTES: usize = 32 << 10;
+/// Whole rows are quicker to go through than pieces of them, so pieces shorter than this are joined
+/// this many at a time, whatever the size of the strip.
+const SHORT_PIECE: usize = 64;
 /// A step with fewer elements and operations than this stays on one thread.
 const PARALLEL_WORK: f64 = 16e3;
 
@@ -62,10 +65,8 @@ pub(super) fn run(job: &Job, out: &mut [u8], workers: &mut [Worker]) -> Result<(
         None
     };
     // Each thread takes its blocks in order, so the earliest fault is the same on any number.
-    let fault = match &mut workers[..threads] {
-        [worker] => serve(worker),
-        workers => workers.par_iter_mut().filter_map(serve).min_by_key(|(number, _)| *number),
-    };
+    let earlier = |a: Option<(usize, Error)>, b| a.into_iter().chain(b).min_by_key(|it| it.0);
+    let fault = parallel::map_reduce(&mut workers[..threads], &serve, &earlier).flatten();
     fault.map_or(Ok(()), |(_, error)| Err(error))
 }
 
@@ -76,10 +77,9 @@ fn block(job: &Job) -> Dims {
     if matches!(work.kernel, Kernel::Copy | Kernel::Merge(_)) {
         for (axis, &len) in work.shape().iter().enumerate().rev() {
             let cells = STRIP_BYTES / (volume(&block) * work.result_dtype().size());
-            // Whole rows are quicker to go through than pieces of them, even if they are many.
-            let cells =
-                if block[axis] < 64 && axis + 1 == block.len() { cells.max(64) } else { cells };
-            block[axis] = len.min(block[axis] * cells.max(1));
+            let is_short_piece = block[axis] < SHORT_PIECE && axis + 1 == block.len();
+            let least = if is_short_piece { SHORT_PIECE } else { 1 };
+            block[axis] = len.min(block[axis] * cells.max(least));
         }
     }
     block
@@ -124,7 +124,7 @@ impl Worker {
         let Self { inboxes, total, part: spare, registers, .. } = self;
         write(out, dtype, total, |total| {
             for part in 0..partition.parts() {
-                let result = if part == 0 { &mut *total } else { room(spare, total.len())? };
+                let result = if part == 0 { &mut *total } else { spare.room(total.len()) };
                 for round in 0..partition.rounds {
                     if !partition.set_depth(cell, part, round) {
                         break;
@@ -133,7 +133,7 @@ impl Worker {
                     let inboxes = inboxes.iter_mut().zip(&work.reads).take(copied);
                     for (operand, (inbox, read)) in operands.iter_mut().zip(inboxes) {
                         let depth = part * partition.rounds + round;
-                        *operand = inbox.receive(operand, read, partition, depth)?;
+                        *operand = inbox.receive(operand, read, partition, depth);
                     }
                     let mut call = job.call(cell, &operands);
                     call.accumulate = round > 0;
@@ -202,7 +202,7 @@ fn write(
     if let Some(bytes) = out.dense_bytes() {
         return fill(bytes);
     }
-    let bytes = room(scratch, volume(out.shape()) * dtype.size())?;
+    let bytes = scratch.room(volume(out.shape()) * dtype.size());
     fill(bytes)?;
     out.store(&View::dense(ty(dtype), bytes, out.shape()));
     Ok(())

@@ -43,7 +43,7 @@ fn a_written_file_needs_nothing_from_its_base() {
 fn what_is_left_out_comes_from_the_base() {
     let read = |text| Target::from_toml(text).unwrap();
     assert_eq!(read("format = 1").chip(), Target::mk2().chip());
-    let halved = Target::mk1().with_tiles(608.try_into().unwrap());
+    let halved = Target::mk1().with_tiles(608).unwrap();
     assert_eq!(read("tiles = 608\nbase = 'mk1'\nformat = 1").chip(), halved.chip());
 }
 
@@ -89,4 +89,19 @@ fn mistakes_are_named_with_their_line() {
         assert!(line == expected_line && cause.contains(expected), "line {line}: {cause}");
     }
     assert!(Target::from_toml(&dotted).is_err());
+}
+
+#[test]
+fn a_changed_target_is_held_to_the_rules_of_a_file() {
+    let cases = [
+        (Target::mk2().with_tiles(0), "`tiles` must be a whole number from 1 to 65535, not 0"),
+        (Target::mk2().with_tiles(1 << 16), "from 1 to 65535, not 65536"),
+        (Target::mk2().with_tile_bytes(usize::MAX), "`tile_bytes` must be a whole number"),
+        (Target::mk2().with_tile_bytes(1), "`tile_bytes` (1) must be more than `reserved_bytes`"),
+        (Target::host().with_tiles(2), "`host` is no chip, so it has no `tiles`"),
+    ];
+    for (changed, expected) in cases {
+        let Err(Error::InvalidTarget { cause }) = changed else { panic!("{expected}") };
+        assert!(cause.contains(expected), "{cause}");
+    }
 }

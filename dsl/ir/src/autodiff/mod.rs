@@ -12,7 +12,7 @@ mod step;
 mod windows;
 
 use crate::{
-    ErrorKind, Origin, ValidationError, Value,
+    DiagnosticKind, Origin, ValidationError, Value,
     extend::Extension,
     primitive::{Primitive, UnaryOp},
     valid::{Node, NodeId, ValidGraph},
@@ -39,13 +39,13 @@ pub fn differentiate(
 ) -> Result<Vec<Gradient>, ValidationError> {
     let Node { dtype, shape, .. } = &graph[loss];
     if !dtype.is_float() || shape.iter().any(|&len| len != 1) {
-        let kind = if dtype.is_float() { ErrorKind::Value } else { ErrorKind::Type };
+        let kind = if dtype.is_float() { DiagnosticKind::Value } else { DiagnosticKind::Type };
         let cause = format!("a loss must be one float, and this is {dtype}{shape:?}");
         return Err(graph.mistake(loss, kind, cause));
     }
     if let Some(&id) = tensors.iter().find(|&&id| !graph[id].dtype.is_float()) {
         let cause = format!("only floats have gradients, and this is {}", graph[id].dtype);
-        return Err(graph.mistake(id, ErrorKind::Type, cause));
+        return Err(graph.mistake(id, DiagnosticKind::Type, cause));
     }
 
     let mut flows = Vec::new();

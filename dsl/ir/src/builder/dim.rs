@@ -2,7 +2,7 @@
 
 use super::{Builder, Value};
 use crate::{
-    DType, ErrorKind, Extent, Failure, Place,
+    DType, DiagnosticKind, Extent, Failure, Place, caller_place,
     graph::{DimEntry, Symbol},
     op::{DimExpr, DimId, SymbolId},
     primitive::CompareOp,
@@ -19,13 +19,13 @@ enum Repr<'g> {
     Fixed(i64),
     Open(&'g Builder, DimId),
     /// The operator that uses it reports this.
-    Invalid(ErrorKind, &'static str),
+    Invalid(DiagnosticKind, &'static str),
     Poisoned,
 }
 
-const OVERFLOW: Repr = Repr::Invalid(ErrorKind::TooLarge, "a dimension overflows");
+const OVERFLOW: Repr = Repr::Invalid(DiagnosticKind::TooLarge, "a dimension overflows");
 const FOREIGN: Repr =
-    Repr::Invalid(ErrorKind::ForeignTensor, "a dimension belongs to another graph");
+    Repr::Invalid(DiagnosticKind::ForeignTensor, "a dimension belongs to another graph");
 
 impl<'g> Dim<'g> {
     /// A dimension of something that failed. What uses it fails silently.
@@ -42,7 +42,7 @@ impl<'g> Dim<'g> {
     }
 
     /// A dimension that fails the operator that uses it.
-    pub const fn invalid(kind: ErrorKind, cause: &'static str) -> Self {
+    pub const fn invalid(kind: DiagnosticKind, cause: &'static str) -> Self {
         Self(Repr::Invalid(kind, cause))
     }
 
@@ -57,7 +57,7 @@ impl<'g> Dim<'g> {
             Repr::Fixed(value) => Ok(value),
             Repr::Open(..) => {
                 let cause = format!("{what} must be known while the graph is built, but is {self}");
-                Err(Failure::new(ErrorKind::NotConstant, cause))
+                Err(Failure::new(DiagnosticKind::NotConstant, cause))
             }
             Repr::Invalid(kind, cause) => Err(Failure::new(kind, cause)),
             Repr::Poisoned => Err(Failure::Poisoned),
@@ -89,7 +89,7 @@ impl<'g> Dim<'g> {
             (broken @ (Repr::Invalid(..) | Repr::Poisoned), _)
             | (_, broken @ (Repr::Invalid(..) | Repr::Poisoned)) => broken,
             _ if let Some(cause) = op.refusal(&other.poly()) => {
-                Repr::Invalid(ErrorKind::Value, cause)
+                Repr::Invalid(DiagnosticKind::Value, cause)
             }
             (Repr::Fixed(a), Repr::Fixed(b)) => op.on_numbers(a, b).map_or(OVERFLOW, Repr::Fixed),
             (Repr::Open(builder, _), _) | (_, Repr::Open(builder, _)) => {
@@ -150,7 +150,7 @@ impl Builder {
     /// The symbol of this name, which validation binds.
     #[track_caller]
     pub fn symbol(&self, name: &str) -> Dim<'_> {
-        self.symbol_at(name, Place::caller())
+        self.symbol_at(name, caller_place())
     }
 
     /// As [`symbol`](Self::symbol), declared at `place` unless it exists already.
@@ -211,7 +211,7 @@ impl<'g> Value<'g> {
                 let poly = self.node().shape[axis];
                 self.builder.dim(DimExpr::Axis(self.id, axis), poly)
             }
-            Err(_) => Dim::invalid(ErrorKind::Value, "the axis of a `dim` is out of range"),
+            Err(_) => Dim::invalid(DiagnosticKind::Value, "the axis of a `dim` is out of range"),
         }
     }
 
@@ -222,7 +222,7 @@ impl<'g> Value<'g> {
         }
         if self.dtype() != DType::I64 {
             return Dim::invalid(
-                ErrorKind::Type,
+                DiagnosticKind::Type,
                 "a dimension comes from a tensor that is not i64",
             );
         }

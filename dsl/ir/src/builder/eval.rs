@@ -2,8 +2,8 @@
 
 use super::Value;
 use crate::{
-    Bindings, ErrorKind, EvaluateError, Graph, HostTensor, Origin, Place, ValidationError,
-    evaluate_nodes, primitive::Primitive, valid::Port, validate,
+    Bindings, DiagnosticKind, EvaluateError, Graph, HostTensor, ValidationError, caller_place,
+    evaluate_nodes, origin_at, primitive::Primitive, valid::Port, validate,
 };
 use std::{collections::HashSet, sync::Arc};
 
@@ -14,7 +14,7 @@ impl Value<'_> {
     /// The values of a tensor that depends on constants alone, from the evaluator.
     #[track_caller]
     pub fn eval(self) -> Result<HostTensor, ValidationError> {
-        let here = Origin::new("eval", Place::caller());
+        let here = origin_at("eval", caller_place());
         let mut parts = self.builder.state.borrow().parts.clone();
         parts.outputs = vec![Port { name: String::new(), node: self.id }];
         let graph = validate(&Graph(Arc::new(parts)), &Bindings::new())?;
@@ -28,7 +28,7 @@ impl Value<'_> {
             if matches!(node.primitive, Primitive::Input | Primitive::Parameter) {
                 let name = node.name.as_deref().unwrap_or_default();
                 let cause = format!("`{name}` is not constant; run the graph in a session");
-                return Err(ValidationError::one(ErrorKind::NotConstant, here, cause));
+                return Err(ValidationError::one(DiagnosticKind::NotConstant, here, cause));
             }
             let window = match &node.primitive {
                 Primitive::Pool(_, windows) => windows.iter().map(|window| window.size).collect(),
@@ -37,14 +37,14 @@ impl Value<'_> {
             let count = |shape: &[usize]| shape.iter().fold(1, |n, len| len.saturating_mul(n));
             if count(&node.shape).max(count(&window)) > MAX_ELEMENTS {
                 let cause = format!("a tensor or window has over {MAX_ELEMENTS} elements");
-                return Err(ValidationError::one(ErrorKind::TooLarge, here, cause));
+                return Err(ValidationError::one(DiagnosticKind::TooLarge, here, cause));
             }
             needed.extend(&node.operands);
         }
         match evaluate_nodes(&graph, &[wanted], |_| None) {
             Ok(mut values) => Ok(values.remove(0)),
             Err(EvaluateError::Operator { origin, cause }) => {
-                Err(ValidationError::one(ErrorKind::Value, origin, cause.to_string()))
+                Err(ValidationError::one(DiagnosticKind::Value, origin, cause.to_string()))
             }
             Err(EvaluateError::Given(_)) => unreachable!("no input or parameter is needed"),
         }

@@ -2,7 +2,7 @@
 
 use super::{Builder, Built, Dim, Value};
 use crate::{
-    DType, ErrorKind, Failure, HostTensor, Init,
+    DType, DiagnosticKind, Failure, HostTensor, Init,
     op::{Check, Op},
     primitive::{CompareOp, Primitive},
     valid::{Parameter, Port, Update},
@@ -20,7 +20,7 @@ pub struct ParameterOptions {
 }
 
 fn taken(name: &str) -> Failure {
-    Failure::new(ErrorKind::Name, format!("the name `{name}` is taken"))
+    Failure::new(DiagnosticKind::Name, format!("the name `{name}` is taken"))
 }
 
 impl Builder {
@@ -49,6 +49,11 @@ impl Builder {
     ) -> Value<'g> {
         let earlier = self.state.borrow().leaves.get(name).map(|&id| Value { builder: self, id });
         if let Some(earlier) = earlier.filter(|value| matches!(value.node().op, Op::Parameter(_))) {
+            if self.state.borrow().buffers.contains(&earlier.id) != options.buffer {
+                let cause = format!("`{name}` is both trained and a buffer");
+                let failure = Failure::new(DiagnosticKind::Name, cause);
+                return self.operator("parameter", &[], || Err(failure));
+            }
             return earlier.expect("parameter", "it is tied to a parameter of", dtype, shape);
         }
         self.operator("parameter", &[], || {
@@ -56,7 +61,9 @@ impl Builder {
             let value = self.leaf(name, Op::Parameter(self.intern_all(shape)?), dtype)?;
             let (name, node) = (name.to_owned(), value.id);
             let parameter = Parameter { name, node, trainable: !buffer, init, default };
-            self.state.borrow_mut().parts.parameters.push(parameter);
+            let state = &mut *self.state.borrow_mut();
+            state.parts.parameters.push(parameter);
+            state.buffers.extend(buffer.then_some(node));
             Ok(value)
         })
     }
@@ -97,12 +104,12 @@ impl Builder {
     pub fn update<'g>(&'g self, parameter: Value<'g>, value: Value<'g>) {
         self.operator("update", &[parameter, value], || {
             if !matches!(parameter.node().op, Op::Parameter(_)) {
-                return Err(Failure::new(ErrorKind::Type, "only a parameter can be updated"));
+                return Err(Failure::new(DiagnosticKind::Type, "only a parameter can be updated"));
             }
             let value = value.same_type_shape(parameter);
             let state = &mut *self.state.borrow_mut();
             if !state.updated.insert(parameter.id) {
-                return Err(Failure::new(ErrorKind::Value, "the parameter is updated twice"));
+                return Err(Failure::new(DiagnosticKind::Value, "the parameter is updated twice"));
             }
             state.parts.updates.push(Update { parameter: parameter.id, value: value.id });
             Ok(value)
@@ -110,7 +117,12 @@ impl Builder {
     }
 
     /// Requires of the operator being built that `dim` is not 0. Otherwise validation reports `cause`.
-    pub fn require_nonzero<'g>(&'g self, dim: Dim<'g>, kind: ErrorKind, cause: &str) -> Built<'g> {
+    pub fn require_nonzero<'g>(
+        &'g self,
+        dim: Dim<'g>,
+        kind: DiagnosticKind,
+        cause: &str,
+    ) -> Built<'g> {
         self.check(
             Check::Nonzero(self.intern(dim)?, kind, cause.to_owned()),
             &[self.constant(true)],
@@ -122,7 +134,7 @@ impl Builder {
     pub fn require<'g>(
         &'g self,
         (left, op, right): (Dim<'g>, CompareOp, Dim<'g>),
-        kind: ErrorKind,
+        kind: DiagnosticKind,
         cause: impl FnOnce() -> String,
     ) -> Built<'g> {
         let holds = self.constant(true);
@@ -149,7 +161,10 @@ impl<'g> Value<'g> {
     ) -> Self {
         self.builder.operator(operator, &[self], || {
             if self.dtype() != dtype {
-                return Err(Failure::new(ErrorKind::Type, format!("{claim} {dtype}{shape:?}")));
+                return Err(Failure::new(
+                    DiagnosticKind::Type,
+                    format!("{claim} {dtype}{shape:?}"),
+                ));
             }
             let check = Check::Shape(self.builder.intern_all(shape)?, format!("{claim} {dtype}"));
             let checked = self.builder.check(check, &[self])?;
@@ -164,7 +179,7 @@ impl<'g> Value<'g> {
     pub fn same_type_shape(self, other: Self) -> Self {
         self.builder.operator("same_type_shape", &[self, other], || {
             if self.dtype() != other.dtype() {
-                return Err(Failure::new(ErrorKind::Type, "element types differ"));
+                return Err(Failure::new(DiagnosticKind::Type, "element types differ"));
             }
             self.builder.check(Check::SameShape, &[self, other])
         })

@@ -9,14 +9,16 @@ mod leaves;
 mod nodes;
 
 use crate::{
-    DType, ErrorKind, Failure, Graph, HostTensor, Origin, OriginId, Place,
+    DType, DiagnosticKind, Failure, Graph, HostTensor, Origin, OriginId, Place, caller_place,
     graph::{Call, CallId, Node, Parts, Use},
     op::{Op, SymbolId},
+    origin_at,
     primitive::Primitive,
     valid::NodeId,
 };
 pub use dim::Dim;
 pub use leaves::ParameterOptions;
+pub use nodes::EAGER_FOLD_ELEMENTS;
 use std::{
     cell::{Ref, RefCell},
     collections::{HashMap, HashSet},
@@ -43,6 +45,8 @@ struct State {
     call_counts: HashMap<(Option<CallId>, &'static str), usize>,
     symbols: HashMap<String, SymbolId>,
     leaves: HashMap<String, NodeId>,
+    /// The parameters that are not trained.
+    buffers: HashSet<NodeId>,
     output_names: HashSet<String>,
     updated: HashSet<NodeId>,
     /// How often random numbers were drawn.
@@ -81,7 +85,7 @@ impl Builder {
         operands: &[Value<'g>],
         build: impl FnOnce() -> Built<'g>,
     ) -> Value<'g> {
-        self.operator_at(Origin::new(name, Place::caller()), operands, build)
+        self.operator_at(origin_at(name, caller_place()), operands, build)
     }
 
     /// Builds one use of an operator. The operators that `build` uses count as parts of it.
@@ -124,7 +128,7 @@ impl Builder {
     fn admit(&self, operands: &[Value]) -> Result<(), Failure> {
         if !operands.iter().all(|value| self.owns(value)) {
             return Err(Failure::new(
-                ErrorKind::ForeignTensor,
+                DiagnosticKind::ForeignTensor,
                 "an operand belongs to another graph",
             ));
         }
@@ -206,6 +210,12 @@ impl<'g> Value<'g> {
             Op::Plain(Primitive::Constant(value)) => Some(value.clone()),
             _ => None,
         }
+    }
+
+    /// The use of an operator that made it.
+    pub fn origin(self) -> Origin {
+        let parts = &self.builder.state.borrow().parts;
+        parts[parts[self.id].origin].origin.clone()
     }
 
     /// How messages refer to it.

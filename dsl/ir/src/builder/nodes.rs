@@ -14,7 +14,7 @@ use std::cell::Cell;
 
 /// Enough for the shapes, axes and scalars that operators need to know while they are built.
 /// Validation folds larger constants.
-const EAGER_FOLD_ELEMENTS: usize = 256;
+pub const EAGER_FOLD_ELEMENTS: usize = 256;
 
 impl Builder {
     /// Adds a node to the operator being built.

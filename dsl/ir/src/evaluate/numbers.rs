@@ -50,7 +50,7 @@ pub(super) fn cast(tensor: &HostTensor, to: DType) -> HostTensor {
         (true, DTypeClass::Bool) => u64::from(<f64 as Number>::from_bits(word, from) != 0.0),
         (true, DTypeClass::Float) => Number::to_bits(<f64 as Number>::from_bits(word, from), to),
         (true, _) => {
-            let (lowest, highest) = to.integer_range().into_inner();
+            let (lowest, highest) = crate::integer_range(to).into_inner();
             (<f64 as Number>::from_bits(word, from) as i128).clamp(lowest, highest).to_bits(to)
         }
         (false, DTypeClass::Bool) => u64::from(word != 0),
@@ -215,8 +215,8 @@ impl Number for i128 {
         match op {
             ReduceOp::Sum => 0,
             ReduceOp::Prod => 1,
-            ReduceOp::Max => *dtype.integer_range().start(),
-            ReduceOp::Min => *dtype.integer_range().end(),
+            ReduceOp::Max => *crate::integer_range(dtype).start(),
+            ReduceOp::Min => *crate::integer_range(dtype).end(),
         }
     }
 }

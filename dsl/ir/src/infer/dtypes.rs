@@ -1,7 +1,7 @@
 //! The element types that each primitive takes and gives.
 
 use crate::{
-    DType, ErrorKind, Failure,
+    DType, DiagnosticKind, Failure,
     op::Op,
     primitive::{BinaryOp, Primitive, ReduceOp, UnaryOp},
 };
@@ -30,7 +30,8 @@ impl Takes {
             Self::Bool => (dtype == DType::Bool, "a condition of bool"),
             Self::Indices => (dtype == DType::I64, "integer indices"),
         };
-        let mismatch = || Failure::new(ErrorKind::Type, format!("takes {expected}, not {dtype}"));
+        let mismatch =
+            || Failure::new(DiagnosticKind::Type, format!("takes {expected}, not {dtype}"));
         fits.then_some(()).ok_or_else(mismatch)
     }
 
@@ -39,7 +40,7 @@ impl Takes {
         let first = operands[0];
         if let Some(other) = operands.iter().find(|&&dtype| dtype != first) {
             let cause = format!("element types differ ({first} and {other}); convert with `cast`");
-            return Err(Failure::new(ErrorKind::Type, cause));
+            return Err(Failure::new(DiagnosticKind::Type, cause));
         }
         self.check(first).map(|()| first)
     }

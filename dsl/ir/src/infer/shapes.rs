@@ -1,7 +1,7 @@
 //! Which rule gives the shape of each operator.
 
 use crate::{
-    ErrorKind, Extent, Failure,
+    DiagnosticKind, Extent, Failure,
     graph::Parts,
     op::{Check, DimId, Op},
     primitive::{Primitive, Window},
@@ -169,7 +169,7 @@ fn run_check(check: &Check, given: &Operands, judge: &mut Judge) -> Result<(), F
         Check::Resize(lengths) => _ = rules::resize(judge, x, &given.shape(lengths)?)?,
         Check::Constant(cause) => match given.last_is_constant {
             Some(true) => {}
-            Some(false) => return Err(Failure::new(ErrorKind::NotConstant, cause)),
+            Some(false) => return Err(Failure::new(DiagnosticKind::NotConstant, cause)),
             None => judge.deferred = true,
         },
         Check::Shape(dims, cause) => {
@@ -177,7 +177,10 @@ fn run_check(check: &Check, given: &Operands, judge: &mut Judge) -> Result<(), F
             if !rules::may_match(judge, x, &declared) {
                 let mut text = Text::EMPTY;
                 declared.write(&mut text, &given.graph.symbol_names());
-                return Err(Failure::new(ErrorKind::Value, format!("{cause}{}", text.as_str())));
+                return Err(Failure::new(
+                    DiagnosticKind::Value,
+                    format!("{cause}{}", text.as_str()),
+                ));
             }
         }
         Check::Nonzero(dim, kind, cause) => match (given.dim)(*dim)?.as_int() {

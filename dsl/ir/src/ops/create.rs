@@ -1,6 +1,6 @@
 //! Tensors made from numbers and dimensions.
 
-use crate::{Builder, DType, Dim, ErrorKind, Failure, Value, op::Op, primitive::CompareOp};
+use crate::{Builder, DType, DiagnosticKind, Dim, Failure, Value, op::Op, primitive::CompareOp};
 
 impl Builder {
     /// A tensor of rank 0. An integer type must hold the value exactly.
@@ -8,10 +8,10 @@ impl Builder {
     pub fn scalar(&self, value: f64, dtype: DType) -> Value<'_> {
         self.operator("scalar", &[], || {
             let is_exact =
-                || value.fract() == 0.0 && dtype.integer_range().contains(&(value as i128));
+                || value.fract() == 0.0 && crate::integer_range(dtype).contains(&(value as i128));
             if !dtype.is_float() && !is_exact() {
                 return Err(Failure::new(
-                    ErrorKind::Value,
+                    DiagnosticKind::Value,
                     format!("{value} does not fit {dtype}"),
                 ));
             }
@@ -24,12 +24,12 @@ impl Builder {
     pub fn size<'g>(&'g self, dim: Dim<'g>, dtype: DType) -> Value<'g> {
         self.operator("size", &[], || {
             if !dtype.is_float() && dtype != DType::I64 {
-                let (lowest, highest) = dtype.integer_range().into_inner();
+                let (lowest, highest) = crate::integer_range(dtype).into_inner();
                 let highest = Dim::from_integer(highest.min(i64::MAX.into()));
                 for bound in
                     [(dim, CompareOp::Ge, Dim::from_integer(lowest)), (dim, CompareOp::Le, highest)]
                 {
-                    self.require(bound, ErrorKind::Value, || {
+                    self.require(bound, DiagnosticKind::Value, || {
                         format!("{dim} does not fit {dtype}")
                     })?;
                 }

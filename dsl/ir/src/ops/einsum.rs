@@ -1,6 +1,6 @@
 //! Einstein summation, as matrix products.
 
-use crate::{Builder, DType, Dim, ErrorKind, Failure, Value, primitive::CompareOp};
+use crate::{Builder, DType, DiagnosticKind, Dim, Failure, Value, primitive::CompareOp};
 
 /// The name of an axis in an equation.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,7 +17,7 @@ struct Term<'g> {
 }
 
 fn wrong(cause: String) -> Failure {
-    Failure::new(ErrorKind::Value, cause)
+    Failure::new(DiagnosticKind::Value, cause)
 }
 
 /// The labels of one side of a comma or arrow, where `...` stands for `spread` axes.
@@ -129,7 +129,11 @@ impl<'g> Term<'g> {
         let pair = [self.axis(label), second as i64];
         let len = self.value.dim(pair[0]);
         let cause = || "axes with one label differ in length".to_owned();
-        builder.require((len, CompareOp::Eq, self.value.dim(pair[1])), ErrorKind::Value, cause)?;
+        builder.require(
+            (len, CompareOp::Eq, self.value.dim(pair[1])),
+            DiagnosticKind::Value,
+            cause,
+        )?;
         let others: Vec<i64> = (0..count as i64).filter(|axis| !pair.contains(axis)).collect();
         let squares = self.value.permute(&[&others[..], &pair].concat()).flatten(-2);
         self.value = squares.gather(builder.arange(len) * builder.size(len + 1, DType::I64), -1);
@@ -161,7 +165,7 @@ impl<'g> Term<'g> {
         let columns = right.those(|label| !left.labels.contains(&label));
         for (a, b) in left.dims(&inner).into_iter().zip(right.dims(&inner)) {
             let cause = || "axes with one label differ in length".to_owned();
-            left.value.builder().require((a, CompareOp::Eq, b), ErrorKind::Value, cause)?;
+            left.value.builder().require((a, CompareOp::Eq, b), DiagnosticKind::Value, cause)?;
         }
         let matrices = |term: &Self, rows: &[Label], columns: &[Label]| {
             let merged =

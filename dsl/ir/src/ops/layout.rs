@@ -1,7 +1,7 @@
 //! Operators that rearrange elements.
 
 use crate::{
-    Builder, Built, DType, Dim, ErrorKind, Failure, Value,
+    Builder, Built, DType, DiagnosticKind, Dim, Failure, Value,
     op::{Check, Op},
     primitive::{Padding, Primitive},
     rules::{self, Cut},
@@ -207,5 +207,5 @@ impl Builder {
 }
 
 fn first<'g>(parts: &[Value<'g>]) -> Built<'g> {
-    parts.first().copied().ok_or_else(|| Failure::new(ErrorKind::Value, "the list is empty"))
+    parts.first().copied().ok_or_else(|| Failure::new(DiagnosticKind::Value, "the list is empty"))
 }

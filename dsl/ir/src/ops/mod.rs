@@ -18,7 +18,7 @@ mod select;
 mod training;
 mod windows;
 
-use crate::{Built, DType, ErrorKind, Failure, Value, rules};
+use crate::{Built, DType, DiagnosticKind, Failure, Value, rules};
 pub use interpolate::{Filter, Interpolation};
 pub use select::Border;
 pub use windows::Sliding;
@@ -49,7 +49,7 @@ impl<'g> Value<'g> {
         match self.dtype() {
             DType::F16 | DType::BF16 => Ok(self.cast(DType::F32)),
             DType::F32 | DType::F64 => Ok(self),
-            other => Err(Failure::new(ErrorKind::Type, format!("takes floats, not {other}"))),
+            other => Err(Failure::new(DiagnosticKind::Type, format!("takes floats, not {other}"))),
         }
     }
 }

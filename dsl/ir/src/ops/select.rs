@@ -1,7 +1,7 @@
 //! Composites that pick, place or repeat elements.
 
 use crate::{
-    DType, Dim, ErrorKind, Failure, Value,
+    DType, DiagnosticKind, Dim, Failure, Value,
     op::Check,
     primitive::{CompareOp, Extreme, Padding, ReduceOp},
     rules::{self, Cut},
@@ -143,7 +143,7 @@ impl<'g> Value<'g> {
         let mut batch_shape = vec![Dim::fixed(1); outer.len()];
         for (axis, &len) in dims[..batch_axes].iter().enumerate() {
             let cause = || format!("the batch axis {axis} differs");
-            builder.require((len, CompareOp::Eq, outer[axis]), ErrorKind::Value, cause)?;
+            builder.require((len, CompareOp::Eq, outer[axis]), DiagnosticKind::Value, cause)?;
             batch_shape[axis] = len;
         }
         let mut rows =

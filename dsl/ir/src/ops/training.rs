@@ -1,12 +1,13 @@
 //! Losses, and the layers that behave differently while they are trained.
 
 use crate::{
-    Built, DType, DTypeClass, Dim, ErrorKind, Failure, Origin, Place, Value, op::Check,
-    origin::Guard, primitive::CompareOp, rules,
+    Built, DType, DTypeClass, DiagnosticKind, Dim, Failure, Value, caller_place, op::Check,
+    origin::Guard, origin_at, primitive::CompareOp, rules,
 };
 
 fn share(name: &str, value: f64) -> Result<f64, Failure> {
-    let outside = || Failure::new(ErrorKind::Value, format!("the {name} {value} is not in 0..=1"));
+    let outside =
+        || Failure::new(DiagnosticKind::Value, format!("the {name} {value} is not in 0..=1"));
     (0.0..=1.0).contains(&value).then_some(value).ok_or_else(outside)
 }
 
@@ -15,7 +16,7 @@ impl<'g> Value<'g> {
     /// labels have the other axes. One that is negative, or past the classes, fails the run.
     #[track_caller]
     pub fn cross_entropy(self, labels: Self) -> Self {
-        let origin = Origin::new("cross_entropy", Place::caller()).guarding(Guard::Labels);
+        let origin = origin_at("cross_entropy", caller_place()).guarding(Guard::Labels);
         self.builder().operator_at(origin, &[self, labels], || {
             rules::rank_at_least(&self.shape(), 1)?;
             let samples = &self.dims()[..self.rank() - 1];
@@ -80,9 +81,11 @@ impl<'g> Value<'g> {
             let x = builder.check(Check::OnePerPosition(1), &operands)?.widened()?;
             let axes: Vec<i64> = (0..x.rank() as i64).filter(|&axis| axis != 1).collect();
             let count = axes.iter().fold(Dim::fixed(1), |count, &axis| count * x.dim(axis));
-            builder.require((count, CompareOp::Gt, Dim::fixed(1)), ErrorKind::Value, || {
-                "a variance needs more than one value for each channel".into()
-            })?;
+            builder.require(
+                (count, CompareOp::Gt, Dim::fixed(1)),
+                DiagnosticKind::Value,
+                || "a variance needs more than one value for each channel".into(),
+            )?;
 
             let mean = x.mean(&axes, true);
             let centred = x - mean;

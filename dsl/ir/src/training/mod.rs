@@ -7,7 +7,7 @@ pub use optimizer::{AdamW, Optimizer, SettingError, Sgd, check_learning_rate, ch
 pub use updates::learning_rate_name;
 
 use crate::{
-    ErrorKind, ValidationError,
+    DiagnosticKind, ValidationError,
     autodiff::{Gradient, differentiate},
     valid::{NodeId, Parameter, ValidGraph},
 };
@@ -39,14 +39,14 @@ pub fn train(
     let trained: Vec<_> = trained.map(|(parameter, gradient)| (parameter, gradient.node)).collect();
     if trained.is_empty() {
         let cause = "no gradient flows from the loss to a parameter that can be trained";
-        return Err(graph.mistake(loss, ErrorKind::Value, cause.into()));
+        return Err(graph.mistake(loss, DiagnosticKind::Value, cause.into()));
     }
     let updated: HashSet<NodeId> = graph.updates().iter().map(|update| update.parameter).collect();
     if let Some((Parameter { name, node, .. }, _)) =
         trained.iter().find(|(parameter, _)| updated.contains(&parameter.node))
     {
         let cause = format!("the graph updates `{name}` itself; make it a buffer, or freeze it");
-        return Err(graph.mistake(*node, ErrorKind::Value, cause));
+        return Err(graph.mistake(*node, DiagnosticKind::Value, cause));
     }
     updates::add_updates(graph, optimizer, loss, &trained)?;
     Ok(watched)

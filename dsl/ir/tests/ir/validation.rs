@@ -1,6 +1,6 @@
 use ndarray::array;
 use tilewright_ir::{
-    Bindings, Builder, DType, Diagnostic, Dim, ErrorKind, Graph, Value, evaluate, rules::Cut,
+    Bindings, Builder, DType, Diagnostic, DiagnosticKind, Dim, Graph, Value, evaluate, rules::Cut,
 };
 
 fn input<'g>(g: &'g Builder, name: &str, shape: &[i64]) -> Value<'g> {
@@ -51,7 +51,7 @@ fn what_depends_on_a_symbol_waits_for_its_value() {
     assert_eq!(short[0].cause(), "0..9 is out of range for axis 0 of length 8");
     let kinds: Vec<_> =
         mistakes(&graph, Bindings::new().bind("t", 9)).iter().map(Diagnostic::kind).collect();
-    assert_eq!(kinds, [ErrorKind::UnboundSymbol, ErrorKind::Name]);
+    assert_eq!(kinds, [DiagnosticKind::UnboundSymbol, DiagnosticKind::Name]);
 }
 
 #[test]
@@ -72,11 +72,11 @@ fn tensors_and_dimensions_of_another_graph_are_refused() {
     g.output("shaped", x.reshape(&stranger.dims()));
     let kinds: Vec<_> =
         mistakes(&g.finish(), Bindings::new()).iter().map(Diagnostic::kind).collect();
-    assert_eq!(kinds, [ErrorKind::ForeignTensor; 2]);
+    assert_eq!(kinds, [DiagnosticKind::ForeignTensor; 2]);
 
     let g = Builder::new();
     g.output("y", input(&g, "x", &[2]).reshape(&[stranger.softmax(3).dim(0)]));
-    assert_eq!(mistakes(&g.finish(), Bindings::new())[0].kind(), ErrorKind::ForeignTensor);
+    assert_eq!(mistakes(&g.finish(), Bindings::new())[0].kind(), DiagnosticKind::ForeignTensor);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn sizes_that_overflow_are_refused() {
     let g = Builder::new();
     g.output("y", g.input("x", DType::F32, &[g.symbol("N"), g.symbol("N")]).relu());
     let found = mistakes(&g.finish(), Bindings::new().bind("N", 1 << 40));
-    assert_eq!(found.iter().map(Diagnostic::kind).collect::<Vec<_>>(), [ErrorKind::TooLarge]);
+    assert_eq!(found.iter().map(Diagnostic::kind).collect::<Vec<_>>(), [DiagnosticKind::TooLarge]);
 }
 
 #[test]

@@ -54,7 +54,7 @@ impl<'a, 'w> Dims<'a, 'w> {
             let cause = || {
                 format!("no input's or parameter's shape determines the symbol `{}`", symbol.name)
             };
-            dims.symbols.push(size.ok_or_else(|| Error::Export(cause()))?);
+            dims.symbols.push(size.ok_or_else(|| Error::Export { cause: cause() })?);
         }
         Ok(dims)
     }

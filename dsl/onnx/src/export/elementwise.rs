@@ -2,7 +2,7 @@
 
 use super::writer::{Setting, Wire};
 use tilewright_ir::{
-    DType, DTypeClass,
+    DType, DTypeClass, integer_range,
     primitive::{BinaryOp, CompareOp, UnaryOp},
 };
 
@@ -28,9 +28,46 @@ pub(super) fn unary(op: UnaryOp, operand: Wire) -> Wire {
                 x.op("Add", &[x.number(1.0)]).op("Log", &[]),
             )
         }
-        // The others have the same names in ONNX.
-        _ => x.op(&format!("{op:?}"), &[]),
+        UnaryOp::Not => unreachable!("it keeps its type, and was done above"),
+        UnaryOp::Neg => x.op("Neg", &[]),
+        UnaryOp::Abs => x.op("Abs", &[]),
+        UnaryOp::Sign => x.op("Sign", &[]),
+        UnaryOp::Relu => x.op("Relu", &[]),
+        UnaryOp::Floor => x.op("Floor", &[]),
+        UnaryOp::Ceil => x.op("Ceil", &[]),
+        UnaryOp::Round => x.op("Round", &[]),
+        UnaryOp::Sqrt => x.op("Sqrt", &[]),
+        UnaryOp::Exp => x.op("Exp", &[]),
+        UnaryOp::Log => x.op("Log", &[]),
+        UnaryOp::Sin => x.op("Sin", &[]),
+        UnaryOp::Cos => x.op("Cos", &[]),
+        UnaryOp::Tan => x.op("Tan", &[]),
+        UnaryOp::Asin => x.op("Asin", &[]),
+        UnaryOp::Acos => x.op("Acos", &[]),
+        UnaryOp::Atan => x.op("Atan", &[]),
+        UnaryOp::Sinh => x.op("Sinh", &[]),
+        UnaryOp::Cosh => x.op("Cosh", &[]),
+        UnaryOp::Tanh => x.op("Tanh", &[]),
+        UnaryOp::Asinh => x.op("Asinh", &[]),
+        UnaryOp::Acosh => x.op("Acosh", &[]),
+        UnaryOp::Atanh => x.op("Atanh", &[]),
+        UnaryOp::Erf => x.op("Erf", &[]),
+        UnaryOp::Sigmoid => x.op("Sigmoid", &[]),
+        UnaryOp::Gelu => x.op("Gelu", &[]),
     }
+}
+
+/// Floats saturate, which ONNX leaves to the runtime. No float holds the largest 64-bit integers, so
+/// those stay the runtime's.
+pub(super) fn cast(x: Wire, to: DType) -> Wire {
+    let is_integer = matches!(to.class(), DTypeClass::Int | DTypeClass::Uint);
+    if !x.dtype.is_float() || !is_integer || to.size() == size_of::<i64>() {
+        return x.cast(to);
+    }
+    let needs_f64 = x.dtype == DType::F64 || to.size() == size_of::<i32>();
+    let x = x.cast(if needs_f64 { DType::F64 } else { DType::F32 });
+    let (least, most) = integer_range(to).into_inner();
+    x.op("Clip", &[x.number(least as f64), x.number(most as f64)]).cast(to)
 }
 
 pub(super) fn binary<'w>(op: BinaryOp, a: Wire<'w>, b: Wire<'w>) -> Wire<'w> {

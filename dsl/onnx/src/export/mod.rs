@@ -16,10 +16,7 @@ use crate::{
 };
 use dims::Dims;
 use std::path::Path;
-use tilewright_ir::{
-    Bindings, ErrorKind, Extent, Graph, HostTensor, TensorInfo, graph::Parts, op::Op,
-    valid::Parameter,
-};
+use tilewright_ir::{Extent, Graph, HostTensor, TensorInfo, graph::Parts, valid::Parameter};
 use writer::{Wire, Writer};
 
 /// The first that has `Gelu`, and old enough for the runtimes in use.
@@ -34,7 +31,8 @@ const MAX_BYTES: usize = i32::MAX as usize;
 /// where it gives none, the parameter's default counts, which an imported weight has. Updates of
 /// parameters are left out.
 ///
-/// A session gives its present parameters with `|name| session.parameter(name).ok()`.
+/// For the present parameters of a session, take its `weights()`, and pass
+/// `|name| weights.get(name).cloned()`.
 ///
 /// # Errors
 /// [`Error::Export`] if the graph has a mistake, a parameter has no fitting value, no input or
@@ -54,7 +52,9 @@ pub fn export(
     };
     let bytes = model.to_bytes();
     if bytes.len() > MAX_BYTES {
-        return Err(Error::TooLarge(format!("the model has {} bytes, over 2 GiB", bytes.len())));
+        return Err(Error::TooLarge {
+            cause: format!("the model has {} bytes, over 2 GiB", bytes.len()),
+        });
     }
     Ok(bytes)
 }
@@ -75,7 +75,7 @@ fn translate(
     graph: &Graph,
     mut parameters: impl FnMut(&str) -> Option<HostTensor>,
 ) -> Result<GraphProto, Error> {
-    refuse_mistakes(graph)?;
+    graph.check_open().map_err(|error| Error::Export { cause: error.to_string() })?;
     let parts = Parts::of(graph);
     let ports = parts.inputs.iter().chain(&parts.outputs).map(|port| &port.name);
     let writer = Writer::new(ports.chain(parts.parameters.iter().map(|p| &p.name)).cloned());
@@ -96,7 +96,7 @@ fn translate(
         }
     }
     if !unfit.is_empty() {
-        return Err(Error::Export(unfit.join("\n")));
+        return Err(Error::Export { cause: unfit.join("\n") });
     }
 
     let mut dims = Dims::new(parts, &writer, &wires)?;
@@ -108,8 +108,8 @@ fn translate(
             let origin = &parts[node.origin].origin;
             writer.name_after(node.name.as_deref().unwrap_or(origin.operator()));
             let wire = nodes::translate(node, &operands, &dims);
-            let refuse = |cause| {
-                Error::Export(format!("{}: {}: {cause}", origin.place(), origin.operator()))
+            let refuse = |cause| Error::Export {
+                cause: format!("{}: {}: {cause}", origin.place(), origin.operator()),
             };
             wires[index] = Some(wire.map_err(refuse)?);
         }
@@ -120,20 +120,6 @@ fn translate(
     let [input, output] =
         [graph.inputs(), graph.outputs()].map(|list| list.iter().map(value_info).collect());
     Ok(writer.finish(input, output))
-}
-
-/// Reports the mistakes that show while the symbols are open.
-fn refuse_mistakes(graph: &Graph) -> Result<(), Error> {
-    let Err(error) = graph.check(&Bindings::new()) else { return Ok(()) };
-    let mistakes =
-        error.diagnostics().iter().filter(|found| found.kind() != ErrorKind::UnboundSymbol);
-    let mistakes: Vec<String> = mistakes.map(ToString::to_string).collect();
-    let has_failed = Parts::of(graph).nodes.iter().any(|node| matches!(node.op, Op::Failed(_)));
-    match mistakes.is_empty() {
-        false => Err(Error::Export(mistakes.join("\n"))),
-        true if has_failed => Err(Error::Export(error.to_string())),
-        true => Ok(()),
-    }
 }
 
 fn fits(value: &HostTensor, info: &TensorInfo) -> bool {

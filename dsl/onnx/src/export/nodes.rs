@@ -51,7 +51,7 @@ fn plain<'w>(primitive: &Primitive, x: Wire<'w>, others: &[Wire<'w>]) -> Wire<'w
         Primitive::Binary(op) => elementwise::binary(op, x, others[0]),
         Primitive::Compare(op) => elementwise::compare(op, x.widened(), wide(0)),
         Primitive::Select => x.select(wide(0), wide(1)),
-        Primitive::Cast(to) => x.cast(to),
+        Primitive::Cast(to) => elementwise::cast(x, to),
         Primitive::StopGradient => x,
         Primitive::Permute(ref order) if order.is_sorted() => x,
         Primitive::Permute(ref order) => {

@@ -133,9 +133,9 @@ impl Writer {
             return Ok(());
         }
         if self.0.borrow().leaves.contains(name) {
-            return Err(Error::Export(format!(
-                "the output `{name}` has the name of an input or parameter"
-            )));
+            return Err(Error::Export {
+                cause: format!("the output `{name}` has the name of an input or parameter"),
+            });
         }
         self.add_node("Identity", &[wire], Vec::new(), &[self.named(name.to_owned(), wire.dtype)]);
         Ok(())

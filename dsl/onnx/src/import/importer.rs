@@ -8,13 +8,13 @@ use crate::{
     tensor::vector,
 };
 use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc};
-use tilewright_ir::{Builder, Dim, HostTensor, Origin, ParameterOptions, Place, Value};
-
-/// A larger constant comes from the file, and costs nothing to pass on.
-const FOLDED_ELEMENTS: usize = 256;
+use tilewright_ir::{
+    Builder, Dim, EAGER_FOLD_ELEMENTS, HostTensor, Origin, ParameterOptions, Place, Value,
+    origin_at,
+};
 
 pub(super) fn origin(operator: &'static str, node: impl Into<Arc<str>>) -> Origin {
-    Origin::new(operator, Place::Node(node.into()))
+    origin_at(operator, Place::Node(node.into()))
 }
 
 #[derive(Clone)]
@@ -187,7 +187,8 @@ impl<'a, 'g> Importer<'a, 'g> {
             }
             // The builder computes a function of small constants at once, element by element.
             let folded = outputs.iter().filter_map(|output| output.value.as_constant());
-            let elements = folded.map(|it| it.len()).filter(|&len| len <= FOLDED_ELEMENTS);
+            // A larger constant comes from the file, and costs nothing to pass on.
+            let elements = folded.map(|it| it.len()).filter(|&len| len <= EAGER_FOLD_ELEMENTS);
             node.spend(surcharge(elements.sum::<usize>() / 4, 0))?;
             Ok(outputs)
         })

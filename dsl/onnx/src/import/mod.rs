@@ -51,7 +51,9 @@ pub(crate) fn graph(source: &Source) -> Result<Graph, Error> {
             Ok(Some(Operand { value, .. })) => {
                 if !value.is_poisoned() && port.dtype().is_some_and(|dtype| dtype != value.dtype())
                 {
-                    return Err(Error::Malformed(format!("the output {port} is really {value:?}")));
+                    return Err(Error::Malformed {
+                        cause: format!("the output {port} is really {value:?}"),
+                    });
                 }
                 builder.operator_at(origin("output", port.name.as_str()), &[], || {
                     builder.output(&port.name, value);

@@ -15,7 +15,8 @@ use std::{
     rc::Rc,
 };
 use tilewright_ir::{
-    Builder, DType, Dim, ErrorKind, Failure, HostTensor, Origin, Place, Value, primitive::CompareOp,
+    Builder, DType, DiagnosticKind, Dim, Failure, HostTensor, Place, Value, origin_at,
+    primitive::CompareOp,
 };
 
 pub(crate) struct Node<'s, 'g> {
@@ -47,7 +48,7 @@ impl<'s, 'g> Node<'s, 'g> {
     ) -> Outcome<T> {
         let place = Place::Node(self.step.name.clone());
         let (operands, mut built) = (self.values(), Err(Failure::Poisoned.into()));
-        let origin = Origin::new(operator, place);
+        let origin = origin_at(operator, place);
         self.builder.operator_at(origin, &operands, || {
             built = build();
             // The builder wants some value back.
@@ -170,8 +171,16 @@ impl<'s, 'g> Node<'s, 'g> {
         self.require((left, CompareOp::Eq, right), cause)
     }
 
+    /// As `require_equal`, where the node is valid either way.
+    pub(super) fn refuse_unless_equal(&self, a: Dim<'g>, b: Dim<'g>, cause: &str) -> Outcome<()> {
+        match a.compare(CompareOp::Eq, b) {
+            Some(false) => Err(unsupported(cause)),
+            _ => self.require_equal(a, b, cause),
+        }
+    }
+
     pub(super) fn require(&self, claim: (Dim<'g>, CompareOp, Dim<'g>), cause: &str) -> Outcome<()> {
-        self.builder.require(claim, ErrorKind::Value, || cause.to_owned())?;
+        self.builder.require(claim, DiagnosticKind::Value, || cause.to_owned())?;
         Ok(())
     }
 
@@ -185,8 +194,9 @@ impl<'s, 'g> Node<'s, 'g> {
             return Ok(None);
         };
         self.read_attributes[index].set(true);
-        let mismatch =
-            || Failure::new(ErrorKind::Type, format!("the attribute `{name}` has the wrong type"));
+        let mismatch = || {
+            Failure::new(DiagnosticKind::Type, format!("the attribute `{name}` has the wrong type"))
+        };
         Ok(Some(convert(&self.step.attributes[index].1).ok_or_else(mismatch)?))
     }
 

@@ -3,7 +3,7 @@
 use super::refusal::{Outcome, Refusal, ensure, unsupported};
 use crate::limits::MAX_PORTS;
 use std::rc::Rc;
-use tilewright_ir::{DType, Dim, Element, Failure, Value};
+use tilewright_ir::{DType, Dim, EAGER_FOLD_ELEMENTS, Element, Failure, Value};
 
 /// An integer tensor of at most this many elements may be a shape.
 pub(crate) const SHAPE_ELEMENTS: usize = 64;
@@ -75,7 +75,12 @@ pub(super) fn known_values<E: Element>(value: Value, what: &str) -> Outcome<Vec<
     if value.is_poisoned() {
         return Err(Failure::Poisoned.into());
     }
-    value.as_constant().and_then(|constant| constant.to_vec().ok()).ok_or_else(|| still_open(what))
+    value.as_constant().and_then(|constant| constant.to_vec().ok()).ok_or_else(|| {
+        unsupported(format!(
+            "{what} must be known on import; fix the dimensions that it depends on, and compute it \
+             from constants of at most {EAGER_FOLD_ELEMENTS} elements"
+        ))
+    })
 }
 
 pub(crate) fn known_truth(value: Value, what: &str) -> Outcome<bool> {

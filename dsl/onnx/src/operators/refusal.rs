@@ -1,7 +1,7 @@
 //! Why a node cannot be built.
 
 use crate::Error;
-use tilewright_ir::{ErrorKind, Failure, rules::Fault};
+use tilewright_ir::{DiagnosticKind, Failure, rules::Fault};
 
 pub(crate) type Outcome<T> = Result<T, Refusal>;
 
@@ -21,7 +21,7 @@ pub(crate) fn unsupported(cause: impl Into<String>) -> Refusal {
 }
 
 pub(crate) fn invalid(cause: impl Into<String>) -> Refusal {
-    Refusal::Invalid(Failure::new(ErrorKind::Value, cause))
+    Refusal::Invalid(Failure::new(DiagnosticKind::Value, cause))
 }
 
 /// Refuses the node as invalid unless a condition holds.

@@ -7,7 +7,7 @@ use super::{
     tensors::{ZERO, along, div_ceil, size},
 };
 use crate::limits::MAX_WINDOW;
-use tilewright_ir::{DType, Dim, ErrorKind, Sliding, Value, primitive::CompareOp, rules};
+use tilewright_ir::{DType, DiagnosticKind, Dim, Sliding, Value, primitive::CompareOp, rules};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum AutoPad {
@@ -57,7 +57,7 @@ pub(super) fn per_axis<'g>(n: &Node, name: &str, len: usize, least: i64) -> Outc
 pub(super) fn limit_window<'g>(n: &Node<'_, 'g>, places: Dim<'g>, input: Dim<'g>) -> Outcome<()> {
     if places.known("the size of a window")? > MAX_WINDOW {
         let cause = || format!("a window of over {MAX_WINDOW} places is larger than its input");
-        n.builder.require((places, CompareOp::Le, input), ErrorKind::TooLarge, cause)?;
+        n.builder.require((places, CompareOp::Le, input), DiagnosticKind::TooLarge, cause)?;
     }
     Ok(())
 }

@@ -16,7 +16,9 @@ impl Guard {
     pub(super) fn count(&mut self) -> Result<(), Error> {
         self.items += 1;
         if self.items > MAX_ITEMS {
-            return Err(Error::TooLarge(format!("there are over {MAX_ITEMS} names and messages")));
+            return Err(Error::TooLarge {
+                cause: format!("there are over {MAX_ITEMS} names and messages"),
+            });
         }
         Ok(())
     }
@@ -24,7 +26,9 @@ impl Guard {
     pub(super) fn enter(&mut self) -> Result<(), Error> {
         self.depth += 1;
         if self.depth > MAX_MESSAGE_DEPTH {
-            return Err(Error::TooLarge(format!("messages nest over {MAX_MESSAGE_DEPTH} deep")));
+            return Err(Error::TooLarge {
+                cause: format!("messages nest over {MAX_MESSAGE_DEPTH} deep"),
+            });
         }
         self.count()
     }

@@ -21,7 +21,7 @@ impl<'a> Parser<'a> {
         let read = &self.text[..self.text.len() - self.rest.len()];
         let line = read.matches(LINE_ENDS).count() - read.matches("\r\n").count() + 1;
         let column = read.chars().rev().take_while(|c| !LINE_ENDS.contains(c)).count() + 1;
-        Error::Parse(format!("line {line}, column {column}: {cause}"))
+        Error::Parse { cause: format!("line {line}, column {column}: {cause}") }
     }
 
     /// The next character that is neither space nor comment.

@@ -27,7 +27,7 @@ impl Decoder {
     }
 
     pub(super) fn error(&self, cause: &str) -> Error {
-        Error::Parse(format!("byte {}: {cause}", self.position))
+        Error::Parse { cause: format!("byte {}: {cause}", self.position) }
     }
 
     pub(super) fn has_more(&self) -> bool {

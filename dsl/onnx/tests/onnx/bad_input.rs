@@ -24,13 +24,16 @@ fn malformed_models_name_the_cause() {
     ];
     for (parts, expected) in cases {
         let found = Model::from_text(&text(13, &parts));
-        assert!(matches!(&found, Err(Error::Malformed(cause)) if cause == expected), "{found:?}");
+        assert!(
+            matches!(&found, Err(Error::Malformed { cause, .. }) if cause == expected),
+            "{found:?}"
+        );
     }
 }
 
 #[test]
 fn placeholders_are_recognised() {
-    assert!(matches!(Model::from_bytes([]), Err(Error::InvalidArgument(_))));
+    assert!(matches!(Model::from_bytes([]), Err(Error::InvalidArgument { .. })));
     let pointer = Model::from_bytes("version https://git-lfs.github.com/spec/v1\noid sha256:00\n");
     assert!(pointer.unwrap_err().to_string().contains("Git LFS"));
     assert!(matches!(Model::open(env!("CARGO_MANIFEST_DIR")), Err(Error::Io { .. })));
@@ -42,14 +45,14 @@ fn deep_nesting_is_refused() {
         "graph { ".to_owned() + &"node { attribute { g { ".repeat(50_000),
         "metadata_props { a ".to_owned() + &"{ a ".repeat(100_000),
     ] {
-        assert!(matches!(Model::from_text(&text), Err(Error::TooLarge(_))));
+        assert!(matches!(Model::from_text(&text), Err(Error::TooLarge { .. })));
     }
 }
 
 #[test]
 fn an_enormous_sparse_tensor_is_refused() {
     let sparse = "sparse_initializer { dims: [1000000, 1000000] values { name: 'y' data_type: 1 dims: 0 } indices { data_type: 7 dims: 0 } }";
-    assert!(matches!(Model::from_text(&text(13, &[sparse.into()])), Err(Error::TooLarge(_))));
+    assert!(matches!(Model::from_text(&text(13, &[sparse.into()])), Err(Error::TooLarge { .. })));
 }
 
 #[test]

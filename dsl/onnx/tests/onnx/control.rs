@@ -39,7 +39,7 @@ fn a_branch_on_a_length_needs_the_dimension() {
             abs_or_neg("c"),
         ],
     );
-    assert!(refusals(&model)[0].ends_with("fix the dimensions that it depends on"));
+    assert!(refusals(&model)[0].contains("fix the dimensions that it depends on"));
     model.set_dim("n", 2).unwrap();
     assert_eq!(run(&model, &[("m", ramp(&[2]))]).1, [0.0, -1.0]);
 }
@@ -63,7 +63,7 @@ fn a_counted_loop_is_unrolled_up_to_the_limit() {
         run(&doubling_loop(3), &[("x", ramp(&[2]))]),
         (vec![3, 2], vec![0.0, 1.0, 0.0, 2.0, 0.0, 4.0])
     );
-    assert!(matches!(doubling_loop(i64::MAX).graph(), Err(Error::TooLarge(_))));
+    assert!(matches!(doubling_loop(i64::MAX).graph(), Err(Error::TooLarge { .. })));
 }
 
 fn function(name: &str, rest: &[String]) -> String {
@@ -90,7 +90,7 @@ fn functions_pass_attributes_and_fall_back_on_defaults() {
 fn a_function_that_calls_itself_is_refused() {
     let text =
         text(16, &[input("x", F32, "1"), node("y = F x")]) + &function("F", &[node("b = F a")]);
-    assert!(matches!(Model::from_text(&text), Err(Error::TooLarge(_))));
+    assert!(matches!(Model::from_text(&text), Err(Error::TooLarge { .. })));
 }
 
 #[test]
@@ -99,5 +99,5 @@ fn functions_cannot_multiply_a_long_name_without_bound() {
     let leaf = function("F", &[node(&format!("{long} = Neg a")), node("b = Neg a")]);
     let calls = (0..1000).map(|index| node(&format!("t{index} = F y")));
     let main: Vec<String> = calls.chain([input("y", F32, "1")]).collect();
-    assert!(matches!(Model::from_text(&(text(16, &main) + &leaf)), Err(Error::TooLarge(_))));
+    assert!(matches!(Model::from_text(&(text(16, &main) + &leaf)), Err(Error::TooLarge { .. })));
 }

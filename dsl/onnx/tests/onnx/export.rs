@@ -198,6 +198,15 @@ fn logic_and_combining_scatters() {
 }
 
 #[test]
+fn casts_that_saturate() {
+    round_trip("saturation", |x| {
+        let large = [100.0, 3e4, 3e9].map(|scale| x * x.scalar_like(scale));
+        let types = [DType::U8, DType::I8, DType::U16, DType::I16, DType::U32, DType::I32];
+        large.into_iter().flat_map(|x| types.map(|dtype| x.cast(dtype))).collect()
+    });
+}
+
+#[test]
 fn slices_and_dimensions() {
     round_trip("slices", |x| {
         let (builder, len, batch) = (x.builder(), x.dim(2), x.dim(0));
@@ -265,7 +274,7 @@ fn what_cannot_be_exported_is_named() {
         let builder = Builder::new();
         builder.output("y", build(&builder));
         match export(&builder.finish(), |name| (name == "given").then(|| ramp(&[3]))) {
-            Err(Error::Export(cause)) => cause,
+            Err(Error::Export { cause, .. }) => cause,
             other => panic!("{other:?}"),
         }
     };

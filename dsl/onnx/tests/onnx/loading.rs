@@ -57,12 +57,12 @@ fn lists_two_inputs_in_order_and_broadcasts_them() {
 
 #[test]
 fn the_empty_string_is_an_invalid_argument() {
-    assert!(matches!(Model::from_text(""), Err(Error::InvalidArgument(_))));
+    assert!(matches!(Model::from_text(""), Err(Error::InvalidArgument { .. })));
 }
 
 #[test]
 fn nonsense_is_a_parse_error() {
-    let Err(Error::Parse(cause)) = Model::from_text("nknnk") else { panic!("it parsed") };
+    let Err(Error::Parse { cause, .. }) = Model::from_text("nknnk") else { panic!("it parsed") };
     assert_eq!(cause, "line 1, column 1: expected a field of ModelProto, found `nknnk`");
 }
 
@@ -94,7 +94,7 @@ fn an_initializer_that_is_an_input_is_a_default() {
     model.set_value("w", ramp(&[2])).unwrap();
     assert_eq!(run(&model, &[("x", ramp(&[2]))]).1, [0.0, 2.0]);
     for (name, value) in [("w", ramp(&[3])), ("w", tensor(&[2], &[1_i64, 2])), ("v", ramp(&[2]))] {
-        assert!(matches!(model.set_value(name, value), Err(Error::InvalidArgument(_))));
+        assert!(matches!(model.set_value(name, value), Err(Error::InvalidArgument { .. })));
     }
 }
 
@@ -231,4 +231,20 @@ fn a_long_chain_loads_in_reverse_order() {
         .chain(nodes)
         .collect();
     assert_eq!(model(13, &parts).graph().unwrap().outputs()[0].to_string(), "y: f32[1]");
+}
+
+#[test]
+fn a_second_value_must_fit_the_dimensions_that_the_first_fixed() {
+    let mut model = model(13, &[input("x", F32, "n"), input("w", F32, "n"), node("y = Add x w")]);
+    model.set_value("x", ramp(&[3])).unwrap();
+    model.set_value("x", ramp(&[3])).unwrap();
+    let refusal = model.set_value("x", ramp(&[5])).unwrap_err().to_string();
+    assert_eq!(refusal, "the model has x: f32[3], not the shape [5]");
+}
+
+#[test]
+fn a_missing_opset_is_named() {
+    let text = format!("graph {{ {} {} }}", input("x", F32, "1"), node("y = Relu x"));
+    let refusal = Model::from_text(&text).unwrap_err().to_string();
+    assert_eq!(refusal, "malformed ONNX: no `opset_import` gives a version for node `y`");
 }

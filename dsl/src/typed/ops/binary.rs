@@ -1,7 +1,7 @@
 //! Named operators on several operands, which broadcast.
 
 use crate::{
-    Bound, Number, Operand, Tensor,
+    Bound, Numeric, Operand, Tensor,
     typed::{
         broadcast::{Absorb, Broadcast},
         convert::Shaped,
@@ -26,7 +26,7 @@ macro_rules! binary {
 
 impl<'g, E: Element, S: Shape> Tensor<'g, E, S> {
     binary! {
-        where E: Number, R: Operand<'g, E>, S: Broadcast<R::Shape> => E;
+        where E: Numeric, R: Operand<'g, E>, S: Broadcast<R::Shape> => E;
         /// Each element to a power.
         pow
         /// The larger of each pair.
@@ -56,7 +56,7 @@ impl<'g, E: Element, S: Shape> Tensor<'g, E, S> {
     pub fn clip<Min: Bound<'g, E>, Max: Bound<'g, E>>(self, min: Min, max: Max) -> Self
     where
         S: Absorb<Min::Shape> + Absorb<Max::Shape>,
-        E: Number,
+        E: Numeric,
     {
         // A `Dyn` tensor inside a `Some` could widen the result.
         self.into_dyn().clip(min, max).expect("clip", "the result must be")
@@ -67,7 +67,7 @@ impl<'g, E: Element, S: Shape> Tensor<'g, E, S> {
     pub fn clamp<Min: Bound<'g, E>, Max: Bound<'g, E>>(self, min: Min, max: Max) -> Self
     where
         S: Absorb<Min::Shape> + Absorb<Max::Shape>,
-        E: Number,
+        E: Numeric,
     {
         self.into_dyn().clamp(min, max).expect("clamp", "the result must be")
     }

@@ -1,7 +1,7 @@
 //! Operators that take their positions from a tensor.
 
 use crate::{
-    Integer, Number, SameType, Tensor,
+    Integer, Numeric, SameType, Tensor,
     seal::Seal,
     typed::{
         axes::{AgreesWith, At, HasAxis, NewAxis},
@@ -23,7 +23,7 @@ pub trait Gather<Indices, const AXIS: i64> {
     const SEAL: Seal;
 
     /// The shape of the result.
-    type Gathered;
+    type Output;
 }
 
 #[diagnostic::do_not_recommend]
@@ -35,7 +35,7 @@ where
 {
     const SEAL: Seal = Seal;
 
-    type Gathered = T;
+    type Output = T;
 }
 
 #[diagnostic::on_unimplemented(
@@ -63,7 +63,7 @@ impl<'g, E: Element, S: Shape> Tensor<'g, E, S> {
         self,
         indices: Tensor<'g, impl Integer, I>,
         _axis: At<AXIS>,
-    ) -> Shaped<'g, E, S::Gathered>
+    ) -> Shaped<'g, E, <S as Gather<I, AXIS>>::Output>
     where
         S: Gather<I, AXIS>,
     {
@@ -121,7 +121,7 @@ impl<'g, E: Element, S: Shape> Tensor<'g, E, S> {
     ) -> Self
     where
         S: IndexedBy<I, AXIS>,
-        E: Number,
+        E: Numeric,
     {
         self.into_dyn().scatter_add(indices.into_dyn(), updates, AXIS).assume()
     }

@@ -1,7 +1,7 @@
 //! Operators on several tensors.
 
 use crate::{
-    Number, Tensor,
+    Numeric, Tensor,
     list::for_tuples,
     typed::{
         axes::{AgreesWith, At, HasAxis, NewAxis},
@@ -162,7 +162,7 @@ where
 
 /// The sum of a tuple or array of tensors, which broadcast.
 #[track_caller]
-pub fn add_n<'g, E: Number, T, P>(terms: P) -> Shaped<'g, E, T>
+pub fn add_n<'g, E: Numeric, T, P>(terms: P) -> Shaped<'g, E, T>
 where
     P: Parts<'g, Element = E, Shapes: BroadcastAll<Output = T>>,
 {

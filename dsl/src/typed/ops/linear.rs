@@ -1,7 +1,7 @@
 //! Matrix products, and the parts of attention.
 
 use crate::{
-    Float, Mask, Number, SameType, Tensor,
+    Float, Mask, Numeric, SameType, Tensor,
     typed::{
         broadcast::Absorb,
         check::Check,
@@ -21,7 +21,7 @@ impl<'g, E: Element, S: Shape> Tensor<'g, E, S> {
     ) -> Shaped<'g, E, <S as MatMul<R::Shape>>::Output>
     where
         S: MatMul<R::Shape>,
-        E: Number,
+        E: Numeric,
     {
         self.into_dyn().matmul(other).assume()
     }

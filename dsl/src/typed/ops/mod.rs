@@ -19,3 +19,4 @@ mod windows;
 pub use indexing::Gather;
 pub use join::{add_n, concat, stack};
 pub use norm::NormedBy;
+pub use resample::Fill;

@@ -1,7 +1,7 @@
 //! Operators along axes.
 
 use crate::{
-    Float, Number, Tensor,
+    Float, Numeric, Tensor,
     typed::{
         axes::{At, AxesOf, HasAxis},
         check::Check,
@@ -49,7 +49,7 @@ macro_rules! along_an_axis {
 }
 
 impl<'g, E: Element, S: Shape> Tensor<'g, E, S> {
-    reductions!(where E: Number, A: AxesOf<S>;
+    reductions!(where E: Numeric, A: AxesOf<S>;
         sum sum_keepdims "The sum",
         prod prod_keepdims "The product",
         max max_keepdims "The largest element",
@@ -73,7 +73,7 @@ impl<'g, E: Element, S: Shape> Tensor<'g, E, S> {
         /// The positions that sort an axis stably, smallest first.
         argsort where E: Element, S: [HasAxis<AXIS>] => i64, S;
         /// The running sum along an axis.
-        cumsum where E: Number, S: [HasAxis<AXIS>] => E, S;
+        cumsum where E: Numeric, S: [HasAxis<AXIS>] => E, S;
         /// `exp(x) / sum(exp(x))` along an axis.
         softmax where E: Float, S: [HasAxis<AXIS>] => E, S;
         /// `log(softmax(x))` along an axis.

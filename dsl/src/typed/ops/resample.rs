@@ -19,7 +19,7 @@ use tilewright_ir::{
 };
 
 #[diagnostic::on_unimplemented(
-    message = "pad: the fill must have rank 0, not the shape `{Self}`",
+    message = "the fill must have rank 0, not the shape `{Self}`",
     label = "expected a number or a tensor of the shape `()`"
 )]
 pub trait Fill {}

@@ -3,7 +3,7 @@
 //! The caller states the spatial sizes of the result, usually in the type of a `let`.
 
 use crate::{
-    Float, Number, SameType, Tensor,
+    Float, Numeric, SameType, Tensor,
     typed::{
         arguments::{Entries, Paddings, SizePerAxis, each_size, sides},
         check::Check,
@@ -175,11 +175,11 @@ impl<'g, E: Element, S: Shape> Tensor<'g, E, S> {
     pools! {
         where K, Stride: SizePerAxis, P: Paddings;
         /// The largest element of each window of `(Batch, Channels, W)`.
-        max_pool1d [W] where E: Number, S: [Images<1, Batch = N, Channels = C>];
+        max_pool1d [W] where E: Numeric, S: [Images<1, Batch = N, Channels = C>];
         /// The largest element of each window of `(Batch, Channels, H, W)`.
-        max_pool2d [H W] where E: Number, S: [Images<2, Batch = N, Channels = C>];
+        max_pool2d [H W] where E: Numeric, S: [Images<2, Batch = N, Channels = C>];
         /// The largest element of each window of `(Batch, Channels, D, H, W)`.
-        max_pool3d [D H W] where E: Number, S: [Images<3, Batch = N, Channels = C>];
+        max_pool3d [D H W] where E: Numeric, S: [Images<3, Batch = N, Channels = C>];
         /// The mean of each window of `(Batch, Channels, W)`.
         avg_pool1d [W] where E: Float, S: [Images<1, Batch = N, Channels = C>];
         /// The mean of each window of `(Batch, Channels, H, W)`.

@@ -230,7 +230,10 @@ graph!(
             nn::gelu(nn::linear(x, p.linear)),
             [nn::layer_norm(x, p.layer_norm, 0.1), nn::rms_norm(x, p.rms_norm, 0.1)],
             nn::conv2d(image, p.conv, 2, 1),
-            [nn::batch_norm(image, p.batch_norm, 0.1), nn::group_norm(image, p.group_norm, 2, 0.1)],
+            [
+                nn::batch_norm2d(image, p.batch_norm, 0.1),
+                nn::group_norm2d(image, p.group_norm, 2, 0.1),
+            ],
             [
                 nn::attention(x, memory, -memory, 3, None),
                 nn::attention(x, memory, -memory, 3, Some(keep)),
