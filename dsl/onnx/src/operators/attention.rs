@@ -88,9 +88,18 @@ fn attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
         cap if cap > 0.0 => scaled((scores / scores.scalar_like(cap)).tanh(), cap),
         _ => scores,
     };
-    let masked = bias(n, scores)?.map_or(capped, |bias| shaped_as(capped + bias, capped));
+    let bias = bias(n, scores)?;
+    let masked = bias.map_or(capped, |bias| shaped_as(capped + bias, capped));
     let precision = n.dtype("softmax_precision")?.filter(|&dtype| dtype == DType::F64);
     let weights = masked.cast(precision.unwrap_or(masked.dtype())).softmax(-1).cast(masked.dtype());
+    // A query that may attend to nothing gives zeros. A causal mask alone hides no whole row.
+    let weights = match bias.filter(|_| n.optional(3).or(n.optional(6)).is_some()) {
+        Some(bias) => {
+            let is_blind = bias.max(&[-1], true).eq(bias.scalar_like(f64::NEG_INFINITY));
+            is_blind.select(weights.scalar_like(0.0), weights)
+        }
+        None => weights,
+    };
     let mixed = weights.matmul(repeat_heads(values, heads)?.cast(weights.dtype()));
 
     let stage = n.int("qk_matmul_output_mode", 0)?;
@@ -113,7 +122,11 @@ fn bias<'g>(n: &Node<'_, 'g>, scores: Value<'g>) -> Outcome<Option<Value<'g>>> {
         if n.opset() < 24 { mask } else { pad_last(mask, &[(ZERO, keys - mask.dim(-1))], hidden()) }
     });
     let causal = n.flag("is_causal", false)?.then(|| {
-        let past = size(scores, n.optional(4).map_or(ZERO, |past| past.dim(2)));
+        // The queries are the last of the keys that count.
+        let past = match (n.optional(4), n.optional(6)) {
+            (None, Some(lengths)) => along(lengths, 0, 4) - size(scores, queries),
+            (past, _) => size(scores, past.map_or(ZERO, |past| past.dim(2))),
+        };
         as_bias(n.builder.arange(keys).le(n.builder.arange(queries).expand_dims(1) + past))
     });
     let padding =

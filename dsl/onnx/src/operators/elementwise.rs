@@ -116,11 +116,21 @@ fn pow<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let [base, exponent] = n.inputs()?;
     let common = match (base.dtype(), exponent.dtype()) {
         (a, b) if a == b => a,
-        (a, _) if a.is_float() => widened(base).dtype(),
+        (a, _) if a.is_float() && is_exact_in_f32(exponent) => widened(base).dtype(),
+        (a, _) if a.is_float() => DType::F64,
         (_, b) if b.is_float() => DType::F64,
         _ => DType::I64,
     };
     Ok(base.cast(common).pow(exponent.cast(common)).cast(base.dtype()))
+}
+
+/// Rounding an exponent can make an odd one even, and so change the sign of a power.
+fn is_exact_in_f32(value: Value) -> bool {
+    let constant = || value.as_constant().and(value.cast(DType::F64).as_constant())?.to_vec().ok();
+    let is_exact = |numbers: Vec<f64>| numbers.iter().all(|&it| f64::from(it as f32) == it);
+    value.dtype().size() < size_of::<f32>()
+        || value.dtype() == DType::F32
+        || constant().is_some_and(is_exact)
 }
 
 /// A bound that is left out is the furthest finite number, so infinities are clipped too.

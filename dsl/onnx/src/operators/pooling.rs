@@ -5,7 +5,7 @@ use super::{
     operand::product,
     operator::{Operator, many, one},
     refusal::{Outcome, ensure},
-    tensors::{ONE, ZERO, axes_from, div_ceil, filled, pad_last, size, widened},
+    tensors::{ONE, ZERO, axes_from, div_ceil, filled, size, widened},
     windows::{
         AutoPad, covered_positions, limit_window, per_axis, reach, sliding, spatial,
         written_sliding,
@@ -116,7 +116,6 @@ fn lp_norm<'g>(n: &Node<'_, 'g>, sum: impl FnOnce(Value<'g>) -> Value<'g>) -> Ou
     Ok(sums.pow(x.scalar_like(1.0 / p as f64)).cast(input.dtype()))
 }
 
-/// The indices count in the shape that the attributes imply, which `output_shape` then pads.
 fn max_unpool<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let [x, indices] = n.inputs()?;
     let lengths = spatial(x)?;
@@ -125,11 +124,16 @@ fn max_unpool<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     for (axis, &(before, after)) in sliding.padding.iter().enumerate() {
         shape.push((lengths[axis] - 1) * sliding.stride[axis] + kernel[axis] - before - after);
     }
-    let zeros = filled(x, 0.0, &[product(&shape)]);
-    let y = zeros.scatter(indices.flatten(0), x.flatten(0), 0, None).reshape(&shape);
-    let Some(wanted) = n.optional_dims(2)? else { return Ok(y) };
+    let wanted = n.optional_dims(2)?.unwrap_or_else(|| shape.clone());
     ensure!(wanted.len() == shape.len(), "`output_shape` must have {} entries", shape.len());
-    let added: Vec<_> =
-        wanted.into_iter().zip(shape).map(|(wanted, len)| (ZERO, wanted - len)).collect();
-    Ok(pad_last(y, &added, x.scalar_like(0.0)))
+    // A `MaxPool`'s indices count in its input, whose shape `output_shape` gives.
+    if indices.origin().operator() != "MaxPool" {
+        let cause = "releases of ONNX disagree on whether indices count in a larger `output_shape`; \
+                     take them straight from a `MaxPool`";
+        for (&wanted, &implied) in wanted.iter().zip(&shape) {
+            n.refuse_unless_equal(wanted, implied, cause)?;
+        }
+    }
+    let zeros = filled(x, 0.0, &[product(&wanted)]);
+    Ok(zeros.scatter(indices.flatten(0), x.flatten(0), 0, None).reshape(&wanted))
 }

@@ -66,13 +66,16 @@ const ROUNDINGS: &[(&str, Rounding)] = &[
     ("ceil", Rounding::Up),
 ];
 
+const FRACTIONAL_CORNERS: &str = "releases of ONNX disagree on `align_corners` where a scale gives \
+                                  no whole length; give exact `sizes`";
+
 /// What happens to one axis. The tensors are `f64` of rank 0.
 struct Stretch<'g> {
     axis: usize,
     new_len: Dim<'g>,
     scale: Value<'g>,
-    /// The new length before it is rounded.
-    exact_len: Value<'g>,
+    /// The new length before it is rounded, unless it is surely whole.
+    exact_len: Option<Value<'g>>,
 }
 
 fn upsample<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
@@ -118,11 +121,11 @@ fn by_scales<'g>(n: &Node<'_, 'g>, axes: &[usize], scales: Value<'g>) -> Outcome
         let exact_len = n.builder.size(len, scale.dtype()) * scale;
         let scale = scale.cast(DType::F64);
         ensure!(number(scale).is_none_or(|scale| scale > 0.0), "each scale must be above 0");
-        let new_len = match number(scale).filter(|scale| scale.fract() == 0.0) {
-            Some(whole) => len * whole as i64,
-            None => exact_len.floor().cast(DType::I64).element(0),
+        let (new_len, exact_len) = match number(scale).filter(|scale| scale.fract() == 0.0) {
+            Some(whole) => (len * whole as i64, None),
+            None => (length(exact_len.floor()), Some(exact_len.cast(DType::F64))),
         };
-        Ok(Stretch { axis, new_len, scale, exact_len: exact_len.cast(DType::F64) })
+        Ok(Stretch { axis, new_len, scale, exact_len })
     };
     axes.iter().enumerate().map(stretch).collect()
 }
@@ -139,18 +142,22 @@ fn by_sizes<'g>(
         let len = x.dim(axis as i64);
         let is_kept = new_len.compare(CompareOp::Eq, len) == Some(true);
         let scale = if is_kept { float(1.into()) } else { float(new_len) / float(len) };
-        Stretch { axis, new_len, scale, exact_len: float(new_len) }
+        Stretch { axis, new_len, scale, exact_len: None }
     };
     let mut stretches: Vec<Stretch> = axes.iter().zip(sizes).map(stretch).collect();
     if let Some(scale) = policy.and_then(|choose| stretches.iter().map(|s| s.scale).reduce(choose))
     {
         for stretch in &mut stretches {
             let exact_len = float(x.dim(stretch.axis as i64)) * scale;
-            let new_len = (exact_len + scale.scalar_like(0.5)).floor().cast(DType::I64).element(0);
-            *stretch = Stretch { axis: stretch.axis, new_len, scale, exact_len };
+            let new_len = length((exact_len + scale.scalar_like(0.5)).floor());
+            *stretch = Stretch { axis: stretch.axis, new_len, scale, exact_len: Some(exact_len) };
         }
     }
     Ok(stretches)
+}
+
+fn length(whole: Value) -> Dim {
+    whole.cast(DType::I64).element(0)
 }
 
 fn number(scalar: Value) -> Option<f64> {
@@ -183,6 +190,11 @@ fn apply<'g>(
         let Stretch { axis, scale, .. } = *stretch;
         if number(scale) == Some(1.0) && mapping != Mapping::Crop {
             continue;
+        }
+        if let (Mapping::AlignCorners, Some(exact_len)) = (mapping, stretch.exact_len) {
+            for rounded in [exact_len.floor(), exact_len.ceil()] {
+                n.refuse_unless_equal(length(rounded), stretch.new_len, FRACTIONAL_CORNERS)?;
+            }
         }
         let bound = |at: usize| {
             Ok::<_, Refusal>(pick(required(region, "roi")?, 0, at as i64).cast(DType::F64))
@@ -232,12 +244,13 @@ fn places<'g>(
     let (centered, is_single) = (|| (at + half) / scale - half, || count.le(one));
     match (mapping, region) {
         (Mapping::HalfPixel, _) => centered(),
-        (Mapping::HalfPixelSymmetric, _) => len * half * (one - count / exact_len) + centered(),
+        (Mapping::HalfPixelSymmetric, _) => {
+            len * half * (one - count / exact_len.unwrap_or(count)) + centered()
+        }
         (Mapping::PytorchHalfPixel, _) => is_single().select(zero, centered()),
         (Mapping::TensorflowHalfPixel, _) => (at + half) / scale,
         (Mapping::Asymmetric, _) => at / scale,
-        // ONNX's own cases have the length before it is rounded here.
-        (_, None) => is_single().select(zero, at * (len - one) / (exact_len - one)),
+        (_, None) => is_single().select(zero, at * (len - one) / (count - one)),
         (_, Some((start, end))) => {
             let span = (end - start) * (len - one);
             is_single().select(span * half, at * span / (count - one)) + start * (len - one)

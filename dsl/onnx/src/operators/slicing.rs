@@ -98,7 +98,7 @@ fn split<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
 }
 
 fn pad<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
-    let mut x = n.input(0)?;
+    let x = n.input(0)?;
     let borders = [
         ("constant", None),
         ("reflect", Some(Border::Reflect)),
@@ -117,16 +117,21 @@ fn pad<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     };
     let axes = n.axes(18, 3)?.unwrap_or_else(|| axes_from(x, 0));
     ensure!(pads.len() == 2 * axes.len(), "there are {} pads for {} axes", pads.len(), axes.len());
-    let mut added = vec![(ZERO, ZERO); x.rank()];
+    let mut sides = vec![(ZERO, ZERO); x.rank()];
     for (index, axis) in positions(&axes, x.rank())?.into_iter().enumerate() {
-        let (before, after) = (pads[index], pads[index + axes.len()]);
-        added[axis] = (before.max(0), after.max(0));
-        x = cropped(x, axis, (ZERO - before).max(0), (ZERO - after).max(0), n)?;
+        sides[axis] = (pads[index], pads[index + axes.len()]);
     }
-    Ok(match border {
-        Some(border) => x.extend(&added, border),
-        None => pad_last(x, &added, fill),
-    })
+    let added: Vec<_> = sides.iter().map(|(before, after)| (before.max(0), after.max(0))).collect();
+    let crop = |x| {
+        sides.iter().enumerate().try_fold(x, |x, (axis, &(before, after))| {
+            cropped(x, axis, (ZERO - before).max(0), (ZERO - after).max(0), n)
+        })
+    };
+    // A border repeats what is left, and a crop may reach into the constant of the other side.
+    match border {
+        Some(border) => Ok(crop(x)?.extend(&added, border)),
+        None => crop(pad_last(x, &added, fill)),
+    }
 }
 
 /// Negative padding removes elements.

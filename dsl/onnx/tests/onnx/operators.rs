@@ -284,3 +284,60 @@ fn resize_places_follow_the_formulas_of_the_specification() {
         assert_eq!(run(&model(11, &parts), &[("x", ramp(&[5]))]).1, expected, "{mapping}");
     }
 }
+
+#[test]
+fn unpooling_puts_the_maxima_of_an_odd_length_back() {
+    let window = [("kernel_shape", "ints: [2, 2]"), ("strides", "ints: [2, 2]")];
+    let parts = [
+        input("x", F32, "1 1 5 5"),
+        ints("shape", &[1, 1, 5, 5]),
+        node_with("maxima at = MaxPool x", &window),
+        node_with("y = MaxUnpool maxima at shape", &window),
+    ];
+    let expected = (0..25).map(|at| if [6, 8, 16, 18].contains(&at) { at as f32 } else { 0.0 });
+    let found = run(&model(13, &parts), &[("x", ramp(&[1, 1, 5, 5]))]).1;
+    assert_eq!(found, expected.collect::<Vec<_>>());
+}
+
+#[test]
+fn an_odd_exponent_past_the_precision_of_the_base_keeps_the_sign() {
+    let model = model(15, &[input("x", F32, "1"), int("n", (1 << 24) + 1), node("y = Pow x n")]);
+    assert_eq!(run(&model, &[("x", tensor(&[1], &[-1.0_f32]))]).1, [-1.0]);
+}
+
+#[test]
+fn causal_queries_are_the_last_of_an_external_cache() {
+    // The scores are equal, so each query gets the mean of the values 1, 2, 3, 4 that it sees.
+    for (length, expected) in [(4, [2.0, 2.5]), (2, [1.0, 1.5]), (1, [0.0, 1.0])] {
+        let parts = [
+            floats("q", &[1, 1, 2, 1], &[0.0; 2]),
+            floats("v", &[1, 1, 4, 1], &[1.0, 2.0, 3.0, 4.0]),
+            ints("length", &[length]),
+            node_with("y = Attention q v v _ _ _ length", &[("is_causal", "i: 1")]),
+        ];
+        let found = run(&model(24, &parts), &[]).1;
+        assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6), "{found:?}");
+    }
+}
+
+#[test]
+fn negative_padding_may_reach_into_that_of_the_other_side() {
+    let (pads, fill) = (ints("pads", &[-4, 2]), floats("fill", &[], &[7.0]));
+    let model = model(18, &[input("x", F32, "3"), pads, fill, node("y = Pad x pads fill")]);
+    assert_eq!(run(&model, &[("x", ramp(&[3]))]).1, [7.0]);
+}
+
+#[test]
+fn corners_are_aligned_only_for_a_whole_length() {
+    let corners =
+        [("mode", "s: 'linear'"), ("coordinate_transformation_mode", "s: 'align_corners'")];
+    let halving = |len| {
+        let scales = floats("s", &[1], &[0.5]);
+        model(19, &[input("x", F32, len), scales, node_with("y = Resize x _ s", &corners)])
+    };
+    assert_eq!(run(&halving("n"), &[("x", ramp(&[6]))]).1, [0.0, 2.5, 5.0]);
+    let open = try_run(&halving("n").graph().unwrap(), &[("x", ramp(&[5]))]).unwrap_err();
+    for refusal in [&open, &refusals(&halving("5"))[0]] {
+        assert!(refusal.contains("releases of ONNX disagree on `align_corners`"), "{refusal}");
+    }
+}
