@@ -13,7 +13,7 @@ use crate::{
     report::total_cycles,
 };
 use emit::{Plans, Thrift};
-use std::sync::Arc;
+use std::{cmp::min_by_key, sync::Arc};
 use tilewright_ir::valid::ValidGraph;
 
 /// No tensor may be larger. It keeps every sum of sizes far from overflowing.
@@ -50,23 +50,36 @@ pub(crate) fn lower(
     let longest_row_bytes = target.chip().map_or(usize::MAX, |chip| chip.usable_bytes() / 8);
     let ops = translate(graph, target, partials, longest_row_bytes);
     let first = Some(attempt(&ops, SHARES[0], false)).filter(fits);
-    let mut frugal = SHARES.into_iter().map(|share| attempt(&ops, share, true));
+    let mut spread = SHARES.into_iter().map(|share| attempt(&ops, share, true));
     let fitting = match first {
         // Parameters in their readers' layouts may be what left too little room to avoid a repeat.
-        Some(first) if first.steps.iter().any(|step| matches!(step, Step::Repeat { .. })) => {
-            [first].into_iter().chain(frugal.next().filter(fits)).min_by_key(total_cycles)
-        }
-        first => first.or_else(|| frugal.find(fits)),
+        Some(first) if repeats(&first) => Some(quicker(first, spread.next())),
+        first => first.or_else(|| spread.find(fits)),
     };
+
     // These do not depend on the size of a tile, so the memory that a report asks for is enough.
-    Ok(fitting.unwrap_or_else(|| {
-        let [whole, cut] = FRUGAL_ROW_BYTES;
-        let mut frugal = |bytes| attempt(&translate(graph, target, partials, bytes), 0.0, true);
-        match frugal(whole) {
+    let [whole, cut] = FRUGAL_ROW_BYTES;
+    let mut frugal = |bytes| attempt(&translate(graph, target, partials, bytes), 0.0, true);
+    Ok(match fitting {
+        // A plan that only just has room can repeat more than one that never asked for any.
+        Some(fitting) if repeats(&fitting) => quicker(fitting, Some(frugal(whole))),
+        Some(fitting) => fitting,
+        None => match frugal(whole) {
             whole if fits(&whole) => whole,
-            whole => std::cmp::min_by_key(whole, frugal(cut), needed),
-        }
-    }))
+            whole => min_by_key(whole, frugal(cut), needed),
+        },
+    })
+}
+
+fn repeats(program: &Program) -> bool {
+    program.steps.iter().any(|step| matches!(step, Step::Repeat { .. }))
+}
+
+fn quicker(fitting: Program, other: Option<Program>) -> Program {
+    match other.filter(fits) {
+        Some(other) => min_by_key(fitting, other, total_cycles),
+        None => fitting,
+    }
 }
 
 fn needed(program: &Program) -> usize {

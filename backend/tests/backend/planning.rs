@@ -95,3 +95,18 @@ fn a_product_that_nearly_fills_the_chip_keeps_most_of_its_rate() {
     };
     assert!(share(7000) > 0.75 * share(2048), "{} {}", share(7000), share(2048));
 }
+
+#[test]
+fn more_memory_never_gives_a_much_slower_plan() {
+    let builder = Builder::new();
+    let x = builder.input("x", F32, &dims(&[24, 512]));
+    builder.output("y", x.matmul(builder.input("w", F32, &dims(&[512, 3000]))).softmax(1));
+    let (model, mut best) = (Session::builder(&builder.finish()), u64::MAX);
+    for kib in (440..=520).step_by(10) {
+        let target = Target::tiny().with_tile_bytes(kib << 10).unwrap();
+        let report = model.clone().target(target).profile().unwrap();
+        let cycles = report.cycles().unwrap().total();
+        best = best.min(cycles);
+        assert!(report.memory().fits() && cycles < best * 5 / 4, "{best} before\n{report}");
+    }
+}
