@@ -10,7 +10,7 @@ use super::{
 use crate::{
     ast::{
         Function, Generics, Head, Item, Member, Size, Type, VariableId, VariableKind,
-        is_integer_name,
+        is_element_name, is_integer_name,
     },
     limits::{MAX_PACKS, MAX_STRUCT_SIZES, MAX_VARIABLES, check_depth},
 };
@@ -148,6 +148,11 @@ fn function(input: ParseStream) -> Result<Function> {
     let mut attributes = input.call(Attribute::parse_outer)?;
     let (visibility, signature): (Visibility, Signature) = (input.parse()?, input.parse()?);
     let body: Group = input.parse()?;
+    if is_element_name(&signature.ident.to_string()) {
+        let message =
+            "a function of `graph!` also names a type, so it cannot be named as an element type";
+        return Err(Error::new_spanned(signature.ident, message));
+    }
     document_function(&mut attributes, &signature);
     let mut generics = declared_generics(&signature.generics, &signature.inputs.to_token_stream())?;
 

@@ -132,8 +132,9 @@ fn values_that_double_with_each_statement_are_refused() {
 fn a_cycle_of_any_length_is_one_error() {
     for len in [2, 300] {
         let next = |index| (index + 1) % len;
-        let functions = (0..len).map(|i| format!("fn f{i}(x: Tensor![f32]) {{ f{}(x) }}", next(i)));
-        assert_refused(&functions.collect::<String>(), "cannot call itself through `f0`");
+        let functions =
+            (0..len).map(|i| format!("fn layer{i}(x: Tensor![f32]) {{ layer{}(x) }}", next(i)));
+        assert_refused(&functions.collect::<String>(), "cannot call itself through `layer0`");
         let structs = (0..len).map(|i| format!("struct S{i} {{ a: [(S{},); 2] }}", next(i)));
         assert_refused(&structs.collect::<String>(), "cannot hold itself through `S0`");
     }
@@ -178,4 +179,9 @@ fn documentation_shows_the_dimensions() {
             .contains("struct S<D, E: Float = f16>")
     );
     assert!(!expansion(&function("")).contains("In `graph!`"));
+}
+
+#[test]
+fn a_function_cannot_hide_an_element_type() {
+    assert_refused("fn f32(x: Tensor![f32]) {}", "cannot be named as an element type");
 }
