@@ -30,8 +30,10 @@ impl Builder {
 
     #[allow(unsafe_code)]
     pub(crate) fn of(builder: &ir::Builder) -> &Self {
+        // Stops compiling if the field gets another type.
+        let _: fn(ir::Builder) -> Self = Self;
         // SAFETY: `Self` is a transparent wrapper of it, with no invariant of its own.
-        unsafe { &*std::ptr::from_ref(builder).cast() }
+        unsafe { &*std::ptr::from_ref(builder).cast::<Self>() }
     }
 
     /// The graph built so far.

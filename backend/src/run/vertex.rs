@@ -1,7 +1,7 @@
 //! The code that a tile runs for a compute step: a kernel, then a chain of elementwise stages.
 
 use super::{
-    bridge::{self},
+    bridge,
     cell::{Cell, Operands, merge_axes, merge_into},
     weights::Packed,
 };

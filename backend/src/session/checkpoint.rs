@@ -1,6 +1,6 @@
 //! Safetensors files, and the version that marks one as a checkpoint.
 
-use super::header::{Entry, ForeignType, Header, METADATA};
+use super::header::{Entry, ForeignType, Header, METADATA, Metadata};
 use crate::{Error, error::Bytes};
 use std::{
     cmp::Reverse,
@@ -66,11 +66,8 @@ impl<'a> Reader<'a> {
             );
         }
         let length = header_length(&start).map_err(|cause| self.refusal(cause))?;
-        let header = Header::parse(&self.take(length)?)
-            .map_err(|error| self.refusal(format!("its header is damaged ({error})")))?;
-        if let Some(version) = header.metadata.get(VERSION_KEY) {
-            check_version(version).map_err(|cause| self.refusal(cause))?;
-        }
+        let header = Header::parse(&self.take(length)?, check_version)
+            .map_err(|cause| self.refusal(cause))?;
         match (header.data_len() as u64, self.unread) {
             (stated, found) if stated == found => Ok(header),
             (stated, found) => Err(self.refusal(format!(
@@ -105,7 +102,8 @@ fn header_length(start: &[u8]) -> Result<usize, String> {
     }
 }
 
-fn check_version(version: &str) -> Result<(), String> {
+fn check_version(metadata: &Metadata) -> Result<(), String> {
+    let Some(version) = metadata.get(VERSION_KEY) else { return Ok(()) };
     match version.parse::<u32>() {
         Ok(1..=VERSION) => Ok(()),
         Ok(newer) if newer > VERSION => Err(format!(
@@ -133,5 +131,5 @@ pub(super) fn write(path: &Path, tensors: &[(&str, HostTensor)]) -> io::Result<(
     header_length(&length).map_err(io::Error::other)?;
     let mut parts = vec![&length, header.as_bytes()];
     parts.extend(tensors.iter().map(|(_, values)| values.as_bytes()));
-    tilewright_ir::file::replace(path, &parts.concat())
+    tilewright_ir::file::replace_with_parts(path, &parts)
 }

@@ -3,7 +3,7 @@
 //! The `safetensors` crate would add a fifth to every user's first build, so only tests use it.
 
 use nojson::{JsonParseError, RawJson, RawJsonValue};
-use std::{collections::BTreeMap, fmt, ops::Range};
+use std::{borrow::Cow, collections::BTreeMap, fmt, ops::Range};
 use tilewright_ir::{DType, HostTensor};
 
 /// The entry that is not a tensor, but a map of texts.
@@ -34,8 +34,10 @@ impl fmt::Display for ForeignType {
     }
 }
 
+pub(super) type Metadata = BTreeMap<String, String>;
+type Members<'text, 'raw> = BTreeMap<Cow<'text, str>, RawJsonValue<'text, 'raw>>;
+
 pub(super) struct Header {
-    pub metadata: BTreeMap<String, String>,
     /// In the order of their data, which has no gap and no overlap.
     pub entries: Vec<Entry>,
 }
@@ -49,32 +51,30 @@ pub(super) struct Entry {
 }
 
 impl Header {
-    /// The error says what is wrong, and with which tensor.
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let text = str::from_utf8(bytes).map_err(|error| error.to_string())?;
-        let json = RawJson::parse(text).map_err(|error| error.to_string())?;
-        let members: Vec<_> =
-            json.value().to_object().map_err(|error| error.to_string())?.collect();
-        let (mut metadata, mut entries) = (None, Vec::new());
-        for (key, value) in members {
-            let key = String::try_from(key).map_err(|error| error.to_string())?;
-            let read = match key.as_str() {
-                METADATA => value.try_into().map(|texts| metadata = texts),
-                _ => Entry::parse(&key, value).map(|entry| entries.push(entry)),
-            };
-            read.map_err(|error| format!("`{key:.80}`: {error}"))?;
-        }
+    /// The error says what is wrong, and with which tensor. `accept` sees the metadata first, since
+    /// a newer version may have entries that would pass for damage.
+    pub fn parse(
+        bytes: &[u8],
+        accept: impl FnOnce(&Metadata) -> Result<(), String>,
+    ) -> Result<Self, String> {
+        let json = RawJson::parse(str::from_utf8(bytes).map_err(damaged)?).map_err(damaged)?;
+        let mut members = members(json.value()).map_err(damaged)?;
+        let metadata = members.remove(METADATA).map_or(Ok(None), TryInto::try_into);
+        accept(&metadata.map_err(damaged)?.unwrap_or_default())?;
+        Self::of(members).map_err(damaged)
+    }
 
-        entries.sort_by(|a, b| a.key.cmp(&b.key));
-        if let Some([twin, _]) = entries.array_windows().find(|[a, b]| a.key == b.key) {
-            return Err(format!("`{:.80}` is listed twice", twin.key));
-        }
+    fn of(members: Members) -> Result<Self, String> {
+        let entry = |(key, json): (&Cow<str>, &RawJsonValue)| {
+            Entry::parse(key, *json).map_err(|error| format!("`{key:.80}`: {error}"))
+        };
+        let mut entries: Vec<Entry> = members.iter().map(entry).collect::<Result<_, _>>()?;
         entries.sort_by_key(|entry| (entry.bytes.start, entry.bytes.end));
         entries.iter().try_fold(0, |end, Entry { key, bytes, .. }| {
             let misplaced = || format!("`{key:.80}` starts at {}, and not at {end}", bytes.start);
             (bytes.start == end).then_some(bytes.end).ok_or_else(misplaced)
         })?;
-        Ok(Self { metadata: metadata.unwrap_or_default(), entries })
+        Ok(Self { entries })
     }
 
     /// The header of tensors whose data follows in the order given.
@@ -104,7 +104,10 @@ impl Header {
 
 impl Entry {
     fn parse(key: &str, json: RawJsonValue) -> Result<Self, JsonParseError> {
-        let member = |name| json.to_member(name)?.required();
+        let members = members(json)?;
+        let member = |name| {
+            members.get(name).copied().ok_or_else(|| json.invalid(format!("`{name}` is missing")))
+        };
         let name = member("dtype")?.to_unquoted_string_str()?;
         let known = DType::ALL.iter().find(|&&dtype| stored_name(dtype) == name);
         let (dtype, bits) = match (known, FOREIGN_TYPES.iter().find(|it| it.name == name)) {
@@ -121,6 +124,23 @@ impl Entry {
         }
         Ok(Self { key: key.into(), dtype, shape, bytes: start..end })
     }
+}
+
+fn members<'text, 'raw>(
+    object: RawJsonValue<'text, 'raw>,
+) -> Result<Members<'text, 'raw>, JsonParseError> {
+    let mut members = Members::new();
+    for (key, value) in object.to_object()? {
+        let name = key.to_unquoted_string_str()?;
+        if members.insert(name.clone(), value).is_some() {
+            return Err(key.invalid(format!("`{name:.80}` is listed twice")));
+        }
+    }
+    Ok(members)
+}
+
+fn damaged(error: impl fmt::Display) -> String {
+    format!("its header is damaged ({error})")
 }
 
 fn stored_name(dtype: DType) -> String {

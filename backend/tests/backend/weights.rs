@@ -116,6 +116,12 @@ fn headers_that_lie_are_refused() {
         (entry("a", "F32", "[4294967296,4294967296]", 0, 4), "header is damaged"),
         (format!(r#""a":{}"#, "[".repeat(100_000)), "header is damaged"),
         ([0, 2].map(|at| entry("a", "U8", "[2]", at, at + 2)).join(","), "`a` is listed twice"),
+        (r#""__metadata__":{},"__metadata__":{}"#.into(), "`__metadata__` is listed twice"),
+        (entry("a", r#"U8","dtype":"I8"#, "[4]", 0, 4), "`dtype` is listed twice"),
+        (
+            entry("a", "F33", "[1]", 0, 4) + r#","__metadata__":{"tilewright.checkpoint":"2"}"#,
+            "use a newer tilewright",
+        ),
         (entry("a", "U8", "[0]", 4, 0), "header is damaged"),
         (entry("a", "F4", "[7]", 0, 4), "header is damaged"),
         (entry("a", "U8", "[2]", 0, 2), "lists 2 bytes of tensors, and it holds 4"),

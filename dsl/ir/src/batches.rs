@@ -1,7 +1,7 @@
 //! What a graph gives when it runs many batches in one step.
 
 use crate::{
-    DType, DiagnosticKind, Init, ParameterOptions, STATE_PREFIX, ValidationError,
+    DType, DiagnosticKind, Init, ValidationError,
     valid::{NodeId, Port, ValidGraph},
 };
 
@@ -27,10 +27,9 @@ pub fn running_sums(
     }
     graph.extend(|extension| {
         let builder = extension.builder;
-        let buffer = || ParameterOptions { buffer: true, init: Init::Constant(0.0), default: None };
+        let zero = Init::Constant(0.0);
         let is_first = builder.operator_at(extension.origin("sum anchor", first), &[], || {
-            let batch =
-                builder.parameter(&format!("{STATE_PREFIX}batch"), DType::U32, &[], buffer());
+            let batch = builder.own_buffer("batch", DType::U32, &[], zero);
             builder.update(batch, (batch + builder.constant(1_u32)) % builder.constant(batches));
             Ok(batch.eq(builder.constant(0_u32)))
         });
@@ -39,8 +38,8 @@ pub fn running_sums(
                 let dtype = extension.graph[id].dtype;
                 let term = extension.value(id);
                 let term = if dtype.is_float() { term.widened()? } else { term };
-                let name = format!("{STATE_PREFIX}sum.{position}");
-                let before = builder.parameter(&name, term.dtype(), &term.dims(), buffer());
+                let name = format!("sum.{position}");
+                let before = builder.own_buffer(&name, term.dtype(), &term.dims(), zero);
                 let sum = is_first.select(term, before + term);
                 builder.update(before, sum);
                 Ok(sum.cast(dtype))

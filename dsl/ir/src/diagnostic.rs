@@ -20,7 +20,7 @@ pub enum DiagnosticKind {
     Assertion,
     /// A symbol was given no value.
     UnboundSymbol,
-    /// A name is taken twice, or names nothing.
+    /// A name is taken twice, is reserved, or names nothing.
     Name,
     /// A tensor or dimension belongs to another graph.
     ForeignTensor,

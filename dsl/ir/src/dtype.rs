@@ -114,9 +114,10 @@ impl fmt::Display for DType {
 }
 
 mod sealed {
+    // A bound on `Element` puts these in scope, where plain names would clash with users' own.
     pub trait Sealed: Copy + 'static {
-        fn read(bytes: &[u8]) -> Self;
-        fn bytes_of(values: &[Self]) -> &[u8];
+        fn __read(bytes: &[u8]) -> Self;
+        fn __bytes_of(values: &[Self]) -> &[u8];
     }
 }
 
@@ -136,11 +137,11 @@ macro_rules! elements {
     ($($type:ty => $dtype:ident),*; $read:expr, $plain:expr) => {$(
         impl sealed::Sealed for $type {
             #[inline]
-            fn read(bytes: &[u8]) -> Self {
+            fn __read(bytes: &[u8]) -> Self {
                 $read(bytemuck::pod_read_unaligned(bytes))
             }
 
-            fn bytes_of(values: &[Self]) -> &[u8] {
+            fn __bytes_of(values: &[Self]) -> &[u8] {
                 bytemuck::cast_slice($plain(values))
             }
         }

@@ -8,10 +8,7 @@ use crate::{
     valid::{Node, NodeId, Parameter, Update, ValidGraph},
     validate,
 };
-use std::{
-    cell::RefCell,
-    collections::{HashMap, HashSet},
-};
+use std::{cell::RefCell, collections::HashMap};
 
 /// A graph, and a builder for what is added to it.
 pub(crate) struct Extension<'g> {
@@ -60,13 +57,8 @@ impl ValidGraph {
         let added = validate(&builder.finish(), &Bindings::new())?;
 
         let mut places = vec![None; added.nodes.len()];
-        let names: HashSet<&str> = self.parameters.iter().map(|it| it.name.as_str()).collect();
         for Parameter { name, node, .. } in &added.parameters {
             places[node.index()] = stood_for.get(name).copied();
-            if places[node.index()].is_none() && names.contains(name.as_str()) {
-                let cause = format!("the name `{name}` is taken");
-                return Err(added.mistake(*node, DiagnosticKind::Name, cause));
-            }
         }
         Ok(self.append(added, places))
     }

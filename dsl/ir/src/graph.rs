@@ -104,6 +104,8 @@ pub struct Node {
     pub dtype: DType,
     /// The result's shape, as far as it is known before validation.
     pub shape: Vec<Poly>,
+    /// Whether no input or parameter affects its values.
+    pub is_constant: bool,
     /// The user's operator that it is part of.
     pub origin: OriginId,
     /// The user's first name for the result.

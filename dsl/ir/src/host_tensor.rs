@@ -2,12 +2,25 @@
 
 use crate::{DType, Element};
 use bytes::Bytes;
+use half::{bf16, f16};
 use ndarray::{ArrayBase, ArrayD, Data, Dimension};
 use std::fmt;
 
 /// The values of a tensor of any element type, on the host. Cloning is cheap.
 ///
 /// It converts from any ndarray array and from a scalar, and back with [`to_array`](Self::to_array).
+/// It prints as ndarray does, without the middle of a large tensor.
+///
+/// `==` compares types, shapes and bits: a NaN equals itself, and `0.0` differs from `-0.0`.
+///
+/// ```
+/// use tilewright::{HostTensor, ndarray::array};
+///
+/// let values = HostTensor::from(array![1.0_f32, 2.5]);
+/// assert_eq!(format!("{values:.2}"), "[1.00, 2.50]");
+/// assert_eq!(format!("{values:?}"), "f32[2] [1, 2.5]");
+/// assert_eq!(HostTensor::from(f32::NAN), HostTensor::from(f32::NAN));
+/// ```
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct HostTensor {
     dtype: DType,
@@ -111,7 +124,7 @@ impl HostTensor {
         if self.dtype != E::DTYPE {
             return Err(DataError::DType { expected: E::DTYPE, found: self.dtype });
         }
-        Ok(self.bytes.chunks_exact(size_of::<E>()).map(E::read).collect())
+        Ok(self.bytes.chunks_exact(size_of::<E>()).map(E::__read).collect())
     }
 
     /// Copies the values into an ndarray array.
@@ -135,7 +148,7 @@ struct Elements<E>(Vec<E>);
 
 impl<E: Element> AsRef<[u8]> for Elements<E> {
     fn as_ref(&self) -> &[u8] {
-        E::bytes_of(&self.0)
+        E::__bytes_of(&self.0)
     }
 }
 
@@ -165,8 +178,37 @@ impl From<&HostTensor> for HostTensor {
     }
 }
 
+impl fmt::Display for HostTensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fn show<E: Element + fmt::Display>(
+            tensor: &HostTensor,
+            f: &mut fmt::Formatter<'_>,
+        ) -> fmt::Result {
+            fmt::Display::fmt(&tensor.to_array::<E>().expect("the caller matched the type"), f)
+        }
+        match self.dtype {
+            DType::Bool => show::<bool>(self, f),
+            DType::I8 => show::<i8>(self, f),
+            DType::I16 => show::<i16>(self, f),
+            DType::I32 => show::<i32>(self, f),
+            DType::I64 => show::<i64>(self, f),
+            DType::U8 => show::<u8>(self, f),
+            DType::U16 => show::<u16>(self, f),
+            DType::U32 => show::<u32>(self, f),
+            DType::U64 => show::<u64>(self, f),
+            DType::F16 => show::<f16>(self, f),
+            DType::BF16 => show::<bf16>(self, f),
+            DType::F32 => show::<f32>(self, f),
+            DType::F64 => show::<f64>(self, f),
+        }
+    }
+}
+
+/// The type and shape, and the values if they are few.
 impl fmt::Debug for HostTensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{:?}", self.dtype, self.shape)
+        const FEW: usize = 64;
+        write!(f, "{}{:?}", self.dtype, self.shape)?;
+        if self.len() <= FEW { write!(f, " {self}") } else { Ok(()) }
     }
 }

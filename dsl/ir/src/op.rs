@@ -104,8 +104,6 @@ pub enum Check {
     Extend(Vec<Padding<DimId>>),
     /// The last axes can be resized to these lengths.
     Resize(Vec<DimId>),
-    /// The second operand is constant, or else this is the cause.
-    Constant(String),
     /// The operand has this shape, or else the cause is this text followed by the shape.
     Shape(Vec<DimId>, String),
     /// Two dimensions compare so, or else the cause is this text followed by their values.

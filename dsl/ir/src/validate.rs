@@ -34,15 +34,10 @@ impl Graph {
     /// # Errors
     /// Every independent mistake that shows without their values.
     pub fn check_open(&self) -> Result<(), ValidationError> {
-        let Err(error) = self.check(&Bindings::new()) else { return Ok(()) };
-        let mut diagnostics = error.diagnostics.clone();
-        diagnostics.retain(|found| found.kind() != DiagnosticKind::UnboundSymbol);
-        let has_failed = Parts::of(self).nodes.iter().any(|node| matches!(node.op, Op::Failed(_)));
-        match diagnostics.is_empty() {
-            false => Err(ValidationError { diagnostics }),
-            true if has_failed => Err(error),
-            true => Ok(()),
-        }
+        let (parts, open) = (Parts::of(self), Bindings::new());
+        let mut validator = Validator::new(parts, &open, Vec::new());
+        parts.nodes.iter().for_each(|node| validator.visit(node));
+        validator.verdict(parts.nodes.iter().position(|node| matches!(node.op, Op::Failed(_))))
     }
 
     /// The [`outputs`](Self::outputs) once the symbols are bound, when every length is a number.
@@ -58,10 +53,9 @@ impl Graph {
 
 /// As [`Graph::check`], giving what a target runs.
 pub fn validate(graph: &Graph, bindings: &Bindings) -> Result<ValidGraph, ValidationError> {
-    let mut validator = Validator::new(Parts::of(graph), bindings);
-    for node in &validator.graph.nodes {
-        validator.visit(node);
-    }
+    let parts = Parts::of(graph);
+    let mut validator = Validator::new(parts, bindings, check_bindings(parts, bindings));
+    parts.nodes.iter().for_each(|node| validator.visit(node));
     validator.finish()
 }
 
@@ -72,8 +66,6 @@ struct Validator<'a> {
     /// For each node visited, its place in `nodes`, unless it is poisoned.
     resolved: Vec<Option<NodeId>>,
     nodes: Vec<Node>,
-    /// For each of `nodes`, whether no input or parameter affects it.
-    is_constant: Vec<bool>,
     folded_bytes: usize,
     failed_uses: HashSet<OriginId>,
     badly_called: HashSet<CallId>,
@@ -81,18 +73,17 @@ struct Validator<'a> {
 }
 
 impl<'a> Validator<'a> {
-    fn new(graph: &'a Parts, bindings: &'a Bindings) -> Self {
+    fn new(graph: &'a Parts, bindings: &'a Bindings, diagnostics: Vec<Diagnostic>) -> Self {
         Self {
             graph,
             bindings,
             dims: Vec::new(),
             resolved: Vec::new(),
             nodes: Vec::new(),
-            is_constant: Vec::new(),
             folded_bytes: 0,
             failed_uses: HashSet::new(),
             badly_called: HashSet::new(),
-            diagnostics: check_bindings(graph, bindings),
+            diagnostics,
         }
     }
 
@@ -156,8 +147,7 @@ impl<'a> Validator<'a> {
         let shapes: Vec<Shape> =
             operands.iter().map(|id| shape_of_node(&self.nodes[id.index()])).collect();
         let dim = |id: DimId| self.dims[id.index()].clone().map(Poly::int);
-        let last_is_constant = operands.last().map(|id| self.is_constant[id.index()]);
-        let given = Operands { graph: self.graph, shapes: &shapes, last_is_constant, dim: &dim };
+        let given = Operands { graph: self.graph, shapes: &shapes, dim: &dim };
         let mut judge = Judge::new(Symbols::Open);
         let shape = shape_of(&node.op, &given, &mut judge)?;
 
@@ -171,8 +161,6 @@ impl<'a> Validator<'a> {
             return Ok(operands[0]);
         };
 
-        let is_leaf = matches!(node.op, Op::Input(_) | Op::Parameter(_));
-        let is_constant = !is_leaf && operands.iter().all(|id| self.is_constant[id.index()]);
         let constants: Option<Vec<_>> = operands.iter().map(|&id| self.constant(id)).collect();
         let limit = if self.folded_bytes < FOLD_BYTES { FOLD_ELEMENTS } else { SHAPE_ELEMENTS };
         if let Some(constants) = constants
@@ -184,7 +172,6 @@ impl<'a> Validator<'a> {
         }
         let (dtype, origin) = (node.dtype, node.origin);
         self.nodes.push(Node { primitive, operands, dtype, shape, origin, name: None });
-        self.is_constant.push(is_constant);
         Ok(NodeId(self.nodes.len() as u32 - 1))
     }
 
@@ -222,19 +209,21 @@ impl<'a> Validator<'a> {
         });
     }
 
-    fn finish(mut self) -> Result<ValidGraph, ValidationError> {
-        if self.diagnostics.is_empty()
-            && let Some(first) = self.resolved.iter().position(Option::is_none)
-        {
+    /// The mistakes found. `poisoned` is a node that only a mistake can have spoilt.
+    fn verdict(&mut self, poisoned: Option<usize>) -> Result<(), ValidationError> {
+        if let Some(node) = poisoned.filter(|_| self.diagnostics.is_empty()) {
             // The mistake that poisoned it is recorded in some other graph.
             let failure =
                 Failure::new(DiagnosticKind::ForeignTensor, "a dimension belongs to another graph");
-            self.report(self.graph.nodes[first].origin, &failure);
+            self.report(self.graph.nodes[node].origin, &failure);
         }
-        let Self { graph, resolved, nodes, diagnostics, .. } = self;
-        if !diagnostics.is_empty() {
-            return Err(ValidationError { diagnostics });
-        }
+        let diagnostics = std::mem::take(&mut self.diagnostics);
+        if diagnostics.is_empty() { Ok(()) } else { Err(ValidationError { diagnostics }) }
+    }
+
+    fn finish(mut self) -> Result<ValidGraph, ValidationError> {
+        self.verdict(self.resolved.iter().position(Option::is_none))?;
+        let Self { graph, resolved, nodes, .. } = self;
         let find = |id: NodeId| resolved[id.index()].expect("poison starts at a diagnostic");
         let ports = |ports: &[Port]| -> Vec<Port> {
             ports.iter().map(|port| Port { node: find(port.node), ..port.clone() }).collect()

@@ -157,7 +157,7 @@ impl Model {
         });
         if port.dtype.as_ref().map_or(true, |dtype| dtype.is_some_and(|d| d != value.dtype())) {
             return Err(Error::InvalidArgument {
-                cause: format!("the model has {port}, not {value:?}"),
+                cause: format!("the model has {port}, not {}{:?}", value.dtype(), value.shape()),
             });
         }
         self.fit(&port, value.shape())?;

@@ -65,7 +65,7 @@ impl<'g> Call<'g> {
     /// The inputs or parameters of an argument of the graph's own function.
     pub fn declare<T: Item<'g>>(&self, argument: usize) -> T {
         let root = Slot::root(self.builder, "", self.sizes.clone());
-        T::declare(&root.member(&self.signature.arguments[argument]))
+        T::__declare(&root.member(&self.signature.arguments[argument]))
     }
 
     /// Ends a call from another function.
@@ -78,7 +78,7 @@ impl<'g> Call<'g> {
     /// Ends the graph's own function, whose result is the graph's output.
     pub fn finish<T: Item<'g>>(self, mut result: T) {
         self.check_result(&mut result);
-        result.view().each_tensor("output", &mut |name, value| self.builder.output(name, value));
+        result.__view().each_tensor("output", &mut |name, value| self.builder.output(name, value));
     }
 
     fn check_result(&self, result: &mut impl Item<'g>) {
@@ -87,12 +87,12 @@ impl<'g> Call<'g> {
             _ => Place::Source(self.signature.result_place),
         };
         let origin = origin_at(self.signature.name, place);
-        self.expectation(origin, "the result").check(&self.signature.result, &mut result.view());
+        self.expectation(origin, "the result").check(&self.signature.result, &mut result.__view());
     }
 
     /// Stands in for a body that did not compile.
     pub fn poisoned<T: Item<'g>>(&self) -> T {
-        T::declare(&Slot::poisoned(self.builder))
+        T::__declare(&Slot::poisoned(self.builder))
     }
 
     fn expectation<'a>(&'a self, origin: Origin, subject: &'a str) -> Expectation<'a, 'g> {
@@ -121,7 +121,7 @@ impl<'g> Call<'g> {
     #[track_caller]
     pub fn expect<T: Item<'g>>(&self, operator: &'static str, ty: &Type, mut value: T) -> T {
         self.expectation(origin_at(operator, caller_place()), "the value")
-            .check(ty, &mut value.view());
+            .check(ty, &mut value.__view());
         value
     }
 
@@ -150,7 +150,7 @@ impl<'g> Call<'g> {
             Expectation { builder, sizes: &sizes, origin, subject, is_argument: false }
                 .check(&field.ty, view);
         }
-        if let View::Struct(hidden) = literal.view() {
+        if let View::Struct(hidden) = literal.__view() {
             *hidden = StructSizes::new(builder, ty, &sizes);
         }
         literal

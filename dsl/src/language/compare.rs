@@ -102,7 +102,7 @@ pub fn compare<R, Output>(left: impl Compare<R, Output>, op: CompareOp, right: R
 
 /// Whether the left side of `&&` or `||` is known to be `value`.
 pub fn is_surely<'g>(side: &impl Item<'g>, value: bool) -> bool {
-    matches!(side.clone().view(), View::Integer(side) if side.get() == Some(value.into()))
+    matches!(side.clone().__view(), View::Integer(side) if side.get() == Some(value.into()))
 }
 
 /// One bound for both sides, so that two masks give one error.
@@ -142,7 +142,7 @@ pub fn assert_compares<'g, R: Item<'g>, Output: IntoCondition<'g>>(
     mut right: R,
     claim: &str,
 ) {
-    if let (View::Integer(left), View::Integer(right)) = (left.view(), right.view()) {
+    if let (View::Integer(left), View::Integer(right)) = (left.__view(), right.__view()) {
         let cause = || claim.to_owned();
         g.0.operator("assert", &[], || {
             g.0.require((left, op, right), DiagnosticKind::Assertion, cause)

@@ -1,6 +1,6 @@
 //! Conditions on dimensions and types.
 
-use crate::{Operand, SliceBound, element::Instance, operand::Given};
+use crate::{Operand, SliceBound, element::Instance, operand::Given, seal::Seal};
 use std::ops;
 use tilewright_ir::{self as ir, DType, primitive::CompareOp};
 
@@ -46,11 +46,16 @@ impl ops::Not for Condition<'_> {
 )]
 pub trait IntoCondition<'g> {
     #[doc(hidden)]
+    const SEAL: Seal;
+
+    #[doc(hidden)]
     fn into_condition(self) -> Condition<'g>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<'g> IntoCondition<'g> for Condition<'g> {
+    const SEAL: Seal = Seal;
+
     fn into_condition(self) -> Self {
         self
     }
@@ -58,6 +63,8 @@ impl<'g> IntoCondition<'g> for Condition<'g> {
 
 #[diagnostic::do_not_recommend]
 impl<'g> IntoCondition<'g> for bool {
+    const SEAL: Seal = Seal;
+
     fn into_condition(self) -> Condition<'g> {
         Condition(ir::Dim::fixed(self.into()))
     }

@@ -42,47 +42,48 @@ impl<'g> View<'_, 'g> {
     }
 }
 
+// A bound on `Parameters` puts the methods in scope, where plain names would clash with users' own.
 #[diagnostic::on_unimplemented(
     message = "`graph!` has no values of type `{Self}`",
     label = "use plain Rust inside `escape!(..)`"
 )]
 pub trait Item<'g>: Clone {
-    fn view(&mut self) -> View<'_, 'g>;
+    fn __view(&mut self) -> View<'_, 'g>;
 
     /// New inputs or parameters, or a poisoned value.
-    fn declare(slot: &Slot<'g>) -> Self;
+    fn __declare(slot: &Slot<'g>) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
 impl<'g, E: Element> Item<'g> for Tensor<'g, E> {
-    fn view(&mut self) -> View<'_, 'g> {
+    fn __view(&mut self) -> View<'_, 'g> {
         View::Tensor(&mut self.value)
     }
 
-    fn declare(slot: &Slot<'g>) -> Self {
+    fn __declare(slot: &Slot<'g>) -> Self {
         Self::new(slot.tensor(E::DTYPE))
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<'g, T: Item<'g>> Item<'g> for Vec<T> {
-    fn view(&mut self) -> View<'_, 'g> {
-        View::Items(self.iter_mut().map(T::view).collect())
+    fn __view(&mut self) -> View<'_, 'g> {
+        View::Items(self.iter_mut().map(T::__view).collect())
     }
 
-    fn declare(slot: &Slot<'g>) -> Self {
-        slot.items().iter().map(T::declare).collect()
+    fn __declare(slot: &Slot<'g>) -> Self {
+        slot.items().iter().map(T::__declare).collect()
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<'g, T: Item<'g>> Item<'g> for Option<T> {
-    fn view(&mut self) -> View<'_, 'g> {
-        View::Optional(self.iter_mut().map(T::view).collect())
+    fn __view(&mut self) -> View<'_, 'g> {
+        View::Optional(self.iter_mut().map(T::__view).collect())
     }
 
-    fn declare(slot: &Slot<'g>) -> Self {
-        slot.present().as_ref().map(T::declare)
+    fn __declare(slot: &Slot<'g>) -> Self {
+        slot.present().as_ref().map(T::__declare)
     }
 }
 
@@ -90,12 +91,12 @@ macro_rules! tuple {
     ($($item:ident $index:tt),*) => {
         #[diagnostic::do_not_recommend]
         impl<'g, $($item: Item<'g>),*> Item<'g> for ($($item,)*) {
-            fn view(&mut self) -> View<'_, 'g> {
-                View::Items(vec![$(self.$index.view()),*])
+            fn __view(&mut self) -> View<'_, 'g> {
+                View::Items(vec![$(self.$index.__view()),*])
             }
 
-            fn declare(slot: &Slot<'g>) -> Self {
-                ($($item::declare(&slot.tuple_item($index)),)*)
+            fn __declare(slot: &Slot<'g>) -> Self {
+                ($($item::__declare(&slot.tuple_item($index)),)*)
             }
         }
     };
@@ -108,12 +109,12 @@ macro_rules! plain {
     ($($type:ty: $stand_in:expr, $view:expr;)*) => {$(
         #[diagnostic::do_not_recommend]
         impl<'g> Item<'g> for $type {
-            fn view(&mut self) -> View<'_, 'g> {
+            fn __view(&mut self) -> View<'_, 'g> {
                 let view: fn(&Self) -> Option<ir::Dim<'g>> = $view;
                 view(self).map_or(View::Other, View::Integer)
             }
 
-            fn declare(_: &Slot<'g>) -> Self {
+            fn __declare(_: &Slot<'g>) -> Self {
                 $stand_in
             }
         }

@@ -48,8 +48,8 @@ impl Builder {
         let slot = Slot::root(&self.0, name, Sizes::default());
         if dims.len() != ty.variables.len() {
             let cause = format!("`{}` takes [{}], not {dims:?}", ty.name, ty.variables.join(", "));
-            self.0.fail("parameters", Failure::new(DiagnosticKind::Value, cause));
-            return P::declare(&slot);
+            self.0.fail("parameter_struct", Failure::new(DiagnosticKind::Value, cause));
+            return P::__declare(&slot);
         }
         P::from_fields(&slot.fields_of(ty, &dims))
     }

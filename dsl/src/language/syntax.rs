@@ -31,7 +31,7 @@ pub(super) fn recorded<T>(
 }
 
 pub fn named<'g, T: Item<'g>>(name: &str, mut value: T) -> T {
-    value.view().each_tensor(name, &mut |name, tensor| _ = tensor.named(name));
+    value.__view().each_tensor(name, &mut |name, tensor| _ = tensor.named(name));
     value
 }
 
@@ -115,7 +115,7 @@ pub fn index<'g, T: Item<'g>>(g: &'g Builder, list: &impl List<T>, index: impl I
     });
     match recorded(g, "index", position) {
         Some(position) => items[position].clone(),
-        None => Item::declare(&Slot::poisoned(&g.0)),
+        None => Item::__declare(&Slot::poisoned(&g.0)),
     }
 }
 
@@ -159,7 +159,7 @@ pub fn unpack<'g, T: Item<'g>, const N: usize>(
         Some(positions) => {
             positions.map(|position| items[position.constant_term() as usize].clone())
         }
-        None => std::array::from_fn(|_| T::declare(&Slot::poisoned(&g.0))),
+        None => std::array::from_fn(|_| T::__declare(&Slot::poisoned(&g.0))),
     }
 }
 

@@ -167,3 +167,19 @@ fn eval_refuses_what_it_cannot_compute() {
         );
     }
 }
+
+#[test]
+fn mistakes_that_need_no_size_show_while_the_symbols_are_open() {
+    let found = |g: Builder| {
+        let error = g.finish().check_open().unwrap_err();
+        Vec::from_iter(error.diagnostics().iter().map(|found| found.kind()))
+    };
+    let g = Builder::new();
+    g.output("y", g.input::<f32>("x", [g.symbol("B")]).clip(g.input::<f32>("low", [1]), 1.0));
+    assert_eq!(found(g), [DiagnosticKind::NotConstant]);
+
+    let (g, other) = (Builder::new(), Builder::new());
+    let failed = matrix(&other).matmul(other.ones::<f32>([5, 5]));
+    g.output("y", g.input::<f32>("x", [g.symbol("B"), failed.dim(0)]));
+    assert_eq!(found(g), [DiagnosticKind::ForeignTensor]);
+}

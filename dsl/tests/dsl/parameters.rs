@@ -134,3 +134,34 @@ fn a_buffer_cannot_be_tied_to_a_trained_parameter() {
     g.output("y", g.parameter::<f32>("mean", [2]) + g.buffer::<f32>("mean", [2], Init::Auto));
     assert_eq!(mistake(&g.finish(), &[]).cause(), "`mean` is both trained and a buffer");
 }
+
+#[test]
+fn names_of_the_librarys_own_state_are_reserved() {
+    let g = Builder::new();
+    let x = g.input::<f32>("x", [2]).dropout(0.5);
+    g.output("y", x + g.parameter::<f32>("tilewright.weight", [2]));
+    g.output("z", g.buffer::<i32>("tilewright.random", (), Init::Auto));
+    let error = g.finish().check(&Bindings::new()).unwrap_err();
+    let causes: Vec<_> = error.diagnostics().iter().map(|found| found.cause()).collect();
+    let reserved = |name| format!("`{name}` starts with `tilewright.`, which is reserved");
+    assert_eq!(causes, ["tilewright.weight", "tilewright.random"].map(reserved));
+}
+
+#[test]
+fn bounds_bring_no_plain_names_into_generic_code() {
+    trait Mine {
+        fn read() -> u8 {
+            1
+        }
+        fn view(&self) -> u8 {
+            2
+        }
+    }
+    impl<T> Mine for T {}
+    fn both<'g, E: Element + Mine, P: tilewright::Parameters<'g> + Mine>(layer: &P) -> [u8; 2] {
+        [E::read(), P::view(layer)]
+    }
+    let g = Builder::new();
+    let layer: nn::Linear = g.parameter_struct("head", [2, 3]);
+    assert_eq!(both::<f32, _>(&layer), [1, 2]);
+}

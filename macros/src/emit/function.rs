@@ -104,7 +104,7 @@ fn wrapper(library: &TokenStream, function: &Function) -> TokenStream {
         #[allow(dead_code, clippy::too_many_arguments, clippy::type_complexity, clippy::unused_unit)]
         #visibility fn #name<#g, #(#bounded),*>(#(#names: #types),*) -> #result {
             #(let mut #held = #values;)*
-            let #call = #library::Call::enter(#name::__SIGNATURE, &mut [#(#library::Item::view(&mut #held)),*]);
+            let #call = #library::Call::enter(#name::__SIGNATURE, &mut [#(#library::Item::__view(&mut #held)),*]);
             let result = #library::Is::<#result>::get(#name::__body::<#(#elements),*>(&#call, (#(#held,)*)));
             #call.leave(result)
         }

@@ -53,20 +53,20 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
                 const TYPE: &'static __tw::StructType = __TYPE;
 
                 fn from_fields(__fields: &__tw::Fields<#g>) -> Self {
-                    Self { #(#names: __tw::Item::declare(&__fields.get(#positions)),)* __sizes: __fields.sizes }
+                    Self { #(#names: __tw::Item::__declare(&__fields.get(#positions)),)* __sizes: __fields.sizes }
                 }
 
                 fn view_fields(&mut self) -> __tw::Vec<__tw::View<'_, #g>> {
-                    __tw::list([#(__tw::Item::view(&mut self.#names)),*])
+                    __tw::list([#(__tw::Item::__view(&mut self.#names)),*])
                 }
             }
 
             impl<#g, #(#bounded),*> __tw::Item<#g> for #this {
-                fn view(&mut self) -> __tw::View<'_, #g> {
+                fn __view(&mut self) -> __tw::View<'_, #g> {
                     __tw::View::Struct(&mut self.__sizes)
                 }
 
-                fn declare(__slot: &__tw::Slot<#g>) -> Self {
+                fn __declare(__slot: &__tw::Slot<#g>) -> Self {
                     __tw::Parameters::from_fields(&__slot.fields(__TYPE))
                 }
             }

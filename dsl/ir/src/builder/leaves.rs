@@ -2,7 +2,7 @@
 
 use super::{Builder, Built, Dim, Value};
 use crate::{
-    DType, DiagnosticKind, Failure, HostTensor, Init,
+    DType, DiagnosticKind, Failure, HostTensor, Init, STATE_PREFIX,
     op::{Check, Op},
     primitive::{CompareOp, Primitive},
     valid::{Parameter, Port, Update},
@@ -41,6 +41,35 @@ impl Builder {
     /// Adds a parameter. A second one of the same name is the first again, which ties them.
     #[track_caller]
     pub fn parameter<'g>(
+        &'g self,
+        name: &str,
+        dtype: DType,
+        shape: &[Dim<'g>],
+        options: ParameterOptions,
+    ) -> Value<'g> {
+        if name.starts_with(STATE_PREFIX) {
+            let cause = format!("`{name}` starts with `{STATE_PREFIX}`, which is reserved");
+            let failure = Failure::new(DiagnosticKind::Name, cause);
+            return self.operator("parameter", &[], || Err(failure));
+        }
+        self.tied_parameter(name, dtype, shape, options)
+    }
+
+    /// Adds a buffer of the library's own, whose name gets the reserved prefix.
+    #[track_caller]
+    pub(crate) fn own_buffer<'g>(
+        &'g self,
+        name: &str,
+        dtype: DType,
+        shape: &[Dim<'g>],
+        init: Init,
+    ) -> Value<'g> {
+        let options = ParameterOptions { buffer: true, init, default: None };
+        self.tied_parameter(&format!("{STATE_PREFIX}{name}"), dtype, shape, options)
+    }
+
+    #[track_caller]
+    fn tied_parameter<'g>(
         &'g self,
         name: &str,
         dtype: DType,

@@ -53,8 +53,7 @@ impl Builder {
             all_numbers.set(all_numbers.get() && poly.as_int().is_some());
             Ok(poly)
         };
-        let last_is_constant = operands.last().and_then(|last| last.as_constant()).map(|_| true);
-        let given = Operands { graph: &state.parts, shapes: &shapes, last_is_constant, dim: &dim };
+        let given = Operands { graph: &state.parts, shapes: &shapes, dim: &dim };
         let mut judge = Judge::new(Symbols::Open);
         let shape = shape_of(&op, &given, &mut judge)?;
         if matches!(op, Op::Check(_)) && !judge.deferred {
@@ -92,13 +91,19 @@ impl Builder {
     fn append(&self, op: Op, operands: &[Value], dtype: DType, shape: &[Poly]) -> Value<'_> {
         let state = &mut *self.state.borrow_mut();
         let origin = state.origin.expect("nodes are added inside `operator`");
-        let operands = operands.iter().map(|operand| operand.id).collect();
+        let operands: Vec<NodeId> = operands.iter().map(|operand| operand.id).collect();
+        let is_constant = match op {
+            Op::Input(_) | Op::Parameter(_) => false,
+            Op::Check(_) => state.parts[operands[0]].is_constant,
+            _ => operands.iter().all(|&id| state.parts[id].is_constant),
+        };
         let id = NodeId(state.parts.nodes.len() as u32);
         state.parts.nodes.push(Node {
             op,
             operands,
             dtype,
             shape: shape.to_vec(),
+            is_constant,
             origin,
             name: None,
         });
@@ -107,6 +112,11 @@ impl Builder {
 }
 
 impl Value<'_> {
+    /// Whether no input or parameter affects it, so that validation can know its values.
+    pub(crate) fn is_constant(self) -> bool {
+        self.node().is_constant
+    }
+
     /// The shape, as far as it is known before validation.
     pub fn shape(self) -> Shape {
         Shape::new(&self.node().shape).expect("the rules bound every rank")

@@ -12,8 +12,6 @@ use crate::{
 pub(crate) struct Operands<'a> {
     pub(crate) graph: &'a Parts,
     pub(crate) shapes: &'a [Shape],
-    /// Whether the last operand is constant, if that is known yet.
-    pub(crate) last_is_constant: Option<bool>,
     pub(crate) dim: &'a dyn Fn(DimId) -> Result<Poly, Failure>,
 }
 
@@ -167,11 +165,6 @@ fn run_check(check: &Check, given: &Operands, judge: &mut Judge) -> Result<(), F
             rules::extend(judge, x, &given.each(paddings, |p, dim| p.map(dim))?)?;
         }
         Check::Resize(lengths) => _ = rules::resize(judge, x, &given.shape(lengths)?)?,
-        Check::Constant(cause) => match given.last_is_constant {
-            Some(true) => {}
-            Some(false) => return Err(Failure::new(DiagnosticKind::NotConstant, cause)),
-            None => judge.deferred = true,
-        },
         Check::Shape(dims, cause) => {
             let declared = given.shape(dims)?;
             if !rules::may_match(judge, x, &declared) {

@@ -1,8 +1,7 @@
 //! Operators on single elements, and on pairs that broadcast.
 
 use crate::{
-    DType, Value,
-    op::Check,
+    DType, DiagnosticKind, Failure, Value,
     primitive::{BinaryOp, CompareOp, Primitive, UnaryOp},
 };
 use std::ops;
@@ -131,16 +130,15 @@ impl Value<'_> {
     pub fn clip(self, min: Option<Self>, max: Option<Self>) -> Self {
         let bounds: Vec<Self> = min.into_iter().chain(max).collect();
         self.operator("clip", &bounds, || {
-            let mut x = self;
             for (role, bound) in [("min", min), ("max", max)] {
-                let Some(bound) = bound else { continue };
+                let Some(bound) = bound.filter(|bound| !bound.is_constant()) else { continue };
                 let cause = format!(
                     "`{role}` is {}, which is not constant; use `clamp` for run-time bounds",
                     bound.describe()
                 );
-                x = self.builder().check(Check::Constant(cause), &[x, bound])?;
+                return Err(Failure::new(DiagnosticKind::NotConstant, cause));
             }
-            Ok(x.clamp(min, max))
+            Ok(self.clamp(min, max))
         })
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A run is repeated from its seed or its checkpoint, so the recipe must not change.
 
-use crate::{Builder, DType, Dim, Init, ParameterOptions, STATE_PREFIX, Value};
+use crate::{Builder, DType, Dim, Init, Value};
 
 /// `2^32` over the golden ratio. Its multiples spread evenly, and repeat only after `2^32` batches.
 const PER_BATCH: i32 = 0x9e37_79b9_u32.cast_signed();
@@ -13,8 +13,7 @@ impl Builder {
     /// Uniform `u32`s, which differ for each call and each batch.
     pub(super) fn random_bits<'g>(&'g self, shape: &[Dim<'g>]) -> Value<'g> {
         let init = Init::Uniform(-f64::from(i32::MIN));
-        let options = ParameterOptions { buffer: true, init, default: None };
-        let state = self.parameter(&format!("{STATE_PREFIX}random"), DType::I32, &[], options);
+        let state = self.own_buffer("random", DType::I32, &[], init);
         let draw = self.count_draw();
         if draw == 0 {
             self.update(state, state + self.constant(PER_BATCH));

@@ -2,7 +2,7 @@
 
 use super::optimizer::{AdamW, Optimizer, Sgd};
 use crate::{
-    Built, DType, Dim, Init, ParameterOptions, STATE_PREFIX, ValidationError, Value,
+    Built, DType, Dim, Init, STATE_PREFIX, ValidationError, Value,
     extend::Extension,
     origin::Guard,
     valid::{NodeId, Parameter, ValidGraph},
@@ -10,12 +10,12 @@ use crate::{
 
 /// The parameter, of rank 0, that holds an optimizer's learning rate.
 pub fn learning_rate_name(optimizer: Optimizer) -> String {
-    state_name(optimizer, "learning_rate")
+    format!("{STATE_PREFIX}{}", state_name(optimizer, "learning_rate"))
 }
 
 /// Checkpoints use these names, so they must not change.
 fn state_name(optimizer: Optimizer, name: &str) -> String {
-    format!("{STATE_PREFIX}{}.{name}", operator(optimizer))
+    format!("{}.{name}", operator(optimizer))
 }
 
 fn operator(optimizer: Optimizer) -> &'static str {
@@ -106,8 +106,8 @@ impl<'g> Updater<'_, 'g> {
     }
 
     fn state(&self, name: &str, dtype: DType, shape: &[Dim<'g>], start: f64) -> Value<'g> {
-        let options = ParameterOptions { buffer: true, init: Init::Constant(start), default: None };
-        self.extension.builder.parameter(&state_name(self.optimizer, name), dtype, shape, options)
+        let name = state_name(self.optimizer, name);
+        self.extension.builder.own_buffer(&name, dtype, shape, Init::Constant(start))
     }
 
     /// Every update reads the rate, so the check that the batch is finite hangs on it.

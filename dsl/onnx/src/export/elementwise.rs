@@ -60,8 +60,7 @@ pub(super) fn unary(op: UnaryOp, operand: Wire) -> Wire {
 /// Floats saturate, which ONNX leaves to the runtime. No float holds the largest 64-bit integers, so
 /// those stay the runtime's.
 pub(super) fn cast(x: Wire, to: DType) -> Wire {
-    let is_integer = matches!(to.class(), DTypeClass::Int | DTypeClass::Uint);
-    if !x.dtype.is_float() || !is_integer || to.size() == size_of::<i64>() {
+    if !x.dtype.is_float() || !to.is_integer() || to.size() == size_of::<i64>() {
         return x.cast(to);
     }
     let needs_f64 = x.dtype == DType::F64 || to.size() == size_of::<i32>();

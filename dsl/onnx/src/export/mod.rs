@@ -91,7 +91,10 @@ fn translate(
             Some(value) if fits(&value, &info) => {
                 wires[node.index()] = Some(writer.initializer(name, &value))
             }
-            Some(value) => unfit.push(format!("the parameter {info} is given as {value:?}")),
+            Some(value) => {
+                let (dtype, shape) = (value.dtype(), value.shape());
+                unfit.push(format!("the parameter {info} is given as {dtype}{shape:?}"));
+            }
             None => unfit.push(format!("the parameter {info} has no value")),
         }
     }

@@ -91,15 +91,13 @@ fn attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     let bias = bias(n, scores)?;
     let masked = bias.map_or(capped, |bias| shaped_as(capped + bias, capped));
     let precision = n.dtype("softmax_precision")?.filter(|&dtype| dtype == DType::F64);
-    let weights = masked.cast(precision.unwrap_or(masked.dtype())).softmax(-1).cast(masked.dtype());
     // A query that may attend to nothing gives zeros. A causal mask alone hides no whole row.
-    let weights = match bias.filter(|_| n.optional(3).or(n.optional(6)).is_some()) {
-        Some(bias) => {
-            let is_blind = bias.max(&[-1], true).eq(bias.scalar_like(f64::NEG_INFINITY));
-            is_blind.select(weights.scalar_like(0.0), weights)
-        }
-        None => weights,
-    };
+    let is_blind = (bias.filter(|_| n.optional(3).or(n.optional(6)).is_some()))
+        .map(|bias| bias.max(&[-1], true).eq(bias.scalar_like(f64::NEG_INFINITY)));
+    let cleared = |x: Value<'g>| is_blind.map_or(x, |rows| rows.select(x.scalar_like(0.0), x));
+    // Cleared before the softmax too, whose NaN would reach the gradients.
+    let precise = cleared(masked).cast(precision.unwrap_or(masked.dtype()));
+    let weights = cleared(precise.softmax(-1).cast(masked.dtype()));
     let mixed = weights.matmul(repeat_heads(values, heads)?.cast(weights.dtype()));
 
     let stage = n.int("qk_matmul_output_mode", 0)?;

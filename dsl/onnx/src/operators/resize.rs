@@ -192,7 +192,9 @@ fn apply<'g>(
             continue;
         }
         if let (Mapping::AlignCorners, Some(exact_len)) = (mapping, stretch.exact_len) {
-            for rounded in [exact_len.floor(), exact_len.ceil()] {
+            // In floats, 49 * (32 / 49) falls just short of 32.
+            let slack = exact_len.scalar_like(1e-9);
+            for rounded in [(exact_len + slack).floor(), (exact_len - slack).ceil()] {
                 n.refuse_unless_equal(length(rounded), stretch.new_len, FRACTIONAL_CORNERS)?;
             }
         }

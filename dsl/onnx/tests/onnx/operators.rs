@@ -1,6 +1,7 @@
 //! What ONNX's conformance cases leave out: old opsets, symbolic sizes and extreme arguments.
 
 use crate::support::*;
+use tilewright_ir::{Bindings, autodiff};
 
 #[test]
 fn slice_bounds_clamp_for_fixed_and_symbolic_lengths() {
@@ -340,4 +341,35 @@ fn corners_are_aligned_only_for_a_whole_length() {
     for refusal in [&open, &refusals(&halving("5"))[0]] {
         assert!(refusal.contains("releases of ONNX disagree on `align_corners`"), "{refusal}");
     }
+
+    let policy = [corners[0], corners[1], ("keep_aspect_ratio_policy", "s: 'not_larger'")];
+    for (len, size) in [(49, 32), (49, 16), (25, 7)] {
+        let resize = node_with("y = Resize x _ _ s", &policy);
+        let model = model(19, &[input("x", F32, "n"), ints("s", &[size]), resize]);
+        let y = run(&model, &[("x", ramp(&[len]))]).1;
+        assert_eq!((y.len(), y.last()), (size as usize, Some(&(len as f32 - 1.0))));
+    }
+}
+
+#[test]
+fn a_query_that_may_attend_to_nothing_has_a_gradient_of_zero() {
+    let parts = [
+        input("q", F32, "1 1 2 1"),
+        floats("k", &[1, 1, 2, 1], &[0.0, 1.0]),
+        input("mask", BOOL, "2 2"),
+        node("mixed = Attention q k k mask"),
+        node("y = ReduceSum mixed"),
+    ];
+    let graph = model(23, &parts).graph().unwrap();
+    let mut valid = tilewright_ir::validate(&graph, &Bindings::new()).unwrap();
+    let (q, y) = (valid.inputs()[0].node, valid.outputs()[0].node);
+    let gradient = autodiff::differentiate(&mut valid, y, &[q]).unwrap()[0].node;
+    let given = |name: &str| match name {
+        "q" => Some(tensor(&[1, 1, 2, 1], &[0.0_f32; 2])),
+        "mask" => Some(tensor(&[2, 2], &[true, true, false, false])),
+        _ => None,
+    };
+    let found = tilewright_ir::evaluate_nodes(&valid, &[gradient], given).unwrap();
+    // The first query gives sigmoid(q), whose slope at 0 is a quarter.
+    assert_eq!(found[0].to_vec::<f32>().unwrap(), [0.25, 0.0]);
 }
