@@ -14,8 +14,7 @@ use std::fmt;
 /// `==` compares types, shapes and bits: a NaN equals itself, and `0.0` differs from `-0.0`.
 ///
 /// ```
-/// use tilewright::{HostTensor, ndarray::array};
-///
+/// # use {ndarray::array, tilewright_ir::HostTensor};
 /// let values = HostTensor::from(array![1.0_f32, 2.5]);
 /// assert_eq!(format!("{values:.2}"), "[1.00, 2.50]");
 /// assert_eq!(format!("{values:?}"), "f32[2] [1, 2.5]");
