@@ -63,11 +63,25 @@ impl Folder {
 
     #[track_caller]
     pub fn exits(&self, code: i32, arguments: &str) -> Outcome {
-        let output = self.command(arguments).output().unwrap();
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
-        assert_eq!(output.status.code(), Some(code), "{arguments}\n{stdout}\n{stderr}");
-        Outcome { stdout, stderr }
+        outcome(&mut self.command(arguments), code)
+    }
+
+    /// Runs a line of `sh`, in which `tilewright` is the program.
+    #[cfg(unix)]
+    #[track_caller]
+    pub fn shell(&self, code: i32, line: &str) -> Outcome {
+        let script = format!(r#"tilewright() {{ "$0" "$@"; }}; {line}"#);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_tilewright")]).current_dir(self.0.path());
+        outcome(&mut shell, code)
+    }
+
+    /// The names in one of its folders, sorted.
+    pub fn list(&self, name: &str) -> Vec<String> {
+        let entries = self.path(name).read_dir().unwrap().map(Result::unwrap);
+        let mut names = Vec::from_iter(entries.map(|it| it.file_name().into_string().unwrap()));
+        names.sort();
+        names
     }
 
     /// Gives the standard output.
@@ -81,6 +95,14 @@ impl Folder {
         let Outcome { stdout, stderr } = self.exits(code, arguments);
         assert!(stdout.is_empty() && stderr.contains(message), "{arguments}\n{stdout}\n{stderr}");
     }
+}
+
+#[track_caller]
+fn outcome(command: &mut Command, code: i32) -> Outcome {
+    let output = command.output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    assert_eq!(output.status.code(), Some(code), "{command:?}\n{stdout}\n{stderr}");
+    Outcome { stdout, stderr }
 }
 
 /// On Linux it has 4 GiB of address space, and a fixed number of threads to take their share.

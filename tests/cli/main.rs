@@ -11,3 +11,5 @@ mod profile;
 mod run;
 mod scale;
 mod targets;
+#[cfg(unix)]
+mod writing;

@@ -80,9 +80,11 @@ fn a_failed_batch_leaves_the_state_of_the_batch_before() {
 #[test]
 fn a_failed_save_leaves_the_old_checkpoint_whole() {
     let (folder, session) = (tempfile::tempdir().unwrap(), half_trained());
-    // The name is as long as file systems allow, so there is none for a draft beside it.
-    let path = folder.path().join("c".repeat(255));
+    let path = folder.path().join("best.safetensors");
     fs::copy(stored("version-1.safetensors"), &path).unwrap();
+    let mut permissions = path.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(&path, permissions).unwrap();
     let old = fs::read(&path).unwrap();
     assert!(matches!(session.save(&path), Err(Error::Io { .. })));
     assert_eq!(fs::read(&path).unwrap(), old);

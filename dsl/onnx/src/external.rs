@@ -3,7 +3,7 @@
 use crate::{Error, file, proto::TensorProto};
 use bytes::Bytes;
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     path::{self, Component, Path, PathBuf},
 };
 
@@ -12,12 +12,26 @@ use std::{
 pub(crate) struct ExternalFiles {
     /// `None` for a model that came from memory.
     model: Option<PathBuf>,
+    /// Those that the model names, whether or not their tensors can be used.
+    locations: BTreeSet<String>,
     mapped: HashMap<String, Bytes>,
 }
 
 impl ExternalFiles {
     pub(crate) fn beside(model: &Path) -> Self {
-        Self { model: Some(model.to_owned()), mapped: HashMap::new() }
+        Self { model: Some(model.to_owned()), ..Self::default() }
+    }
+
+    pub(crate) fn note(&mut self, tensor: &TensorProto) {
+        let locations = tensor.external_data.iter().filter(|entry| entry.key == "location");
+        self.locations.extend(locations.map(|entry| entry.value.clone()));
+    }
+
+    /// The model's own file, and then those that it names.
+    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+        let Some(model) = &self.model else { return Vec::new() };
+        let named = self.locations.iter().map(|location| model.with_file_name(location));
+        [model.clone()].into_iter().chain(named).collect()
     }
 
     /// The data of a tensor whose shape needs `size` bytes.

@@ -14,7 +14,7 @@ use bytes::Bytes;
 use std::{
     collections::{HashMap, HashSet},
     fmt,
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 use tilewright_ir::{Extent, Graph, HostTensor};
@@ -51,6 +51,7 @@ struct Structure {
     /// The inputs and initializers of the main graph.
     leaves: HashMap<String, TensorId>,
     must_be_constant: HashSet<TensorId>,
+    files: Vec<PathBuf>,
 }
 
 impl Model {
@@ -99,7 +100,9 @@ impl Model {
         let graph = proto.graph.as_ref();
         let graph =
             graph.ok_or_else(|| Error::Malformed { cause: "the model has no graph".into() })?;
-        let (body, names) = resolve(proto, graph, TensorReader::new(files))?;
+        let mut tensors = TensorReader::new(files);
+        let (body, names) = resolve(proto, graph, &mut tensors)?;
+        let files = tensors.files.paths();
         let leaves = body.initializers.iter().map(|(id, _)| id).chain(&body.inputs);
         let leaves = leaves.map(|&id| (names[id.0].clone(), id)).collect();
         let declared: HashMap<String, Port> =
@@ -107,12 +110,17 @@ impl Model {
         let inputs = body.inputs.iter().map(|id| declared[&names[id.0]].clone()).collect();
         let must_be_constant = import::must_be_constant(&body);
         Ok(Self {
-            structure: Arc::new(Structure { body, names, leaves, must_be_constant }),
+            structure: Arc::new(Structure { body, names, leaves, must_be_constant, files }),
             declared,
             inputs,
             outputs: graph.output.iter().map(Port::output).collect(),
             values: HashMap::new(),
         })
+    }
+
+    /// The file that the model was opened from, and then those of its external data.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.structure.files.iter().map(PathBuf::as_path)
     }
 
     /// The inputs, in order, without those that are initializers or have been given a value.

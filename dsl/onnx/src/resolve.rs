@@ -20,7 +20,7 @@ use std::{
 pub(crate) fn resolve(
     model: &ModelProto,
     graph: &GraphProto,
-    tensors: TensorReader,
+    tensors: &mut TensorReader,
 ) -> Result<(Body, Vec<String>), Error> {
     let functions = model.functions.iter();
     let mut resolver = Resolver {
@@ -91,7 +91,7 @@ impl Frame<'_> {
 struct Resolver<'m> {
     /// By domain, name and overload.
     functions: HashMap<(&'m str, &'m str, &'m str), &'m FunctionProto>,
-    tensors: TensorReader,
+    tensors: &'m mut TensorReader,
     names: Vec<String>,
     /// So that all calls of a function share the data of its attributes.
     converted: HashMap<*const AttributeProto, Arc<Attribute>>,

@@ -31,9 +31,15 @@ pub fn read_tensor(path: impl AsRef<Path>) -> Result<HostTensor, Error> {
 /// # Errors
 /// [`Error::Io`].
 pub fn write_tensor(path: impl AsRef<Path>, name: &str, tensor: &HostTensor) -> Result<(), Error> {
-    let mut head = TensorProto { raw_data: None, ..to_proto(name, tensor) }.to_bytes();
-    proto::start_raw_data(tensor.as_bytes().len(), &mut head);
-    file::replace(path.as_ref(), &[&head, tensor.as_bytes()])
+    file::replace(path.as_ref(), &[&tensor_header(name, tensor), tensor.as_bytes()])
+}
+
+/// What comes before a tensor's bytes in its file. It is for the command line.
+#[doc(hidden)]
+pub fn tensor_header(name: &str, tensor: &HostTensor) -> Vec<u8> {
+    let mut header = TensorProto { raw_data: None, ..to_proto(name, tensor) }.to_bytes();
+    proto::start_raw_data(tensor.as_bytes().len(), &mut header);
+    header
 }
 
 pub(crate) fn to_proto(name: &str, tensor: &HostTensor) -> TensorProto {
@@ -61,7 +67,7 @@ pub(crate) type Stored = Result<HostTensor, String>;
 
 /// Reads the tensors of one file.
 pub(crate) struct TensorReader {
-    files: ExternalFiles,
+    pub(crate) files: ExternalFiles,
     sparse_bytes_left: usize,
 }
 
@@ -71,6 +77,7 @@ impl TensorReader {
     }
 
     pub(crate) fn dense(&mut self, proto: &TensorProto) -> Result<Stored, Error> {
+        self.files.note(proto);
         let dtype = match dtype::from_onnx(proto.data_type.unwrap_or_default()) {
             Ok(dtype) => dtype,
             Err(cause) => return Ok(Err(cause)),

@@ -1,7 +1,11 @@
-//! Reading and writing the user's files.
+//! Reading the user's files.
 
-use crate::{failure::Failure, npy};
-use std::{fs::File, io::BufReader, path::Path};
+use crate::{failure::Failure, npy, targets};
+use std::{
+    fs::File,
+    io::BufReader,
+    path::{Path, PathBuf},
+};
 use tilewright::{HostTensor, onnx};
 
 pub fn read_model(path: &Path) -> Result<onnx::Model, Failure> {
@@ -20,8 +24,9 @@ pub fn read_tensor(path: &Path) -> Result<HostTensor, Failure> {
     npy::read(BufReader::new(file)).map_err(|error| Failure::in_file(path, error))
 }
 
-/// Replaces a file in one step, so that a failure leaves the old one whole.
-pub fn write(path: &Path, parts: &[&[u8]]) -> Result<(), Failure> {
-    tilewright_ir::file::replace_with_parts(path, parts)
-        .map_err(|error| Failure::Refused(format!("cannot write {}: {error}", path.display())))
+/// Every file that a command reads.
+pub fn all_read(model: &onnx::Model, target: &Path, inputs: &[(String, PathBuf)]) -> Vec<PathBuf> {
+    let target = targets::preset(target).is_none().then_some(target);
+    let inputs = inputs.iter().map(|(_, path)| path.as_path());
+    model.files().chain(target).chain(inputs).map(Path::to_owned).collect()
 }

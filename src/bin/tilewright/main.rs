@@ -9,11 +9,13 @@ mod failure;
 mod files;
 mod inputs;
 mod npy;
+mod out_folder;
 mod profile;
 mod run;
 mod summary;
 mod targets;
 mod terminal;
+mod writes;
 
 use arguments::{Arguments, Command};
 use clap::Parser;

@@ -5,20 +5,31 @@ use crate::{
     failure::Failure,
     files, inputs, targets,
     terminal::{self, Progress, heading},
+    writes::Writes,
 };
 use std::path::PathBuf;
-use tilewright::{Report, Session};
+use tilewright::{Report, Session, Target, onnx::Model};
 
 pub fn profile(arguments: &Profile) -> Result<(), Failure> {
-    let report = lower(arguments)?;
-    let write = |path: &Option<PathBuf>, render: &dyn Fn() -> String| {
-        path.iter().try_for_each(|path| files::write(path, &[render().as_bytes()]))
+    let Profile { machine, html, trace, dot, .. } = arguments;
+    let target = targets::find(&machine.target)?;
+    let progress = Progress::start("loading");
+    let model = files::read_model(&arguments.model.path)?;
+    let read = files::all_read(&model, &machine.target, &arguments.inputs);
+    let written: Vec<_> = [html, trace, dot].into_iter().flatten().cloned().collect();
+    let mut writes = Writes::plan(&read, &written, Vec::new())?;
+    let report = lower(arguments, model, target, &progress)?;
+    drop(progress);
+
+    let mut write = |path: &Option<PathBuf>, render: &dyn Fn() -> String| {
+        path.iter().try_for_each(|path| writes.add(path, &[render().as_bytes()]))
     };
     let dims = arguments.dims.sizes.iter().map(|(name, len)| format!(", {name} = {len}"));
     let title = format!("{}{}", arguments.model.path.display(), dims.collect::<String>());
-    write(&arguments.html, &|| report.to_html(&title))?;
-    write(&arguments.trace, &|| report.to_chrome_trace())?;
-    write(&arguments.dot, &|| report.to_dot())?;
+    write(html, &|| report.to_html(&title))?;
+    write(trace, &|| report.to_chrome_trace())?;
+    write(dot, &|| report.to_dot())?;
+    writes.commit()?;
     if arguments.json {
         terminal::print_data(report.to_json())?;
     } else {
@@ -27,10 +38,12 @@ pub fn profile(arguments: &Profile) -> Result<(), Failure> {
     report.out_of_memory().map_or(Ok(()), |error| Err(Failure::Refused(error.to_string())))
 }
 
-fn lower(arguments: &Profile) -> Result<Report, Failure> {
-    let target = targets::find(&arguments.machine.target)?;
-    let progress = Progress::start("loading");
-    let mut model = files::read_model(&arguments.model.path)?;
+fn lower(
+    arguments: &Profile,
+    mut model: Model,
+    target: Target,
+    progress: &Progress,
+) -> Result<Report, Failure> {
     inputs::set_dims(&mut model, &arguments.dims)?;
     inputs::set_inputs(&mut model, &arguments.inputs)?;
     let graph = inputs::import(&model)?;

@@ -1,29 +1,23 @@
 //! `tilewright run`.
 
 use crate::{
-    arguments::{Format, Run},
+    arguments::Run,
     failure::Failure,
-    files, inputs, npy, summary, targets,
+    files, inputs,
+    out_folder::OutFolder,
+    summary, targets,
     terminal::{self, Progress},
 };
-use std::{
-    collections::HashMap,
-    fs,
-    path::{Path, PathBuf},
-    time::Instant,
-};
+use std::{path::PathBuf, time::Instant};
 use tilewright::{
-    Graph, Inputs, Outputs, Session,
-    onnx::{self, Model, Port},
+    Graph, Inputs, Session,
+    onnx::{Model, Port},
 };
 
 pub fn run(arguments: &Run) -> Result<(), Failure> {
     let target = targets::find(&arguments.machine.target)?;
     let progress = Progress::start("loading");
-    let (Loaded { graph, inputs, output_names }, load_ms) = timed(|| load(arguments))?;
-    if let Some(folder) = &arguments.out {
-        prepare_to_write(folder, arguments.format, &graph)?;
-    }
+    let (Loaded { graph, inputs, out }, load_ms) = timed(|| load(arguments))?;
 
     progress.now(format!("lowering for {}", target.name()));
     let builder = Session::builder(&graph)
@@ -44,8 +38,8 @@ pub fn run(arguments: &Run) -> Result<(), Failure> {
     let outputs = run_once(arguments.repeat)?;
     drop(progress);
 
-    if let Some(folder) = &arguments.out {
-        write(folder, arguments.format, &output_names, &outputs)?;
+    if let Some(out) = out {
+        out.write(&outputs)?;
     }
     if arguments.json {
         let timings =
@@ -72,8 +66,7 @@ fn timed<T, E>(work: impl FnOnce() -> Result<T, E>) -> Result<(T, f64), E> {
 struct Loaded {
     graph: Graph,
     inputs: Inputs,
-    /// As the model lists them, which may be one tensor twice.
-    output_names: Vec<String>,
+    out: Option<OutFolder>,
 }
 
 fn load(arguments: &Run) -> Result<Loaded, Failure> {
@@ -83,8 +76,11 @@ fn load(arguments: &Run) -> Result<Loaded, Failure> {
     let missing: Vec<&Port> =
         model.inputs().iter().filter(|port| inputs.get(port.name()).is_none()).collect();
     if missing.is_empty() {
-        let output_names = model.outputs().iter().map(|port| port.name().to_owned()).collect();
-        return Ok(Loaded { graph: inputs::import(&model)?, inputs, output_names });
+        let graph = inputs::import(&model)?;
+        let read = files::all_read(&model, &arguments.machine.target, &given);
+        let prepare = |folder| OutFolder::prepare(folder, arguments.format, &model, &graph, &read);
+        let out = arguments.out.as_deref().map(prepare).transpose()?;
+        return Ok(Loaded { graph, inputs, out });
     }
     let list: String = missing.iter().map(|port| format!("\n  {port}")).collect();
     let options = inputs::options("--input", missing.into_iter().map(Port::name), "FILE");
@@ -104,38 +100,4 @@ fn input_files(arguments: &Run, model: &Model) -> Vec<(String, PathBuf)> {
         }
     }
     given
-}
-
-/// Fails before a long run, and not after it.
-fn prepare_to_write(folder: &Path, format: Format, graph: &Graph) -> Result<(), Failure> {
-    if format == Format::Npy
-        && let Some(output) =
-            graph.outputs().iter().find(|it| npy::numpy_name(it.dtype()).is_none())
-    {
-        let cause = format!("numpy has no type for the output {output}; give --format pb");
-        return Err(Failure::Refused(cause));
-    }
-    fs::create_dir_all(folder).map_err(|error| Failure::in_file(folder, error))
-}
-
-fn write(
-    folder: &Path,
-    format: Format,
-    names: &[String],
-    outputs: &Outputs,
-) -> Result<(), Failure> {
-    let by_name: HashMap<_, _> = outputs.iter().collect();
-    for (position, name) in names.iter().enumerate() {
-        let tensor = by_name[name.as_str()];
-        let path = folder.join(format!("output_{position}"));
-        match format {
-            Format::Pb => onnx::write_tensor(path.with_extension("pb"), name, tensor)?,
-            Format::Npy => {
-                let path = path.with_extension("npy");
-                let header = npy::header(tensor).map_err(|error| Failure::in_file(&path, error))?;
-                files::write(&path, &[&header, tensor.as_bytes()])?;
-            }
-        }
-    }
-    Ok(())
 }

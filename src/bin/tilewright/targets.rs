@@ -7,9 +7,13 @@ use crate::{
 use std::path::Path;
 use tilewright::Target;
 
+pub fn preset(name: &Path) -> Option<Target> {
+    name.to_str().and_then(Target::preset)
+}
+
 /// A preset, or else a file.
 pub fn find(name: &Path) -> Result<Target, Failure> {
-    if let Some(preset) = name.to_str().and_then(Target::preset) {
+    if let Some(preset) = preset(name) {
         return Ok(preset);
     }
     let is_bare_word = name.extension().is_none() && name.components().count() == 1;
