@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 use tilewright::{Graph, Inputs, Session, Target, Weights, onnx};
-use tilewright_examples::graph_named;
+use tilewright_examples::{graph_named, open_weights};
 
 const USAGE: &str = "usage: timed MODEL FILE TARGET THREADS INPUTS.safetensors OUTPUT";
 
@@ -54,7 +54,7 @@ fn load(model: &str, file: &str) -> Result<(Graph, Option<Weights>)> {
         return Ok((onnx::Model::open(file)?.graph()?, None));
     }
     let graph = graph_named(model).ok_or_else(|| format!("no model is called {model}"))?;
-    Ok((graph, Some(Weights::open(file)?)))
+    Ok((graph, Some(open_weights(file)?)))
 }
 
 fn inputs_of(graph: &Graph, tensors: &Weights) -> Result<Inputs> {

@@ -8,7 +8,7 @@ use std::{
     path::PathBuf,
     process::ExitCode,
 };
-use tilewright::{Graph, Session, SessionBuilder, Target, Weights, ndarray::ArrayView2};
+use tilewright::{Graph, Session, SessionBuilder, Target, ndarray::ArrayView2};
 use tokenizers::Tokenizer;
 
 /// Where a model comes from, and where it runs.
@@ -28,7 +28,7 @@ impl Options {
     /// # Errors
     /// If `model.safetensors` is missing or damaged.
     pub fn session(&self, graph: &Graph, repository: &str) -> Result<SessionBuilder> {
-        let weights = Weights::open(self.file(repository, "model.safetensors")?)?;
+        let weights = crate::open_weights(self.file(repository, "model.safetensors")?)?;
         Ok(Session::builder(graph).target(self.target.clone()).weights(weights))
     }
 

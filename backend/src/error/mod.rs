@@ -27,7 +27,7 @@ pub enum Error {
     /// The graph has mistakes, or its symbols have no fitting values.
     #[error(transparent)]
     Validation(#[from] ValidationError),
-    /// Every parameter that is missing or does not fit.
+    /// Every parameter that is missing or does not fit, and every key that is left over.
     #[error("the weights do not fit the graph:{}", lines(.0))]
     Weights(Vec<Mismatch>),
     /// Every input that is missing or does not fit.
@@ -166,6 +166,18 @@ pub enum Error {
     /// A setting of an optimizer is out of its range.
     #[error(transparent)]
     Setting(#[from] SettingError),
+    /// A session resumes with another optimizer, or other settings, than its checkpoint's.
+    #[error(
+        "the checkpoint was trained by {saved}, and the session has {given}; resume with the same, \
+         or start the optimizer afresh with `weights`"
+    )]
+    #[non_exhaustive]
+    OtherOptimizer {
+        /// The checkpoint's optimizer, with the settings that differ.
+        saved: String,
+        /// The session's.
+        given: String,
+    },
     /// There is no output, parameter or tensor of this name.
     #[error("nothing is named `{name}`; the names are {}", some_names(name, known))]
     #[non_exhaustive]

@@ -3,7 +3,8 @@
 use super::{
     Inputs, Session, Threads, Weights, check,
     initialise::initialise,
-    sources::Sources,
+    resume,
+    sources::{Merged, Sources},
     transform::{Training, Transform, Transformed},
 };
 use crate::{
@@ -26,8 +27,8 @@ const MAX_THREADS_PER_CORE: usize = 4;
 /// The choices for a [`Session`].
 ///
 /// A parameter takes the first that it has of: a value given by [`parameter`](Self::parameter), its
-/// key in the [`weights`](Self::weights), the graph's default, and numbers from the
-/// [`seed`](Self::seed).
+/// key in the [`weights`](Self::weights), and the graph's default. The [`seed`](Self::seed) fills
+/// what [`initialize`](Self::initialize) covers and, if there are no weights, what is left.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct SessionBuilder {
@@ -89,23 +90,36 @@ impl SessionBuilder {
     }
 
     /// Takes the model's parameters from a checkpoint, by name. An optimizer and the random
-    /// numbers start afresh.
+    /// numbers start afresh. Several calls merge, and of two equal keys the later wins.
+    ///
+    /// [`build`](Self::build) refuses a parameter that has no key and no other source, and a key of
+    /// floats that no parameter has. [`initialize`](Self::initialize) allows the one, and
+    /// [`Weights::ignore`] the other.
     pub fn weights(mut self, weights: Weights) -> Self {
-        (self.sources.weights, self.sources.resumes) = (Some(weights), false);
+        self.sources.weights.push(weights);
         self
     }
 
-    /// Goes on exactly where a checkpoint stopped, in place of any [`weights`](Self::weights). It
-    /// must have every parameter, the optimizer's state with its learning rate, and the state of
-    /// the random numbers. No default or seed makes up for what it lacks.
+    /// Goes on exactly where a checkpoint stopped, in place of any [`weights`](Self::weights) so
+    /// far. It must have every parameter, the optimizer's state with its learning rate, and the
+    /// state of the random numbers. No default or seed makes up for what it lacks, and the
+    /// optimizer's other settings must be the ones that it was trained with.
     pub fn resume(mut self, checkpoint: Weights) -> Self {
-        (self.sources.weights, self.sources.resumes) = (Some(checkpoint), true);
+        (self.sources.weights, self.sources.resumes) = (vec![checkpoint], true);
+        self
+    }
+
+    /// Takes a parameter, or all under a name, from the [`seed`](Self::seed), whatever the weights
+    /// and the graph's defaults have for it: a new head for a pretrained model, say. The name is as
+    /// for [`freeze`](Self::freeze). A session that [resumes](Self::resume) keeps what it trained.
+    pub fn initialize(mut self, name: impl Into<String>) -> Self {
+        self.sources.initialized.push(name.into());
         self
     }
 
     /// Fills the parameters that have no other source, and starts the random numbers of dropout,
     /// whose seed is otherwise 0. The numbers depend only on the seed and on each parameter's name
-    /// and declaration, so they are the same on every target.
+    /// and declaration, so they are the same on every target. A constant `init` needs no seed.
     pub fn seed(mut self, seed: u64) -> Self {
         self.sources.seed = Some(seed);
         self
@@ -135,8 +149,8 @@ impl SessionBuilder {
         self
     }
 
-    /// Keeps the optimizer away from a parameter, or from all under a prefix: `encoder` covers
-    /// `encoder.0.weight`.
+    /// Keeps the optimizer away from a parameter, or from all under a name: `encoder` covers
+    /// `encoder.0.weight`, and `*` stands for any one part.
     pub fn freeze(mut self, name: impl Into<String>) -> Self {
         self.transform.frozen.push(name.into());
         self
@@ -161,7 +175,7 @@ impl SessionBuilder {
     /// [`Error::TooLarge`]. [`Error::UnknownName`] for an anchor, a loss or a frozen part that the
     /// graph lacks, [`Error::NoLoss`], and [`Error::Setting`].
     pub fn profile(&self) -> Result<Report, Error> {
-        let Transformed { graph, batch_loop, .. } = self.transform.apply(self.validate()?)?;
+        let Transformed { graph, batch_loop, .. } = self.transformed(&self.sources.merged())?;
         Ok(self.lower(&Arc::new(graph), batch_loop)?.1)
     }
 
@@ -169,13 +183,21 @@ impl SessionBuilder {
     ///
     /// # Errors
     /// Those of [`profile`](Self::profile). [`Error::Weights`] names every parameter that is missing,
-    /// unknown, or of another type or shape. [`Error::OutOfMemory`] if the model does not fit on the
+    /// unknown, or of another type or shape, and every key that is left over.
+    /// [`Error::UnknownName`] for a prefix or an initialized part that covers nothing, and
+    /// [`Error::OtherOptimizer`]. [`Error::OutOfMemory`] if the model does not fit on the
     /// tiles, and [`Error::HostMemory`] or [`Error::Threads`] if the system refuses.
     pub fn build(self) -> Result<Session, Error> {
-        let Transformed { graph, batch_loop, lasting } = self.transform.apply(self.validate()?)?;
+        let sources = self.sources.merged();
+        let Transformed { graph, batch_loop, lasting } = self.transformed(&sources)?;
         let graph = Arc::new(graph);
-        let given = self.sources.values(&graph, lasting)?;
         let optimizer = self.transform.training.as_ref().map(|training| training.optimizer);
+        if let Some((checkpoint, optimizer)) = self.sources.checkpoint().zip(optimizer) {
+            resume::check_optimizer(checkpoint, optimizer)?;
+        }
+        let declared = &graph.parameters()[..lasting];
+        let mut given = sources.values(&graph, declared)?;
+        given.resize(graph.parameters().len(), None);
         for (parameter, values) in graph.parameters().iter().zip(&given) {
             values.iter().try_for_each(|it| check::setting(optimizer, &parameter.name, it))?;
         }
@@ -205,7 +227,8 @@ impl SessionBuilder {
         let updated = program.stores().iter().map(|store| (program[store.to].node, store.to));
         Ok(Session {
             updated: updated.collect(),
-            unused_weights: self.sources.unused_weights(&graph.parameters()[..lasting]),
+            unused_weights: sources.unused_weights(declared),
+            idle_state: sources.idle_state(declared),
             batches: self.batches(),
             optimizer,
             program,
@@ -221,7 +244,7 @@ impl SessionBuilder {
         Some(self.transform.data_flow.batches_per_step()).filter(|&batches| batches > 0)
     }
 
-    fn validate(&self) -> Result<ValidGraph, Error> {
+    fn transformed(&self, sources: &Merged) -> Result<Transformed, Error> {
         let leading_axes = usize::from(self.batches().is_some());
         let examples = (self.example_shapes.iter())
             .filter_map(|(name, shape)| Some((name.as_str(), shape.get(leading_axes..)?)));
@@ -231,10 +254,10 @@ impl SessionBuilder {
             let declared = self.graph.parameters();
             let given = declared
                 .iter()
-                .filter_map(|it| Some((it.name(), self.sources.given(it.name())?.shape())));
+                .filter_map(|it| Some((it.name(), sources.given(it.name())?.shape())));
             bindings = bind_shapes(&self.graph, bindings, given);
         }
-        Ok(validate(&self.graph, &bindings)?)
+        self.transform.apply(validate(&self.graph, &bindings)?)
     }
 
     fn lower(

@@ -41,9 +41,14 @@ pub(super) fn inputs(
 pub(super) fn tensor(
     name: &str,
     declared: &Node,
-    given: Option<&HostTensor>,
+    given: &HostTensor,
 ) -> Result<HostTensor, Box<Mismatch>> {
-    matching(name, declared.dtype, &declared.shape, given)
+    matching(name, declared.dtype, &declared.shape, Some(given))
+}
+
+pub(super) fn missing(name: &str, declared: &Node, hint: Option<String>) -> Mismatch {
+    let expected = Some((declared.dtype, declared.shape.clone()));
+    Mismatch { name: name.into(), expected, found: None, hint }
 }
 
 /// Of the parameters, only the optimizer's learning rate has a range.
@@ -52,7 +57,7 @@ pub(super) fn setting(
     name: &str,
     values: &HostTensor,
 ) -> Result<(), Error> {
-    if optimizer.is_none_or(|optimizer| name != training::learning_rate_name(optimizer)) {
+    if optimizer.is_none_or(|optimizer| name != training::kind_of(optimizer).learning_rate_name()) {
         return Ok(());
     }
     let rate = match values.dtype() {
@@ -87,7 +92,7 @@ pub(super) fn unknown<'a>(
     unknown.map(|(name, values)| undeclared(name, Some(values))).collect()
 }
 
-fn undeclared(name: &str, given: Option<&HostTensor>) -> Mismatch {
+pub(super) fn undeclared(name: &str, given: Option<&HostTensor>) -> Mismatch {
     let found = given.map(|given| (given.dtype(), given.shape().to_vec()));
     Mismatch { name: name.into(), expected: None, found, hint: None }
 }

@@ -9,24 +9,35 @@ use std::{
     io::{self, BufReader, Read},
     path::Path,
 };
-use tilewright_ir::HostTensor;
+use tilewright_ir::{HostTensor, STATE_PREFIX};
 
 /// The entry of a file's metadata that holds the version. Other programs' files have none.
 const VERSION_KEY: &str = "tilewright.checkpoint";
 /// Every release reads all versions up to its own.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+/// Transformers and accelerate refuse a file that does not name a framework.
+const FRAMEWORK: (&str, &str) = ("format", "pt");
 /// Enough for some 250,000 tensors. Parsing a header takes many times its size in memory.
 const MAX_HEADER_BYTES: u64 = 32 << 20;
 /// A file starts with the length of its header.
 const LENGTH_BYTES: usize = size_of::<u64>();
 
-/// Tensors by key. One of a type that graphs lack has that type in its place.
-pub(super) type Tensors = BTreeMap<String, Result<HostTensor, ForeignType>>;
+/// A tensor, or its type if graphs lack that.
+pub(super) type Stored = Result<HostTensor, ForeignType>;
+/// An optimizer's settings, by their keys in the metadata.
+pub(super) type Settings = BTreeMap<String, f64>;
 
-/// The tensors of a file. Nothing is allocated for a size that the file's own does not bear out.
-pub(super) fn read(path: &Path) -> Result<Tensors, Error> {
+#[derive(Clone, Debug, Default)]
+pub(super) struct Checkpoint {
+    pub tensors: BTreeMap<String, Stored>,
+    pub settings: Settings,
+}
+
+/// The contents of a file. Nothing is allocated for a size that the file's own does not bear out.
+pub(super) fn read(path: &Path) -> Result<Checkpoint, Error> {
     let mut reader = Reader::open(path).map_err(Error::io(path))?;
-    let entries = reader.header()?.entries;
+    let Header { entries, metadata } = reader.header()?;
+    let settings = settings(metadata).map_err(|cause| reader.refusal(cause))?;
     let tensors = entries.into_iter().map(|Entry { key, dtype, shape, bytes }| {
         let data = reader.take(bytes.len())?;
         let dtype = match dtype {
@@ -38,7 +49,16 @@ pub(super) fn read(path: &Path) -> Result<Tensors, Error> {
             Err(error) => Err(reader.refusal(format!("`{key}`: {error}"))),
         }
     });
-    tensors.collect()
+    Ok(Checkpoint { tensors: tensors.collect::<Result<_, _>>()?, settings })
+}
+
+fn settings(metadata: Metadata) -> Result<Settings, String> {
+    let ours = metadata.into_iter().filter(|(key, _)| key.starts_with(STATE_PREFIX));
+    let parse = |(key, text): (String, String)| match text.parse() {
+        Ok(value) => Ok((key, value)),
+        Err(_) => Err(format!("its setting `{key:.80}` is {text:.80}, which is not a number")),
+    };
+    ours.filter(|(key, _)| key != VERSION_KEY).map(parse).collect()
 }
 
 struct Reader<'a> {
@@ -115,16 +135,22 @@ fn check_version(metadata: &Metadata) -> Result<(), String> {
 }
 
 /// Writes a checkpoint atomically.
-pub(super) fn write(path: &Path, tensors: &[(&str, HostTensor)]) -> io::Result<()> {
-    if tensors.iter().any(|(key, _)| *key == METADATA) {
+pub(super) fn write(path: &Path, checkpoint: &Checkpoint) -> io::Result<()> {
+    let Checkpoint { tensors, settings } = checkpoint;
+    if tensors.contains_key(METADATA) {
         return Err(io::Error::other(format!(
             "safetensors keeps the name `{METADATA}` for itself"
         )));
     }
     // With the widest first, after a padded header, every tensor is aligned for readers that map it.
+    let tensors = tensors.iter().filter_map(|(key, it)| Some((key.as_str(), it.as_ref().ok()?)));
     let mut tensors = Vec::from_iter(tensors);
     tensors.sort_by_key(|(key, values)| (Reverse(values.dtype().size()), *key));
-    let mut header = Header::write(&[(VERSION_KEY, VERSION.to_string())].into(), &tensors);
+    let mut metadata: Metadata =
+        settings.iter().map(|(key, value)| (key.clone(), format!("{value:?}"))).collect();
+    metadata.insert(VERSION_KEY.into(), VERSION.to_string());
+    metadata.insert(FRAMEWORK.0.into(), FRAMEWORK.1.into());
+    let mut header = Header::write(&metadata, &tensors);
     header += &" ".repeat(header.len().next_multiple_of(LENGTH_BYTES) - header.len());
     let length = (header.len() as u64).to_le_bytes();
     // What could not be read again must not take the place of a file that can.

@@ -40,6 +40,7 @@ type Members<'text, 'raw> = BTreeMap<Cow<'text, str>, RawJsonValue<'text, 'raw>>
 pub(super) struct Header {
     /// In the order of their data, which has no gap and no overlap.
     pub entries: Vec<Entry>,
+    pub metadata: Metadata,
 }
 
 pub(super) struct Entry {
@@ -60,11 +61,12 @@ impl Header {
         let json = RawJson::parse(str::from_utf8(bytes).map_err(damaged)?).map_err(damaged)?;
         let mut members = members(json.value()).map_err(damaged)?;
         let metadata = members.remove(METADATA).map_or(Ok(None), TryInto::try_into);
-        accept(&metadata.map_err(damaged)?.unwrap_or_default())?;
-        Self::of(members).map_err(damaged)
+        let metadata = metadata.map_err(damaged)?.unwrap_or_default();
+        accept(&metadata)?;
+        Ok(Self { entries: Self::entries(members).map_err(damaged)?, metadata })
     }
 
-    fn of(members: Members) -> Result<Self, String> {
+    fn entries(members: Members) -> Result<Vec<Entry>, String> {
         let entry = |(key, json): (&Cow<str>, &RawJsonValue)| {
             Entry::parse(key, *json).map_err(|error| format!("`{key:.80}`: {error}"))
         };
@@ -74,11 +76,11 @@ impl Header {
             let misplaced = || format!("`{key:.80}` starts at {}, and not at {end}", bytes.start);
             (bytes.start == end).then_some(bytes.end).ok_or_else(misplaced)
         })?;
-        Ok(Self { entries })
+        Ok(entries)
     }
 
     /// The header of tensors whose data follows in the order given.
-    pub fn write(metadata: &BTreeMap<&str, String>, tensors: &[&(&str, HostTensor)]) -> String {
+    pub fn write(metadata: &Metadata, tensors: &[(&str, &HostTensor)]) -> String {
         let header = nojson::object(|header| {
             header.member(METADATA, metadata)?;
             let mut end = 0;

@@ -5,6 +5,8 @@ mod check;
 mod checkpoint;
 mod header;
 mod initialise;
+mod names;
+mod resume;
 mod sources;
 mod state;
 mod tensors;
@@ -20,6 +22,7 @@ use crate::{
     program::{BufferId, Program},
     run::Machine,
 };
+use checkpoint::Checkpoint;
 use rayon_core::ThreadPool;
 use std::{
     collections::HashMap,
@@ -64,6 +67,8 @@ pub struct Session {
     batches: Option<usize>,
     optimizer: Option<Optimizer>,
     unused_weights: Vec<String>,
+    /// What the session was resumed with and has no use for. It is saved again, and so not lost.
+    idle_state: Checkpoint,
     threads: Threads,
 }
 
@@ -122,8 +127,9 @@ impl Session {
         &self.program
     }
 
-    /// The keys of the [`Weights`] that no parameter took, sorted. A checkpoint's own state, under
-    /// `tilewright.`, counts only for a session that resumes from it.
+    /// The keys of the [`Weights`] that no parameter took, sorted: those that are ignored, of
+    /// integers, outside the prefix or overruled. A checkpoint's own state, under `tilewright.`,
+    /// counts only for a session that resumes from it.
     pub fn unused_weights(&self) -> &[String] {
         &self.unused_weights
     }

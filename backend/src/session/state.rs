@@ -1,6 +1,9 @@
 //! Reading, writing and saving what a session keeps between runs.
 
-use super::{Session, Weights, check, checkpoint};
+use super::{
+    Session, Weights, check,
+    checkpoint::{self, Checkpoint},
+};
 use crate::{Error, ops::Data};
 use std::path::Path;
 use tilewright_ir::{DType, HostTensor, training, valid::Parameter};
@@ -27,7 +30,7 @@ impl Session {
     ) -> Result<(), Error> {
         let (position, values) = (self.position_of(name)?, values.into());
         let graph = &self.program.graph;
-        check::tensor(name, &graph[graph.parameters()[position].node], Some(&values))
+        check::tensor(name, &graph[graph.parameters()[position].node], &values)
             .map_err(|mismatch| Error::Weights(vec![*mismatch]))?;
         check::setting(self.optimizer, name, &values)?;
         self.write(position, values)
@@ -41,7 +44,7 @@ impl Session {
     pub fn set_learning_rate(&mut self, learning_rate: f64) -> Result<(), Error> {
         let optimizer = self.optimizer.ok_or(Error::NoOptimizer)?;
         training::check_learning_rate(learning_rate)?;
-        let position = self.position_of(&training::learning_rate_name(optimizer))?;
+        let position = self.position_of(&training::kind_of(optimizer).learning_rate_name())?;
         match self.loaded[position].dtype() {
             DType::F64 => self.write(position, learning_rate.into()),
             _ => self.write(position, (learning_rate as f32).into()),
@@ -56,7 +59,7 @@ impl Session {
         Ok(Weights::of(self.state()?))
     }
 
-    /// Writes a checkpoint: a safetensors file of the parameters, the optimizer's state and the
+    /// Writes a checkpoint: a safetensors file of the parameters, the optimizer's settings and state, and the
     /// state of the random numbers. It replaces any file at the path in one step. That file keeps
     /// its permissions, and a symbolic link is followed.
     ///
@@ -77,9 +80,14 @@ impl Session {
         &self.program.graph.parameters()[..self.lasting]
     }
 
-    fn state(&self) -> Result<Vec<(&str, HostTensor)>, Error> {
-        let declared = self.declared().iter().enumerate();
-        declared.map(|(position, it)| Ok((it.name.as_str(), self.read(position)?))).collect()
+    fn state(&self) -> Result<Checkpoint, Error> {
+        let mut state = self.idle_state.clone();
+        for (position, parameter) in self.declared().iter().enumerate() {
+            state.tensors.insert(parameter.name.clone(), Ok(self.read(position)?));
+        }
+        let settings = self.optimizer.into_iter().flat_map(training::settings);
+        state.settings.extend(settings.map(|setting| (setting.key, setting.value)));
+        Ok(state)
     }
 
     fn read(&self, position: usize) -> Result<HostTensor, Error> {

@@ -1,5 +1,6 @@
 //! Adds gradients, an optimizer and anchors to the user's graph.
 
+use super::names;
 use crate::{
     Anchor, DataFlow, Error,
     program::{BatchLoop, Delivery},
@@ -48,7 +49,8 @@ enum Anchored {
 
 impl Transform {
     pub fn apply(&self, mut graph: ValidGraph) -> Result<Transformed, Error> {
-        self.check_frozen(&graph)?;
+        let parameters = graph.parameters().iter().map(|parameter| parameter.name.as_str());
+        names::check_all_cover(&self.frozen, parameters)?;
         let mut nodes = self.anchored_nodes(&mut graph)?;
         let (batches, lasting) = (self.data_flow.batches_per_step(), graph.parameters().len());
         if batches == 0 {
@@ -102,7 +104,7 @@ impl Transform {
         if let Some(Training { loss, optimizer }) = &self.training {
             training::check_settings(*optimizer)?;
             let loss = find(graph, loss)?;
-            let is_frozen = |name: &str| self.frozen.iter().any(|part| is_within(name, part));
+            let is_frozen = |name: &str| names::any_covers(&self.frozen, name);
             if differentiated.is_none_or(|other| other == loss) {
                 return Ok(training::train(graph, loss, *optimizer, is_frozen, watched)?);
             }
@@ -120,14 +122,6 @@ impl Transform {
             Some(tensor) => find(graph, tensor).map(Anchored::GradientOf),
         }
     }
-
-    fn check_frozen(&self, graph: &ValidGraph) -> Result<(), Error> {
-        let names = || graph.parameters().iter().map(|parameter| parameter.name.as_str());
-        match self.frozen.iter().find(|part| !names().any(|name| is_within(name, part))) {
-            Some(part) => Err(Error::unknown_name(part, names())),
-            None => Ok(()),
-        }
-    }
 }
 
 fn find(graph: &ValidGraph, name: &str) -> Result<NodeId, Error> {
@@ -136,9 +130,4 @@ fn find(graph: &ValidGraph, name: &str) -> Result<NodeId, Error> {
         known.sort_unstable();
         Error::unknown_name(name, known)
     })
-}
-
-/// Whether a parameter is `part` itself, or has it as a prefix that ends at a dot.
-fn is_within(parameter: &str, part: &str) -> bool {
-    parameter.strip_prefix(part).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }

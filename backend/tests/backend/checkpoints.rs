@@ -123,12 +123,51 @@ fn weights_start_the_optimizer_afresh_and_resume_needs_all_of_it() {
     assert_eq!(fresh.parameter("tilewright.adamw.step").unwrap(), 0_u32.into());
     assert!(fresh.unused_weights().is_empty());
 
-    let sgd = training(Session::builder(&network(F32, 0.25)), Sgd::new(0.1), 5);
-    let error = sgd.seed(0).resume(weights).build().unwrap_err().to_string();
-    assert!(
-        error.contains("`tilewright.sgd.learning_rate`: expected f32[], found nothing"),
-        "{error}"
-    );
+    let untrained = Session::builder(&network(F32, 0.25)).weights(weights).build().unwrap();
+    let error = adamw(5).seed(0).resume(untrained.weights().unwrap()).build().unwrap_err();
+    let expected = "`tilewright.adamw.learning_rate`: expected f32[], found nothing";
+    assert!(error.to_string().contains(expected), "{error}");
+}
+
+#[test]
+fn resuming_with_another_optimizer_names_both() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let setup = |optimizer| training(Session::builder(&network(F32, 0.25)), optimizer, 5);
+    let (sgd, adamw) = (Sgd::new(0.1).momentum(0.9), AdamW::new(0.1));
+    let cases: [(Optimizer, Optimizer, _, _); 7] = [
+        (sgd.into(), Sgd::new(0.1).into(), "Sgd with momentum 0.9", "Sgd with momentum 0.0"),
+        (Sgd::new(0.1).into(), sgd.into(), "Sgd with momentum 0.0", "Sgd with momentum 0.9"),
+        (sgd.into(), sgd.weight_decay(0.5).into(), "weight_decay 0.0", "weight_decay 0.5"),
+        (adamw.into(), adamw.betas(0.8, 0.9).into(), "0.9, beta2 0.999", "beta1 0.8, beta2 0.9"),
+        (adamw.into(), adamw.epsilon(1e-6).into(), "epsilon 1e-8", "epsilon 1e-6"),
+        (adamw.into(), adamw.weight_decay(0.0).into(), "weight_decay 0.01", "weight_decay 0.0"),
+        (adamw.into(), sgd.into(), "AdamW", "Sgd"),
+    ];
+    for (trained, resumed, theirs, ours) in cases {
+        let session = setup(trained).seed(0).build().unwrap();
+        session.save(&file).unwrap();
+        for checkpoint in [Weights::open(&file).unwrap(), session.weights().unwrap()] {
+            setup(trained).resume(checkpoint.clone()).build().unwrap();
+            let error = setup(resumed).resume(checkpoint).build().unwrap_err();
+            let Error::OtherOptimizer { saved, given, .. } = error else { panic!("{error}") };
+            assert!(saved.ends_with(theirs) && given.ends_with(ours), "{saved}; {given}");
+        }
+    }
+}
+
+#[test]
+fn state_that_a_resumed_session_has_no_use_for_is_saved_again() {
+    let trained = half_trained();
+    for setup in [adamw(5).freeze("conv"), Session::builder(&network(F32, 0.25))] {
+        let resumed = setup.resume(trained.weights().unwrap()).build().unwrap();
+        let moment = "tilewright.adamw.first_moment.conv.weight".to_owned();
+        assert!(resumed.unused_weights().contains(&moment));
+        assert_eq!(state(&resumed), state(&trained));
+        let other =
+            training(Session::builder(&network(F32, 0.25)), AdamW::new(0.1).epsilon(0.1), 5);
+        let built = other.resume(resumed.weights().unwrap()).build();
+        assert!(matches!(built, Err(Error::OtherOptimizer { .. })));
+    }
 }
 
 /// The stored file is `half_trained`, as the first release saved it. It is never written again.
@@ -147,10 +186,10 @@ fn a_newer_checkpoint_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     half_trained().save(file.path()).unwrap();
     let mut bytes = fs::read(file.path()).unwrap();
-    let entry = br#""tilewright.checkpoint":"1"#;
+    let entry = br#""tilewright.checkpoint":"2"#;
     let version = bytes.windows(entry.len()).position(|it| it == entry).unwrap() + entry.len() - 1;
     for (text, expected) in
-        [(b'2', "version 2, and this release reads up to version 1"), (b'x', "not a number")]
+        [(b'3', "version 3, and this release reads up to version 2"), (b'x', "not a number")]
     {
         bytes[version] = text;
         fs::write(file.path(), &bytes).unwrap();
@@ -181,6 +220,8 @@ fn the_safetensors_crate_reads_a_checkpoint_of_every_type() {
 
     let bytes = std::fs::read(&file).unwrap();
     let theirs = safetensors::SafeTensors::deserialize(&bytes).unwrap();
+    let (_, header) = safetensors::SafeTensors::read_metadata(&bytes).unwrap();
+    assert_eq!(header.metadata().as_ref().unwrap()["format"], "pt");
     for (name, values) in &tensors {
         let read = theirs.tensor(name).unwrap();
         assert_eq!((read.shape(), read.data()), (values.shape(), values.as_bytes()));

@@ -7,10 +7,10 @@ mod dropout;
 mod edges;
 mod gradients;
 mod harness;
+mod keys;
 mod models;
 mod planning;
 mod primitives;
-
 mod reports;
 mod sessions;
 mod training;

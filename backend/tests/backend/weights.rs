@@ -44,12 +44,13 @@ fn echo(parameters: &[(&str, DType, &[usize], Init)]) -> Graph {
 }
 
 #[test]
-fn arrays_come_before_the_file_and_the_file_before_the_seed() {
+fn arrays_come_before_the_file_and_the_rest_is_initialized() {
     let graph =
         echo(&["a", "b", "z"].map(|name| (name, DType::F32, &[2][..], Init::Constant(9.0))));
     for setup in setups(&graph) {
-        let setup = setup.weights(open(&checkpoint()).unwrap().with_prefix("net"));
-        let mut session = setup.parameter("b", array![5.0f32, 6.0]).seed(0).build().unwrap();
+        let setup = setup.weights(open(&checkpoint()).unwrap().with_prefix("net").ignore("c"));
+        let mut session =
+            setup.parameter("b", array![5.0f32, 6.0]).initialize("z").build().unwrap();
         let outputs = session.run(Inputs::new()).unwrap();
         let values: Vec<Vec<f32>> =
             outputs.into_iter().map(|(_, it)| it.to_vec().unwrap()).collect();
@@ -62,7 +63,11 @@ fn arrays_come_before_the_file_and_the_file_before_the_seed() {
 fn a_seed_does_not_hide_weights_of_which_no_key_matches() {
     let graph = echo(&[("a", DType::F32, &[2], Init::Auto)]);
     let setup = Session::builder(&graph).weights(open(&checkpoint()).unwrap()).seed(0);
-    assert!(matches!(setup.build(), Err(Error::Weights(found)) if found.len() == 1));
+    let message = setup.build().unwrap_err().to_string();
+    assert!(
+        message.contains("found nothing (the file has it with the prefix \"net\")"),
+        "{message}"
+    );
 }
 
 #[test]
@@ -119,8 +124,12 @@ fn headers_that_lie_are_refused() {
         (r#""__metadata__":{},"__metadata__":{}"#.into(), "`__metadata__` is listed twice"),
         (entry("a", r#"U8","dtype":"I8"#, "[4]", 0, 4), "`dtype` is listed twice"),
         (
-            entry("a", "F33", "[1]", 0, 4) + r#","__metadata__":{"tilewright.checkpoint":"2"}"#,
+            entry("a", "F33", "[1]", 0, 4) + r#","__metadata__":{"tilewright.checkpoint":"3"}"#,
             "use a newer tilewright",
+        ),
+        (
+            entry("a", "F32", "[1]", 0, 4) + r#","__metadata__":{"tilewright.sgd.momentum":"x"}"#,
+            "`tilewright.sgd.momentum` is x, which is not a number",
         ),
         (entry("a", "U8", "[0]", 4, 0), "header is damaged"),
         (entry("a", "F4", "[7]", 0, 4), "header is damaged"),

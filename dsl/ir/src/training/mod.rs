@@ -1,10 +1,11 @@
 //! Makes a graph train its own parameters.
 
 mod optimizer;
+mod state;
 mod updates;
 
 pub use optimizer::{AdamW, Optimizer, SettingError, Sgd, check_learning_rate, check_settings};
-pub use updates::learning_rate_name;
+pub use state::{Kind, Setting, is_optional_state, kind_of, settings};
 
 use crate::{
     DiagnosticKind, ValidationError,

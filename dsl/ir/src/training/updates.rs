@@ -1,29 +1,15 @@
 //! Each optimizer, as updates of the parameters and of its own state.
 
-use super::optimizer::{AdamW, Optimizer, Sgd};
+use super::{
+    optimizer::{AdamW, Optimizer, Sgd},
+    state::{Kind, VELOCITY, kind_of},
+};
 use crate::{
-    Built, DType, Dim, Init, STATE_PREFIX, ValidationError, Value,
+    Built, DType, Dim, Init, ValidationError, Value,
     extend::Extension,
     origin::Guard,
     valid::{NodeId, Parameter, ValidGraph},
 };
-
-/// The parameter, of rank 0, that holds an optimizer's learning rate.
-pub fn learning_rate_name(optimizer: Optimizer) -> String {
-    format!("{STATE_PREFIX}{}", state_name(optimizer, "learning_rate"))
-}
-
-/// Checkpoints use these names, so they must not change.
-fn state_name(optimizer: Optimizer, name: &str) -> String {
-    format!("{}.{name}", operator(optimizer))
-}
-
-fn operator(optimizer: Optimizer) -> &'static str {
-    match optimizer {
-        Optimizer::Sgd(_) => "sgd",
-        Optimizer::AdamW(_) => "adamw",
-    }
-}
 
 /// Adds an update for each parameter, from its gradient. There is at least one.
 pub(super) fn add_updates(
@@ -35,7 +21,7 @@ pub(super) fn add_updates(
     let has_f64 = gradients.iter().any(|(_, gradient)| graph[*gradient].dtype == DType::F64);
     let dtype = if has_f64 { DType::F64 } else { DType::F32 };
     let added = graph.extend(|extension| {
-        let updater = Updater { extension, optimizer, loss, dtype, gradients };
+        let updater = Updater { extension, kind: kind_of(optimizer), loss, dtype, gradients };
         match optimizer {
             Optimizer::Sgd(sgd) => updater.sgd(sgd),
             Optimizer::AdamW(adamw) => updater.adamw(adamw),
@@ -47,7 +33,7 @@ pub(super) fn add_updates(
 
 struct Updater<'a, 'g> {
     extension: &'a Extension<'g>,
-    optimizer: Optimizer,
+    kind: Kind,
     loss: NodeId,
     /// That of the scalars which all parameters share.
     dtype: DType,
@@ -62,7 +48,7 @@ impl<'g> Updater<'_, 'g> {
                 direction = direction + value * value.scalar_like(weight_decay);
             }
             if momentum != 0.0 {
-                direction = self.carried(&format!("velocity.{name}"), momentum, direction);
+                direction = self.carried(&format!("{VELOCITY}{name}"), momentum, direction);
             }
             value - direction * rate.cast(value.dtype())
         });
@@ -101,18 +87,18 @@ impl<'g> Updater<'_, 'g> {
     }
 
     fn at(&self, node: NodeId, build: impl FnOnce() -> Built<'g>) -> Value<'g> {
-        let origin = self.extension.origin(operator(self.optimizer), node);
+        let origin = self.extension.origin(self.kind.operator(), node);
         self.extension.builder.operator_at(origin, &[], build)
     }
 
     fn state(&self, name: &str, dtype: DType, shape: &[Dim<'g>], start: f64) -> Value<'g> {
-        let name = state_name(self.optimizer, name);
+        let name = format!("{}.{name}", self.kind.operator());
         self.extension.builder.own_buffer(&name, dtype, shape, Init::Constant(start))
     }
 
     /// Every update reads the rate, so the check that the batch is finite hangs on it.
     fn learning_rate(&self, start: f64) -> Value<'g> {
-        let origin = self.extension.origin(operator(self.optimizer), self.loss);
+        let origin = self.extension.origin(self.kind.operator(), self.loss);
         self.extension.builder.operator_at(origin.guarding(Guard::Finite), &[], || {
             let rate = self.state("learning_rate", self.dtype, &[], start);
             let one = self.extension.builder.constant(1_i32) / self.is_finite()?.cast(DType::I32);

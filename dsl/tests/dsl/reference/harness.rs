@@ -60,7 +60,8 @@ pub fn compare(family: &str, graph: &Graph, dtype: DType) {
     let inputs = (graph.inputs().iter())
         .fold(Inputs::new(), |inputs, input| inputs.with(input.name(), stored(input.name())));
     for target in [Target::tiny(), Target::mk2(), Target::host()] {
-        let setup = Session::builder(graph).target(target.clone()).weights(FIXTURE.clone());
+        let setup =
+            Session::builder(graph).target(target.clone()).weights(FIXTURE.clone().ignore("*"));
         let outputs = setup.build().unwrap().run(&inputs).unwrap();
         names.iter().for_each(|name| compare(target.name(), name, outputs.get(name).unwrap()));
     }

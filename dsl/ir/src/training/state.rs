@@ -1,0 +1,93 @@
+//! The names under which a checkpoint keeps the state and the settings of training. They are a
+//! stored format, so they must not change.
+
+use super::optimizer::{AdamW, Optimizer, Sgd};
+use crate::STATE_PREFIX;
+use std::fmt;
+
+/// What comes before a parameter's name to name its copy in `f32`.
+pub(super) const MASTER: &str = "master.";
+pub(super) const LOSS_SCALE: &str = "loss_scale";
+/// What comes before a parameter's name to name its velocity.
+pub(super) const VELOCITY: &str = "velocity.";
+
+/// Whether training can go on without this state. Checkpoints of version 1 lack it.
+pub fn is_optional_state(name: &str) -> bool {
+    name.strip_prefix(STATE_PREFIX)
+        .is_some_and(|name| name.starts_with(MASTER) || name.starts_with(LOSS_SCALE))
+}
+
+/// An optimizer without its settings.
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    /// [`Sgd`].
+    Sgd,
+    /// [`AdamW`].
+    AdamW,
+}
+
+// This and `settings` are not methods, since users see those.
+/// Which optimizer it is.
+pub fn kind_of(optimizer: Optimizer) -> Kind {
+    match optimizer {
+        Optimizer::Sgd(_) => Kind::Sgd,
+        Optimizer::AdamW(_) => Kind::AdamW,
+    }
+}
+
+impl Kind {
+    /// Each of them.
+    pub const ALL: [Self; 2] = [Self::Sgd, Self::AdamW];
+
+    /// The parameter, of rank 0, that holds the learning rate.
+    pub fn learning_rate_name(self) -> String {
+        self.key("learning_rate")
+    }
+
+    pub(super) fn operator(self) -> &'static str {
+        match self {
+            Self::Sgd => "sgd",
+            Self::AdamW => "adamw",
+        }
+    }
+
+    fn key(self, name: &str) -> String {
+        format!("{STATE_PREFIX}{}.{name}", self.operator())
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// A number that is fixed once a session is built.
+pub struct Setting {
+    /// In a checkpoint's metadata.
+    pub key: String,
+    /// In messages.
+    pub name: &'static str,
+    /// The optimizer's.
+    pub value: f64,
+    /// What the keys of the state start with that only a value above 0 brings.
+    pub state: Option<String>,
+}
+
+/// All of an optimizer's, which leaves out the learning rate.
+pub fn settings(optimizer: Optimizer) -> Vec<Setting> {
+    let kind = kind_of(optimizer);
+    let setting = |name, value| Setting { key: kind.key(name), name, value, state: None };
+    match optimizer {
+        Optimizer::Sgd(Sgd { learning_rate: _, momentum, weight_decay }) => vec![
+            Setting { state: Some(kind.key(VELOCITY)), ..setting("momentum", momentum) },
+            setting("weight_decay", weight_decay),
+        ],
+        Optimizer::AdamW(AdamW { learning_rate: _, betas, epsilon, weight_decay }) => vec![
+            setting("beta1", betas[0]),
+            setting("beta2", betas[1]),
+            setting("epsilon", epsilon),
+            setting("weight_decay", weight_decay),
+        ],
+    }
+}
