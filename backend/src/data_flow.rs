@@ -1,6 +1,7 @@
 //! How many batches one step runs, and which tensors come back to the host.
 
 use std::{collections::BTreeMap, fmt, num::NonZeroUsize, str::FromStr};
+use tilewright_ir::Printable;
 
 /// The counter of a step's batches is a `u32` on the tiles.
 const MAX_BATCHES: usize = u32::MAX as usize;
@@ -46,21 +47,24 @@ pub struct DataFlow {
 #[non_exhaustive]
 pub enum DataFlowError {
     /// A text is not an anchor.
-    #[error("`{text}` is no anchor; the kinds are All, Final, Sum, and EveryN(period) from 1 up")]
+    #[error(
+        "`{}` is no anchor; the kinds are All, Final, Sum, and EveryN(period) from 1 up",
+        Printable(text)
+    )]
     #[non_exhaustive]
     Parse {
         /// The text.
         text: String,
     },
     /// An anchor has a period of 0.
-    #[error("`{name}`: the period is 0, and must be at least 1")]
+    #[error("`{}`: the period is 0, and must be at least 1", Printable(name))]
     #[non_exhaustive]
     ZeroPeriod {
         /// The anchored tensor.
         name: String,
     },
     /// A period is longer than a step.
-    #[error("`{name}`: the period {period} exceeds the {batches} batches per step")]
+    #[error("`{}`: the period {period} exceeds the {batches} batches per step", Printable(name))]
     #[non_exhaustive]
     PeriodTooLong {
         /// The anchored tensor.
@@ -71,7 +75,10 @@ pub enum DataFlowError {
         batches: usize,
     },
     /// A step would end in the middle of a period.
-    #[error("`{name}`: the period {period} does not divide the {batches} batches per step")]
+    #[error(
+        "`{}`: the period {period} does not divide the {batches} batches per step",
+        Printable(name)
+    )]
     #[non_exhaustive]
     PeriodDoesNotDivide {
         /// The anchored tensor.
@@ -92,21 +99,21 @@ pub enum DataFlowError {
         batches: usize,
     },
     /// A name is given twice.
-    #[error("`{name}` is anchored twice")]
+    #[error("`{}` is anchored twice", Printable(name))]
     #[non_exhaustive]
     AnchoredTwice {
         /// The name.
         name: String,
     },
     /// A period was asked of a name that has no anchor.
-    #[error("`{name}` is not anchored")]
+    #[error("`{}` is not anchored", Printable(name))]
     #[non_exhaustive]
     NotAnchored {
         /// The name.
         name: String,
     },
     /// A period was asked of an anchor that is not [`Anchor::EveryN`].
-    #[error("`{name}`: only an EveryN anchor has a period")]
+    #[error("`{}`: only an EveryN anchor has a period", Printable(name))]
     #[non_exhaustive]
     NotPeriodic {
         /// The anchored tensor.

@@ -6,6 +6,7 @@ mod harness;
 mod manual;
 mod mutants;
 mod mutator;
+mod names;
 mod npy;
 mod profile;
 mod run;

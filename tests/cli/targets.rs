@@ -34,7 +34,7 @@ fn a_bad_file_is_refused_with_its_name_and_line() {
     folder.write("old.toml", "format = 1\rtiles = 4\r");
     folder.fails(1, "targets old.toml", r"`format = 1\rtiles = 4`: carriage return");
     folder.write("pasted.toml", "format =\u{a0}1");
-    folder.fails(1, "targets pasted.toml", r"`format =\u{a0}1`");
+    folder.fails(1, "targets pasted.toml", r"`format =\u00a01`");
     folder.fails(1, "profile model.txtpb --target absent.toml", "absent.toml");
 }
 

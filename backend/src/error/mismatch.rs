@@ -1,7 +1,7 @@
 //! Tensors that are not as the graph declares them.
 
 use std::fmt;
-use tilewright_ir::DType;
+use tilewright_ir::{DType, Printable};
 
 /// An input or a parameter that is not as the graph declares it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,10 +57,11 @@ impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let show = |(dtype, shape): &(DType, Vec<usize>)| format!("{dtype}{shape:?}");
         let found = self.found.as_ref().map_or_else(|| "nothing".into(), show);
+        let name = Printable(&self.name);
         match self.expected.as_ref().map(show) {
-            Some(expected) => write!(f, "`{}`: expected {expected}, found {found}", self.name)?,
-            None => write!(f, "`{}`: the graph has no such name", self.name)?,
+            Some(expected) => write!(f, "`{name}`: expected {expected}, found {found}")?,
+            None => write!(f, "`{name}`: the graph has no such name")?,
         }
-        self.hint.iter().try_for_each(|hint| write!(f, " ({hint})"))
+        self.hint.iter().try_for_each(|hint| write!(f, " ({})", Printable(hint)))
     }
 }

@@ -14,7 +14,8 @@ use std::{
     path::{Path, PathBuf},
 };
 use tilewright_ir::{
-    BadValue, DataError, Origin, Place, TensorInfo, ValidationError, training::SettingError,
+    BadValue, DataError, Origin, Place, Printable, TensorInfo, ValidationError,
+    training::SettingError,
 };
 
 /// Any failure, from loading a model to reading its outputs. Every other error of tilewright
@@ -38,7 +39,7 @@ pub enum Error {
     #[error(transparent)]
     Onnx(#[from] tilewright_onnx::Error),
     /// A file could not be read or written.
-    #[error("{}: {cause}", path.display())]
+    #[error("{}: {}", Printable(path.display()), Printable(cause))]
     #[non_exhaustive]
     Io {
         /// The file.
@@ -47,7 +48,7 @@ pub enum Error {
         cause: io::Error,
     },
     /// A file does not hold safetensors.
-    #[error("{} is not a usable safetensors file: {cause}", path.display())]
+    #[error("{} is not a usable safetensors file: {}", Printable(path.display()), Printable(cause))]
     #[non_exhaustive]
     WeightsFile {
         /// The file.
@@ -56,7 +57,7 @@ pub enum Error {
         cause: String,
     },
     /// A text does not describe a target.
-    #[error("{}line {line}: {cause}", in_file(path.as_deref()))]
+    #[error("{}line {line}: {}", in_file(path.as_deref()), Printable(cause))]
     #[non_exhaustive]
     TargetFile {
         /// The file, if the text came from one.
@@ -154,7 +155,10 @@ pub enum Error {
     #[error(transparent)]
     DataFlow(#[from] DataFlowError),
     /// A gradient is anchored in a session that has no loss.
-    #[error("`{anchor}` is a gradient, which needs a loss: call `train` or `differentiate`")]
+    #[error(
+        "`{}` is a gradient, which needs a loss: call `train` or `differentiate`",
+        Printable(anchor)
+    )]
     #[non_exhaustive]
     NoLoss {
         /// The anchor's name.
@@ -179,7 +183,7 @@ pub enum Error {
         given: String,
     },
     /// There is no output, parameter or tensor of this name.
-    #[error("nothing is named `{name}`; the names are {}", some_names(name, known))]
+    #[error("nothing is named `{}`; the names are {}", Printable(name), some_names(name, known))]
     #[non_exhaustive]
     UnknownName {
         /// The name asked for.
@@ -249,9 +253,9 @@ impl fmt::Debug for Error {
 }
 
 fn in_file(path: Option<&Path>) -> String {
-    path.map(|path| format!("{}, ", path.display())).unwrap_or_default()
+    path.map(|path| format!("{}, ", Printable(path.display()))).unwrap_or_default()
 }
 
 fn lines(items: &[impl fmt::Display]) -> String {
-    items.iter().map(|item| format!("\n  {item}")).collect()
+    items.iter().map(|item| format!("\n  {}", Printable(item))).collect()
 }

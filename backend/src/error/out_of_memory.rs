@@ -2,7 +2,7 @@
 
 use super::bytes::Bytes;
 use std::fmt;
-use tilewright_ir::{Origin, Place, TensorInfo};
+use tilewright_ir::{Origin, Place, Printable, TensorInfo};
 
 /// Why a model does not fit: the fullest tile, at its fullest step.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -87,7 +87,7 @@ impl OutOfMemory {
 
 impl fmt::Display for OutOfMemory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { target, tile, step, .. } = self;
+        let (target, tile, step) = (Printable(&self.target), self.tile, self.step);
         let (needed, available) = (Bytes(self.needed), Bytes(self.available));
         write!(
             f,

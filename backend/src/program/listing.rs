@@ -3,6 +3,7 @@
 use super::{Buffer, BufferId, Delivery, Home, Program, Step};
 use crate::geometry::{DEPTH, View};
 use std::fmt;
+use tilewright_ir::Printable;
 
 impl fmt::Display for BufferId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -12,7 +13,7 @@ impl fmt::Display for BufferId {
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "program for {}\nbuffers:", self.target.name())?;
+        writeln!(f, "program for {}\nbuffers:", Printable(self.target.name()))?;
         for (id, buffer) in self.buffers() {
             write!(f, "  {id}: ")?;
             self.write_buffer(f, buffer)?;
@@ -45,7 +46,7 @@ impl Program {
             Home::Resident { first_tile, .. } => write!(f, " from tile {first_tile}, resident")?,
         }
         match &self.graph[buffer.node].name {
-            Some(name) => writeln!(f, "  # {name}"),
+            Some(name) => writeln!(f, "  # {}", Printable(name)),
             None => writeln!(f),
         }
     }
@@ -54,10 +55,14 @@ impl Program {
         match step {
             Step::Sync => writeln!(f, "sync"),
             Step::StreamIn { input, to } => {
-                writeln!(f, "stream {to} <- input `{}`", self.graph.inputs()[*input].name)
+                writeln!(
+                    f,
+                    "stream {to} <- input `{}`",
+                    Printable(&self.graph.inputs()[*input].name)
+                )
             }
             Step::StreamOut { output, from, view } => {
-                let name = &self.graph.outputs()[*output].name;
+                let name = Printable(&self.graph.outputs()[*output].name);
                 write!(f, "stream output `{name}` <- {}", seen(*from, view))?;
                 match self.batch_loop.deliveries[*output] {
                     _ if self.batches_of(step) == self.batch_loop.batches => writeln!(f),

@@ -6,7 +6,7 @@ use super::{
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use tilewright_ir::{
-    OriginId, ValidGraph,
+    OriginId, Printable, ValidGraph,
     primitive::Primitive,
     valid::{Node, NodeId},
 };
@@ -128,7 +128,7 @@ fn type_of(node: &Node) -> String {
 /// Graphviz gives a meaning to backslashes and to HTML's entities, even within quotes.
 fn label(lines: &[String]) -> String {
     let escaped = lines.iter().map(|line| {
-        let line = format!("{line:.MAX_LINE$}").replace(char::is_control, " ");
+        let line = format!("{:.MAX_LINE$}", Printable(line));
         line.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;")
     });
     format!("label=\"{}\"", escaped.collect::<Vec<_>>().join(r"\n"))

@@ -3,12 +3,12 @@
 use super::{Cycles, OperatorReport, Report, timing::Activity};
 use nojson::{DisplayJson, array, object};
 use std::fmt::Display;
-use tilewright_ir::Place;
+use tilewright_ir::{Place, Printable};
 
 impl Report {
     /// One JSON object, with the cycles, the memory of each tile and every operator.
     pub fn to_json(&self) -> String {
-        summary(self).to_string()
+        Printable(summary(self)).to_string()
     }
 }
 

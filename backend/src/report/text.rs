@@ -3,7 +3,7 @@
 use super::{Cycles, Report, timing::Activity};
 use crate::error::Bytes;
 use std::{cmp::Reverse, collections::HashMap, fmt};
-use tilewright_ir::Origin;
+use tilewright_ir::{Origin, Printable};
 
 /// How many operators the table lists.
 const LISTED: usize = 10;
@@ -15,7 +15,7 @@ impl fmt::Display for Report {
         let (Some(cycles), Some(chip), Some(seconds)) =
             (self.cycles, target.chip(), self.seconds())
         else {
-            writeln!(f, "target   {}, which counts no cycles", target.name())?;
+            writeln!(f, "target   {}, which counts no cycles", Printable(target.name()))?;
             writeln!(f, "work     {}", scaled(flops, "FLOP"))?;
             return write!(
                 f,
@@ -28,7 +28,7 @@ impl fmt::Display for Report {
         writeln!(
             f,
             "target   {}: {} tiles of {capacity} at {clock} GHz",
-            target.name(),
+            Printable(target.name()),
             grouped(chip.tiles as u64)
         )?;
         writeln!(f, "cycles   {} ({})", grouped(cycles.total()), scaled(seconds, "s"))?;
@@ -89,7 +89,7 @@ impl Report {
 
 /// The operator, and its label if it has one.
 pub(super) fn title(origin: &Origin) -> String {
-    let label = origin.label().map(|label| format!(" `{label}`")).unwrap_or_default();
+    let label = origin.label().map(|label| format!(" `{}`", Printable(label))).unwrap_or_default();
     format!("{}{label}", origin.operator())
 }
 

@@ -3,6 +3,7 @@
 use super::{Report, text::title, timeline::Slice, timing::Activity};
 use nojson::{JsonObjectFormatter, object};
 use std::{fmt, ops::Range};
+use tilewright_ir::Printable;
 
 /// Each kind of activity has a track below this one.
 const OPERATORS_TRACK: usize = 1;
@@ -83,7 +84,7 @@ fn event(
         json.members([("pid", 1), ("tid", track)])?;
         rest(json)
     });
-    event.to_string()
+    Printable(event).to_string()
 }
 
 fn track(activity: Activity) -> usize {

@@ -6,6 +6,7 @@ use super::{
     preset::Preset,
 };
 use std::ops::Range;
+use tilewright_ir::Printable;
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
@@ -30,7 +31,7 @@ pub(super) struct Fault {
 
 pub(super) fn write(name: &str, base: Preset, chip: Option<&Chip>) -> String {
     // A name has no control characters, so its JSON string is a TOML string too.
-    let (name, base) = (nojson::Json(name), base.name());
+    let (name, base) = (Printable(nojson::Json(name)), base.name());
     let mut lines = vec![
         "# A tilewright target. Only `format` is required.".to_owned(),
         format!("format = {FORMAT}"),
@@ -70,7 +71,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Contents, Fault> {
     let root = DeTable::parse(text).map_err(|error| {
         let span = error.span().unwrap_or_default();
         let line = text.lines().nth(file.line(span.start) - 1).unwrap_or_default();
-        file.fault(span, format!("bad TOML in `{:.80}`: {}", visible(line.trim()), error.message()))
+        file.fault(span, format!("bad TOML in `{:.80}`: {}", line.trim(), error.message()))
     })?;
     let root = root.get_ref();
 
@@ -86,14 +87,6 @@ pub(super) fn read(bytes: &[u8]) -> Result<Contents, Fault> {
         return Err(file.fault(culprit.map(Spanned::span).unwrap_or_default(), reason));
     }
     Ok(Contents { name, base, chip })
-}
-
-/// Spells out what a terminal would hide or obey, such as a no-break space or a carriage return.
-fn visible(text: &str) -> String {
-    let is_hidden = |c: char| c != ' ' && (c.is_whitespace() || c.is_control());
-    text.chars()
-        .map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.into() })
-        .collect()
 }
 
 /// The bytes of a file, from which faults take their lines.

@@ -1,7 +1,7 @@
 //! What validation reports.
 
 use crate::{
-    BadValue, Origin, Place, TensorInfo,
+    BadValue, Origin, Place, Printable, TensorInfo,
     rules::{Fault, Text},
 };
 use std::fmt;
@@ -123,14 +123,14 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.place(), self.operator())?;
+        write!(f, "{}: {}", self.place(), Printable(self.operator()))?;
         if let Some(label) = self.label() {
-            write!(f, " `{label}`")?;
+            write!(f, " `{}`", Printable(label))?;
         }
-        write!(f, ": {}", self.cause)?;
+        write!(f, ": {}", Printable(&self.cause))?;
         for (position, operand) in self.operands.iter().enumerate() {
             let separator = if position == 0 { ": " } else { ", " };
-            write!(f, "{separator}{} is {}", operand.name, operand.type_text())?;
+            write!(f, "{separator}{} is {}", Printable(&operand.name), operand.type_text())?;
         }
         for (function, place) in &self.calls {
             write!(f, "\n    in `{function}`, called at {place}")?;

@@ -1,6 +1,6 @@
 //! A graph as text, one line for each operator that the user wrote.
 
-use crate::{Graph, graph::Parts, op::Op, valid::NodeId};
+use crate::{Graph, Printable, graph::Parts, op::Op, valid::NodeId};
 use std::fmt;
 
 impl fmt::Display for Graph {
@@ -20,7 +20,7 @@ impl fmt::Display for Graph {
                 _ => write!(f, ": {}", parts.info("", id).type_text())?,
             }
             match &node.name {
-                Some(name) => writeln!(f, "  // {}", name.escape_debug())?,
+                Some(name) => writeln!(f, "  // {}", Printable(name))?,
                 None => writeln!(f)?,
             }
         }
@@ -28,7 +28,7 @@ impl fmt::Display for Graph {
             writeln!(f, "update {} <- {}", reference(update.parameter), reference(update.value))?;
         }
         for port in &parts.outputs {
-            writeln!(f, "output {}  // {}", reference(port.node), port.name.escape_debug())?;
+            writeln!(f, "output {}  // {}", reference(port.node), Printable(&port.name))?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Where a node came from, in the user's terms.
 
+use crate::Printable;
 use std::{borrow::Cow, fmt, panic::Location, sync::Arc};
 
 /// A place in the user's model.
@@ -23,7 +24,7 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Source(location) => write!(f, "{}:{}", location.file(), location.line()),
-            Self::Node(name) => write!(f, "node `{name}`"),
+            Self::Node(name) => write!(f, "node `{}`", Printable(name)),
         }
     }
 }
@@ -80,8 +81,8 @@ impl Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.operator)?;
-        self.label.iter().try_for_each(|label| write!(f, " `{label}`"))?;
+        write!(f, "{}", Printable(&self.operator))?;
+        self.label.iter().try_for_each(|label| write!(f, " `{}`", Printable(label)))?;
         write!(f, " at {}", self.place)
     }
 }

@@ -1,7 +1,7 @@
 //! Descriptions of tensors, for listings and messages.
 
 use crate::{
-    DType,
+    DType, Printable,
     rules::{Poly, Text},
 };
 use std::fmt;
@@ -36,7 +36,7 @@ impl fmt::Display for Extent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fixed(len) => write!(f, "{len}"),
-            Self::Symbolic(text) => f.write_str(text),
+            Self::Symbolic(text) => write!(f, "{}", Printable(text)),
             Self::Unknown => f.write_str("_"),
         }
     }
@@ -75,6 +75,6 @@ impl TensorInfo {
 
 impl fmt::Display for TensorInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.name, self.type_text())
+        write!(f, "{}: {}", Printable(&self.name), self.type_text())
     }
 }

@@ -1,6 +1,7 @@
 //! Why a model cannot be read, imported or exported.
 
 use std::{fmt, io, path::PathBuf};
+use tilewright_ir::{Printable, printable_lines};
 
 /// Why a model or tensor cannot be read, imported or exported.
 ///
@@ -10,7 +11,7 @@ use std::{fmt, io, path::PathBuf};
 #[non_exhaustive]
 pub enum Error {
     /// A file cannot be read or written.
-    #[error("{}: {cause}", path.display())]
+    #[error("{}: {}", Printable(path.display()), Printable(cause))]
     #[non_exhaustive]
     Io {
         /// The file.
@@ -19,28 +20,33 @@ pub enum Error {
         cause: io::Error,
     },
     /// The input is empty, or a name, shape or value does not fit the model.
-    #[error("{cause}")]
+    #[error("{}", Printable(cause))]
     #[non_exhaustive]
     InvalidArgument {
         /// What is wrong and where, in words.
         cause: String,
     },
     /// The input is not a protobuf message of the expected kind.
-    #[error("cannot parse ONNX: {cause}")]
+    #[error("cannot parse ONNX: {}", Printable(cause))]
     #[non_exhaustive]
     Parse {
         /// What is wrong and where, in words.
         cause: String,
     },
     /// The input parses, but breaks a rule of ONNX: a cycle, an undefined name, short data.
-    #[error("malformed ONNX: {cause}")]
+    #[error("malformed ONNX: {}", Printable(cause))]
     #[non_exhaustive]
     Malformed {
         /// What is wrong and where, in words.
         cause: String,
     },
     /// A tensor's external data is missing, too short, or outside the model's folder.
-    #[error("tensor `{tensor}`: external data `{location}`: {cause}")]
+    #[error(
+        "tensor `{}`: external data `{}`: {}",
+        Printable(tensor),
+        Printable(location),
+        Printable(cause)
+    )]
     #[non_exhaustive]
     ExternalData {
         /// The tensor's name.
@@ -51,7 +57,7 @@ pub enum Error {
         cause: String,
     },
     /// The input is past a limit of size or nesting.
-    #[error("too large: {cause}")]
+    #[error("too large: {}", Printable(cause))]
     #[non_exhaustive]
     TooLarge {
         /// What is wrong and where, in words.
@@ -61,7 +67,7 @@ pub enum Error {
     #[error("{}", list(.0))]
     Unsupported(Vec<Unsupported>),
     /// The graph has a mistake, lacks a parameter's value, or has no form in ONNX.
-    #[error("cannot export: {cause}")]
+    #[error("cannot export: {}", printable_lines(cause))]
     #[non_exhaustive]
     Export {
         /// What is wrong and where, in words.
@@ -118,9 +124,10 @@ impl Unsupported {
 impl fmt::Display for Unsupported {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, operator, cause } = self;
+        let (name, cause) = (Printable(name), Printable(cause));
         match operator {
             Some((operator, opset)) => {
-                write!(f, "node `{name}` ({operator}, opset {opset}): {cause}")
+                write!(f, "node `{name}` ({}, opset {opset}): {cause}", Printable(operator))
             }
             None => write!(f, "tensor `{name}`: {cause}"),
         }

@@ -5,7 +5,7 @@ use crate::{
     proto::{DataType, Dimension, ValueInfoProto},
 };
 use std::fmt;
-use tilewright_ir::{DType, Extent};
+use tilewright_ir::{DType, Extent, Printable};
 
 /// An input or output, as the model declares it. It prints as `x: f32[batch, 784]`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -76,6 +76,6 @@ impl fmt::Display for Port {
         let dims =
             self.shape().map(|shape| shape.iter().map(Extent::to_string).collect::<Vec<_>>());
         let dims = dims.map_or_else(|| "..".to_owned(), |dims| dims.join(", "));
-        write!(f, "{}: {}[{dims}]", self.name, self.dtype().map_or("_", DType::name))
+        write!(f, "{}: {}[{dims}]", Printable(&self.name), self.dtype().map_or("_", DType::name))
     }
 }

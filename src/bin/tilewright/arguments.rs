@@ -1,7 +1,8 @@
 //! The commands and their options. The comments here are the text of `--help`.
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::Styles, value_parser};
-use std::path::PathBuf;
+use std::{env, path::PathBuf};
+use tilewright_ir::Printable;
 
 /// Checks, runs and profiles ONNX models on a simulated tiled accelerator
 #[derive(Parser)]
@@ -16,6 +17,17 @@ The exit code is 0 on success, 1 for a refused model or input, and 2 for a wrong
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
+}
+
+impl Arguments {
+    /// Exits if the call is wrong, or asks for help.
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|error| {
+            // clap repeats a wrong argument as it is, and that may be the name of any file.
+            let printable = env::args_os().map(|it| Printable(it.display()).to_string());
+            Self::try_parse_from(printable).err().unwrap_or(error).exit()
+        })
+    }
 }
 
 const STYLES: Styles = Styles::styled()

@@ -11,6 +11,7 @@ use tilewright::{
     Bindings, Extent, Graph, TensorInfo,
     onnx::{Model, Port},
 };
+use tilewright_ir::Printable;
 
 pub fn check(arguments: &Check) -> Result<(), Failure> {
     let progress = Progress::start("checking");
@@ -50,5 +51,10 @@ fn open_output(found: &TensorInfo, declared: &Port) -> String {
         (Extent::Unknown, Some(declared)) => declared[axis].to_string(),
         _ => extent.to_string(),
     });
-    format!("{}: {}[{}]", found.name(), found.dtype(), extents.collect::<Vec<_>>().join(", "))
+    format!(
+        "{}: {}[{}]",
+        Printable(found.name()),
+        found.dtype(),
+        extents.collect::<Vec<_>>().join(", ")
+    )
 }

@@ -2,11 +2,12 @@
 
 use std::{fmt::Display, path::Path, process::ExitCode};
 use tilewright::onnx;
+use tilewright_ir::Printable;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// The arguments make no sense, whatever the files hold.
-    #[error("{0}")]
+    #[error("{}", Printable(.0))]
     WrongCall(String),
     /// A model, an input or a file is at fault.
     #[error("{0}")]
@@ -19,7 +20,7 @@ pub enum Failure {
 
 impl Failure {
     pub fn in_file(path: &Path, cause: impl Display) -> Self {
-        Self::Refused(format!("{}: {cause}", path.display()))
+        Self::Refused(format!("{}: {cause}", Printable(path.display())))
     }
 
     /// Names the file, unless the error does.

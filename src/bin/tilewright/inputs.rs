@@ -9,6 +9,7 @@ use tilewright::{
     DType, Graph, HostTensor, Inputs,
     onnx::{Model, Port},
 };
+use tilewright_ir::Printable;
 
 pub fn refuse_repeats<T>(option: &str, named: &[(String, T)]) -> Result<(), Failure> {
     let mut seen = HashSet::new();
@@ -59,7 +60,7 @@ fn check_dtype(port: &Port, tensor: &HostTensor, path: &Path) -> Result<(), Fail
     let Some(wanted) = port.dtype().filter(|&wanted| wanted != tensor.dtype()) else {
         return Ok(());
     };
-    let (name, found) = (port.name(), tensor.dtype());
+    let (name, found) = (Printable(port.name()), tensor.dtype());
     let spelled = |dtype: DType| match npy::numpy_name(dtype) {
         Some(numpy) if numpy != dtype.name() => format!("{dtype} ({numpy})"),
         _ => dtype.to_string(),
@@ -93,11 +94,17 @@ pub fn import(model: &Model) -> Result<Graph, Failure> {
 
 /// As the user would type them: `--dim batch=N --dim length=N`.
 pub fn options<'a>(option: &str, names: impl IntoIterator<Item = &'a str>, value: &str) -> String {
-    let options = names.into_iter().map(|name| {
-        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
-        let name =
-            if is_plain { name.into() } else { format!("'{}'", name.replace('\'', r"'\''")) };
-        format!("{option} {name}={value}")
-    });
+    let options = names.into_iter().map(|name| format!("{option} {}={value}", quoted(name)));
     options.collect::<Vec<_>>().join(" ")
+}
+
+/// As a shell takes it.
+fn quoted(name: &str) -> String {
+    if name.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c)) {
+        name.into()
+    } else if Printable(name).to_string() == name {
+        format!("'{}'", name.replace('\'', r"'\''"))
+    } else {
+        format!("$'{}'", Printable(name.replace('\\', r"\\").replace('\'', r"\'")))
+    }
 }

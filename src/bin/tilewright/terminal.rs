@@ -8,16 +8,17 @@ use std::{
     io::{self, Write},
     time::Duration,
 };
+use tilewright_ir::{Printable, printable_lines};
 
 const HEADING: Style = AnsiColor::Cyan.on_default().bold();
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const NOTE: Style = AnsiColor::Yellow.on_default().bold();
 
 pub fn heading(text: &str) -> String {
-    format!("{HEADING}{text}{HEADING:#}")
+    format!("{HEADING}{}{HEADING:#}", Printable(text))
 }
 
-/// Prints a line for people, which may have colours.
+/// Prints a line for people, which may have colours. Its names are [`Printable`] already.
 pub fn print(text: impl Display) -> Result<(), Failure> {
     write_line(anstream::stdout(), text)
 }
@@ -46,6 +47,7 @@ pub fn note(message: impl Display) {
 }
 
 fn tell(style: Style, kind: &str, message: impl Display) {
+    let message = printable_lines(&message.to_string());
     // If standard error fails, there is nowhere left to say so.
     _ = writeln!(anstream::stderr(), "{style}{kind}:{style:#} {message}");
 }
@@ -67,6 +69,6 @@ impl Progress {
     }
 
     pub fn now(&self, activity: String) {
-        self.0.set_message(activity);
+        self.0.set_message(Printable(activity).to_string());
     }
 }

@@ -7,7 +7,10 @@ use std::{
     fs,
     path::{Path, PathBuf},
 };
-use tilewright_ir::file::{Destination, Drafts, FileId};
+use tilewright_ir::{
+    Printable,
+    file::{Destination, Drafts, FileId},
+};
 
 pub struct Writes {
     drafts: Drafts,
@@ -77,5 +80,5 @@ impl Use<'_> {
 }
 
 fn cannot<E: Display>(verb: &str, path: &Path) -> impl Fn(E) -> Failure {
-    move |cause| Failure::Refused(format!("cannot {verb} {}: {cause}", path.display()))
+    move |cause| Failure::Refused(format!("cannot {verb} {}: {cause}", Printable(path.display())))
 }

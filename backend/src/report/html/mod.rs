@@ -3,6 +3,7 @@
 use super::{Report, json, timing::Activity};
 use nojson::{array, object};
 use std::collections::HashMap;
+use tilewright_ir::Printable;
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
@@ -43,7 +44,7 @@ impl Report {
             page.member("slices", &slices)
         });
         // Without a `<`, no name can end the script element or start a comment in it.
-        let data = data.to_string().replace('<', r"\u003c");
+        let data = Printable(data).to_string().replace('<', r"\u003c");
         // The data goes in last, so that no name is taken for a placeholder.
         PAGE.replace("/*style*/", STYLE)
             .replace("/*script*/", &SCRIPTS.concat())

@@ -20,7 +20,7 @@ use numbers::{Number, bits, from_bits, load, store};
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EvaluateError {
     /// An input or parameter was not given, or has the wrong type or shape.
-    #[error("`{0}` is missing, or has the wrong type or shape")]
+    #[error("`{}` is missing, or has the wrong type or shape", crate::Printable(.0))]
     Given(String),
     /// An operator met values that it cannot take.
     #[error("{}: {}: {cause}", origin.place, origin.operator)]

@@ -75,7 +75,10 @@ fn add_input(importer: &mut Importer, id: TensorId, port: &Port) {
     let value = declared.map(|(dtype, shape)| {
         let dim = |extent: &Extent| match extent {
             Extent::Fixed(len) => Dim::from_integer(*len),
-            _ => builder.symbol_at(&extent.to_string(), Place::Node(port.name.as_str().into())),
+            Extent::Symbolic(name) => {
+                builder.symbol_at(name, Place::Node(port.name.as_str().into()))
+            }
+            _ => unreachable!("each open axis of an input has a name"),
         };
         builder.operator_at(origin("input", port.name.as_str()), &[], || {
             Ok(builder.input(&port.name, dtype, &shape.iter().map(dim).collect::<Vec<_>>()))

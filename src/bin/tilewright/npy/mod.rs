@@ -5,6 +5,7 @@ mod header;
 use header::Header;
 use std::io::{self, Read};
 use tilewright::{DType, HostTensor, ndarray::ArrayViewD};
+use tilewright_ir::Printable;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// numpy itself refuses more than 10,000.
@@ -41,7 +42,8 @@ pub enum Error {
     #[error("the .npy header is damaged")]
     Header,
     #[error(
-        "only arrays of bool, integers and floats of up to 64 bits are supported, not `{0:.40}`"
+        "only arrays of bool, integers and floats of up to 64 bits are supported, not `{:.40}`",
+        Printable(.0)
     )]
     Type(String),
     #[error("numpy has no type for {0}")]
