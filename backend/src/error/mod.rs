@@ -14,7 +14,7 @@ use std::{
     path::{Path, PathBuf},
 };
 use tilewright_ir::{
-    BadValue, DataError, Origin, Place, Printable, TensorInfo, ValidationError,
+    BadValue, Culprit, DataError, Origin, Place, Printable, TensorInfo, ValidationError,
     training::SettingError,
 };
 
@@ -136,11 +136,16 @@ pub enum Error {
         classes: usize,
     },
     /// In a session that trains, the loss or the gradient of a parameter is NaN or infinite.
-    #[error("the loss at {place}, or a gradient of it, is NaN or infinite; no parameter changed")]
+    #[error(
+        "{}the loss at {place} is NaN or infinite; no parameter changed",
+        if *in_gradient { "a gradient of " } else { "" }
+    )]
     #[non_exhaustive]
     NotFinite {
         /// Where the model computes the loss.
         place: Place,
+        /// Whether the loss itself is finite.
+        in_gradient: bool,
     },
     /// One batch of a step failed. It committed nothing, and the batches before it stand.
     #[error("batch {batch} (counted from 0) failed, and those before it stand: {cause}")]
@@ -215,7 +220,10 @@ impl Error {
             BadValue::Index { index, len } => Self::IndexOutOfRange { origin, index, bound: len },
             BadValue::DivisionByZero => Self::DivisionByZero { origin },
             BadValue::Label { label, classes } => Self::LabelOutOfRange { origin, label, classes },
-            BadValue::NotFinite => Self::NotFinite { place: origin.place().clone() },
+            BadValue::NotFinite(culprit) => Self::NotFinite {
+                place: origin.place().clone(),
+                in_gradient: culprit == Culprit::Gradient,
+            },
         }
     }
 

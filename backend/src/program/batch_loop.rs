@@ -7,6 +7,8 @@ pub(crate) struct BatchLoop {
     pub batches: usize,
     /// One for each of the graph's outputs.
     pub deliveries: Vec<Delivery>,
+    /// The position of the parameter that is halved, for a batch to run again, if a gradient overflows.
+    pub loss_scale: Option<usize>,
 }
 
 /// When an output crosses the host link.
@@ -21,7 +23,7 @@ pub(crate) enum Delivery {
 impl BatchLoop {
     /// One batch, which gives every output.
     pub fn once(outputs: usize) -> Self {
-        Self { batches: 1, deliveries: vec![Delivery::Last; outputs] }
+        Self { batches: 1, deliveries: vec![Delivery::Last; outputs], loss_scale: None }
     }
 
     fn period(&self, output: usize) -> usize {

@@ -6,6 +6,7 @@ mod bridge;
 mod cell;
 mod fast;
 mod literal;
+mod rescale;
 mod vertex;
 mod weights;
 
@@ -16,7 +17,7 @@ use crate::{
     ops::Data,
     program::{BufferId, Home, Program},
 };
-use batch::{Arrivals, Batch};
+use batch::{Arrivals, Batch, Streamed};
 use tilewright_ir::HostTensor;
 
 /// The state of a target that holds a program's resident tensors.
@@ -65,16 +66,32 @@ impl Machine {
         let mut arrivals: Vec<Arrivals> = arrivals.collect::<Result<_, _>>()?;
         for index in 0..program.batch_loop.batches {
             let batch = Batch { index, batch_loop: &program.batch_loop, inputs };
-            let streamed = match self {
-                Self::Fast(machine) => machine.run(program, batch),
-                Self::Literal(machine) => machine.run(program, batch),
-            };
+            let streamed = self.run_rescaling(program, batch);
             let failure = |cause| Error::Batch { batch: index, cause: Box::new(cause) };
             for (output, values) in streamed.map_err(failure)? {
                 arrivals[output].receive(values);
             }
         }
         arrivals.into_iter().enumerate().map(|(output, it)| it.finish(program, output)).collect()
+    }
+
+    fn run_batch(&mut self, program: &Program, batch: Batch) -> Result<Streamed, Error> {
+        match self {
+            Self::Fast(machine) => machine.run(program, batch),
+            Self::Literal(machine) => machine.run(program, batch),
+        }
+    }
+
+    /// Gives the parameter at a position new values.
+    pub fn write(
+        &mut self,
+        program: &Program,
+        position: usize,
+        values: &HostTensor,
+    ) -> Result<(), Error> {
+        self.load(program, |data| {
+            matches!(data, Data::Parameter(at) if *at == position).then_some(values)
+        })
     }
 
     /// The present value of a parameter that the program updates.

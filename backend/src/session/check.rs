@@ -51,12 +51,15 @@ pub(super) fn missing(name: &str, declared: &Node, hint: Option<String>) -> Mism
     Mismatch { name: name.into(), expected, found: None, hint }
 }
 
-/// Of the parameters, only the optimizer's learning rate has a range.
+/// Of the parameters, only the learning rate and the loss scale have a range.
 pub(super) fn setting(
     optimizer: Option<Optimizer>,
     name: &str,
     values: &HostTensor,
 ) -> Result<(), Error> {
+    if name == training::loss_scale_name() {
+        training::check_loss_scale(values.to_vec()?[0])?;
+    }
     if optimizer.is_none_or(|optimizer| name != training::kind_of(optimizer).learning_rate_name()) {
         return Ok(());
     }

@@ -4,7 +4,7 @@ use super::{
     Session, Weights, check,
     checkpoint::{self, Checkpoint},
 };
-use crate::{Error, ops::Data};
+use crate::Error;
 use std::path::Path;
 use tilewright_ir::{DType, HostTensor, training, valid::Parameter};
 
@@ -22,7 +22,7 @@ impl Session {
     ///
     /// # Errors
     /// [`Error::UnknownName`] if the graph has no such parameter, [`Error::Weights`] if the values
-    /// have another type or shape, and [`Error::Setting`] for a learning rate that is out of range.
+    /// have another type or shape, and [`Error::Setting`] for a learning rate or loss scale out of range.
     pub fn set_parameter(
         &mut self,
         name: &str,
@@ -98,9 +98,7 @@ impl Session {
     }
 
     fn write(&mut self, position: usize, values: HostTensor) -> Result<(), Error> {
-        let select =
-            |data: &Data| matches!(data, Data::Parameter(at) if *at == position).then_some(&values);
-        self.threads.run(|| self.machine.load(&self.program, select))?;
+        self.threads.run(|| self.machine.write(&self.program, position, &values))?;
         self.loaded[position] = values;
         Ok(())
     }

@@ -7,9 +7,8 @@ use crate::{
 };
 use tilewright_ir::{
     ValidGraph,
-    autodiff::{Gradient, differentiate},
     batches::{running_sums, set_outputs},
-    training::{self, Optimizer},
+    training::{self, Objective, Optimizer},
     valid::{NodeId, Port},
 };
 
@@ -53,8 +52,10 @@ impl Transform {
         names::check_all_cover(&self.frozen, parameters)?;
         let mut nodes = self.anchored_nodes(&mut graph)?;
         let (batches, lasting) = (self.data_flow.batches_per_step(), graph.parameters().len());
+        let name = training::loss_scale_name();
+        let loss_scale = graph.parameters().iter().position(|parameter| parameter.name == name);
         if batches == 0 {
-            let batch_loop = BatchLoop::once(graph.outputs().len());
+            let batch_loop = BatchLoop { loss_scale, ..BatchLoop::once(graph.outputs().len()) };
             return Ok(Transformed { graph, batch_loop, lasting });
         }
 
@@ -72,7 +73,7 @@ impl Transform {
             Anchor::EveryN(period) => Delivery::Every(period),
             Anchor::Final | Anchor::Sum => Delivery::Last,
         });
-        let batch_loop = BatchLoop { batches, deliveries: deliveries.collect() };
+        let batch_loop = BatchLoop { batches, deliveries: deliveries.collect(), loss_scale };
         Ok(Transformed { graph, batch_loop, lasting })
     }
 
@@ -89,28 +90,30 @@ impl Transform {
         let mut gradients = self.add_backward_passes(graph, &watched)?.into_iter();
         let nodes = anchored.into_iter().map(|anchored| match anchored {
             Anchored::Tensor(node) => node,
-            Anchored::GradientOf(_) => gradients.next().expect("it was watched").node,
+            Anchored::GradientOf(_) => gradients.next().expect("it was watched"),
         });
         Ok(nodes.collect())
     }
 
-    /// Gives the gradients of the `watched` tensors. One pass serves both, if the loss is the same.
+    /// Gives the gradients of the `watched` tensors.
     fn add_backward_passes(
         &self,
         graph: &mut ValidGraph,
         watched: &[NodeId],
-    ) -> Result<Vec<Gradient>, Error> {
+    ) -> Result<Vec<NodeId>, Error> {
         let differentiated = self.differentiated.as_ref().map(|it| find(graph, it)).transpose()?;
-        if let Some(Training { loss, optimizer }) = &self.training {
+        let is_frozen = &|name: &str| names::any_covers(&self.frozen, name);
+        let objective = self.training.as_ref().map(|Training { loss, optimizer }| {
             training::check_settings(*optimizer)?;
-            let loss = find(graph, loss)?;
-            let is_frozen = |name: &str| names::any_covers(&self.frozen, name);
-            if differentiated.is_none_or(|other| other == loss) {
-                return Ok(training::train(graph, loss, *optimizer, is_frozen, watched)?);
+            Ok::<_, Error>(Objective { loss: find(graph, loss)?, optimizer: *optimizer, is_frozen })
+        });
+        let objective = objective.transpose()?;
+        match differentiated.or(objective.as_ref().map(|objective| objective.loss)) {
+            Some(loss) => {
+                Ok(training::add_backward_passes(graph, loss, watched, objective.as_ref())?)
             }
-            training::train(graph, loss, *optimizer, is_frozen, &[])?;
+            None => Ok(Vec::new()),
         }
-        Ok(differentiated.map_or(Ok(Vec::new()), |loss| differentiate(graph, loss, watched))?)
     }
 
     fn resolve(&self, graph: &ValidGraph, name: &str) -> Result<Anchored, Error> {

@@ -301,7 +301,7 @@ fn a_chain_of_100_000_operators_validates_differentiates_and_drops_without_recur
         builder.output("y", (0..OPERATORS).fold(x, |y, _| -y));
         let mut graph = validate(&builder.finish(), &Bindings::new().bind("N", 1)).unwrap();
         let [x, y] = ["x", "y"].map(|name| graph.find(name).unwrap());
-        let gradient = differentiate(&mut graph, y, &[x]).unwrap()[0].node;
+        let gradient = differentiate(&mut graph, y, &[x], None).unwrap()[0].node;
         evaluate_nodes(&graph, &[y, gradient], |_| Some(array![3.0].into())).unwrap()
     };
     let found = thread::Builder::new().stack_size(256 << 10).spawn(work).unwrap().join().unwrap();

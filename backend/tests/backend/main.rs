@@ -8,6 +8,7 @@ mod edges;
 mod gradients;
 mod harness;
 mod keys;
+mod mixed_precision;
 mod models;
 mod planning;
 mod primitives;

@@ -26,7 +26,16 @@ pub enum BadValue {
     },
     /// A loss that is being trained, or a gradient of it, is NaN or infinite.
     #[error("the loss or a gradient is not finite")]
-    NotFinite,
+    NotFinite(Culprit),
+}
+
+/// What is not finite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Culprit {
+    /// The loss.
+    Loss,
+    /// A gradient of a loss that is finite.
+    Gradient,
 }
 
 impl BadValue {
@@ -38,7 +47,7 @@ impl BadValue {
                 let label = if index < 0 { index + len as i64 } else { index };
                 Self::Label { label, classes: len }
             }
-            (Self::DivisionByZero, Some(Guard::Finite)) => Self::NotFinite,
+            (Self::DivisionByZero, Some(Guard::Finite(culprit))) => Self::NotFinite(culprit),
             (fault, _) => fault,
         }
     }

@@ -1,6 +1,6 @@
 //! Where a node came from, in the user's terms.
 
-use crate::Printable;
+use crate::{Printable, bad_value::Culprit};
 use std::{borrow::Cow, fmt, panic::Location, sync::Arc};
 
 /// A place in the user's model.
@@ -44,8 +44,8 @@ pub struct Origin {
 pub(crate) enum Guard {
     /// A gather by labels, of which the negative ones are lowered by the number of classes.
     Labels,
-    /// An integer division by whether a loss and its gradients are finite.
-    Finite,
+    /// An integer division by whether a loss, or its gradients, are finite.
+    Finite(Culprit),
 }
 
 /// A use of `operator` without a label.

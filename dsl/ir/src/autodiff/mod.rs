@@ -12,7 +12,7 @@ mod step;
 mod windows;
 
 use crate::{
-    DiagnosticKind, Origin, ValidationError, Value,
+    DType, DiagnosticKind, Origin, ValidationError, Value,
     extend::Extension,
     primitive::{Primitive, UnaryOp},
     valid::{Node, NodeId, ValidGraph},
@@ -22,13 +22,14 @@ use step::{Step, filled};
 /// The gradient of a loss with respect to one tensor.
 #[derive(Clone, Copy, Debug)]
 pub struct Gradient {
-    /// It has the type and shape of the tensor.
+    /// It has the shape of the tensor and, but for a scaled loss itself, its type.
     pub node: NodeId,
     /// False if no gradient flows to the tensor, so that the node is just zeros.
     pub flows: bool,
 }
 
-/// Adds the gradient of `loss` with respect to each of `tensors`, which may be any nodes.
+/// Adds the gradient of `loss` with respect to each of `tensors`, which may be any nodes. They
+/// come multiplied by the `scale`, a float of rank 0.
 ///
 /// # Errors
 /// If the loss is not one float, or one of the tensors is not of floats.
@@ -36,6 +37,7 @@ pub fn differentiate(
     graph: &mut ValidGraph,
     loss: NodeId,
     tensors: &[NodeId],
+    scale: Option<NodeId>,
 ) -> Result<Vec<Gradient>, ValidationError> {
     let Node { dtype, shape, .. } = &graph[loss];
     if !dtype.is_float() || shape.iter().any(|&len| len != 1) {
@@ -50,12 +52,19 @@ pub fn differentiate(
 
     let mut flows = Vec::new();
     let nodes = graph.extend(|extension| {
-        let gradients = propagate(extension, loss, &varying(extension.graph, tensors));
+        let gradients = propagate(extension, loss, scale, &varying(extension.graph, tensors));
         flows.extend(tensors.iter().map(|id| gradients[id.index()].is_some()));
         let zeros = |id| at_node(extension, id, || filled(extension.value(id), 0.0));
         tensors.iter().map(|&id| gradients[id.index()].unwrap_or_else(|| zeros(id))).collect()
     })?;
     Ok(nodes.into_iter().zip(flows).map(|(node, flows)| Gradient { node, flows }).collect())
+}
+
+/// Whether a gradient is held in `f16` on its way from `loss` to one of `tensors`.
+pub(crate) fn passes_through_f16(graph: &ValidGraph, loss: NodeId, tensors: &[NodeId]) -> bool {
+    let varies = varying(graph, tensors);
+    let halves = graph.nodes().filter(|(id, node)| varies[id.index()] && node.dtype == DType::F16);
+    varying(graph, &halves.map(|(id, _)| id).collect::<Vec<_>>())[loss.index()]
 }
 
 /// For each node, whether a small change of the tensors could change it.
@@ -82,10 +91,11 @@ fn passes_gradient(node: &Node) -> bool {
 fn propagate<'g>(
     extension: &Extension<'g>,
     loss: NodeId,
+    scale: Option<NodeId>,
     varies: &[bool],
 ) -> Vec<Option<Value<'g>>> {
     let mut gradients = vec![None; varies.len()];
-    gradients[loss.index()] = Some(at_node(extension, loss, || filled(extension.value(loss), 1.0)));
+    gradients[loss.index()] = Some(at_node(extension, loss, || seed(extension, loss, scale)));
     for (id, node) in extension.graph.nodes().rev().filter(|(_, node)| passes_gradient(node)) {
         let Some(gradient) = gradients[id.index()] else { continue };
         let mut offset = 0;
@@ -103,6 +113,16 @@ fn propagate<'g>(
         }
     }
     gradients
+}
+
+/// The gradient of the loss itself.
+fn seed<'g>(extension: &Extension<'g>, loss: NodeId, scale: Option<NodeId>) -> Value<'g> {
+    let value = extension.value(loss);
+    let Some(scale) = scale else { return filled(value, 1.0) };
+    // Most losses are rounded from `f32` last. Their scale then need not fit an `f16`.
+    let is_cast = matches!(extension.graph[loss].primitive, Primitive::Cast(_));
+    let dtype = if is_cast { step::wide(value).dtype() } else { value.dtype() };
+    extension.value(scale).cast(dtype).broadcast_to(&value.dims())
 }
 
 /// Builds a part of the gradient of the user's operator that a node belongs to.

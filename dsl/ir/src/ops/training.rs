@@ -101,9 +101,9 @@ impl<'g> Value<'g> {
     }
 
     fn move_towards(self, target: Self, share: f64) -> Built<'g> {
-        let (before, target) = (self.widened()?, target.reshape(&self.dims()));
-        let next = before * before.scalar_like(1.0 - share) + target * target.scalar_like(share);
-        self.builder().update(self, next.cast(self.dtype()));
-        Ok(self)
+        let target = target.reshape(&self.dims());
+        self.update_precisely(&self.describe(), |before| {
+            before * before.scalar_like(1.0 - share) + target * target.scalar_like(share)
+        })
     }
 }

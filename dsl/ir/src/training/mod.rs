@@ -1,41 +1,90 @@
 //! Makes a graph train its own parameters.
 
+mod finite;
+mod loss_scale;
+mod master;
 mod optimizer;
 mod state;
 mod updates;
 
-pub use optimizer::{AdamW, Optimizer, SettingError, Sgd, check_learning_rate, check_settings};
-pub use state::{Kind, Setting, is_optional_state, kind_of, settings};
+pub use loss_scale::MIN_LOSS_SCALE;
+pub use optimizer::{
+    AdamW, Optimizer, SettingError, Sgd, check_learning_rate, check_loss_scale, check_settings,
+};
+pub use state::{Kind, Setting, is_optional_state, kind_of, loss_scale_name, settings};
 
 use crate::{
     DiagnosticKind, ValidationError,
-    autodiff::{Gradient, differentiate},
+    autodiff::{Gradient, differentiate, passes_through_f16},
     valid::{NodeId, Parameter, ValidGraph},
 };
 use std::collections::HashSet;
 
-/// Adds updates that lower `loss`, for each float parameter that it depends on and that is neither
-/// a buffer nor frozen. Gives the gradients of the `watched` tensors. A batch fails unless the
-/// loss and the gradients of those parameters are finite.
+/// A loss to lower.
+pub struct Objective<'a> {
+    /// One float.
+    pub loss: NodeId,
+    /// What lowers it.
+    pub optimizer: Optimizer,
+    /// Whether the parameter of this name is left alone.
+    pub is_frozen: &'a dyn Fn(&str) -> bool,
+}
+
+/// Gives the gradients of the `watched` tensors with respect to `loss`. With an objective, also
+/// adds updates that lower its loss, for each float parameter that it depends on and that is neither
+/// a buffer nor frozen. A batch then fails unless that loss and those gradients are finite.
+///
+/// Gradients that pass through `f16` are scaled, by the parameter that [`loss_scale_name`] names.
 ///
 /// # Errors
 /// Those of [`differentiate`]. Also if there is nothing to train, or if the graph itself updates a
 /// parameter that would be trained.
-pub fn train(
+pub fn add_backward_passes(
     graph: &mut ValidGraph,
     loss: NodeId,
-    optimizer: Optimizer,
-    is_frozen: impl Fn(&str) -> bool,
     watched: &[NodeId],
-) -> Result<Vec<Gradient>, ValidationError> {
-    let is_trained =
-        |it: &&Parameter| it.trainable && graph[it.node].dtype.is_float() && !is_frozen(&it.name);
+    objective: Option<&Objective>,
+) -> Result<Vec<NodeId>, ValidationError> {
+    let is_trained = |it: &&Parameter| {
+        let is_free = objective.is_some_and(|objective| !(objective.is_frozen)(&it.name));
+        is_free && it.trainable && graph[it.node].dtype.is_float()
+    };
     let parameters: Vec<Parameter> =
         graph.parameters().iter().filter(is_trained).cloned().collect();
-    let tensors = parameters.iter().map(|parameter| parameter.node).chain(watched.iter().copied());
-    let mut gradients = differentiate(graph, loss, &tensors.collect::<Vec<_>>())?;
-    let watched = gradients.split_off(parameters.len());
+    let trained: Vec<NodeId> = parameters.iter().map(|parameter| parameter.node).collect();
+    let lowered = objective.map_or(loss, |objective| objective.loss);
+    let needs_scale =
+        passes_through_f16(graph, lowered, &trained) || passes_through_f16(graph, loss, watched);
+    let scale = needs_scale.then(|| loss_scale::add(graph, lowered)).transpose()?;
 
+    let gradients = if lowered == loss {
+        differentiate(graph, loss, &[&trained, watched].concat(), scale)?
+    } else {
+        let of_trained = differentiate(graph, lowered, &trained, scale)?;
+        [of_trained, differentiate(graph, loss, watched, scale)?].concat()
+    };
+    let (of_trained, of_watched) = gradients.split_at(trained.len());
+    if let Some(objective) = objective {
+        let trained = reached(graph, lowered, parameters, of_trained)?;
+        updates::add_updates(graph, objective, &trained, scale)?;
+    }
+    let of_watched = of_watched.iter().map(|gradient| gradient.node);
+    match scale {
+        Some(scale) => {
+            let watched: Vec<_> = watched.iter().copied().zip(of_watched).collect();
+            loss_scale::finish(graph, scale, loss, &watched)
+        }
+        None => Ok(of_watched.collect()),
+    }
+}
+
+/// The parameters that a gradient flows to, each with that gradient.
+fn reached(
+    graph: &ValidGraph,
+    loss: NodeId,
+    parameters: Vec<Parameter>,
+    gradients: &[Gradient],
+) -> Result<Vec<(Parameter, NodeId)>, ValidationError> {
     let trained = parameters.into_iter().zip(gradients).filter(|(_, gradient)| gradient.flows);
     let trained: Vec<_> = trained.map(|(parameter, gradient)| (parameter, gradient.node)).collect();
     if trained.is_empty() {
@@ -49,6 +98,5 @@ pub fn train(
         let cause = format!("the graph updates `{name}` itself; make it a buffer, or freeze it");
         return Err(graph.mistake(*node, DiagnosticKind::Value, cause));
     }
-    updates::add_updates(graph, optimizer, loss, &trained)?;
-    Ok(watched)
+    Ok(trained)
 }

@@ -1,5 +1,7 @@
 //! The optimizers that a user chooses from, and their settings.
 
+use super::loss_scale::{MAX_LOSS_SCALE, MIN_LOSS_SCALE};
+
 /// How parameters follow their gradients. [`Sgd`] and [`AdamW`] convert into it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -117,6 +119,13 @@ fn fraction(name: &'static str, value: f64) -> Result<(), SettingError> {
 /// If it is negative, NaN or past the range of `f32`.
 pub fn check_learning_rate(learning_rate: f64) -> Result<(), SettingError> {
     not_negative("learning rate", learning_rate)
+}
+
+/// # Errors
+/// If it is out of the range in which a session keeps it.
+pub fn check_loss_scale(scale: f32) -> Result<(), SettingError> {
+    let holds = (MIN_LOSS_SCALE..=MAX_LOSS_SCALE).contains(&scale);
+    require("loss scale", scale.into(), holds, "from 1 to 2^32")
 }
 
 /// # Errors

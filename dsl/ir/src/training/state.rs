@@ -11,6 +11,11 @@ pub(super) const LOSS_SCALE: &str = "loss_scale";
 /// What comes before a parameter's name to name its velocity.
 pub(super) const VELOCITY: &str = "velocity.";
 
+/// The parameter, of `f32[]`, by which gradients are scaled if they pass through `f16`.
+pub fn loss_scale_name() -> String {
+    format!("{STATE_PREFIX}{LOSS_SCALE}")
+}
+
 /// Whether training can go on without this state. Checkpoints of version 1 lack it.
 pub fn is_optional_state(name: &str) -> bool {
     name.strip_prefix(STATE_PREFIX)

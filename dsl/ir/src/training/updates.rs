@@ -1,27 +1,29 @@
 //! Each optimizer, as updates of the parameters and of its own state.
 
 use super::{
+    Objective, finite,
     optimizer::{AdamW, Optimizer, Sgd},
     state::{Kind, VELOCITY, kind_of},
 };
 use crate::{
     Built, DType, Dim, Init, ValidationError, Value,
+    bad_value::Culprit,
     extend::Extension,
-    origin::Guard,
     valid::{NodeId, Parameter, ValidGraph},
 };
 
-/// Adds an update for each parameter, from its gradient. There is at least one.
+/// Adds an update for each parameter, from its gradient times the `scale`. There is at least one.
 pub(super) fn add_updates(
     graph: &mut ValidGraph,
-    optimizer: Optimizer,
-    loss: NodeId,
+    &Objective { loss, optimizer, .. }: &Objective,
     gradients: &[(Parameter, NodeId)],
+    scale: Option<NodeId>,
 ) -> Result<(), ValidationError> {
     let has_f64 = gradients.iter().any(|(_, gradient)| graph[*gradient].dtype == DType::F64);
     let dtype = if has_f64 { DType::F64 } else { DType::F32 };
     let added = graph.extend(|extension| {
-        let updater = Updater { extension, kind: kind_of(optimizer), loss, dtype, gradients };
+        let updater =
+            Updater { extension, kind: kind_of(optimizer), loss, dtype, gradients, scale };
         match optimizer {
             Optimizer::Sgd(sgd) => updater.sgd(sgd),
             Optimizer::AdamW(adamw) => updater.adamw(adamw),
@@ -38,6 +40,7 @@ struct Updater<'a, 'g> {
     /// That of the scalars which all parameters share.
     dtype: DType,
     gradients: &'a [(Parameter, NodeId)],
+    scale: Option<NodeId>,
 }
 
 impl<'g> Updater<'_, 'g> {
@@ -96,27 +99,21 @@ impl<'g> Updater<'_, 'g> {
         self.extension.builder.own_buffer(&name, dtype, shape, Init::Constant(start))
     }
 
-    /// Every update reads the rate, so the check that the batch is finite hangs on it.
+    /// Every update reads the rate, so the checks that the batch is finite hang on it.
     fn learning_rate(&self, start: f64) -> Value<'g> {
-        let origin = self.extension.origin(self.kind.operator(), self.loss);
-        self.extension.builder.operator_at(origin.guarding(Guard::Finite), &[], || {
-            let rate = self.state("learning_rate", self.dtype, &[], start);
-            let one = self.extension.builder.constant(1_i32) / self.is_finite()?.cast(DType::I32);
-            Ok(rate * one.cast(self.dtype))
+        let extension = self.extension;
+        let origin = || extension.origin(self.kind.operator(), self.loss);
+        let loss = finite::require(extension, origin(), Culprit::Loss, || {
+            finite::all(extension, [self.loss])
+        });
+        // It reads the first check so that it comes second: no smaller scale mends a loss.
+        let gradients = finite::require(extension, origin(), Culprit::Gradient, || {
+            let gradients = self.gradients.iter().map(|&(_, gradient)| gradient);
+            Ok(finite::all(extension, gradients)? & loss.cast(DType::Bool))
+        });
+        self.at(self.loss, || {
+            Ok(self.state("learning_rate", self.dtype, &[], start) * gradients.cast(self.dtype))
         })
-    }
-
-    /// Whether the loss and all gradients are. One NaN or infinity is enough to spoil their sum.
-    fn is_finite(&self) -> Built<'g> {
-        let sum_of = |id: NodeId| -> Built<'g> {
-            let value = self.extension.value(id).widened()?;
-            Ok(value.sum(&value.all_axes(), false).cast(self.dtype))
-        };
-        let mut sum = sum_of(self.loss)?;
-        for (_, gradient) in self.gradients {
-            sum = sum + sum_of(*gradient)?;
-        }
-        Ok(sum.abs().lt(sum.scalar_like(f64::INFINITY)))
     }
 
     /// The next value of a state that starts at zero: `state * kept + added`.
@@ -131,10 +128,12 @@ impl<'g> Updater<'_, 'g> {
     fn update_each(&self, next: impl Fn(&str, Value<'g>, Value<'g>) -> Value<'g>) {
         for (Parameter { name, node, .. }, gradient) in self.gradients {
             self.at(*node, || {
-                let [value, gradient] = [*node, *gradient].map(|id| self.extension.value(id));
-                let next = next(name, value.widened()?, gradient.widened()?).cast(value.dtype());
-                self.extension.builder.update(value, next);
-                Ok(next)
+                let mut gradient = self.extension.value(*gradient).widened()?;
+                if let Some(scale) = self.scale {
+                    gradient = gradient / self.extension.value(scale).cast(gradient.dtype());
+                }
+                let parameter = self.extension.value(*node);
+                parameter.update_precisely(name, |value| next(name, value, gradient))
             });
         }
     }

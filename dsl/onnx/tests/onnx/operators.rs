@@ -363,7 +363,7 @@ fn a_query_that_may_attend_to_nothing_has_a_gradient_of_zero() {
     let graph = model(23, &parts).graph().unwrap();
     let mut valid = tilewright_ir::validate(&graph, &Bindings::new()).unwrap();
     let (q, y) = (valid.inputs()[0].node, valid.outputs()[0].node);
-    let gradient = autodiff::differentiate(&mut valid, y, &[q]).unwrap()[0].node;
+    let gradient = autodiff::differentiate(&mut valid, y, &[q], None).unwrap()[0].node;
     let given = |name: &str| match name {
         "q" => Some(tensor(&[1, 1, 2, 1], &[0.0_f32; 2])),
         "mask" => Some(tensor(&[2, 2], &[true, true, false, false])),

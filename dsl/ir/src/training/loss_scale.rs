@@ -1,0 +1,67 @@
+//! The factor that lifts gradients into the range of `f16`.
+//!
+//! The graph doubles it now and then. Whoever runs a batch halves it, and runs the batch again,
+//! when a gradient is not finite and the scale is above [`MIN_LOSS_SCALE`]. It is a power of two, so
+//! scaling rounds nothing.
+
+use super::{finite, state::LOSS_SCALE};
+use crate::{
+    DType, Init, ValidationError,
+    bad_value::Culprit,
+    valid::{NodeId, ValidGraph},
+};
+
+/// An overflow at this scale is the model's own.
+pub const MIN_LOSS_SCALE: f32 = 1.0;
+/// Bounds how often a batch is run again.
+pub(super) const MAX_LOSS_SCALE: f32 = 4_294_967_296.0;
+const FIRST_LOSS_SCALE: f64 = 65_536.0;
+/// Each doubling may cost one batch that is run again, so this keeps that under 1%.
+const BATCHES_PER_DOUBLING: u32 = 128;
+const OPERATOR: &str = "loss scale";
+
+/// Adds the scale, as a parameter of `f32[]`.
+pub(super) fn add(graph: &mut ValidGraph, loss: NodeId) -> Result<NodeId, ValidationError> {
+    let added = graph.extend(|extension| {
+        let (builder, first) = (extension.builder, Init::Constant(FIRST_LOSS_SCALE));
+        let scale = || Ok(builder.own_buffer(LOSS_SCALE, DType::F32, &[], first));
+        vec![builder.operator_at(extension.origin(OPERATOR, loss), &[], scale)]
+    });
+    Ok(added?[0])
+}
+
+/// Adds the scale's growth. `watched` has tensors, each with its scaled gradient of `loss`. Gives
+/// those at their true size.
+pub(super) fn finish(
+    graph: &mut ValidGraph,
+    scale: NodeId,
+    loss: NodeId,
+    watched: &[(NodeId, NodeId)],
+) -> Result<Vec<NodeId>, ValidationError> {
+    graph.extend(|extension| {
+        let (builder, scale) = (extension.builder, extension.value(scale));
+        let at = |node| extension.origin(OPERATOR, node);
+        // A watched gradient may be infinite, but not because of the scale.
+        let one = finite::require(extension, at(loss), Culprit::Gradient, || {
+            let is_least = scale.le(builder.constant(MIN_LOSS_SCALE));
+            let are_finite = finite::all(extension, watched.iter().map(|&(_, it)| it))?;
+            Ok(are_finite | is_least | !finite::all(extension, [loss])?)
+        });
+        builder.operator_at(at(loss), &[], || {
+            let name = format!("{LOSS_SCALE}.batches");
+            let before = builder.own_buffer(&name, DType::U32, &[], Init::Constant(0.0));
+            let batches = (before + one.cast(DType::U32)) % builder.constant(BATCHES_PER_DOUBLING);
+            builder.update(before, batches);
+            let doubled = (scale + scale).minimum(builder.constant(MAX_LOSS_SCALE));
+            builder.update(scale, batches.eq(builder.constant(0_u32)).select(doubled, scale));
+            Ok(scale)
+        });
+        let unscaled = |&(tensor, gradient): &(NodeId, NodeId)| {
+            builder.operator_at(at(tensor), &[], || {
+                let scaled = extension.value(gradient).widened()?;
+                Ok((scaled / scale.cast(scaled.dtype())).cast(extension.graph[tensor].dtype))
+            })
+        };
+        watched.iter().map(unscaled).collect()
+    })
+}
