@@ -9,6 +9,7 @@ mod mutator;
 mod names;
 mod npy;
 mod profile;
+mod reading;
 mod run;
 mod scale;
 mod targets;

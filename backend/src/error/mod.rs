@@ -15,7 +15,7 @@ use std::{
 };
 use tilewright_ir::{
     BadValue, Culprit, DataError, Origin, Place, Printable, TensorInfo, ValidationError,
-    training::SettingError,
+    file::ReadError, training::SettingError,
 };
 
 /// Any failure, from loading a model to reading its outputs. Every other error of tilewright
@@ -46,6 +46,13 @@ pub enum Error {
         path: PathBuf,
         /// What the system said.
         cause: io::Error,
+    },
+    /// A file of a model was written to after the model was opened, and before it was read.
+    #[error("{} has changed since it was opened; open the model again", Printable(path.display()))]
+    #[non_exhaustive]
+    FileChanged {
+        /// The file.
+        path: PathBuf,
     },
     /// A file does not hold safetensors.
     #[error("{} is not a usable safetensors file: {}", Printable(path.display()), Printable(cause))]
@@ -211,6 +218,14 @@ pub enum Error {
 impl Error {
     pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Io { path: path.into(), cause }
+    }
+
+    pub(crate) fn unread(error: ReadError) -> Self {
+        match error {
+            ReadError::Changed(path) => Self::FileChanged { path },
+            ReadError::Io(path, cause) => Self::Io { path, cause },
+            ReadError::Memory(_, bytes) => Self::HostMemory { bytes },
+        }
     }
 
     /// The error of an operator, for the fault of one of its primitives.

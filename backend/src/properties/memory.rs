@@ -47,10 +47,12 @@ fn reported_memory_is_the_reserve_and_what_is_touched_and_the_gaps() {
 
 /// For each byte of each tile, whether a run writes it: what is written cannot equal two poisons.
 fn touched(program: &Program, inputs: &[HostTensor]) -> Vec<Vec<bool>> {
+    let defaults = program.graph.parameters().iter().map(|it| it.default.as_ref()?.read().ok());
+    let defaults: Vec<_> = defaults.collect();
     let [first, second] = [0x55, 0xaa].map(|poison| {
         let mut machine = Machine::poisoned(program, poison);
         let loaded = machine.load(program, |data| match data {
-            Data::Parameter(position) => program.graph.parameters()[*position].default.as_ref(),
+            Data::Parameter(position) => defaults[*position].as_ref(),
             Data::Constant(values) => Some(values),
         });
         loaded.and_then(|()| machine.run(program, inputs)).unwrap();

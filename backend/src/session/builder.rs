@@ -19,6 +19,7 @@ use std::sync::Arc;
 use tilewright_ir::{
     Bindings, Graph, HostTensor, ValidGraph, bind_shapes, training::Optimizer, validate,
 };
+use tilewright_kernels::Buffer;
 
 /// More would only exhaust the system.
 const MAX_THREADS: usize = 1024;
@@ -187,6 +188,7 @@ impl SessionBuilder {
     /// [`Error::UnknownName`] for a prefix or an initialized part that covers nothing, and
     /// [`Error::OtherOptimizer`]. [`Error::OutOfMemory`] if the model does not fit on the
     /// tiles, and [`Error::HostMemory`] or [`Error::Threads`] if the system refuses.
+    /// [`Error::FileChanged`] or [`Error::Io`] if the weights of an imported model cannot be read.
     pub fn build(self) -> Result<Session, Error> {
         let sources = self.sources.merged();
         let Transformed { graph, batch_loop, lasting } = self.transformed(&sources)?;
@@ -198,9 +200,6 @@ impl SessionBuilder {
         let declared = &graph.parameters()[..lasting];
         let mut given = sources.values(&graph, declared)?;
         given.resize(graph.parameters().len(), None);
-        for (parameter, values) in graph.parameters().iter().zip(&given) {
-            values.iter().try_for_each(|it| check::setting(optimizer, &parameter.name, it))?;
-        }
         let (program, report) = self.lower(&graph, batch_loop)?;
         if let Some(error) = report.out_of_memory() {
             return Err(error.clone().into());
@@ -209,12 +208,14 @@ impl SessionBuilder {
         let (threads, seed) = (self.start_threads()?, self.sources.seed.unwrap_or(0));
         let (machine, loaded) = threads.run(|| {
             let mut machine = Machine::new(&program, self.literal)?;
-            let mut parameters: Vec<_> = given.into_iter().zip(graph.parameters()).collect();
-            parallel::try_each(&mut parameters, |(values, declared)| {
-                if values.is_none() {
-                    *values = Some(initialise(declared, &graph[declared.node], seed)?);
-                }
-                Ok::<_, Error>(())
+            let mut parameters: Vec<_> =
+                given.into_iter().zip(graph.parameters()).map(|source| (None, source)).collect();
+            parallel::try_each(&mut parameters, |(slot, (given, declared))| {
+                let values = match given {
+                    Some(given) => given.read_into(room_for_weights).map_err(Error::unread)?,
+                    None => initialise(declared, &graph[declared.node], seed)?,
+                };
+                check::setting(optimizer, &declared.name, slot.insert(values))
             })?;
             let parameters: Vec<_> = parameters.into_iter().filter_map(|it| it.0).collect();
             machine.load(&program, |data| match data {
@@ -288,4 +289,10 @@ impl SessionBuilder {
             _ => Err(refusal(format!("the limit is {MAX_THREADS}"))),
         }
     }
+}
+
+fn room_for_weights(bytes: usize) -> Option<Buffer> {
+    let mut room = Buffer::try_zeroed(bytes)?;
+    room.prefer_huge_pages();
+    Some(room)
 }

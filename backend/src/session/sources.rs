@@ -9,7 +9,7 @@ use super::{
 use crate::{Error, Mismatch};
 use std::collections::{BTreeMap, HashSet};
 use tilewright_ir::{
-    HostTensor, Init, STATE_PREFIX, ValidGraph,
+    HostTensor, Init, LazyTensor, STATE_PREFIX, ValidGraph,
     training::is_optional_state,
     valid::{Node, Parameter},
 };
@@ -83,7 +83,7 @@ impl<'a> Merged<'a> {
         &self,
         graph: &ValidGraph,
         declared: &[Parameter],
-    ) -> Result<Vec<Option<HostTensor>>, Error> {
+    ) -> Result<Vec<Option<LazyTensor>>, Error> {
         let Sources { parameters, weights, initialized, .. } = self.sources;
         let names = || declared.iter().map(|parameter| parameter.name.as_str());
         names::check_all_cover(initialized, names())?;
@@ -122,12 +122,20 @@ impl<'a> Merged<'a> {
         Ok(all)
     }
 
-    fn values_of(&self, parameter: &Parameter, node: &Node) -> Result<Option<HostTensor>, Lack> {
+    fn values_of(&self, parameter: &Parameter, node: &Node) -> Result<Option<LazyTensor>, Lack> {
         let Sources { weights, resumes, seed, .. } = self.sources;
         let name = parameter.name.as_str();
-        let checked = |values| check::tensor(name, node, values).map(Some).map_err(Lack::Other);
+        let checked = |values: LazyTensor| {
+            let found = (values.dtype(), values.shape().to_vec());
+            if (found.0, &found.1) == (node.dtype, &node.shape) {
+                return Ok(Some(values));
+            }
+            Err(Lack::Other(
+                Mismatch { found: Some(found), ..check::missing(name, node, None) }.into(),
+            ))
+        };
         if let Some(values) = self.given(name) {
-            return checked(values);
+            return checked(values.clone().into());
         }
         if let Some(Entry { stored: Err(dtype), .. }) = self.entry(name) {
             let hint = format!("the file has it as {dtype}, which is not supported");
@@ -141,7 +149,7 @@ impl<'a> Merged<'a> {
         }
         if !self.is_initialized(name) {
             match &parameter.default {
-                Some(default) => return checked(default),
+                Some(default) => return checked(default.clone()),
                 None if !weights.is_empty() => return Err(Lack::Key),
                 None => {}
             }

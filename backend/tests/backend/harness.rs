@@ -89,8 +89,10 @@ impl Case {
     }
 
     pub fn parameter(&self, dtype: DType, shape: &[usize]) -> Value<'_> {
-        let options =
-            ParameterOptions { default: Some(self.values(dtype, shape)), ..Default::default() };
+        let options = ParameterOptions {
+            default: Some(self.values(dtype, shape).into()),
+            ..Default::default()
+        };
         self.builder.parameter(&self.name(), dtype, &dims(shape), options)
     }
 
@@ -117,10 +119,7 @@ impl Case {
     pub fn check(self) -> String {
         let (graph, inputs) = self.finish();
         let valid = tilewright_ir::validate(&graph, &Bindings::new()).unwrap();
-        let expected = evaluate(&valid, |name| {
-            let default = || valid.parameters().iter().find(|it| it.name == name)?.default.clone();
-            inputs.get(name).cloned().or_else(default)
-        });
+        let expected = evaluate(&valid, |name| inputs.get(name).cloned());
         let expected = expected.unwrap();
 
         let tiles = |count| Target::tiny().with_tiles(count).unwrap();

@@ -10,7 +10,8 @@ fn declaring(names: &[&str]) -> SessionBuilder {
     for name in names {
         let init = if name.contains("norm") { Init::Constant(1.0) } else { Init::Uniform(0.5) };
         let default = name.contains("default").then(|| tensor(DType::F32, &[2], || 7.0));
-        let options = ParameterOptions { init, default, ..Default::default() };
+        let options =
+            ParameterOptions { init, default: default.map(Into::into), ..Default::default() };
         builder.parameter(name, dtype_of(name), &dims(&[2]), options);
     }
     Session::builder(&builder.finish()).target(Target::host())

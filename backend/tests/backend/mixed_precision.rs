@@ -75,7 +75,7 @@ fn progress(dtype: DType) -> f64 {
             name,
             dtype,
             &dims(&shape),
-            ParameterOptions { default, ..starting_at(0.0) },
+            ParameterOptions { default: default.map(Into::into), ..starting_at(0.0) },
         )
     };
     let hidden = x.cast(dtype).matmul(weight("hidden", [32, 64])).relu();

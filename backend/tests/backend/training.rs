@@ -133,7 +133,7 @@ fn ten_steps_of_a_tuned_adamw_with_a_frozen_layer_match_pytorch() {
 fn scaling(dtype: DType) -> Graph {
     let builder = Builder::new();
     let [w, _] = ["w", "spare"].map(|name| {
-        let default = Some(tensor(dtype, &[2], || 1.0));
+        let default = Some(tensor(dtype, &[2], || 1.0).into());
         builder.parameter(
             name,
             dtype,

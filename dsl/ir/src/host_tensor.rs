@@ -110,6 +110,10 @@ impl HostTensor {
         &self.bytes
     }
 
+    pub(crate) fn into_bytes(self) -> Bytes {
+        self.bytes
+    }
+
     /// The element at a row-major position of an `i64` tensor.
     pub(crate) fn integer_at(&self, index: usize) -> Option<i64> {
         self.bytes.chunks_exact(size_of::<i64>()).nth(index).map(bytemuck::pod_read_unaligned)

@@ -1,6 +1,6 @@
 //! A graph that passed validation: only primitives, and every shape a number.
 
-use crate::{DType, Extent, HostTensor, Origin, OriginId, TensorInfo, primitive::Primitive};
+use crate::{DType, Extent, LazyTensor, Origin, OriginId, TensorInfo, primitive::Primitive};
 use std::{collections::HashMap, ops::Index};
 
 /// Identifies a node, and the one tensor that it gives, in its graph.
@@ -56,7 +56,7 @@ pub struct Parameter {
     /// What a seeded session fills it with.
     pub init: Init,
     /// Its value unless the session is given another, as for the weights of an imported model.
-    pub default: Option<HostTensor>,
+    pub default: Option<LazyTensor>,
 }
 
 /// How a seeded session fills a parameter that it was not given.

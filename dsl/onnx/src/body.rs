@@ -6,6 +6,7 @@ use std::{
     collections::{BinaryHeap, HashMap},
     sync::Arc,
 };
+use tilewright_ir::LazyTensor;
 
 /// Identifies a tensor in a model and all its subgraphs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -16,7 +17,7 @@ pub(crate) struct TensorId(pub(crate) usize);
 pub(crate) struct Body {
     /// Without those that are initializers.
     pub(crate) inputs: Vec<TensorId>,
-    pub(crate) initializers: Vec<(TensorId, Stored)>,
+    pub(crate) initializers: Vec<(TensorId, Stored<LazyTensor>)>,
     /// Each comes after those whose outputs it reads.
     pub(crate) steps: Vec<Step>,
     pub(crate) outputs: Vec<TensorId>,

@@ -1,7 +1,7 @@
 //! Why a model cannot be read, imported or exported.
 
 use std::{fmt, io, path::PathBuf};
-use tilewright_ir::{Printable, printable_lines};
+use tilewright_ir::{Printable, file::ReadError, printable_lines};
 
 /// Why a model or tensor cannot be read, imported or exported.
 ///
@@ -18,6 +18,13 @@ pub enum Error {
         path: PathBuf,
         /// What the system said.
         cause: io::Error,
+    },
+    /// A file of the model was written to after the model was opened, and before it was read.
+    #[error("{} has changed since it was opened; open the model again", Printable(path.display()))]
+    #[non_exhaustive]
+    FileChanged {
+        /// The file.
+        path: PathBuf,
     },
     /// The input is empty, or a name, shape or value does not fit the model.
     #[error("{}", Printable(cause))]
@@ -73,6 +80,18 @@ pub enum Error {
         /// What is wrong and where, in words.
         cause: String,
     },
+}
+
+impl Error {
+    pub(crate) fn unread(error: ReadError) -> Self {
+        match error {
+            ReadError::Changed(path) => Self::FileChanged { path },
+            ReadError::Io(path, cause) => Self::Io { path, cause },
+            ReadError::Memory(path, _) => {
+                Self::Io { path, cause: io::ErrorKind::OutOfMemory.into() }
+            }
+        }
+    }
 }
 
 /// The message, so that an error returned from `main` or unwrapped is readable.

@@ -1,11 +1,11 @@
 //! Tensor data in files beside the model.
 
-use crate::{Error, file, proto::TensorProto};
-use bytes::Bytes;
+use crate::{Error, proto::TensorProto};
 use std::{
     collections::{BTreeSet, HashMap},
     path::{self, Component, Path, PathBuf},
 };
+use tilewright_ir::file::{Contents, ReadError};
 
 /// The files that a model may read.
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub(crate) struct ExternalFiles {
     model: Option<PathBuf>,
     /// Those that the model names, whether or not their tensors can be used.
     locations: BTreeSet<String>,
-    mapped: HashMap<String, Bytes>,
+    opened: HashMap<String, Contents>,
 }
 
 impl ExternalFiles {
@@ -35,7 +35,7 @@ impl ExternalFiles {
     }
 
     /// The data of a tensor whose shape needs `size` bytes.
-    pub(crate) fn read(&mut self, tensor: &TensorProto, size: usize) -> Result<Bytes, Error> {
+    pub(crate) fn data(&mut self, tensor: &TensorProto, size: usize) -> Result<Contents, Error> {
         let entry = |key| tensor.external_data.iter().find(|entry| entry.key == key);
         let location = entry("location").map_or("", |entry| &entry.value);
         let number = |key, default: usize| {
@@ -63,15 +63,18 @@ impl ExternalFiles {
         })
     }
 
-    fn file(&mut self, location: &str) -> Result<Bytes, String> {
-        if let Some(file) = self.mapped.get(location) {
+    fn file(&mut self, location: &str) -> Result<Contents, String> {
+        if let Some(file) = self.opened.get(location) {
             return Ok(file.clone());
         }
         let model = self.model.as_deref().ok_or("only a model opened from a file can have any")?;
         let path = within_folder(model, Path::new(location)).map_err(|error| error.to_string())?;
         let path = path.ok_or("it lies outside the model's folder")?;
-        let file = file::map(&path).map_err(|error| error.to_string())?;
-        self.mapped.insert(location.to_owned(), file.clone());
+        let file = Contents::open(&path).map_err(|error| match error {
+            ReadError::Io(_, cause) => cause.to_string(),
+            other => other.to_string(),
+        })?;
+        self.opened.insert(location.to_owned(), file.clone());
         Ok(file)
     }
 }

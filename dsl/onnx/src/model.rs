@@ -4,7 +4,6 @@ use crate::{
     Error, Port,
     body::{Body, TensorId},
     external::ExternalFiles,
-    file,
     import::{self, Source},
     proto::{Message, ModelProto},
     resolve::resolve,
@@ -17,9 +16,10 @@ use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
-use tilewright_ir::{Extent, Graph, HostTensor};
+use tilewright_ir::{Extent, Graph, HostTensor, LazyTensor, file::Contents};
 
 const TEXT_EXTENSIONS: [&str; 4] = ["txtpb", "textproto", "prototxt", "pbtxt"];
+const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
 /// An ONNX model that has been read. Cloning does not copy its weights.
 ///
@@ -41,7 +41,7 @@ pub struct Model {
     outputs: Vec<Port>,
     /// Every listed input, with or without an initializer or a value.
     declared: HashMap<String, Port>,
-    values: HashMap<TensorId, HostTensor>,
+    values: HashMap<TensorId, LazyTensor>,
 }
 
 struct Structure {
@@ -58,16 +58,18 @@ impl Model {
     /// Reads a binary model, or protobuf text if the name ends in `.txtpb`, `.textproto`,
     /// `.prototxt` or `.pbtxt`. External data must lie within the model's folder.
     ///
-    /// The files are mapped, not copied: do not write into them while the model, its graph or a
-    /// session of it exists. Replacing them by renaming is fine.
+    /// Weights stay in their files until a session is built, which fails if a file has been written
+    /// to by then. A built session owns its numbers.
     ///
     /// # Errors
-    /// [`Error::Io`], [`Error::ExternalData`], and those of [`from_bytes`](Self::from_bytes).
+    /// [`Error::Io`], [`Error::FileChanged`], [`Error::ExternalData`], and those of
+    /// [`from_bytes`](Self::from_bytes).
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let data = file::map(path).map_err(file::at(path))?;
+        let data = Contents::open(path).map_err(Error::unread)?;
         let extension = path.extension().unwrap_or_default();
         let proto = if TEXT_EXTENSIONS.iter().any(|text| extension.eq_ignore_ascii_case(text)) {
+            let data = data.read().map_err(Error::unread)?;
             let text = str::from_utf8(&data);
             parse(text.map_err(|cause| Error::Parse {
                 cause: format!("save the text as UTF-8: {cause}"),
@@ -85,7 +87,7 @@ impl Model {
     /// [`Error::TooLarge`], [`Error::ExternalData`] if it has any, or [`Error::Unsupported`] if a
     /// function takes a subgraph.
     pub fn from_bytes(data: impl AsRef<[u8]> + Send + 'static) -> Result<Self, Error> {
-        Self::new(&decode(Bytes::from_owner(data))?, ExternalFiles::default())
+        Self::new(&decode(Bytes::from_owner(data).into())?, ExternalFiles::default())
     }
 
     /// Reads a model in protobuf's text format.
@@ -170,7 +172,7 @@ impl Model {
         }
         self.fit(&port, value.shape())?;
         self.inputs.retain(|input| input.name != name);
-        self.values.insert(id, value);
+        self.values.insert(id, value.into());
         Ok(())
     }
 
@@ -247,6 +249,7 @@ impl Model {
     /// # Errors
     /// [`Error::Unsupported`] with every node that cannot be imported, [`Error::TooLarge`] if its
     /// loops unroll too far, or [`Error::Malformed`] if an output is not of its declared type.
+    /// [`Error::FileChanged`] or [`Error::Io`] if a constant cannot be read.
     pub fn graph(&self) -> Result<Graph, Error> {
         let Structure { body, names, must_be_constant, .. } = &*self.structure;
         let Self { inputs, outputs, values, .. } = self;
@@ -265,8 +268,9 @@ fn fixed(shape: &[usize]) -> Vec<Extent> {
     shape.iter().copied().map(Extent::Fixed).collect()
 }
 
-fn decode(data: Bytes) -> Result<ModelProto, Error> {
-    refuse_placeholder(&data)?;
+fn decode(data: Contents) -> Result<ModelProto, Error> {
+    let start = data.slice(0..data.len().min(LFS_POINTER.len()));
+    refuse_placeholder(&start.read().map_err(Error::unread)?)?;
     ModelProto::from_bytes(data)
 }
 
@@ -279,7 +283,7 @@ fn parse(text: &str) -> Result<ModelProto, Error> {
 fn refuse_placeholder(data: &[u8]) -> Result<(), Error> {
     if data.is_empty() {
         Err(Error::InvalidArgument { cause: "the model is empty".into() })
-    } else if data.starts_with(b"version https://git-lfs") {
+    } else if data.starts_with(LFS_POINTER) {
         Err(Error::Parse {
             cause: "this is a Git LFS pointer; fetch the model with `git lfs pull`".into(),
         })

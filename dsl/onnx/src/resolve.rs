@@ -125,11 +125,11 @@ impl Resolver<'_> {
         let mut scope = Scope { tensors: HashMap::new(), outer };
         let mut initializers = Vec::new();
         for tensor in &graph.initializer {
-            let stored = self.tensors.dense(tensor)?;
+            let stored = self.tensors.lazy(tensor)?;
             initializers.push((self.define(&tensor.name, &mut scope, frame)?, stored));
         }
         for tensor in &graph.sparse_initializer {
-            let stored = self.tensors.sparse(tensor)?;
+            let stored = self.tensors.sparse(tensor)?.map(Into::into);
             let name = tensor.values.as_ref().map_or("", |values| &values.name);
             initializers.push((self.define(name, &mut scope, frame)?, stored));
         }

@@ -9,7 +9,7 @@ use crate::{
 };
 use bytes::Bytes;
 use std::path::Path;
-use tilewright_ir::{DType, HostTensor};
+use tilewright_ir::{DType, HostTensor, LazyTensor};
 
 /// Reads a `TensorProto` file, such as the `input_0.pb` of a test folder.
 ///
@@ -18,7 +18,8 @@ use tilewright_ir::{DType, HostTensor};
 /// [`Error::ExternalData`], or [`Error::Unsupported`] for an element type that tilewright lacks.
 pub fn read_tensor(path: impl AsRef<Path>) -> Result<HostTensor, Error> {
     let path = path.as_ref();
-    let proto = TensorProto::from_bytes(std::fs::read(path).map_err(file::at(path))?.into())?;
+    let data = Bytes::from(std::fs::read(path).map_err(file::at(path))?);
+    let proto = TensorProto::from_bytes(data.into())?;
     if proto.data_type.is_none() {
         return Err(Error::Parse { cause: format!("{} holds no tensor", path.display()) });
     }
@@ -53,7 +54,7 @@ pub(crate) fn to_proto(name: &str, tensor: &HostTensor) -> TensorProto {
         name: name.to_owned(),
         dims: tensor.shape().iter().map(|&len| len as i64).collect(),
         data_type: Some(dtype::to_onnx(tensor.dtype())),
-        raw_data: Some(Bytes::from_owner(Data(tensor.clone()))),
+        raw_data: Some(Bytes::from_owner(Data(tensor.clone())).into()),
         ..TensorProto::default()
     }
 }
@@ -63,7 +64,7 @@ pub(crate) fn vector<E: tilewright_ir::Element>(values: Vec<E>) -> HostTensor {
 }
 
 /// A tensor, or the words that refuse its element type. Only using it is an error.
-pub(crate) type Stored = Result<HostTensor, String>;
+pub(crate) type Stored<T = HostTensor> = Result<T, String>;
 
 /// Reads the tensors of one file.
 pub(crate) struct TensorReader {
@@ -77,6 +78,14 @@ impl TensorReader {
     }
 
     pub(crate) fn dense(&mut self, proto: &TensorProto) -> Result<Stored, Error> {
+        match self.lazy(proto)? {
+            Ok(tensor) => tensor.read().map(Ok).map_err(Error::unread),
+            Err(cause) => Ok(Err(cause)),
+        }
+    }
+
+    /// As [`dense`](Self::dense), but raw and external data stay in their files.
+    pub(crate) fn lazy(&mut self, proto: &TensorProto) -> Result<Stored<LazyTensor>, Error> {
         self.files.note(proto);
         let dtype = match dtype::from_onnx(proto.data_type.unwrap_or_default()) {
             Ok(dtype) => dtype,
@@ -85,12 +94,12 @@ impl TensorReader {
         let (shape, size) = measure(&proto.name, &proto.dims, dtype)?;
         let data = match &proto.raw_data {
             _ if proto.data_location == Some(DataLocation::EXTERNAL) => {
-                self.files.read(proto, size)?
+                self.files.data(proto, size)?
             }
             Some(raw) if !raw.is_empty() => raw.clone(),
-            _ => listed_data(proto, dtype).into(),
+            _ => Bytes::from(listed_data(proto, dtype)).into(),
         };
-        let tensor = HostTensor::from_bytes(dtype, shape, data);
+        let tensor = LazyTensor::new(dtype, shape, data);
         tensor.map(Ok).map_err(|cause| malformed(&proto.name, &cause.to_string()))
     }
 

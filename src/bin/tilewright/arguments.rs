@@ -107,7 +107,7 @@ pub struct Run {
     /// Read DIR/input_0.pb, DIR/input_1.pb and so on, in the order of the model's inputs
     #[arg(long, value_name = "DIR")]
     pub data: Option<PathBuf>,
-    /// Write DIR/output_0.npy and so on, in place of a summary
+    /// Write DIR/output_0.npy and so on, in place of a summary, and remove an earlier run's
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// The format of the files under --out

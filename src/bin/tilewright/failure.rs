@@ -26,7 +26,7 @@ impl Failure {
     /// Names the file, unless the error does.
     pub fn in_onnx_file(path: &Path, error: onnx::Error) -> Self {
         match error {
-            onnx::Error::Io { .. } => error.into(),
+            onnx::Error::Io { .. } | onnx::Error::FileChanged { .. } => error.into(),
             _ => Self::in_file(path, error),
         }
     }

@@ -46,7 +46,7 @@ enum Storage {
     Absent {
         wanted: bool,
     },
-    /// The user's own bytes, which may be a mapped file.
+    /// The bytes that the session was loaded with.
     Shared(HostTensor),
     Owned(Buffer),
 }

@@ -46,7 +46,7 @@ impl Value<'_> {
             Err(EvaluateError::Operator { origin, cause }) => {
                 Err(ValidationError::one(DiagnosticKind::Value, origin, cause.to_string()))
             }
-            Err(EvaluateError::Given(_)) => unreachable!("no input or parameter is needed"),
+            Err(_) => unreachable!("no input or parameter is needed"),
         }
     }
 }

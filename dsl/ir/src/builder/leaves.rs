@@ -2,7 +2,7 @@
 
 use super::{Builder, Built, Dim, Value};
 use crate::{
-    DType, DiagnosticKind, Failure, HostTensor, Init, STATE_PREFIX,
+    DType, DiagnosticKind, Failure, HostTensor, Init, LazyTensor, STATE_PREFIX,
     op::{Check, Op},
     primitive::{CompareOp, Primitive},
     valid::{Parameter, Port, Update},
@@ -16,7 +16,7 @@ pub struct ParameterOptions {
     /// What a seeded session fills it with.
     pub init: Init,
     /// Its value unless the session is given another.
-    pub default: Option<HostTensor>,
+    pub default: Option<LazyTensor>,
 }
 
 fn taken(name: &str) -> Failure {

@@ -22,6 +22,9 @@ pub enum EvaluateError {
     /// An input or parameter was not given, or has the wrong type or shape.
     #[error("`{}` is missing, or has the wrong type or shape", crate::Printable(.0))]
     Given(String),
+    /// The default of a parameter cannot be read, for this reason.
+    #[error("{0}")]
+    Default(String),
     /// An operator met values that it cannot take.
     #[error("{}: {}: {cause}", origin.place, origin.operator)]
     Operator {
@@ -57,10 +60,12 @@ pub fn evaluate_nodes(
 
     let mut values: Vec<Option<HostTensor>> = vec![None; readers.len()];
     let inputs = graph.inputs().iter().map(|port| (&port.name, port.node, None));
-    let parameters = graph.parameters().iter().map(|p| (&p.name, p.node, p.default.clone()));
+    let parameters = graph.parameters().iter().map(|p| (&p.name, p.node, p.default.as_ref()));
     for (name, id, default) in inputs.chain(parameters).filter(|leaf| readers[leaf.1.index()] > 0) {
         let fits = |t: &HostTensor| t.dtype() == graph[id].dtype && t.shape() == graph[id].shape;
-        let value = given(name).or(default).filter(fits);
+        let value =
+            given(name).map(Ok).or_else(|| default.map(crate::LazyTensor::read)).transpose();
+        let value = value.map_err(|error| EvaluateError::Default(error.to_string()))?.filter(fits);
         values[id.index()] = Some(value.ok_or_else(|| EvaluateError::Given(name.clone()))?);
     }
 

@@ -1,13 +1,18 @@
-//! Writing files, for the crates that know their formats.
+//! Reading and writing files, for the crates that know their formats.
 
 mod claim;
+mod contents;
 mod destination;
 mod drafts;
 mod identity;
+mod snapshot;
 
+pub use contents::Contents;
+pub(crate) use contents::zeroed;
 pub use destination::Destination;
 pub use drafts::Drafts;
 pub use identity::FileId;
+pub use snapshot::ReadError;
 
 use std::{io, path::Path};
 
@@ -15,14 +20,6 @@ use std::{io, path::Path};
 ///
 /// # Errors
 /// Those of [`Destination::of`], and of the system.
-pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    replace_with_parts(path, &[contents])
-}
-
-/// As [`replace`], for contents that are too large to be joined in memory first.
-///
-/// # Errors
-/// Those of [`replace`].
 pub fn replace_with_parts(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     let mut drafts = Drafts::default();
     drafts.add(&Destination::of(path)?, parts)?;

@@ -37,7 +37,7 @@ const MAX_BYTES: usize = i32::MAX as usize;
 /// # Errors
 /// [`Error::Export`] if the graph has a mistake, a parameter has no fitting value, no input or
 /// parameter determines a symbol, or the stride of a window is symbolic. [`Error::TooLarge`] if
-/// the model would pass 2 GiB.
+/// the model would pass 2 GiB. [`Error::FileChanged`] or [`Error::Io`] if a default cannot be read.
 pub fn export(
     graph: &Graph,
     parameters: impl FnMut(&str) -> Option<HostTensor>,
@@ -87,7 +87,8 @@ fn translate(
     let mut unfit = Vec::new();
     for Parameter { name, node, default, .. } in &parts.parameters {
         let info = parts.info(name, *node);
-        match parameters(name).or_else(|| default.clone()) {
+        let default = || default.as_ref().map(|it| it.read().map_err(Error::unread));
+        match parameters(name).map(Ok).or_else(default).transpose()? {
             Some(value) if fits(&value, &info) => {
                 wires[node.index()] = Some(writer.initializer(name, &value))
             }

@@ -32,7 +32,7 @@ fn call<'g>(
     for (id, stored) in &body.initializers {
         // The turns of a loop share them.
         if !matches!(importer.operand(*id), Ok(Some(_))) {
-            importer.add_constant(*id, stored.as_ref());
+            importer.add_constant(*id, stored.as_ref())?;
         }
     }
     let refusals = importer.refusals();

@@ -9,7 +9,7 @@ use crate::{
 };
 use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc};
 use tilewright_ir::{
-    Builder, Dim, EAGER_FOLD_ELEMENTS, HostTensor, Origin, ParameterOptions, Place, Value,
+    Builder, Dim, EAGER_FOLD_ELEMENTS, LazyTensor, Origin, ParameterOptions, Place, Value,
     origin_at,
 };
 
@@ -90,10 +90,14 @@ impl<'a, 'g> Importer<'a, 'g> {
     }
 
     /// Adds an initializer of the main graph: a parameter, unless it is a scalar or like a shape.
-    pub(super) fn add_weight(&mut self, id: TensorId, stored: Result<&HostTensor, &String>) {
-        let is_weight = |tensor: &&HostTensor| {
+    pub(super) fn add_weight(
+        &mut self,
+        id: TensorId,
+        stored: Result<&LazyTensor, &String>,
+    ) -> Result<(), Error> {
+        let is_weight = |tensor: &&LazyTensor| {
             let most = if tensor.dtype().is_float() { 1 } else { SHAPE_ELEMENTS };
-            tensor.len() > most && !self.must_be_constant.contains(&id)
+            tensor.elements() > most && !self.must_be_constant.contains(&id)
         };
         let Some(tensor) = stored.ok().filter(is_weight) else {
             return self.add_constant(id, stored);
@@ -109,18 +113,25 @@ impl<'a, 'g> Importer<'a, 'g> {
             Ok(builder.parameter(name, tensor.dtype(), &shape, options))
         });
         self.set(id, Some(value.into()), Some(id));
+        Ok(())
     }
 
-    pub(super) fn add_constant(&mut self, id: TensorId, stored: Result<&HostTensor, &String>) {
+    pub(super) fn add_constant(
+        &mut self,
+        id: TensorId,
+        stored: Result<&LazyTensor, &String>,
+    ) -> Result<(), Error> {
         let (builder, name) = (self.builder, self.names[id.0].as_str());
         match stored {
             Ok(tensor) => {
-                let origin = origin("initializer", name);
+                let (origin, tensor) =
+                    (origin("initializer", name), tensor.read().map_err(Error::unread)?);
                 let value = builder.operator_at(origin, &[], || Ok(builder.constant(tensor)));
                 self.set(id, Some(value.into()), None);
             }
             Err(cause) => self.slots[id.0].operand = Err(format!("`{name}`: {cause}")),
         }
+        Ok(())
     }
 
     /// The operator and operands of a step, unless it or something before it is refused.

@@ -12,7 +12,7 @@ use crate::{
 pub(crate) use constants::must_be_constant;
 use importer::{Importer, origin};
 use std::collections::{HashMap, HashSet};
-use tilewright_ir::{Builder, Dim, Extent, Graph, HostTensor, Place};
+use tilewright_ir::{Builder, Dim, Extent, Graph, LazyTensor, Place};
 
 /// A model, and what the user has fixed in it.
 pub(crate) struct Source<'a> {
@@ -22,7 +22,7 @@ pub(crate) struct Source<'a> {
     /// Those of the body's inputs that are not in `values`, in order.
     pub(crate) inputs: &'a [Port],
     pub(crate) outputs: &'a [Port],
-    pub(crate) values: &'a HashMap<TensorId, HostTensor>,
+    pub(crate) values: &'a HashMap<TensorId, LazyTensor>,
 }
 
 pub(crate) fn graph(source: &Source) -> Result<Graph, Error> {
@@ -31,12 +31,12 @@ pub(crate) fn graph(source: &Source) -> Result<Graph, Error> {
     let mut ports = source.inputs.iter();
     for &id in &body.inputs {
         match source.values.get(&id) {
-            Some(value) => importer.add_weight(id, Ok(value)),
+            Some(value) => importer.add_weight(id, Ok(value))?,
             None => add_input(&mut importer, id, ports.next().expect("an open input has a port")),
         }
     }
     for (id, stored) in &body.initializers {
-        importer.add_weight(*id, source.values.get(id).map_or(stored.as_ref(), Ok));
+        importer.add_weight(*id, source.values.get(id).map_or(stored.as_ref(), Ok))?;
     }
     add_steps(&mut importer, body)?;
 

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::Error;
 use bytes::Bytes;
+use tilewright_ir::file::Contents;
 
 /// One value of a field. Reading merges into a message, and replaces anything else.
 pub(crate) trait Item: Default {
@@ -49,8 +50,8 @@ pub(crate) trait Message: Default {
     fn parse_field(&mut self, parser: &mut Parser) -> Result<(), Error>;
     fn to_bytes(&self) -> Vec<u8>;
 
-    /// Byte strings share the memory of `data`.
-    fn from_bytes(data: Bytes) -> Result<Self, Error> {
+    /// The raw data of tensors is not read, and stays a part of `data`.
+    fn from_bytes(data: Contents) -> Result<Self, Error> {
         let (mut message, mut decoder) = (Self::default(), Decoder::new(data));
         while decoder.has_more() {
             message.decode_field(&mut decoder)?;
@@ -193,9 +194,20 @@ numbers!(i32, i64, u64; f32: Fixed32, f64: Fixed64);
 item!(
     Bytes,
     Delimited,
-    |decoder| decoder.guard.count().and_then(|()| decoder.bytes())?,
+    |decoder| {
+        decoder.guard.count()?;
+        Self::copy_from_slice(decoder.bytes()?)
+    },
     |parser| parser.guard.count().and_then(|()| parser.quoted())?.into(),
     |value, out| write_bytes(value, out)
+);
+
+item!(
+    Contents,
+    Delimited,
+    |decoder| decoder.guard.count().and_then(|()| decoder.contents())?,
+    |parser| Bytes::from(parser.guard.count().and_then(|()| parser.quoted())?).into(),
+    |value, out| write_bytes(&value.read().expect("what is exported is in memory"), out)
 );
 
 item!(

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::Error;
 use bytes::Bytes;
+use tilewright_ir::file::Contents;
 
 /// Declares messages. The binary format skips any other field; the text format only those
 /// after `skips`, so that a misspelt name is an error.
@@ -114,7 +115,7 @@ messages! {
         5 int32_data: Vec<i32>,
         7 int64_data: Vec<i64>,
         8 name: String,
-        9 raw_data: Option<Bytes>,
+        9 raw_data: Option<Contents>,
         10 double_data: Vec<f64>,
         11 uint64_data: Vec<u64>,
         13 external_data: Vec<StringStringEntryProto>,

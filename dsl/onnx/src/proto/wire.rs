@@ -3,6 +3,11 @@
 use super::guard::Guard;
 use crate::Error;
 use bytes::Bytes;
+use std::ops::Range;
+use tilewright_ir::file::Contents;
+
+/// How much is read at a time. The data of tensors is skipped, so more would be wasted on it.
+const WINDOW_BYTES: usize = 1 << 14;
 
 /// How a value is laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +19,10 @@ pub(crate) enum Layout {
 }
 
 pub(crate) struct Decoder {
-    data: Bytes,
+    data: Contents,
+    /// The part of the data that was read last, and where it starts.
+    window: Bytes,
+    window_start: usize,
     position: usize,
     /// Where the innermost delimited value ends.
     end: usize,
@@ -22,8 +30,9 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn new(data: Bytes) -> Self {
-        Self { position: 0, end: data.len(), data, guard: Guard::default() }
+    pub(super) fn new(data: Contents) -> Self {
+        let (window, guard) = (Bytes::new(), Guard::default());
+        Self { position: 0, end: data.len(), data, window, window_start: 0, guard }
     }
 
     pub(super) fn error(&self, cause: &str) -> Error {
@@ -41,9 +50,32 @@ impl Decoder {
         end.ok_or_else(|| self.error("the data ends early: it is cut short, or is not ONNX"))
     }
 
+    /// Moves past the next `len` bytes, and gives where they are.
+    fn advance(&mut self, len: u64) -> Result<Range<usize>, Error> {
+        let range = self.position..self.end_of(len)?;
+        self.position = range.end;
+        Ok(range)
+    }
+
+    #[inline]
+    fn take(&mut self, len: u64) -> Result<&[u8], Error> {
+        let range = self.advance(len)?;
+        if range.end > self.window_start + self.window.len() {
+            self.move_window(&range)?;
+        }
+        Ok(&self.window[range.start - self.window_start..range.end - self.window_start])
+    }
+
+    #[cold]
+    fn move_window(&mut self, over: &Range<usize>) -> Result<(), Error> {
+        let end = over.start.saturating_add(WINDOW_BYTES).clamp(over.end, self.data.len());
+        self.window = self.data.slice(over.start..end).read().map_err(Error::unread)?;
+        self.window_start = over.start;
+        Ok(())
+    }
+
     pub(super) fn fixed<const N: usize>(&mut self) -> Result<[u8; N], Error> {
-        self.position = self.end_of(N as u64)?;
-        Ok(*self.data[..self.position].last_chunk().expect("the position moved by N"))
+        Ok(self.take(N as u64)?.try_into().expect("it took N bytes"))
     }
 
     pub(super) fn varint(&mut self) -> Result<u64, Error> {
@@ -68,11 +100,15 @@ impl Decoder {
         }
     }
 
-    pub(super) fn bytes(&mut self) -> Result<Bytes, Error> {
+    pub(super) fn bytes(&mut self) -> Result<&[u8], Error> {
         let len = self.varint()?;
-        let range = self.position..self.end_of(len)?;
-        self.position = range.end;
-        Ok(self.data.slice(range))
+        self.take(len)
+    }
+
+    /// As [`bytes`](Self::bytes), without reading them.
+    pub(super) fn contents(&mut self) -> Result<Contents, Error> {
+        let len = self.varint()?;
+        self.advance(len).map(|range| self.data.slice(range))
     }
 
     /// Calls `read` until a delimited value is used up.
@@ -93,7 +129,7 @@ impl Decoder {
         match layout {
             Layout::Varint => self.varint().map(drop),
             Layout::Fixed64 => self.fixed::<8>().map(drop),
-            Layout::Delimited => self.bytes().map(drop),
+            Layout::Delimited => self.contents().map(drop),
             Layout::Fixed32 => self.fixed::<4>().map(drop),
         }
     }

@@ -249,8 +249,10 @@ fn convolutions_and_pools() {
             slidings.iter().flat_map(pools).collect()
         });
         round_trip(&format!("convolutions-{dtype}"), |x| {
-            let options =
-                ParameterOptions { default: Some(ramp(&[2, 1, 3])), ..ParameterOptions::default() };
+            let options = ParameterOptions {
+                default: Some(ramp(&[2, 1, 3]).into()),
+                ..ParameterOptions::default()
+            };
             let weight =
                 x.builder().parameter("w", DType::F32, &[2.into(), 1.into(), 3.into()], options);
             let (a, weight, two) = (whole(x, dtype), weight.cast(dtype), Dim::fixed(2));
