@@ -1,8 +1,9 @@
 //! What the programs that run pretrained models share: their options, and the models' files.
 
-use crate::download;
+use crate::download::{self, Settings};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::{
+    env,
     fmt::Display,
     io::{self, ErrorKind, Write},
     path::PathBuf,
@@ -46,8 +47,9 @@ impl Options {
 
     fn file(&self, repository: &str, name: &str) -> Result<PathBuf> {
         let Some(folder) = &self.weights else {
-            return download::cached(repository, name).with_context(|| {
-                format!("cannot download {name} of {repository} (--weights reads a folder instead)")
+            let settings = Settings::read(|variable| env::var(variable).ok())?;
+            return download::cached(&settings, repository, name).with_context(|| {
+                format!("cannot get {name} of {repository} (--weights reads a folder instead)")
             });
         };
         ensure!(folder.is_dir(), "--weights: {} is not a folder", folder.display());
