@@ -1,5 +1,6 @@
 //! Aligned memory, and each thread's reusable scratch.
 
+use crate::size::volume;
 use bytemuck::Pod;
 use std::cell::RefCell;
 use std::fmt;
@@ -131,7 +132,7 @@ pub(crate) struct Scratch<T> {
 fn borrow(bytes: usize) -> Buffer {
     let spare = SPARE.with_borrow_mut(Vec::pop).filter(|buffer| buffer.len >= bytes);
     spare.unwrap_or_else(|| {
-        Buffer::zeroed(bytes.next_power_of_two().min(MAX_SPARE_BYTES).max(bytes))
+        Buffer::zeroed(bytes.min(MAX_SPARE_BYTES).next_power_of_two().max(bytes))
     })
 }
 
@@ -143,7 +144,7 @@ fn give_back(buffer: Buffer) {
 
 impl<T: Pod> Scratch<T> {
     pub fn new(len: usize) -> Self {
-        Self { buffer: borrow(len * size_of::<T>()), len, element: PhantomData }
+        Self { buffer: borrow(volume([len, size_of::<T>()])), len, element: PhantomData }
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {

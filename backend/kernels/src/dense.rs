@@ -5,6 +5,7 @@ use crate::convert::convert;
 use crate::movement::copy;
 use crate::number::Number;
 use crate::ops::Type;
+use crate::size::volume;
 use crate::threads::Threads;
 use crate::view::View;
 use std::ops::Deref;
@@ -36,7 +37,7 @@ impl<'a> Widened<'a> {
     pub fn new(x: &'a View<'a>, threads: Threads) -> Self {
         let wide = x.ty().wide();
         let converted = (x.ty() != wide).then(|| {
-            let mut bytes = Scratch::new(x.layout().len() * wide.size());
+            let mut bytes = Scratch::new(volume([x.layout().len(), wide.size()]));
             read_as(x, wide, &mut bytes, threads);
             bytes
         });
@@ -54,7 +55,7 @@ impl<'a> Widened<'a> {
 /// The bytes of `x`'s elements.
 pub(crate) fn dense_bytes<'a>(x: &View<'a>, threads: Threads) -> Dense<'a, u8> {
     x.as_slice().map(Dense::Borrowed).unwrap_or_else(|| {
-        let mut bytes = Scratch::new(x.layout().len() * x.ty().size());
+        let mut bytes = Scratch::new(volume([x.layout().len(), x.ty().size()]));
         copy(x, &mut bytes, threads);
         Dense::Copied(bytes)
     })
@@ -62,7 +63,7 @@ pub(crate) fn dense_bytes<'a>(x: &View<'a>, threads: Threads) -> Dense<'a, u8> {
 
 /// The bytes of `x`'s elements, to keep.
 pub(crate) fn collect(x: &View, threads: Threads) -> Buffer {
-    let mut elements = Buffer::zeroed(x.layout().len() * x.ty().size());
+    let mut elements = Buffer::zeroed(volume([x.layout().len(), x.ty().size()]));
     copy(x, &mut elements, threads);
     elements
 }

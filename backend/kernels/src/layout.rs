@@ -1,5 +1,6 @@
 //! Where the elements of a strided block lie.
 
+use crate::size::volume;
 use std::fmt;
 
 /// The most axes that a block can have.
@@ -61,7 +62,7 @@ impl Layout {
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.shape().iter().fold(1, |count, &len| count.saturating_mul(len))
+        volume(self.shape().iter().copied())
     }
 
     /// Whether an axis has length zero.

@@ -6,6 +6,7 @@ use crate::number::{Number, with_number};
 use crate::ops::{ReduceOp, Type};
 use crate::reduce::{combine_into, reduce};
 use crate::simd::{Lanes, with_lanes};
+use crate::size::volume;
 use crate::slide::Slide;
 use crate::stencil::{Fold, Stencil};
 use crate::threads::Threads;
@@ -20,7 +21,7 @@ const BATCH: usize = 4096;
 pub fn pool(op: ReduceOp, x: &View, windows: &[Window], out: &mut [u8], threads: Threads) {
     let (ty, spatial) = (x.ty(), &x.shape()[2..]);
     let geometry = Geometry::new(spatial, windows);
-    check_output(out, ty, x.shape()[0] * x.shape()[1] * geometry.outputs());
+    check_output(out, ty, volume([x.shape()[0], x.shape()[1], geometry.outputs()]));
     if out.is_empty() {
         return;
     }
@@ -47,13 +48,13 @@ pub fn pool_channels_last(
 ) {
     assert_eq!(x.ty(), Type::F32);
     let (geometry, channels) = (Geometry::new(&x.shape()[2..], windows), x.shape()[1]);
-    check_output(out, Type::F32, x.shape()[0] * channels * geometry.outputs());
+    check_output(out, Type::F32, volume([x.shape()[0], channels, geometry.outputs()]));
     if out.is_empty() {
         return;
     }
     let (x, out) = (channels_last(x, threads), typed_mut::<f32>(out));
     let stencil = Stencil::new(&x, channels, &geometry);
-    let taps = windows.iter().map(|window| window.size).fold(1, usize::saturating_mul);
+    let taps = geometry.taps();
     threads.rows(out, channels, out.len().saturating_mul(taps) / 4, &|first, out| {
         with_lanes!(V => stencil.run::<V>(&op, first, out));
     });

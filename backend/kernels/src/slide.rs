@@ -76,7 +76,8 @@ impl<'a> Slide<'a> {
         out: &mut [f32],
         next: impl Fn(V, usize, V) -> V,
     ) {
-        assert!(self.furthest_tap + self.places <= spread.len() && self.outputs == out.len());
+        let reach = self.furthest_tap.saturating_add(self.places);
+        assert!(reach <= spread.len() && self.outputs == out.len());
         for &segments in self.segments.as_chunks::<TOGETHER>().0 {
             // Whole vectors load quicker, and lanes beyond a segment do no harm where they exist.
             let room = spread.len() - self.furthest_tap;

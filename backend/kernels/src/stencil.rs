@@ -3,6 +3,7 @@
 
 use crate::buffer::Scratch;
 use crate::simd::{Lanes, unrolled};
+use crate::size::span;
 use crate::window::{Geometry, Sweep};
 use std::ops::Range;
 
@@ -70,7 +71,7 @@ impl<'a> Stencil<'a> {
             let x = match taps.last() {
                 Some([furthest, _]) => {
                     let corner = line * wide.input + wide.element(column, inside[2][0]);
-                    &self.x[corner * channels..][..(pixels - 1) * step + furthest + channels]
+                    &self.x[corner * channels..][..span(pixels, step, furthest + channels)]
                 }
                 None => &[],
             };

@@ -1,6 +1,7 @@
 //! Sharing a job among the threads of the current rayon pool.
 
 use crate::error::Error;
+use crate::size::part;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -53,7 +54,7 @@ impl Threads {
             busy.fetch_add(1, Ordering::Relaxed);
             let own = rayon_core::current_thread_index().unwrap_or(0);
             for share in (own..own + shares).map(|share| share % shares) {
-                let (start, end) = (share * tasks / shares, (share + 1) * tasks / shares);
+                let Range { start, end } = part(share, shares, tasks);
                 let claims =
                     std::iter::repeat_with(|| start + taken[share].fetch_add(1, Ordering::Relaxed));
                 claims.take_while(|&index| index < end).for_each(task);
@@ -73,7 +74,7 @@ impl Threads {
             threads => threads * PIECES_PER_THREAD,
         };
         let pieces = pieces.min(len);
-        self.each(pieces, work, &|piece| task(piece * len / pieces..(piece + 1) * len / pieces));
+        self.each(pieces, work, &|piece| task(part(piece, pieces, len)));
     }
 
     /// Splits `out` between rows of `row` elements, and passes each piece with its first row's

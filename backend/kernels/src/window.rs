@@ -3,6 +3,7 @@
 use crate::copy::CopyPlan;
 use crate::layout::Layout;
 use crate::movement::fill;
+use crate::size::{span, volume};
 use crate::threads::Threads;
 use crate::view::View;
 use std::ops::Range;
@@ -28,10 +29,20 @@ impl Window {
     const UNIT: Self = Self { size: 1, stride: 1, dilation: 1, before: 0, after: 0 };
 
     /// How many windows fit along an axis of `len` elements and its padding.
+    ///
+    /// # Panics
+    /// If a number that should be at least 1 is not, or if the window or the padded axis is longer
+    /// than `usize::MAX - 1`.
     pub fn output_len(&self, len: usize) -> usize {
-        let span = (self.size - 1) * self.dilation + 1;
-        let slack = (self.before + len + self.after).checked_sub(span);
-        slack.map_or(0, |slack| slack / self.stride + 1)
+        let &Self { size, stride, dilation, before, after } = self;
+        let covered = span(size, dilation, 1);
+        let padded = before.saturating_add(len).saturating_add(after);
+        // Every `Geometry` passes here, so no position along one of its axes overflows.
+        assert!(
+            size.min(stride).min(dilation) > 0 && covered.max(padded) < usize::MAX,
+            "{self:?} cannot slide along {len} elements"
+        );
+        padded.checked_sub(covered).map_or(0, |slack| slack / stride + 1)
     }
 }
 
@@ -120,6 +131,9 @@ impl Phased {
 ///
 /// [`spread`](Self::spread) lays each channel out so that a position of the window (a *tap*) is the
 /// same offset from every output's own place. Neighbouring outputs have neighbouring places.
+///
+/// A tap plus a place is less than [`channel_len`](Self::channel_len), unless that is too large to
+/// allocate.
 #[derive(Clone, Copy)]
 pub(crate) struct Geometry {
     /// Leading axes of length 1 are added to make three.
@@ -152,7 +166,7 @@ impl Geometry {
 
     #[inline(always)]
     fn product(&self, factor: impl Fn(&Phased) -> usize) -> usize {
-        self.axes.iter().map(factor).product()
+        volume(self.axes.iter().map(factor))
     }
 
     pub fn sweeps(&self) -> [Sweep; 3] {
@@ -174,7 +188,7 @@ impl Geometry {
 
     /// The number of elements in a spread channel.
     pub fn channel_len(&self) -> usize {
-        self.product(|axis| axis.phases * axis.len)
+        self.product(|axis| volume([axis.phases, axis.len]))
     }
 
     /// Whether spreading a dense channel would only copy it.
@@ -190,17 +204,13 @@ impl Geometry {
     /// The distance between places along each axis.
     pub fn strides(&self) -> [isize; 3] {
         let [_, high, wide] = self.axes;
-        [(high.len * wide.len) as isize, wide.len as isize, 1]
+        [volume([high.len, wide.len]) as isize, wide.len as isize, 1]
     }
 
     /// The places from the first output's to the last one's, of which some belong to no output.
     pub fn places(&self) -> usize {
-        let last = self
-            .axes
-            .iter()
-            .zip(self.strides())
-            .map(|(axis, stride)| (axis.output - 1) * stride as usize);
-        last.sum::<usize>() + 1
+        let axes = self.axes.iter().zip(self.strides()).rev();
+        axes.fold(1, |inner, (axis, stride)| span(axis.output, stride as usize, inner))
     }
 
     /// Lists each output's place.

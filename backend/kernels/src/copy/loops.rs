@@ -56,6 +56,8 @@ pub(crate) unsafe fn copy_runs(run: usize, axes: &[Axis; 3], from: *const u8, to
     }
 }
 
+/// # Safety
+/// As for [`copy_runs`], with runs of one `T`.
 unsafe fn elements<T: Copy>(&[inner, middle, outer]: &[Axis; 3], from: *const u8, to: *mut u8) {
     // SAFETY: as for `copy_runs`, with runs of one `T`.
     unsafe {
@@ -70,6 +72,8 @@ unsafe fn elements<T: Copy>(&[inner, middle, outer]: &[Axis; 3], from: *const u8
     }
 }
 
+/// # Safety
+/// There must be a `T` that many bytes on, on both sides.
 #[inline(always)]
 unsafe fn piece<T>(from: *const u8, to: *mut u8, at: usize) {
     // SAFETY: the caller vouches for a `T` at that offset on both sides.
@@ -77,6 +81,9 @@ unsafe fn piece<T>(from: *const u8, to: *mut u8, at: usize) {
 }
 
 /// Covers each run with pieces of a fixed size, of which the last may overlap the one before.
+///
+/// # Safety
+/// As for [`copy_runs`].
 #[inline(always)]
 unsafe fn rows(run: usize, &[inner, middle, outer]: &[Axis; 3], from: *const u8, to: *mut u8) {
     macro_rules! pieces {
@@ -112,6 +119,8 @@ unsafe fn rows(run: usize, &[inner, middle, outer]: &[Axis; 3], from: *const u8,
     }
 }
 
+/// # Safety
+/// As for [`copy_runs`], with runs of 4 bytes, which `inner` repeats and writes side by side.
 #[inline(always)]
 unsafe fn repeat<V: Lanes>(&[inner, middle, outer]: &[Axis; 3], from: *const u8, to: *mut u8) {
     // SAFETY: as for `copy_runs`, with rows of `inner.len` adjacent elements to write.
@@ -123,6 +132,9 @@ unsafe fn repeat<V: Lanes>(&[inner, middle, outer]: &[Axis; 3], from: *const u8,
     }
 }
 
+/// # Safety
+/// As for [`copy_runs`], with runs of 4 bytes, which `inner` reads 8 apart and writes side by side.
+/// The gaps between them must be readable too.
 #[inline(always)]
 unsafe fn every_second<V: Lanes>(
     &[inner, middle, outer]: &[Axis; 3],
@@ -139,7 +151,9 @@ unsafe fn every_second<V: Lanes>(
     }
 }
 
-/// The source is dense along `middle`, and the destination along `inner`.
+/// # Safety
+/// As for [`copy_runs`], with runs of 4 bytes. The source must be dense along `middle`, and the
+/// destination along `inner`.
 #[inline(always)]
 unsafe fn transposed<V: Lanes>(&[inner, middle, outer]: &[Axis; 3], from: *const u8, to: *mut u8) {
     nest!([outer], from, to => for column in (0..middle.len).step_by(V::LANES) {
@@ -159,6 +173,8 @@ unsafe fn transposed<V: Lanes>(&[inner, middle, outer]: &[Axis; 3], from: *const
     });
 }
 
+/// # Safety
+/// `from` must have `rows` rows of `columns` elements, and `to` the reverse, or a vector of each.
 #[inline(always)]
 unsafe fn square<V: Lanes>(
     rows: usize,

@@ -5,6 +5,7 @@ mod loops;
 pub(crate) use loops::{Axis, copy_runs};
 
 use crate::layout::{Layout, MAX_RANK};
+use crate::size::volume;
 use crate::threads::{Shared, Threads};
 
 /// A copy between two strided blocks of one shape, prepared once to run at many offsets.
@@ -87,7 +88,7 @@ impl CopyPlan {
         };
         match self.axes[..self.rank].last_mut() {
             None if axis.from == self.run as isize && axis.to == axis.from => self.run *= axis.len,
-            Some(inner) if continues(inner) => inner.len *= axis.len,
+            Some(inner) if continues(inner) => inner.len = volume([inner.len, axis.len]),
             _ => {
                 self.axes[self.rank] = axis;
                 self.rank += 1;

@@ -4,6 +4,7 @@ use super::step::{Operation, Step};
 use crate::buffer::Scratch;
 use crate::copy::{Axis, copy_runs};
 use crate::error::Error;
+use crate::size::volume;
 
 use crate::ops::Type;
 use crate::threads::Threads;
@@ -34,7 +35,7 @@ pub(super) fn run(
     threads: Threads,
 ) -> Result<(), Error> {
     let result = steps.last().expect("a chain has a value");
-    let len: usize = shape.iter().product();
+    let len = volume(shape.iter().copied());
     check_output(out, result.ty, len);
     let mut sources = [Source::Dense(&[]); MAX_INPUTS];
     for step in steps {

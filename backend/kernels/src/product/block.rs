@@ -122,6 +122,9 @@ impl Block {
     }
 
     /// Cuts the block into strips that fit the registers, as evenly as possible.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
     #[inline(always)]
     unsafe fn columns<V: Lanes, A: Addressing>(&self, addressing: A) {
         let widest = V::REGISTERS / 8;
@@ -208,6 +211,8 @@ fn kernel<V: Lanes, A: Addressing>(rows: usize, vectors: usize) -> Kernel<A> {
     sizes!(1 2 3 4).expect("the tile fits the registers")
 }
 
+/// # Safety
+/// As for [`Block::run`]. The tiles must lie in the block, but for part of their last vector.
 unsafe fn strip<V: Lanes, A: Addressing, const ROWS: usize, const VECTORS: usize>(
     block: &Block,
     addressing: A,
@@ -231,6 +236,8 @@ fn prefetch_row<V: Lanes, const VECTORS: usize>(start: *const f32) {
     unrolled!(line < lines => prefetch(start.wrapping_add(line * LINE)));
 }
 
+/// # Safety
+/// As for [`strip`], of whose tiles this must be one.
 #[inline(always)]
 unsafe fn tile<V: Lanes, A: Addressing, const ROWS: usize, const VECTORS: usize>(
     block: &Block,

@@ -6,6 +6,7 @@ use super::matrix::{Matrix, Panels};
 use super::partials::Partials;
 use super::plain::add_product;
 use super::{depthwise, direct_packed, winograd};
+use crate::size::volume;
 use crate::buffer::{Buffer, Scratch, typed};
 use crate::dense::{Widened, collect, dense, view_of, write_as};
 use crate::layout::Layout;
@@ -73,7 +74,7 @@ fn add_unfolded<T: Number>(
     let &Sizes { groups, channels, filters: count, depth, outputs, .. } = sizes;
     let (geometry, filters) =
         (Geometry::unfolded(&x.shape()[2..], windows), &*dense::<T>(filters, threads));
-    let mut unfolded = Scratch::<T>::new(depth * outputs);
+    let mut unfolded = Scratch::<T>::new(volume([depth, outputs]));
     for (index, out) in out.chunks_mut(count * outputs).enumerate() {
         let (image, group) = (index / groups, index % groups);
         geometry.spread(

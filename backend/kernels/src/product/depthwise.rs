@@ -4,6 +4,7 @@ use super::direct::Sizes;
 use super::epilogue::{Finish, Tail};
 use crate::dense::channels_last;
 use crate::simd::{Lanes, with_lanes};
+use crate::size::volume;
 use crate::stencil::{Fold, Stencil};
 use crate::threads::Threads;
 use crate::view::View;
@@ -21,7 +22,7 @@ pub(super) fn convolve(
     threads: Threads,
 ) {
     let channels = sizes.groups;
-    assert_eq!(weights.len(), sizes.depth * channels);
+    assert_eq!(weights.len(), volume([sizes.depth, channels]));
     finish.check(channels, out.len());
     let x = channels_last::<f32>(x, threads);
     let (stencil, batch) = (Stencil::new(&x, channels, &sizes.geometry), BATCH.div_ceil(channels));

@@ -10,6 +10,7 @@ use super::partials::{Partials, round_to_f16};
 use crate::buffer::{Scratch, typed};
 use crate::dense::Dense;
 use crate::ops::Type;
+use crate::size::{round_up, volume};
 use crate::slide::Slide;
 use crate::threads::Threads;
 use crate::view::{View, check_output};
@@ -43,18 +44,18 @@ impl Sizes {
         let geometry = Geometry::new(&x.shape()[2..], windows);
         let (images, channels, outputs) = (x.shape()[0], filters[1], geometry.outputs());
         let fits = x.ty() == filter_type
-            && x.shape()[1] == groups * channels
+            && x.shape()[1] == volume([groups, channels])
             && filters[0].is_multiple_of(groups)
             && windows.iter().map(|window| &window.size).eq(&filters[2..]);
         assert!(fits, "cannot convolve {x:?} with {filter_type:?}{filters:?} in {groups} groups");
-        check_output(out, ty, images * filters[0] * outputs);
+        check_output(out, ty, volume([images, filters[0], outputs]));
         Self {
             geometry,
             images,
             groups,
             channels,
             filters: filters[0] / groups,
-            depth: channels * geometry.taps(),
+            depth: volume([channels, geometry.taps()]),
             outputs,
         }
     }
@@ -67,7 +68,7 @@ impl Sizes {
         {
             return Dense::Borrowed(&typed(bytes)[channels.start * len..channels.end * len]);
         }
-        let mut spread = Scratch::<f32>::new(channels.len() * len);
+        let mut spread = Scratch::<f32>::new(volume([channels.len(), len]));
         threads.rows(&mut spread, len, channels.len() * len, &|first, mut out| {
             let mut next = channels.start + first;
             while !out.is_empty() {
@@ -104,7 +105,7 @@ impl Sizes {
 
     /// The number of elements in one group's spread channels.
     fn group_len(&self) -> usize {
-        self.channels * self.geometry.channel_len()
+        volume([self.channels, self.geometry.channel_len()])
     }
 }
 
@@ -122,7 +123,7 @@ pub(super) fn on_tile(
     out: &mut [f32],
 ) {
     let &Sizes { images, groups, filters: count, depth, outputs, .. } = sizes;
-    let spread = sizes.spread(x, 0..images * groups * sizes.channels, Threads::One);
+    let spread = sizes.spread(x, 0..volume([images, groups, sizes.channels]), Threads::One);
     // Costs are in vector multiply-adds. Transposing a vector is worth about twelve.
     let vectors = |len: usize| len.div_ceil(16);
     let along = count * vectors(sizes.geometry.places()) * depth;
@@ -182,7 +183,7 @@ impl Job<'_> {
         let (&Sizes { groups, filters, depth, outputs, .. }, len) =
             (self.sizes, self.sizes.group_len());
         assert_eq!(self.filters.shape(), [groups * filters, depth]);
-        assert!(out.len() / (filters * outputs) * len <= spread.len());
+        assert!(volume([out.len() / (filters * outputs), len]) <= spread.len());
         let results = out.chunks_exact_mut(filters * outputs).enumerate();
         results.map(move |(index, out)| {
             ((first + index) % groups * filters, &spread[index * len..], out)
@@ -202,9 +203,10 @@ fn filter_by_filter(job: &Job, slide: &Slide, spread: &[f32], first: usize, out:
 fn along_image(job: &Job, spread: &[f32], first: usize, out: &mut [f32]) {
     let &Sizes { ref geometry, filters, depth, outputs, .. } = job.sizes;
     let (places, accumulate) = (geometry.places(), job.partials.accumulate);
-    let stride = if places == outputs { places } else { places.next_multiple_of(16) };
-    let mut gaps = (places > outputs)
-        .then(|| (Scratch::<f32>::new(filters * stride), geometry.compaction(4, filters, stride)));
+    let stride = if places == outputs { places } else { round_up(places, 16) };
+    let mut gaps = (places > outputs).then(|| {
+        (Scratch::<f32>::new(volume([filters, stride])), geometry.compaction(4, filters, stride))
+    });
     for (filter, spread, out) in job.groups(spread, first, out) {
         if let Some((sums, compaction)) = &mut gaps
             && accumulate
@@ -238,8 +240,9 @@ fn across_filters(job: &Job, spread: &[f32], first: usize, out: &mut [f32]) {
     let (&Sizes { filters, depth, outputs, .. }, partials) = (job.sizes, job.partials);
     let (width, places, columns) =
         (filters.next_multiple_of(16), job.sizes.places(), job.filters.transposed());
-    let mut sums = Scratch::<f32>::new(outputs * width);
-    let mut copied = (!columns.has_dense_rows()).then(|| Scratch::<f32>::new(depth * width));
+    let mut sums = Scratch::<f32>::new(volume([outputs, width]));
+    let mut copied =
+        (!columns.has_dense_rows()).then(|| Scratch::<f32>::new(volume([depth, width])));
     for (filter, spread, out) in job.groups(spread, first, out) {
         let (b, b_stride) = match &mut copied {
             Some(copied) => {
@@ -269,7 +272,7 @@ fn across_filters(job: &Job, spread: &[f32], first: usize, out: &mut [f32]) {
                 accumulate: partials.accumulate || steps.start > 0,
                 ..Block::EMPTY
             };
-            // SAFETY: as in `along_image`.
+            // SAFETY: as in `along_image`. `b` has a row for each step, and `sums` for each output.
             unsafe { block.run(ListedLeft { rows: &places, columns: &job.taps[steps] }) };
             if partials.ty == Type::F16 {
                 round_to_f16(&mut sums);

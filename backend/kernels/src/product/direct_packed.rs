@@ -9,6 +9,7 @@ use crate::buffer::Scratch;
 use crate::dense::{Dense, channels_last, dense};
 use crate::layout::Layout;
 use crate::movement::{copy_into, fill};
+use crate::size::volume;
 use crate::threads::Threads;
 use crate::view::View;
 use crate::window::{Geometry, Sweep};
@@ -18,10 +19,9 @@ const MIN_TRANSPOSED_CHANNELS: usize = 16;
 
 /// Whether the padded image is small enough to be stored: no larger than if it were unfolded.
 pub(super) fn suits(geometry: &Geometry) -> bool {
-    let volume =
-        |len: fn(&Sweep) -> usize| geometry.sweeps().iter().map(len).fold(1, usize::saturating_mul);
-    let unfolded = volume(|sweep| sweep.output.saturating_mul(sweep.window.size));
-    volume(Sweep::padded_len) <= volume(|sweep| sweep.input).saturating_add(unfolded)
+    let all = |len: fn(&Sweep) -> usize| volume(geometry.sweeps().iter().map(len));
+    let unfolded = volume([geometry.outputs(), geometry.taps()]);
+    all(Sweep::padded_len) <= all(|sweep| sweep.input).saturating_add(unfolded)
 }
 
 /// `panels` are `[groups, depth, filters]`.
@@ -72,13 +72,13 @@ struct Padded<'a> {
 
 fn padded<'a>(x: &View<'a>, sweeps: [Sweep; 3], threads: Threads) -> Padded<'a> {
     let (images, channels) = (x.shape()[0], x.shape()[1]);
-    let pixels: usize = sweeps.iter().map(Sweep::padded_len).product();
+    let pixels = volume(sweeps.iter().map(Sweep::padded_len));
     let has_padding = sweeps.iter().any(|sweep| sweep.padded_len() > sweep.input);
     let stays_in_planes = channels < MIN_TRANSPOSED_CHANNELS && x.layout().is_dense();
     // Pixels a large power of two apart would compete for the same sets of the cache.
     let pitch = if has_padding && channels.is_multiple_of(64) { channels + 16 } else { channels };
     let (between_channels, between_pixels) = if stays_in_planes { (pixels, 1) } else { (1, pitch) };
-    let between_images = pixels * pitch;
+    let between_images = volume([pixels, pitch]);
     let elements = if has_padding {
         let (mut strides, mut stride, mut offset) = ([0; 5], between_pixels, 0);
         strides[..2].copy_from_slice(&[between_images as isize, between_channels as isize]);
@@ -88,7 +88,7 @@ fn padded<'a>(x: &View<'a>, sweeps: [Sweep; 3], threads: Threads) -> Padded<'a> 
             offset += sweep.window.before * stride;
             stride *= sweep.padded_len();
         }
-        let mut elements = Scratch::new(images * between_images);
+        let mut elements = Scratch::new(volume([images, between_images]));
         fill(&[0; 4], elements.bytes_mut(), threads);
         copy_into(x, elements.bytes_mut(), &Layout::new(offset, x.shape(), strides), threads);
         Dense::Copied(elements)
@@ -114,7 +114,7 @@ fn offsets(
         *axis = (len, step.wrapping_mul(stride));
         stride *= sweep.padded_len();
     }
-    let mut list = Scratch::new(axes.iter().map(|(len, _)| len).product());
+    let mut list = Scratch::new(volume(axes.map(|(len, _)| len)));
     list[0] = 0;
     let mut listed = 1;
     for (len, step) in axes {

@@ -7,6 +7,7 @@ use crate::number::Number;
 use crate::ops::{ReduceOp, Type, UnaryOp};
 use crate::reduce::combine_into;
 use crate::simd::Lanes;
+use crate::size::volume;
 use crate::threads::Threads;
 use std::ptr::null;
 
@@ -49,7 +50,11 @@ impl<'a, T: Number> Finish<'a, T> {
     /// For a result of `len` elements, in rows of `channels`.
     pub fn new(epilogue: &Epilogue<'a>, ty: Type, channels: usize, len: usize) -> Self {
         let read = |bytes: &'a [u8], len: usize| {
-            assert_eq!(bytes.len(), len * ty.size(), "the epilogue does not fit the result");
+            assert_eq!(
+                bytes.len(),
+                volume([len, ty.size()]),
+                "the epilogue does not fit the result"
+            );
             dense(&vector(ty, bytes), Threads::One)
         };
         let (bounds, function) = match epilogue.activation {

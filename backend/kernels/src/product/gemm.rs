@@ -4,6 +4,7 @@ use super::block::{Block, Strided};
 use super::epilogue::Finish;
 use super::matrix::{Listed, Matrix, PANEL, Panels};
 use crate::buffer::Scratch;
+use crate::size::{span, volume};
 use crate::threads::{Shared, Threads};
 use std::ops::Range;
 
@@ -61,7 +62,7 @@ pub(super) fn depth_cuts(k: usize) -> impl ExactSizeIterator<Item = Range<usize>
 impl Products<'_> {
     pub fn run(&self, out: &mut [f32], threads: Threads) {
         let &Self { count, m, k, n, .. } = self;
-        assert_eq!(out.len(), count * m * n, "the output does not fit the product");
+        assert_eq!(out.len(), volume([count, m, n]), "the output does not fit the product");
         let columns = if self.side_by_side { count * n } else { n };
         self.finish.check(columns, out.len());
         if out.is_empty() {
@@ -215,10 +216,10 @@ pub(crate) fn small_product(
 ) {
     let ([m, k], [depth, n]) = (a.shape(), b.shape());
     assert!(k == depth && steps.end <= k, "the inner dimensions differ");
-    assert!(
-        m == 0 || (n <= stride && (m - 1) * stride + n <= out.len()),
-        "the output is too short"
-    );
+    if m == 0 {
+        return;
+    }
+    assert!(n <= stride && span(m, stride, n) <= out.len(), "the output is too short");
     let mut block = Block {
         m,
         k: steps.len(),
@@ -236,8 +237,8 @@ pub(crate) fn small_product(
         // SAFETY: the shapes were checked above.
         return unsafe { block.run(Strided) };
     }
-    let width = n.next_multiple_of(16).min(PANEL);
-    let mut copied = Scratch::<f32>::new(steps.len() * width);
+    let width = n.min(PANEL).next_multiple_of(16);
+    let mut copied = Scratch::<f32>::new(volume([steps.len(), width]));
     for column in (0..n).step_by(PANEL) {
         block.n = PANEL.min(n - column);
         b.pack(steps.clone(), column..column + block.n, &mut copied, width);

@@ -8,6 +8,7 @@ use super::plain::add_product;
 use crate::buffer::{Buffer, typed_mut};
 use crate::dense::{Widened, collect, dense, write_as};
 use crate::layout::Layout;
+use crate::size::volume;
 
 use crate::number::{Number, with_number};
 use crate::ops::Type;
@@ -29,7 +30,7 @@ impl Sizes {
         let (b_batch, &[depth, n]) = b.shape().split_last_chunk().expect("a matrix has two axes");
         assert!(k == depth && a.ty() == b.ty(), "cannot multiply {a:?} by {b:?}");
         let batch = Layout::common([a_batch, b_batch]);
-        check_output(out, ty, batch.len() * m * n);
+        check_output(out, ty, volume([batch.len(), m, n]));
         Self { batch, m, k, n }
     }
 }
@@ -42,7 +43,7 @@ pub fn tile_matmul(a: &View, b: &View, partials: Partials, out: &mut [u8]) {
     if [a.ty(), b.ty(), partials.ty] == [Type::F32; 3] && is_one_matrix(a) && is_one_matrix(b) {
         let (a, b) = (Matrix::of(a, &[], 0), Matrix::of(b, &[], 0));
         let ([m, k], n) = (a.shape(), b.shape()[1]);
-        check_output(out, Type::F32, m * n);
+        check_output(out, Type::F32, volume([m, n]));
         return small_product(&a, &b, 0..k, partials.accumulate, typed_mut(out), n);
     }
     let sizes = Sizes::new(a, b, partials.ty, out);
@@ -146,14 +147,15 @@ fn by_one_matrix(
     threads: Threads,
 ) {
     let (rows, columns) = a.layout().split(a.shape().len() - 1);
-    check_output(out, ty, rows.len() * n);
+    check_output(out, ty, volume([rows.len(), n]));
     let (mut layout, k) = (rows.merged(), columns.len());
     layout.push(k, columns.strides()[0]);
     let (a, (batch, &[m, _])) =
         (a.with_layout(layout), layout.shape().split_last_chunk().expect("rows and columns"));
     write_as(ty, out, threads, |out| {
         let operands = &|index| (Left::Strided(Matrix::of(&a, batch, index)), b);
-        let (count, finish) = (batch.iter().product(), &Finish::new(epilogue, ty, n, out.len()));
+        let (count, finish) =
+            (volume(batch.iter().copied()), &Finish::new(epilogue, ty, n, out.len()));
         Products { count, m, k, n, operands, finish, side_by_side: false }.run(out, threads);
     });
 }

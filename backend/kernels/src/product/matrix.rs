@@ -1,6 +1,7 @@
 //! Matrices of `f32` as the products read them: strided, or packed in panels.
 
 use super::block::ListedLeft;
+use crate::size::{span, volume};
 use crate::buffer::{Buffer, Scratch, typed, typed_mut};
 use crate::copy::{Axis, copy_runs};
 use crate::dense::read_as;
@@ -48,7 +49,7 @@ impl<'a> Matrix<'a> {
 
     /// Rows of `shape[1]` elements that start `stride` apart.
     pub fn rows(elements: &'a [f32], shape: [usize; 2], stride: usize) -> Self {
-        assert!(shape.contains(&0) || (shape[0] - 1) * stride + shape[1] <= elements.len());
+        assert!(span(shape[0], stride, shape[1]) <= elements.len());
         Self {
             bytes: bytemuck::cast_slice(elements),
             offset: 0,
@@ -100,7 +101,7 @@ impl<'a> Matrix<'a> {
             return;
         }
         assert!(rows.end <= self.shape[0] && columns.end <= self.shape[1]);
-        assert!((rows.len() - 1) * stride + columns.len() <= out.len());
+        assert!(span(rows.len(), stride, columns.len()) <= out.len());
         let down = Axis {
             len: rows.len(),
             from: self.strides[0].wrapping_mul(4),
@@ -177,7 +178,7 @@ impl Panels {
             if x.ty() == Type::F32 {
                 Matrix::of(&block, &[], 0).pack(0..k, 0..columns, out, width);
             } else {
-                let mut wide = Scratch::<f32>::new(k * columns);
+                let mut wide = Scratch::<f32>::new(volume([k, columns]));
                 read_as(&block, Type::F32, wide.bytes_mut(), Threads::One);
                 Matrix::rows(&wide, [k, columns], columns).pack(0..k, 0..columns, out, width);
             }
@@ -188,7 +189,7 @@ impl Panels {
     pub fn from_fn([groups, k, n]: [usize; 3], threads: Threads, fill: &PanelFiller) -> Self {
         let mut packed = Self { elements: Buffer::default(), shape: [k, n] };
         let (width, across) = (packed.width(), n.div_ceil(PANEL));
-        packed.elements = Buffer::zeroed_for_full_use(4 * groups * across * k * width);
+        packed.elements = Buffer::zeroed_for_full_use(volume([4, groups, across, k, width]));
         let elements = typed_mut::<f32>(&mut packed.elements);
         threads.rows(elements, k * width, groups * k * n, &|first, out| {
             for (panel, out) in (first..).zip(out.chunks_mut(k * width)) {
@@ -201,7 +202,7 @@ impl Panels {
 
     /// The distance between a panel's rows.
     fn width(&self) -> usize {
-        self.shape[1].next_multiple_of(16).min(PANEL)
+        self.shape[1].min(PANEL).next_multiple_of(16)
     }
 
     /// `[k, n]`.

@@ -8,6 +8,7 @@ use crate::buffer::{Buffer, Scratch, typed_mut};
 use crate::dense::Widened;
 use crate::layout::Layout;
 use crate::ops::Type;
+use crate::size::{round_up, volume};
 use crate::threads::Threads;
 use crate::view::View;
 use crate::window::{Geometry, Window};
@@ -23,6 +24,7 @@ const LANES: usize = 16;
 #[derive(Default)]
 pub struct Multicast {
     elements: Buffer,
+    /// Zero until all of an operand has been received, so that a panic leaves nothing to read.
     images: usize,
     image_len: usize,
     /// A sum takes the elements at its output's place plus each of these.
@@ -38,6 +40,7 @@ pub struct Multicast {
 impl Multicast {
     /// Takes `[m, k]`, after any axes of length 1, for products that are about `width` wide.
     pub fn receive_rows(&mut self, a: &View, width: usize) {
+        self.images = 0;
         let a = Widened::new(a, Threads::One);
         let a = Matrix::of(&a.view(), &[], 0);
         let [rows, depth] = a.shape();
@@ -45,8 +48,8 @@ impl Multicast {
         let a = if self.is_along { a.transposed() } else { a };
         let [height, len] = a.shape();
         // An odd number of cache lines keeps the rows out of each other's sets.
-        let stride = (len.div_ceil(LANES) | 1) * LANES;
-        a.pack(0..height, 0..len, floats(&mut self.elements, height * stride), stride);
+        let stride = volume([len.div_ceil(LANES) | 1, LANES]);
+        a.pack(0..height, 0..len, floats(&mut self.elements, volume([height, stride])), stride);
 
         let (between_taps, between_places) = if self.is_along { (stride, 1) } else { (1, stride) };
         list(&mut self.taps, depth, between_taps);
@@ -56,15 +59,16 @@ impl Multicast {
 
     /// Takes `[n, c, spatial..]`, for convolutions with about `width` filters.
     pub fn receive_images(&mut self, x: &View, windows: &[Window], width: usize) {
+        self.images = 0;
         let x = Widened::new(x, Threads::One);
         let x = &x.view();
         assert_eq!(x.ty(), Type::F32);
         let (geometry, channels) = (Geometry::new(&x.shape()[2..], windows), x.shape()[1]);
-        let (depth, outputs) = (channels * geometry.taps(), geometry.outputs());
+        let (depth, outputs) = (volume([channels, geometry.taps()]), geometry.outputs());
         let across = cost(width, outputs, depth) + turning(outputs, width);
         self.is_along = cost(geometry.places(), width, depth) <= across;
-        (self.images, self.image_len) = (x.shape()[0], channels * geometry.channel_len());
-        let spread = floats(&mut self.elements, self.images * self.image_len);
+        self.image_len = volume([channels, geometry.channel_len()]);
+        let spread = floats(&mut self.elements, volume([x.shape()[0], self.image_len]));
         for (image, out) in spread.chunks_mut(self.image_len.max(1)).enumerate() {
             geometry.spread(x, image, 0..channels, &[0; 4], bytemuck::cast_slice_mut(out));
         }
@@ -73,7 +77,7 @@ impl Multicast {
         geometry.list_taps(&mut self.taps);
         self.places.resize(outputs, 0);
         geometry.list_places(&mut self.places);
-        self.geometry = Some(geometry);
+        (self.images, self.geometry) = (x.shape()[0], Some(geometry));
     }
 
     /// Multiplies the rows by `[k, n]`, giving `[m, n]`, or convolves the images with
@@ -83,7 +87,7 @@ impl Multicast {
         let weights = &weights.view();
         let (width, part) = match self.geometry {
             None => (weights.shape()[weights.shape().len() - 1], part),
-            Some(geometry) => (weights.shape()[0], part * geometry.taps()),
+            Some(geometry) => (weights.shape()[0], volume([part, geometry.taps()])),
         };
         let [height, stride] = match self.geometry {
             None => self.add_parts(&Matrix::of(weights, &[], 0), part),
@@ -114,11 +118,11 @@ impl Multicast {
         assert!(depth == self.taps.len() && part > 0, "the weights do not suit what was received");
         let span = self.places.last().map_or(0, |&last| last as usize + 1);
         let (m, n) = if self.is_along { (width, span) } else { (self.places.len(), width) };
-        let stride = n.next_multiple_of(LANES);
-        let sums = floats(&mut self.sums, self.images * m * stride);
+        let stride = round_up(n, LANES);
+        let sums = floats(&mut self.sums, volume([self.images, m, stride]));
 
         let is_usable = self.is_along || weights.has_dense_rows();
-        let mut copied = (!is_usable).then(|| Scratch::<f32>::new(depth * stride));
+        let mut copied = (!is_usable).then(|| Scratch::<f32>::new(volume([depth, stride])));
         let weights = copied.as_mut().map_or(*weights, |copied| {
             weights.pack(0..depth, 0..width, copied, stride);
             Matrix::rows(copied, [depth, width], stride)
@@ -161,7 +165,7 @@ fn turning(rows: usize, columns: usize) -> usize {
 }
 
 fn floats(buffer: &mut Buffer, len: usize) -> &mut [f32] {
-    typed_mut(buffer.room(len * size_of::<f32>()))
+    typed_mut(buffer.room(volume([len, size_of::<f32>()])))
 }
 
 fn list(offsets: &mut Vec<isize>, len: usize, stride: usize) {

@@ -23,6 +23,7 @@ pub(super) fn add_product<T: Number>(a: &[T], b: &[T], k: usize, n: usize, out: 
     if k == 0 || n == 0 {
         return;
     }
+    assert!(out.len().is_multiple_of(n), "the output must hold whole rows");
     let (a, b) = (&a[..out.len() / n * k], &b[..k * n]);
     if T::TYPE == Type::I32 && out.len() >= ROWS * n {
         let (a, b) = (bytemuck::cast_slice(a), bytemuck::cast_slice(b));

@@ -12,6 +12,7 @@ use super::direct::Sizes;
 use super::epilogue::Finish;
 use super::gemm::depth_cuts;
 use super::matrix::{Matrix, PANEL, Panels};
+use crate::size::{part, volume};
 use crate::buffer::Scratch;
 use crate::dense::channels_last;
 use crate::simd::slices::each_vector;
@@ -100,7 +101,7 @@ impl Filters {
     ) -> Result<(), NotFinite> {
         let &Sizes { ref geometry, images, channels, filters, .. } = sizes;
         assert!(applies(geometry) && self.0.shape() == [16 * channels, filters]);
-        assert_eq!(out.len(), images * geometry.outputs() * filters);
+        assert_eq!(out.len(), volume([images, geometry.outputs(), filters]));
         finish.check(filters, out.len());
         let [_, high, wide] = geometry.sweeps();
         let patches = images * high.output.div_ceil(2) * wide.output.div_ceil(2);
@@ -115,7 +116,7 @@ impl Filters {
         threads.each(down * across, work, &|task| {
             let (row, column) = (task / across, task % across);
             let edge = |column: usize| filters.min(column * panels / across * PANEL);
-            let patches = row * patches / down..(row + 1) * patches / down;
+            let patches = part(row, down, patches);
             // SAFETY: `out` holds the whole result, and no two tasks share a patch and a filter.
             if !unsafe { job.task(patches, edge(column)..edge(column + 1)) } {
                 is_finite.store(false, Ordering::Relaxed);

@@ -163,12 +163,16 @@ impl Lanes for F32x4 {
 
 // These two stay out of line, because copies of them in every kernel are slow to compile.
 
+/// # Safety
+/// As for [`Lanes::load_first`].
 #[inline(never)]
 unsafe fn load_few(from: *const f32, len: usize) -> F32x4 {
     // SAFETY: the caller vouches for `len` elements.
     lanes!(i => if i < len { unsafe { from.add(i).read_unaligned() } } else { 0.0 })
 }
 
+/// # Safety
+/// As for [`Lanes::store_first`].
 #[inline(never)]
 unsafe fn store_few(vector: F32x4, to: *mut f32, len: usize) {
     for (i, &lane) in vector.0.iter().enumerate().take(len) {

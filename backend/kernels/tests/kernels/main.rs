@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod movement;
+mod overflow;
 mod products;
 mod rows;
 mod support;
