@@ -88,7 +88,14 @@ fn convolutions(criterion: &mut Criterion) {
             let x = x.with_layout(pixels.permute(&[0, 3, 1, 2]));
             let packed = PackedFilters::new(&filters, &[side; 2], &windows, groups, Threads::One);
             measure(criterion, "packed_conv", &name, work, || {
-                packed.convolve(&x, &windows, &Epilogue::default(), &mut out, Threads::One)
+                packed.convolve(
+                    &x,
+                    &filters,
+                    &windows,
+                    &Epilogue::default(),
+                    &mut out,
+                    Threads::One,
+                )
             });
         }
     }

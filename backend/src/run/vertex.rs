@@ -125,7 +125,8 @@ impl Vertex {
         match (&cell.work.kernel, call.packed) {
             (_, Some(Packed::Matrix(matrix))) => matrix.multiply(x, epilogue, out, threads),
             (_, Some(Packed::Filters(filters))) => {
-                filters.convolve(&merge_axes(x, 1), &cell.windows(), epilogue, out, threads);
+                let (x, original) = (merge_axes(x, 1), filters.original());
+                filters.packed.convolve(&x, &original, &cell.windows(), epilogue, out, threads);
             }
             (Kernel::Conv { .. }, _) => {
                 let (x, filters) = (merge_axes(x, 1), merge_axes(&cell.operands[1], 0));

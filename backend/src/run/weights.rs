@@ -65,8 +65,21 @@ impl Form {
 
 pub(super) enum Packed {
     Matrix(PackedMatrix),
-    Filters(PackedFilters),
+    Filters(Box<Filters>),
     Blocks(Blocks, Buffer),
+}
+
+/// Packed filters, and a share in the values that they came from, which the kernel needs too.
+pub(super) struct Filters {
+    pub packed: PackedFilters,
+    values: HostTensor,
+    layout: kernels::Layout,
+}
+
+impl Filters {
+    pub fn original(&self) -> kernels::View<'_> {
+        kernels::View::new(bridge::ty(self.values.dtype()), self.values.as_bytes(), self.layout)
+    }
 }
 
 impl Packing {
@@ -93,13 +106,11 @@ impl Packing {
             Form::Matrix => Packed::Matrix(PackedMatrix::new(&weights, Threads::Pool)),
             Form::Filters(windows, spatial) => {
                 let (filters, groups) = (merge_axes(&weights, 0), weights.shape()[0]);
-                Packed::Filters(PackedFilters::new(
-                    &filters,
-                    spatial,
-                    windows,
-                    groups,
-                    Threads::Pool,
-                ))
+                Packed::Filters(Box::new(Filters {
+                    packed: PackedFilters::new(&filters, spatial, windows, groups, Threads::Pool),
+                    values: loading.values.clone(),
+                    layout: *filters.layout(),
+                }))
             }
             Form::Blocks(blocks) => Packed::Blocks(blocks.clone(), blocks.pack(&weights)?),
         })

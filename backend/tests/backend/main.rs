@@ -16,3 +16,4 @@ mod reports;
 mod sessions;
 mod training;
 mod weights;
+mod winograd;

@@ -6,13 +6,13 @@ use super::matrix::{Matrix, Panels};
 use super::partials::Partials;
 use super::plain::add_product;
 use super::{depthwise, direct_packed, winograd};
-use crate::size::volume;
 use crate::buffer::{Buffer, Scratch, typed};
 use crate::dense::{Widened, collect, dense, view_of, write_as};
 use crate::layout::Layout;
 use crate::movement::copy;
 use crate::number::{Number, with_number};
 use crate::ops::Type;
+use crate::size::volume;
 use crate::threads::Threads;
 use crate::view::View;
 use crate::window::{Geometry, Window};
@@ -111,7 +111,7 @@ pub fn conv(
     threads: Threads,
 ) {
     PackedFilters::new(filters, &x.shape()[2..], windows, groups, threads)
-        .convolve(x, windows, epilogue, out, threads);
+        .convolve(x, filters, windows, epilogue, out, threads);
 }
 
 /// The filters of many convolutions, laid out for them once.
@@ -166,16 +166,20 @@ impl PackedFilters {
         Self { ty, layout: Layout::dense(shape), groups, method }
     }
 
-    /// As [`conv`], for windows that cover the same elements as those it was packed for.
+    /// As [`conv`], for the `filters` that were packed, and for windows that cover the same elements
+    /// as those they were packed for. Where packing rounds, a sum that it would spoil is taken from
+    /// `filters`.
     pub fn convolve(
         &self,
         x: &View,
+        filters: &View,
         windows: &[Window],
         epilogue: &Epilogue,
         out: &mut [u8],
         threads: Threads,
     ) {
         let (ty, shape) = (self.ty, self.layout.shape());
+        assert!(filters.ty() == ty && filters.shape() == shape, "{filters:?} were not packed");
         let sizes = &Sizes::new(x, (ty, shape), windows, self.groups, ty, out);
         if out.is_empty() {
             return;
@@ -194,9 +198,9 @@ impl PackedFilters {
             Method::Depthwise(weights) => in_f32(&|finish, out| {
                 depthwise::convolve(x, typed(weights), sizes, finish, out, threads);
             }),
-            Method::Winograd(filters) => in_f32(&|finish, out| {
-                if filters.convolve(x, sizes, finish, out, threads).is_err() {
-                    let panels = panels(&filters.restored(), 1, shape[0], threads);
+            Method::Winograd(transformed) => in_f32(&|finish, out| {
+                if transformed.convolve(x, filters, sizes, finish, out, threads).is_err() {
+                    let panels = panels(&dense(filters, threads), 1, shape[0], threads);
                     direct_packed::convolve(x, &panels, sizes, finish, out, threads);
                 }
             }),

@@ -1,10 +1,10 @@
 //! Matrices of `f32` as the products read them: strided, or packed in panels.
 
 use super::block::ListedLeft;
-use crate::size::{span, volume};
 use crate::buffer::{Buffer, Scratch, typed, typed_mut};
 use crate::copy::{Axis, copy_runs};
 use crate::dense::read_as;
+use crate::size::{span, volume};
 
 use crate::ops::Type;
 use crate::threads::Threads;
@@ -81,12 +81,6 @@ impl<'a> Matrix<'a> {
 
     pub fn has_dense_rows(&self) -> bool {
         self.strides[1] == 1 || self.shape[1] == 1
-    }
-
-    pub fn get(&self, row: usize, column: usize) -> f32 {
-        assert!(row < self.shape[0] && column < self.shape[1]);
-        // SAFETY: this is an element of the matrix.
-        unsafe { self.at(row, column).read_unaligned() }
     }
 
     /// The address of an element, which may be unaligned.

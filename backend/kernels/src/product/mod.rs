@@ -13,6 +13,7 @@ mod multicast;
 mod partials;
 mod plain;
 mod winograd;
+mod winograd_check;
 
 pub use conv::{PackedFilters, conv, tile_conv};
 pub use epilogue::{Activation, Epilogue};

@@ -6,22 +6,24 @@
 //! outputs `m0 + m1 + m2` and `m1 - m2 - m3`. Larger patches would save more, but lose digits.
 //!
 //! The 4 x 4 terms are taken a row at a time, so that what is in between stays in the cache.
+//! Each sum is [checked](super::winograd_check) before its epilogue.
 
 use super::block::{Block, Strided};
 use super::direct::Sizes;
 use super::epilogue::Finish;
 use super::gemm::depth_cuts;
 use super::matrix::{Matrix, PANEL, Panels};
-use crate::size::{part, volume};
+use super::winograd_check::{direct_sum, doubt, floors, magnitudes, norm};
 use crate::buffer::Scratch;
 use crate::dense::channels_last;
 use crate::simd::slices::each_vector;
 use crate::simd::{Lanes, unrolled, with_lanes};
+use crate::size::{part, volume};
 use crate::threads::{Shared, Threads};
 use crate::view::View;
 use crate::window::{Geometry, Sweep};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// With fewer channels or filters, the transforms cost what the products save.
 const MIN_CHANNELS: usize = 32;
@@ -32,6 +34,8 @@ const TASK_ELEMENTS: usize = 96 << 10;
 const TASK_PATCHES: [usize; 2] = [54, 102];
 /// The most filters in a task.
 const TASK_FILTERS: usize = 8 * PANEL;
+/// About how many of this method's sums cost as much as one that is taken directly, by itself.
+const COST_OF_REDOING: usize = 32;
 
 /// Whether this method applies to a convolution of one group, and pays.
 pub(super) fn suits(geometry: &Geometry, channels: usize, filters: usize) -> bool {
@@ -50,57 +54,49 @@ fn applies(geometry: &Geometry) -> bool {
     deep.padded_len() == 1 && deep.input == 1 && is_plain(high) && is_plain(wide)
 }
 
-/// Some sum was infinite or NaN. The transforms subtract, so it may be NaN without a right to be.
-pub(super) struct NotFinite;
+/// So many sums cannot be trusted that the whole convolution is better done directly.
+pub(super) struct Untrusted;
 
-/// Transformed filters: `[4, 4, channels]` by `filters`.
+/// Transformed filters.
 #[derive(Clone, Debug)]
-pub(super) struct Filters(Panels);
+pub(super) struct Filters {
+    /// `[4, 4, channels]` by `filters`.
+    panels: Panels,
+    norms: Vec<f32>,
+}
 
 impl Filters {
-    /// Transforms `[filters, channels, 3, 3]`, unless a result is not finite.
+    /// Transforms `[filters, channels, 3, 3]`, unless one is masked or not finite.
     pub fn new(weights: &[f32], channels: usize, threads: Threads) -> Option<Self> {
-        let (depth, is_finite) = (9 * channels, AtomicBool::new(true));
-        let count = weights.len() / depth;
-        let columns = Matrix::rows(weights, [count, depth], depth).transposed();
-        let panels =
-            Panels::from_fn([1, 16 * channels, count], threads, &|_, filters, out, width| {
-                let mut taps = Scratch::new(depth * width);
-                columns.pack(0..depth, filters.clone(), &mut taps, width);
-                if !with_lanes!(V => transform_filters::<V>(&taps, width, filters.len(), out)) {
-                    is_finite.store(false, Ordering::Relaxed);
-                }
-            });
-        is_finite.into_inner().then_some(Self(panels))
+        let depth = 9 * channels;
+        let mut norms = vec![None; weights.len() / depth];
+        threads.rows(&mut norms, 1, weights.len() / 4, &|first, norms| {
+            let filters = weights[first * depth..].chunks(depth);
+            norms.iter_mut().zip(filters).for_each(|(slot, filter)| *slot = norm(filter));
+        });
+        let norms: Vec<f32> = norms.into_iter().collect::<Option<_>>()?;
+        let columns = Matrix::rows(weights, [norms.len(), depth], depth).transposed();
+        let shape = [1, 16 * channels, norms.len()];
+        let panels = Panels::from_fn(shape, threads, &|_, filters, out, width| {
+            let mut taps = Scratch::new(depth * width);
+            columns.pack(0..depth, filters.clone(), &mut taps, width);
+            with_lanes!(V => transform_filters::<V>(&taps, width, filters.len(), out));
+        });
+        Some(Self { panels, norms })
     }
 
-    /// The weights that these were made from, but for rounding.
-    pub fn restored(&self) -> Vec<f32> {
-        let [depth, count] = self.0.shape();
-        let restore = |[u0, u1, u2, u3]: [f32; 4]| [u0, u1 - u2, u3];
-        let mut weights = Vec::with_capacity(depth / 16 * 9 * count);
-        for filter in 0..count {
-            let panel = self.0.panel(0, filter - filter % PANEL);
-            for channel in 0..depth / 16 {
-                let term = |term: usize| panel.get(term * (depth / 16) + channel, filter % PANEL);
-                let columns = [0, 1, 2, 3].map(|j| restore([0, 4, 8, 12].map(|i| term(i + j))));
-                weights.extend((0..3).flat_map(|i| restore(columns.map(|column| column[i]))));
-            }
-        }
-        weights
-    }
-
-    /// After an error, `out` holds nothing of use.
+    /// `original` are the filters that these were made from. After an error, `out` holds nothing of use.
     pub fn convolve(
         &self,
         x: &View,
+        original: &View,
         sizes: &Sizes,
         finish: &Finish<f32>,
         out: &mut [f32],
         threads: Threads,
-    ) -> Result<(), NotFinite> {
+    ) -> Result<(), Untrusted> {
         let &Sizes { ref geometry, images, channels, filters, .. } = sizes;
-        assert!(applies(geometry) && self.0.shape() == [16 * channels, filters]);
+        assert!(applies(geometry) && self.panels.shape() == [16 * channels, filters]);
         assert_eq!(out.len(), volume([images, geometry.outputs(), filters]));
         finish.check(filters, out.len());
         let [_, high, wide] = geometry.sweeps();
@@ -110,19 +106,33 @@ impl Filters {
 
         let mut zeros = Scratch::new(channels);
         zeros.fill(0.0);
-        let (x, out) = (&channels_last(x, threads), Shared(out.as_mut_ptr()));
-        let job = Job { x, zeros: &zeros, panels: &self.0, high, wide, finish, out };
-        let (is_finite, panels) = (AtomicBool::new(true), filters.div_ceil(PANEL));
+        let x = &*channels_last(x, threads);
+        let mut largest = Scratch::new(x.len() / channels);
+        threads.rows(&mut largest, 1, x.len() / 2, &|first, out| {
+            magnitudes(&x[first * channels..], channels, out);
+        });
+        let job = Job {
+            x,
+            magnitudes: &largest,
+            zeros: &zeros,
+            filters: self,
+            original,
+            high,
+            wide,
+            finish,
+            doubted: AtomicUsize::new(0),
+            most_doubted: out.len() / COST_OF_REDOING,
+            out: Shared(out.as_mut_ptr()),
+        };
+        let panels = filters.div_ceil(PANEL);
         threads.each(down * across, work, &|task| {
             let (row, column) = (task / across, task % across);
             let edge = |column: usize| filters.min(column * panels / across * PANEL);
             let patches = part(row, down, patches);
             // SAFETY: `out` holds the whole result, and no two tasks share a patch and a filter.
-            if !unsafe { job.task(patches, edge(column)..edge(column + 1)) } {
-                is_finite.store(false, Ordering::Relaxed);
-            }
+            unsafe { job.task(patches, edge(column)..edge(column + 1)) }
         });
-        if is_finite.into_inner() { Ok(()) } else { Err(NotFinite) }
+        if job.has_given_up() { Err(Untrusted) } else { Ok(()) }
     }
 }
 
@@ -143,16 +153,15 @@ fn cut(patches: usize, channels: usize, filters: usize, threads: usize) -> [usiz
 }
 
 /// Turns `[channels, 3, 3]` rows of `count` weights into `[4, 4, channels]` such rows, all `width`
-/// apart. Says whether they are finite.
+/// apart.
 #[inline(always)]
-fn transform_filters<V: Lanes>(taps: &[f32], width: usize, count: usize, out: &mut [f32]) -> bool {
+fn transform_filters<V: Lanes>(taps: &[f32], width: usize, count: usize, out: &mut [f32]) {
     #[inline(always)]
     fn transform<V: Lanes>(g0: V, g1: V, g2: V) -> [V; 4] {
         let half = V::splat(0.5);
         [g0, (g0 + g2 + g1) * half, (g0 + g2 - g1) * half, g2]
     }
     let (term_len, zero) = (out.len() / 16, V::splat(0.0));
-    let mut probe = zero;
     for (channel, taps) in taps.chunks_exact(9 * width).enumerate() {
         for first in (0..count).step_by(V::LANES) {
             let mut g = [zero; 9];
@@ -162,57 +171,65 @@ fn transform_filters<V: Lanes>(taps: &[f32], width: usize, count: usize, out: &m
             unrolled!(i < 4 => {
                 let row = transform(columns[0][i], columns[1][i], columns[2][i]);
                 unrolled!(j < 4 => {
-                    probe = probe + row[j] * zero;
                     row[j].write(&mut out[(4 * i + j) * term_len + channel * width..][first..count]);
                 });
             });
         }
     }
-    probe.sum() == 0.0
 }
 
 struct Job<'a> {
     /// Dense `[n, height, width, channels]`.
     x: &'a [f32],
+    /// The largest in each pixel.
+    magnitudes: &'a [f32],
     /// A pixel of padding.
     zeros: &'a [f32],
-    panels: &'a Panels,
+    filters: &'a Filters,
+    original: &'a View<'a>,
     high: Sweep,
     wide: Sweep,
     finish: &'a Finish<'a, f32>,
+    /// How many sums could not be trusted. Whether it passes its limit depends on no order of tasks.
+    doubted: AtomicUsize,
+    most_doubted: usize,
     out: Shared<f32>,
 }
 
-/// An image, and the row and column of a patch's first output.
+/// An image, and the row and column of an output, such as the first of a patch.
 type Corner = [usize; 3];
 
+/// The [`floors`] of a patch.
+type Floors = [[f32; 2]; 2];
+
 impl Job<'_> {
-    /// Says whether all its sums are finite.
-    ///
+    fn has_given_up(&self) -> bool {
+        self.doubted.load(Ordering::Relaxed) > self.most_doubted
+    }
+
     /// # Safety
     /// `out` must hold the whole result, and nothing else may use this part of it meanwhile.
-    unsafe fn task(&self, patches: Range<usize>, filters: Range<usize>) -> bool {
+    unsafe fn task(&self, patches: Range<usize>, filters: Range<usize>) {
+        if self.has_given_up() {
+            return;
+        }
         let (channels, corners) = (self.zeros.len(), self.corners(patches));
+        let (panels, floors) = (&self.filters.panels, self.floors(&corners));
         // The extra cache line keeps the patches from competing for the same sets.
         let (pitch, count) = (4 * channels + 16, corners.len());
         let mut inputs = Scratch::<f32>::new(count * pitch);
         let mut products = Scratch::<f32>::new(count * 4 * PANEL);
         let mut sums = Scratch::<f32>::new(filters.len().div_ceil(PANEL) * products.len());
-        let mut is_finite = true;
         for row in 0..4 {
             with_lanes!(V => self.transform_inputs::<V>(row, &corners, &mut inputs, pitch));
             for (first, sums) in filters.clone().step_by(PANEL).zip(sums.chunks_mut(products.len()))
             {
                 let next = match first + PANEL < filters.end {
-                    true => self.panels.panel(0, first + PANEL).at(4 * row * channels, 0),
-                    false => {
-                        self.panels.panel(0, filters.start).at((row + 1) % 4 * 4 * channels, 0)
-                    }
+                    true => panels.panel(0, first + PANEL).at(4 * row * channels, 0),
+                    false => panels.panel(0, filters.start).at((row + 1) % 4 * 4 * channels, 0),
                 };
-                let weights = self
-                    .panels
-                    .panel(0, first)
-                    .only_rows(4 * row * channels..4 * (row + 1) * channels);
+                let weights =
+                    panels.panel(0, first).only_rows(4 * row * channels..4 * (row + 1) * channels);
                 multiply(
                     &Matrix::rows(&inputs, [count, 4 * channels], pitch),
                     &weights,
@@ -221,12 +238,11 @@ impl Job<'_> {
                 );
                 let filters = first..first + weights.shape()[1];
                 // SAFETY: passed on from the caller.
-                is_finite &= with_lanes!(V => unsafe {
-                    self.transform_products::<V>(row, &corners, filters, &products, sums)
+                with_lanes!(V => unsafe {
+                    self.transform_products::<V>(row, &corners, &floors, filters, &products, sums)
                 });
             }
         }
-        is_finite
     }
 
     fn corners(&self, patches: Range<usize>) -> Scratch<Corner> {
@@ -239,15 +255,36 @@ impl Job<'_> {
         corners
     }
 
+    fn floors(&self, corners: &[Corner]) -> Scratch<Floors> {
+        let mut all = Scratch::new(corners.len());
+        for (&[image, y, x], slot) in corners.iter().zip(all.iter_mut()) {
+            let mut patch = [[f32::NAN; 4]; 4];
+            unrolled!(i < 4 => unrolled!(j < 4 => {
+                if let Some(pixel) = self.number(image, y + i, x + j) {
+                    patch[i][j] = self.magnitudes[pixel];
+                }
+            }));
+            *slot = floors(&patch);
+        }
+        all
+    }
+
+    /// The number of the pixel at a row and column of the padded image, unless it is padding.
+    #[inline(always)]
+    fn number(&self, image: usize, y: usize, x: usize) -> Option<usize> {
+        let Self { high, wide, .. } = self;
+        let (y, x) = (y.wrapping_sub(high.window.before), x.wrapping_sub(wide.window.before));
+        (y < high.input && x < wide.input).then(|| (image * high.input + y) * wide.input + x)
+    }
+
     /// The channels at a row and column of the padded image.
     #[inline(always)]
-    fn pixel(&self, image: usize, y: usize, x: usize) -> *const f32 {
-        let Self { high, wide, zeros, .. } = self;
-        let (y, x) = (y.wrapping_sub(high.window.before), x.wrapping_sub(wide.window.before));
-        if y >= high.input || x >= wide.input {
-            return zeros.as_ptr();
+    fn pixel(&self, image: usize, y: usize, x: usize) -> &[f32] {
+        let channels = self.zeros.len();
+        match self.number(image, y, x) {
+            Some(pixel) => &self.x[pixel * channels..][..channels],
+            None => self.zeros,
         }
-        self.x[((image * high.input + y) * wide.input + x) * zeros.len()..][..zeros.len()].as_ptr()
     }
 
     /// Writes one row of each patch's terms, as `[4, channels]`, `pitch` apart.
@@ -265,7 +302,10 @@ impl Job<'_> {
             let (mut pixels, out) =
                 ([[self.zeros.as_ptr(); 2]; 4], out[..4 * channels].as_mut_ptr());
             unrolled!(j < 4 => {
-                pixels[j] = [self.pixel(image, y + first, x + j), self.pixel(image, y + second, x + j)]
+                pixels[j] = [
+                    self.pixel(image, y + first, x + j).as_ptr(),
+                    self.pixel(image, y + second, x + j).as_ptr(),
+                ]
             });
             // SAFETY: every pixel has all the channels, and `out` has room for them four times.
             unsafe {
@@ -283,7 +323,7 @@ impl Job<'_> {
     }
 
     /// Adds one row of each patch's products, `[4, PANEL]`, to its `sums`, `[2, 2, PANEL]`. The third
-    /// row completes the upper outputs, and the fourth the lower. Says whether those are finite.
+    /// row completes the upper outputs, and the fourth the lower.
     ///
     /// # Safety
     /// As for [`task`](Self::task).
@@ -292,16 +332,19 @@ impl Job<'_> {
         &self,
         row: usize,
         corners: &[Corner],
+        floors: &[Floors],
         filters: Range<usize>,
         products: &[f32],
         sums: &mut [f32],
-    ) -> bool {
-        let (zero, all_filters) = (V::splat(0.0), self.panels.shape()[1]);
-        let (tail, mut probe) = (self.finish.tail(0, filters.start), zero);
+    ) {
+        let (zero, all_filters) = (V::splat(0.0), self.filters.norms.len());
+        let (tail, norms) =
+            (self.finish.tail(0, filters.start), &self.filters.norms[filters.clone()]);
         let patches = products.as_chunks::<{ 4 * PANEL }>().0.iter();
-        for (&[image, y, x], (products, sums)) in
-            corners.iter().zip(patches.zip(sums.as_chunks_mut::<{ 4 * PANEL }>().0))
+        let patches = patches.zip(sums.as_chunks_mut::<{ 4 * PANEL }>().0);
+        for ((&[image, y, x], floors), (products, sums)) in corners.iter().zip(floors).zip(patches)
         {
+            let (floors, mut doubts) = (floors[row % 2], zero);
             let y = y + row % 2;
             let complete =
                 if row < 2 || y >= self.high.output { 0 } else { 2.min(self.wide.output - x) };
@@ -332,18 +375,55 @@ impl Job<'_> {
                         }
                         if j < complete {
                             let position = start + j * all_filters + filter;
-                            probe = probe + total * zero;
+                            let norms = V::load_first(norms.as_ptr().add(filter), len);
+                            doubts = doubts + doubt(total, norms, floors[j]);
+                            total.store(upper);
                             tail.apply(total, position, filter, len).store_first(self.out.get().add(position), len);
                         }
                     });
                 });
+                if complete > 0 && doubts.sum() != 0.0 {
+                    for j in 0..complete {
+                        let sums = &sums[j * PANEL..][..filters.len()];
+                        let start = start + j * all_filters;
+                        self.redo([image, y, x + j], floors[j], sums, filters.start, start);
+                    }
+                }
                 for j in (0..complete).filter(|_| self.finish.outlasts_tail()) {
                     let out = self.out.get().add(start + j * all_filters);
                     self.finish.after_tail(std::slice::from_raw_parts_mut(out, filters.len()));
                 }
             }
         }
-        probe.sum() == 0.0
+    }
+
+    /// Replaces those of one pixel's `sums` that cannot be trusted. The first is that of filter
+    /// number `first`, and lies at `start` in the result.
+    ///
+    /// # Safety
+    /// These elements of `out` must be the calling task's.
+    #[cold]
+    unsafe fn redo(
+        &self,
+        [image, y, x]: Corner,
+        floor: f32,
+        sums: &[f32],
+        first: usize,
+        start: usize,
+    ) {
+        let (tail, norms) = (self.finish.tail(start, first), &self.filters.norms[first..]);
+        with_lanes!(V => for (index, (&sum, &norm)) in sums.iter().zip(norms).enumerate() {
+            if doubt(V::splat(sum), V::splat(norm), floor).first() == 0.0 {
+                continue;
+            }
+            if self.doubted.fetch_add(1, Ordering::Relaxed) >= self.most_doubted {
+                return;
+            }
+            let pixels = std::array::from_fn(|tap| self.pixel(image, y + tap / 3, x + tap % 3));
+            let sum = V::splat(direct_sum(self.original, first + index, pixels));
+            // SAFETY: this is one of the caller's elements.
+            unsafe { tail.apply(sum, index, index, 1).store_first(self.out.get().add(start + index), 1) }
+        });
     }
 }
 

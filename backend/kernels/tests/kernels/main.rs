@@ -8,3 +8,4 @@ mod rows;
 mod support;
 mod tiles;
 mod windows;
+mod winograd;

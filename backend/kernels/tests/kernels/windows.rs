@@ -92,7 +92,7 @@ fn check_conv_of(x: &Tensor, filters: &Tensor, groups: usize, windows: &[Window]
     assert_close(ty, &found, expected, case);
     let packed = PackedFilters::new(&filters, spatial, windows, groups, Threads::Pool);
     let again = run(ty, sums.len(), |out, threads| {
-        packed.convolve(&x, windows, &extras.epilogue(), out, threads)
+        packed.convolve(&x, &filters, windows, &extras.epilogue(), out, threads)
     });
     assert!(again.iter().zip(found).all(|(a, b)| a.to_bits() == b.to_bits()), "{case:?}");
 }
@@ -166,8 +166,9 @@ fn three_by_three_convolutions_of_many_channels() {
 #[test]
 fn infinities_stay_infinite_and_inside_their_windows() {
     on_each_isa(|| {
-        for is_in_filters in [false, true] {
-            let shapes = [[1, 32, 10, 10], [32, 32, 3, 3]];
+        // The smaller image is redone whole, and the larger sum by sum.
+        for (side, count, is_in_filters) in [(10, 32, false), (20, 70, false), (10, 32, true)] {
+            let shapes = [[1, 32, side, side], [count, 32, 3, 3]];
             let mut values = shapes.map(|shape| Tensor::random(Type::F32, &shape).values);
             values[usize::from(is_in_filters)][155] = f64::INFINITY;
             let [x, filters] = [0, 1].map(|at| Tensor::new(Type::F32, &shapes[at], &values[at]));
