@@ -140,9 +140,9 @@ impl<'g> Call<'g> {
     /// Works out the dimensions of a struct literal from its fields, and checks those.
     #[track_caller]
     pub fn complete<P: Parameters<'g>>(&self, mut literal: P) -> P {
-        let (builder, ty) = (self.builder, P::TYPE);
+        let builder = self.builder;
+        let View::Struct(hidden, ty, mut views) = literal.__view() else { return literal };
         let mut sizes = Sizes::unbound(ty.variables.len());
-        let mut views = literal.view_fields();
         sizes.bind_members(ty.fields, &views);
         for (field, view) in ty.fields.iter().zip(&mut views) {
             let (origin, subject) =
@@ -150,9 +150,7 @@ impl<'g> Call<'g> {
             Expectation { builder, sizes: &sizes, origin, subject, is_argument: false }
                 .check(&field.ty, view);
         }
-        if let View::Struct(hidden) = literal.__view() {
-            *hidden = StructSizes::new(builder, ty, &sizes);
-        }
+        *hidden = StructSizes::new(builder, ty, &sizes);
         literal
     }
 }

@@ -1,13 +1,14 @@
 //! The values that a `graph!` body handles, seen without their Rust types.
 
-use super::{condition::Condition, declare::Slot, sizes::StructSizes};
+use super::{condition::Condition, declare::Slot, signature::StructType, sizes::StructSizes};
 use crate::{Dim, Scalar, Slices, Tensor, list::for_tuples};
 use std::ops::RangeFull;
 use tilewright_ir::{self as ir, DType, DTypeClass, Element};
 
 pub enum View<'a, 'g> {
     Tensor(&'a mut ir::Value<'g>),
-    Struct(&'a mut StructSizes<'g>),
+    /// With a view of each field.
+    Struct(&'a mut StructSizes<'g>, &'static StructType, Vec<View<'a, 'g>>),
     /// A list or tuple.
     Items(Vec<View<'a, 'g>>),
     /// Holds one item or none.
@@ -20,14 +21,14 @@ impl<'g> View<'_, 'g> {
     pub(super) fn builder(&self) -> Option<&'g ir::Builder> {
         match self {
             Self::Tensor(value) => Some(value.builder()),
-            Self::Struct(sizes) => Some(sizes.builder),
+            Self::Struct(sizes, ..) => Some(sizes.builder),
             Self::Items(items) | Self::Optional(items) => items.iter().find_map(Self::builder),
             Self::Integer(dim) => dim.builder(),
             Self::Other => None,
         }
     }
 
-    /// Visits each tensor outside a struct, with `name` extended by its position.
+    /// Visits each tensor, with `name` extended by the fields and positions that lead to it.
     pub(super) fn each_tensor(&self, name: &str, visit: &mut impl FnMut(&str, ir::Value<'g>)) {
         match self {
             Self::Tensor(value) => visit(name, **value),
@@ -37,7 +38,13 @@ impl<'g> View<'_, 'g> {
                     item.each_tensor(&format!("{name}.{index}"), visit);
                 }
             }
-            Self::Struct(_) | Self::Integer(_) | Self::Other => {}
+            // The keys of a checkpoint would not do: two fields may share one.
+            Self::Struct(_, ty, fields) => {
+                for (member, field) in ty.fields.iter().zip(fields) {
+                    field.each_tensor(&format!("{name}.{}", member.name), visit);
+                }
+            }
+            Self::Integer(_) | Self::Other => {}
         }
     }
 }

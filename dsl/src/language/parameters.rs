@@ -2,7 +2,7 @@
 
 use super::{
     declare::{Fields, Slot},
-    item::{Item, View},
+    item::Item,
     signature::StructType,
     sizes::Sizes,
 };
@@ -21,9 +21,6 @@ pub trait Parameters<'g>: Item<'g> {
 
     #[doc(hidden)]
     fn from_fields(fields: &Fields<'g>) -> Self;
-
-    #[doc(hidden)]
-    fn view_fields(&mut self) -> Vec<View<'_, 'g>>;
 }
 
 impl Builder {

@@ -35,7 +35,7 @@ impl<'g> Sizes<'g> {
                 }
                 sizes.iter().zip(named).for_each(|(size, dim)| self.bind_size(size, dim));
             }
-            (Type::Struct(_, sizes, _), View::Struct(found)) => {
+            (Type::Struct(_, sizes, _), View::Struct(found, ..)) => {
                 sizes.iter().zip(found.dims()).for_each(|(size, &dim)| self.bind_size(size, dim));
             }
             (Type::List(item, len), View::Items(items))
@@ -76,7 +76,7 @@ impl<'g> Expectation<'_, 'g> {
         let subject = self.subject;
         match (ty, view) {
             (Type::Tensor(..), View::Tensor(value)) => **value = self.check_tensor(ty, **value),
-            (Type::Struct(declared, sizes, _), View::Struct(found)) => {
+            (Type::Struct(declared, sizes, _), View::Struct(found, ..)) => {
                 for ((size, &dim), name) in sizes.iter().zip(found.dims()).zip(declared.variables) {
                     self.check_size(size, dim, || {
                         format!("`{name}` of {subject} is not as declared")

@@ -5,6 +5,7 @@ mod conditions;
 mod deferred;
 mod extremes;
 mod functions;
+mod outputs;
 mod parameters;
 mod places;
 mod reference;

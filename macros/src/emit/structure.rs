@@ -55,15 +55,12 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
                 fn from_fields(__fields: &__tw::Fields<#g>) -> Self {
                     Self { #(#names: __tw::Item::__declare(&__fields.get(#positions)),)* __sizes: __fields.sizes }
                 }
-
-                fn view_fields(&mut self) -> __tw::Vec<__tw::View<'_, #g>> {
-                    __tw::list([#(__tw::Item::__view(&mut self.#names)),*])
-                }
             }
 
             impl<#g, #(#bounded),*> __tw::Item<#g> for #this {
                 fn __view(&mut self) -> __tw::View<'_, #g> {
-                    __tw::View::Struct(&mut self.__sizes)
+                    let __fields = __tw::list([#(__tw::Item::__view(&mut self.#names)),*]);
+                    __tw::View::Struct(&mut self.__sizes, __TYPE, __fields)
                 }
 
                 fn __declare(__slot: &__tw::Slot<#g>) -> Self {
