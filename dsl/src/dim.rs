@@ -6,7 +6,8 @@ use tilewright_ir as ir;
 /// An integer that is known by validation at the latest: a number, a symbol, or arithmetic on them.
 ///
 /// `/` rounds down, and `%` is what that leaves. If arithmetic overflows or divides by zero, the
-/// operator that uses the result fails.
+/// operator that uses the result fails. So does one that takes a rounded quotient for a float,
+/// unless it was converted with [`Scalar::from`](crate::Scalar).
 ///
 /// ```
 /// use tilewright::prelude::*;

@@ -27,7 +27,7 @@ impl<'g> Given<'g> {
         match self {
             Self::Tensor(value) => value,
             Self::Float(real) => real.to_tensor(builder, dtype),
-            Self::Integer(dim) => builder.size(dim, dtype),
+            Self::Integer(dim) => builder.integer_operand(dim, dtype),
         }
     }
 
@@ -47,8 +47,9 @@ impl<'g> Given<'g> {
 
 /// A tensor of element type `E`, or a number that can become one.
 ///
-/// A float stands only beside floats. An integer or a [`Dim`] stands beside any number, and must
-/// fit an integer type.
+/// A float stands only beside floats, and an integer or a [`Dim`] beside any number. It must fit:
+/// a float type may round it, but not to zero or infinity, and takes no quotient of dimensions
+/// that was rounded down.
 #[diagnostic::on_unimplemented(
     message = "element types differ: a tensor of {E} cannot be combined with `{Self}`",
     label = "nothing converts silently; use `cast`"

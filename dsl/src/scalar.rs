@@ -7,7 +7,8 @@ use tilewright_ir::{self as ir, DType, DiagnosticKind, Failure};
 
 /// A float that is known by validation at the latest, such as `sqrt(D / heads)`.
 ///
-/// It is computed in `f64`, and takes the element type of the tensor that it meets.
+/// It is computed in `f64`, and takes the element type of the tensor that it meets, in which it
+/// must not become zero or infinite. `Scalar::from(dim)` is what `graph!` writes as `dim as f32`.
 ///
 /// ```
 /// use tilewright::{Dim, Scalar};
@@ -15,12 +16,12 @@ use tilewright_ir::{self as ir, DType, DiagnosticKind, Failure};
 /// assert_eq!((1.0 / Scalar::from(Dim::from(16)).sqrt()).get(), Some(0.25));
 /// ```
 #[derive(Clone, Copy, Debug)]
-pub struct Scalar<'g>(Real<'g>);
+pub struct Scalar<'g>(pub(crate) Real<'g>);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Real<'g> {
     Fixed(f64),
-    /// A dimension that is not a number yet.
+    /// A dimension that is not a number yet, or that fails the operator that uses it.
     Size(ir::Dim<'g>),
     /// An `f64` tensor of rank 0, which validation folds.
     Open(ir::Value<'g>),
@@ -38,9 +39,9 @@ impl<'g> Real<'g> {
     #[track_caller]
     pub(crate) fn to_tensor(self, builder: &'g ir::Builder, dtype: DType) -> ir::Value<'g> {
         match self {
-            Self::Fixed(value) => builder.scalar(value, dtype),
-            Self::Size(dim) => builder.size(dim, dtype),
-            Self::Open(value) => value.cast(dtype),
+            Self::Fixed(value) => builder.constant(value).as_operand(dtype),
+            Self::Size(dim) => builder.integer_operand(dim, dtype),
+            Self::Open(value) => value.as_operand(dtype),
         }
     }
 
@@ -48,7 +49,7 @@ impl<'g> Real<'g> {
     pub(crate) fn known(self, what: &str) -> Result<f64, Failure> {
         match self {
             Self::Fixed(value) => Ok(value),
-            Self::Size(dim) => dim.known(what).map(|value| value as f64),
+            Self::Size(dim) => dim.refuse_rounded().and(dim.known(what)).map(|value| value as f64),
             Self::Open(_) => Err(Failure::new(
                 DiagnosticKind::NotConstant,
                 format!("{what} depends on a symbol"),
@@ -115,7 +116,7 @@ impl From<f64> for Scalar<'_> {
 
 impl<'g> From<Dim<'g>> for Scalar<'g> {
     fn from(dim: Dim<'g>) -> Self {
-        Self::of(dim)
+        Self(dim.into_cast())
     }
 }
 
@@ -127,6 +128,15 @@ impl<'g> From<Dim<'g>> for Scalar<'g> {
 pub trait IntoScalar<'g> {
     #[doc(hidden)]
     fn into_real(self) -> Real<'g>;
+
+    /// As an explicit conversion, which says that a quotient is meant to round down.
+    #[doc(hidden)]
+    fn into_cast(self) -> Real<'g>
+    where
+        Self: Sized,
+    {
+        self.into_real()
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -139,7 +149,12 @@ impl<'g> IntoScalar<'g> for Scalar<'g> {
 #[diagnostic::do_not_recommend]
 impl<'g> IntoScalar<'g> for Dim<'g> {
     fn into_real(self) -> Real<'g> {
-        self.get().map_or(Real::Size(self.0), |value| Real::Fixed(value as f64))
+        let exact = self.get().filter(|_| self.0.refuse_rounded().is_ok());
+        exact.map_or(Real::Size(self.0), |value| Real::Fixed(value as f64))
+    }
+
+    fn into_cast(self) -> Real<'g> {
+        Dim(self.0.as_size()).into_real()
     }
 }
 

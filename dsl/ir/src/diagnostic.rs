@@ -1,8 +1,8 @@
 //! What validation reports.
 
 use crate::{
-    BadValue, Origin, Place, Printable, TensorInfo,
-    rules::{Fault, Text},
+    BadValue, DType, Origin, Place, Printable, TensorInfo,
+    rules::{Fault, Number, Text},
 };
 use std::fmt;
 
@@ -64,6 +64,20 @@ impl Failure {
             Self::Other(kind, cause) => Some((*kind, cause.clone())),
             Self::Poisoned => None,
         }
+    }
+}
+
+impl Number {
+    pub(crate) fn require_fit(self, dtype: DType) -> Result<(), Failure> {
+        if self.fits(dtype) {
+            return Ok(());
+        }
+        let mut text = Text::EMPTY;
+        self.write_misfit(&mut text, dtype);
+        if let Self::Rounded(_) = self {
+            text.push(" (outside `graph!`, `Scalar::from` is that cast)");
+        }
+        Err(Failure::new(DiagnosticKind::Value, text.as_str()))
     }
 }
 

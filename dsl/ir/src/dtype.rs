@@ -98,7 +98,7 @@ impl DType {
 }
 
 /// The values of an integer type or of `bool`.
-pub fn integer_range(dtype: DType) -> RangeInclusive<i128> {
+pub const fn integer_range(dtype: DType) -> RangeInclusive<i128> {
     let values = 1 << (8 * dtype.size());
     match dtype.class() {
         DTypeClass::Bool => 0..=1,

@@ -1,7 +1,7 @@
 //! What a node of a [`Graph`](crate::Graph) does, while its dimensions may still be symbols.
 
 use crate::{
-    DiagnosticKind, Failure,
+    DType, DiagnosticKind, Failure,
     primitive::{CompareOp, Padding, Primitive, ReduceOp, Window},
     rules::{Cut, DimOp},
     valid::NodeId,
@@ -110,4 +110,8 @@ pub enum Check {
     Holds(DimId, CompareOp, DimId, DiagnosticKind, String),
     /// A dimension is not 0, or else this is the cause.
     Nonzero(DimId, DiagnosticKind, String),
+    /// The operand, a constant `i64` or `f64` of rank 0, can take this type.
+    Fits(DType),
+    /// Dividing the first dimension by the second leaves nothing over.
+    Divides(DimId, DimId),
 }

@@ -147,7 +147,8 @@ impl<'a> Validator<'a> {
         let shapes: Vec<Shape> =
             operands.iter().map(|id| shape_of_node(&self.nodes[id.index()])).collect();
         let dim = |id: DimId| self.dims[id.index()].clone().map(Poly::int);
-        let given = Operands { graph: self.graph, shapes: &shapes, dim: &dim };
+        let first = operands.first().and_then(|&id| self.constant(id));
+        let given = Operands { graph: self.graph, shapes: &shapes, first, dim: &dim };
         let mut judge = Judge::new(Symbols::Open);
         let shape = shape_of(&node.op, &given, &mut judge)?;
 

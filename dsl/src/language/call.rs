@@ -110,7 +110,7 @@ impl<'g> Call<'g> {
     }
 
     pub fn size(&self, variable: usize) -> Dim<'g> {
-        Dim(self.sizes.variable(Variable(variable)))
+        Dim(self.sizes.variable(Variable(variable)).as_size())
     }
 
     pub fn leading(&self, index: usize) -> Vec<Dim<'g>> {

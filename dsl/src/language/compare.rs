@@ -5,7 +5,7 @@ use super::{
     item::{Item, View},
 };
 use crate::{Builder, Dim, Operand, Scalar, Tensor};
-use tilewright_ir::{self as ir, DType, DiagnosticKind, Element, primitive::CompareOp};
+use tilewright_ir::{self as ir, DType, DiagnosticKind, Element, Failure, primitive::CompareOp};
 
 /// `Output` is a parameter because rustc reports an associated type that fails a second time.
 #[diagnostic::on_unimplemented(
@@ -33,11 +33,15 @@ impl Compare<Self, Self> for Condition<'_> {
 #[diagnostic::do_not_recommend]
 impl<'g> Compare<Self, Condition<'g>> for Scalar<'g> {
     fn compare(self, op: CompareOp, right: Self) -> Condition<'g> {
-        let Some((left, right)) = self.get().zip(right.get()) else {
-            return Condition(ir::Dim::invalid(
-                DiagnosticKind::NotConstant,
-                "a float depends on a symbol",
-            ));
+        let refusal = |kind, cause| Condition(ir::Dim::invalid(kind, cause));
+        let (left, right) = match self.0.known("").and_then(|left| Ok((left, right.0.known("")?))) {
+            Ok(sides) => sides,
+            Err(Failure::Other(DiagnosticKind::Value, _)) => {
+                let cause = "a float comes from an integer division that is inexact or by zero; \
+                             write `a as f32 / b`";
+                return refusal(DiagnosticKind::Value, cause);
+            }
+            Err(_) => return refusal(DiagnosticKind::NotConstant, "a float depends on a symbol"),
         };
         match left.partial_cmp(&right) {
             Some(order) => Dim::from(order as i8).compare(op, Dim::from(0)),

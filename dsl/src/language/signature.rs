@@ -4,7 +4,7 @@ use std::panic::Location;
 use tilewright_ir::{
     DType, Init, each,
     primitive::CompareOp,
-    rules::{DimOp, Text},
+    rules::{DimOp, Number, Text},
 };
 
 // The macro enforces `MAX_VARIABLES`, `MAX_PACKS` and `MAX_STRUCT_SIZES`, and so defines them.
@@ -37,6 +37,14 @@ pub enum ElementType {
     Generic(usize, &'static str),
     /// Left to rustc's inference.
     Inferred,
+    /// Likewise, for a tensor with a number in it that not every type can take.
+    Holding(Number),
+}
+
+impl ElementType {
+    pub(crate) const fn is_inferred(&self) -> bool {
+        matches!(self, Self::Inferred | Self::Holding(_))
+    }
 }
 
 #[derive(Debug)]

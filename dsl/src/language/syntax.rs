@@ -47,6 +47,11 @@ pub fn scalar<'g>(value: impl IntoScalar<'g>) -> Scalar<'g> {
     Scalar::of(value)
 }
 
+/// `value as f32`.
+pub fn cast_to_float<'g>(value: impl IntoScalar<'g>) -> Scalar<'g> {
+    Scalar(value.into_cast())
+}
+
 pub fn condition<'g>(value: impl IntoCondition<'g>) -> Condition<'g> {
     value.into_condition()
 }
@@ -167,7 +172,9 @@ pub fn unpack<'g, T: Item<'g>, const N: usize>(
 pub fn range<'g>(g: &'g Builder, start: impl IntoDim<'g>, end: impl IntoDim<'g>) -> Vec<Dim<'g>> {
     let start = dim(start);
     let len = list_length((dim(end) - start).max(0).0, "the length of a range");
-    (0..recorded(g, "for", len).unwrap_or(0)).map(|offset| start + offset).collect()
+    (0..recorded(g, "for", len).unwrap_or(0))
+        .map(|offset| Dim((start + offset).0.as_size()))
+        .collect()
 }
 
 /// A list of `len` items, each made from its position.

@@ -2,9 +2,9 @@
 
 use super::{state::Replay, value::Value};
 use tilewright_ir::{
-    attempt, each,
+    DType, attempt, each,
     primitive::Window,
-    rules::{self, Cut, Fault, MAX_RANK, MAX_SPATIAL, Poly, Shape},
+    rules::{self, Cut, Fault, MAX_RANK, MAX_SPATIAL, Number, Poly, Shape},
 };
 
 /// Why an operator gives no value.
@@ -13,6 +13,8 @@ pub(super) enum Stop {
     /// An argument is not known well enough to apply the rule.
     Deferred,
     Refuted(Fault),
+    /// A number cannot take the type.
+    Misfit(Number, DType),
     Unsupported,
 }
 
@@ -47,7 +49,7 @@ pub(super) const fn tensor(value: &Value) -> Step<&Shape> {
 
 pub(super) const fn int(value: &Value) -> Step<i64> {
     match value {
-        Value::Integer(value) if let Some(value) = value.as_int() => Ok(value),
+        Value::Integer(value, _) if let Some(value) = value.as_int() => Ok(value),
         _ => Err(Stop::Deferred),
     }
 }
@@ -62,7 +64,7 @@ impl Replay {
 
     /// A list of integers. A single one stands for `repeat` of itself.
     pub(super) const fn dims(&mut self, list: &Value, repeat: usize) -> Step<Shape> {
-        if let Value::Integer(dim) = list {
+        if let Value::Integer(dim, _) = list {
             return Ok(Shape { rank: repeat, dims: [*dim; _] });
         }
         let mut shape = Shape::SCALAR;
@@ -83,7 +85,7 @@ impl Replay {
         let mut axes = Few { items: [0, 1, 2, 3, 4, 5, 6, 7], len: rank };
         if !matches!(list, Value::All) {
             let dims = attempt!(self.dims(list, 1));
-            each!(i in 0, dims.rank => { axes.items[i] = attempt!(int(&Value::Integer(dims.dims[i]))); });
+            each!(i in 0, dims.rank => { axes.items[i] = attempt!(int(&Value::size(dims.dims[i]))); });
             axes.len = dims.rank;
         }
         Ok(axes)
@@ -93,7 +95,7 @@ impl Replay {
     pub(super) const fn paddings(&mut self, list: &Value, axes: usize) -> Step<Few<(Poly, Poly)>> {
         let all = list.as_poly();
         let mut sides = Few { items: [(all, all); _], len: axes };
-        if !matches!(list, Value::Integer(_)) {
+        if !matches!(list, Value::Integer(..)) {
             sides.len = attempt!(self.axis_count(list));
             each!(i in 0, sides.len => {
                 let entry = self.item_at(list, &Poly::size(i));

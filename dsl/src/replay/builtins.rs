@@ -2,6 +2,7 @@
 
 use super::{
     arguments::{Step, Stop, int, rule, tensor},
+    numbers::function_of,
     state::{Replay, Site},
     value::{FREE, Value},
 };
@@ -30,7 +31,7 @@ impl Replay {
     ) -> Value {
         let step = match name.as_bytes() {
             b"select" | b"dtype" | b"same_type_shape" => {
-                self.tensor_method(site, name, element, operands)
+                self.tensor_method(name, element, operands)
             }
             name => self.free_function(name, element, operands),
         };
@@ -57,15 +58,16 @@ impl Replay {
             }
             (b"zeros" | b"ones" | b"full", [shape, value @ ..]) => {
                 let shape = attempt!(self.dims(shape, 1));
+                let element = attempt!(self.common_type(element, value));
                 let value =
                     if let [Value::Tensor(_, value)] = value { value } else { &Shape::SCALAR };
                 Value::Tensor(element, rule!(rules::broadcast_to(&mut self.judge, value, &shape)))
             }
             (b"constant", [values]) => attempt!(self.constant(values)),
 
-            (b"sqrt", _) => Value::Float,
-            (b"min", [a, b]) => Value::Integer(a.as_poly().apply(DimOp::Min, &b.as_poly())),
-            (b"max", [a, b]) => Value::Integer(a.as_poly().apply(DimOp::Max, &b.as_poly())),
+            (b"sqrt", _) => function_of(operands),
+            (b"min", [a, b]) => self.on_integers(a, DimOp::Min, b),
+            (b"max", [a, b]) => self.on_integers(a, DimOp::Max, b),
             (b"is_subclass" | b"is_instance", [inner, outer]) => match (class_of(inner), outer) {
                 (Value::Class(Some(inner)), Value::Class(Some(outer))) => {
                     Value::flag(inner.is_within(*outer))
@@ -75,7 +77,7 @@ impl Replay {
             (b"is_some", [part]) => self.unwrap(*part).0,
             (b"is_none", [part]) => Value::Flag(Poly::ONE.sub(&self.unwrap(*part).0.as_flag())),
 
-            (b"len", [list]) => Value::Integer(self.length(list)),
+            (b"len", [list]) => Value::size(self.length(list)),
             (b"rev", [list]) => {
                 let len = self.length(list);
                 self.taken(list, Positions { first: len.sub(&Poly::ONE), step: Poly::int(-1), len })
@@ -89,7 +91,7 @@ impl Replay {
                 self.taken(list, Positions { first: Poly::ZERO, step, len })
             }
             (b"enumerate", [list]) => {
-                let numbers = self.range(Value::integer(0), Value::Integer(self.length(list)));
+                let numbers = self.range(Value::integer(0), Value::size(self.length(list)));
                 self.pairs(&numbers, list)
             }
             (b"zip", [a, b]) => {
@@ -120,10 +122,12 @@ impl Replay {
             }
         }
         if !self.is_uniform(parts) {
-            each!(i in 1, attempt!(int(&Value::Integer(len))) => {
+            each!(i in 1, attempt!(int(&Value::size(len))) => {
                 let next = self.item_at(parts, &Poly::int(i));
-                if let (ElementType::Inferred, Value::Tensor(known, _)) = (element, &next) {
-                    element = *known;
+                if let Value::Tensor(other, _) = &next
+                    && (element.is_inferred() || other.is_inferred())
+                {
+                    element = attempt!(self.common_type(element, &[Value::Tensor(element, shape), next]));
                 }
                 let (judge, next) = (&mut self.judge, attempt!(tensor(&next)));
                 shape = rule!(match joining {
@@ -142,10 +146,11 @@ impl Replay {
     const fn constant(&mut self, values: &Value) -> Step {
         if let Some(dtype) = scalar_type(values) {
             let dtype = if dtype.is_float() { DType::F32 } else { dtype };
+            attempt!(self.give_type(ElementType::Known(dtype), &[*values]));
             return Ok(Value::tensor(dtype, Shape::SCALAR));
         }
         let len = self.length(values);
-        let Some(cells) = self.reserve(attempt!(int(&Value::Integer(len))) as usize) else {
+        let Some(cells) = self.reserve(attempt!(int(&Value::size(len))) as usize) else {
             return Err(Stop::Deferred);
         };
         each!(i in 0, cells.len => {
@@ -159,8 +164,8 @@ impl Replay {
 
 const fn scalar_type(value: &Value) -> Option<DType> {
     match value {
-        Value::Integer(_) => Some(DType::I64),
-        Value::Float => Some(DType::F64),
+        Value::Integer(..) => Some(DType::I64),
+        Value::Float(_) => Some(DType::F64),
         Value::Flag(_) => Some(DType::Bool),
         _ => None,
     }

@@ -1,6 +1,7 @@
 //! Functions in the replay: the check of each on its own, and calls from one to another.
 
 use super::{
+    numbers::{fingerprint, has_rounded},
     scope::Scope,
     state::{REMEMBERED_CALLS, RememberedCall, Replay, Site},
     value::{Cell, Value},
@@ -49,6 +50,7 @@ pub enum Entered {
 
 pub struct Frame {
     pub scope: Scope,
+    numbers: u64,
     site: Site,
     signature: &'static Signature,
     mark: Cell,
@@ -104,16 +106,19 @@ impl Replay {
             }
         });
         // A broken callee reports its own mistake, and its declared type keeps later checks alive.
-        if !summary.deferred || summary.mistake.is_some() || self.failed.is_some() {
+        let is_proved = !summary.deferred && !has_rounded(arguments);
+        if is_proved || summary.mistake.is_some() || self.failed.is_some() {
             return Entered::Done(self.instance(&scope, &signature.result));
         }
         if self.depth == MAX_DEPTH || self.is_spent() {
             self.defer();
             return Entered::Done(self.instance(&scope, &signature.result));
         }
+        let numbers = fingerprint(arguments);
         each!(i in 0, REMEMBERED_CALLS => {
             if let Some(call) = &self.remembered[i]
                 && call.function == signature.id
+                && call.numbers == numbers
                 && call.scope.is_like(&scope, signature)
             {
                 return Entered::Done(call.result);
@@ -121,12 +126,12 @@ impl Replay {
         });
         self.depth += 1;
         self.repeats += 1;
-        Entered::Replay(Frame { scope, site, signature, mark })
+        Entered::Replay(Frame { scope, numbers, site, signature, mark })
     }
 
     /// Ends a replayed call. A mistake in it becomes one of the call.
     pub const fn leave(&mut self, frame: &Frame, arguments: &[Value], result: Value) -> Value {
-        let Frame { scope, site, signature, mark } = *frame;
+        let Frame { scope, numbers, site, signature, mark } = *frame;
         self.depth -= 1;
         if let Some(inner) = self.failed {
             self.message.push("\nin `").push(signature.name).push("`");
@@ -139,7 +144,8 @@ impl Replay {
         } else if !result.has_cells() && self.doubtful_branches == 0 {
             // Shallow calls are the costly ones, so each depth keeps its own two slots.
             let slot = (2 * self.depth + self.replayed_calls % 2) % REMEMBERED_CALLS;
-            self.remembered[slot] = Some(RememberedCall { function: signature.id, scope, result });
+            self.remembered[slot] =
+                Some(RememberedCall { function: signature.id, scope, numbers, result });
             self.replayed_calls += 1;
         }
         self.release(mark, result)

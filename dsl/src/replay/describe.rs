@@ -60,7 +60,7 @@ impl Replay {
         value: &Value,
         with_integers: bool,
     ) {
-        let is_number = matches!(value, Value::Integer(value) if value.as_int().is_some());
+        let is_number = matches!(value, Value::Integer(value, _) if value.as_int().is_some());
         if !name.is_empty() && (self.has_tensors(value) || with_integers && is_number) {
             self.message.push(separator).push(name).push(" is ");
             self.write_value(value);
@@ -86,7 +86,7 @@ impl Replay {
                 self.message.push(match element {
                     ElementType::Known(dtype) => dtype.name(),
                     ElementType::Generic(_, name) => name,
-                    ElementType::Inferred => "_",
+                    ElementType::Inferred | ElementType::Holding(_) => "_",
                 });
                 shape.write(&mut self.message, &self.symbols);
             }
@@ -98,7 +98,7 @@ impl Replay {
                 });
                 self.message.push(if ty.variables.is_empty() { "" } else { ">" });
             }
-            Value::Integer(value) => self.write_dim(&value),
+            Value::Integer(value, _) => self.write_dim(&value),
             Value::Optional(_, present) if present.is(0) => _ = self.message.push("None"),
             Value::Optional(item, _) => {
                 self.write_items("Some(", &Value::Repeat(item, Poly::ONE), 1, ")")

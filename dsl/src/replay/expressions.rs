@@ -1,6 +1,8 @@
 //! Rust's own operators, fields, indexing and literals in the replay.
 
 use super::{
+    arguments::{Step, Stop, rule},
+    numbers::{compare_floats, on_floats},
     scope::Scope,
     state::{Replay, Site},
     value::{FREE, Value},
@@ -10,9 +12,9 @@ use crate::{
     text::same_text,
 };
 use tilewright_ir::{
-    DType, each,
+    DType, attempt, each,
     primitive::CompareOp,
-    rules::{self, Cut, DimOp, Fault, Poly, Shape},
+    rules::{self, Cut, DimOp, Fault, Number, Poly, Shape},
 };
 
 impl Replay {
@@ -26,48 +28,59 @@ impl Replay {
     ) -> Value {
         match (&sides, on_dims) {
             (
-                [Value::Tensor(ElementType::Inferred, a), Value::Tensor(element, b)]
-                | [Value::Tensor(element, a), Value::Tensor(_, b)],
+                [
+                    Value::Tensor(element @ (ElementType::Known(_) | ElementType::Generic(..)), a),
+                    Value::Tensor(ElementType::Known(_) | ElementType::Generic(..), b),
+                ],
                 _,
             ) => match rules::broadcast(&mut self.judge, a, b) {
                 Ok(shape) => Value::Tensor(*element, shape),
                 Err(fault) => self.refute(site, name, &fault, &sides),
             },
-            ([Value::Integer(a), Value::Integer(b)], Some(op)) => match op.refusal(b) {
-                Some(cause) => self.refute(site, name, &Fault::new(cause, &[]), &[]),
-                None => Value::Integer(a.apply(op, b)),
-            },
-            ([Value::Integer(_) | Value::Float, Value::Integer(_) | Value::Float], _) => {
-                Value::Float
+            ([a @ Value::Integer(..), b @ Value::Integer(divisor, _)], Some(op)) => {
+                match op.refusal(divisor) {
+                    Some(cause) => self.refute(site, name, &Fault::new(cause, &[]), &[]),
+                    None => self.on_integers(a, op, b),
+                }
             }
-            _ => self.broadcast(site, name, &sides),
+            (
+                [Value::Integer(..) | Value::Float(_), Value::Integer(..) | Value::Float(_)],
+                Some(op),
+            ) => on_floats(op, &sides),
+            _ => {
+                let step = self.elementwise(&sides);
+                self.conclude(site, name, &step, &sides)
+            }
         }
     }
 
-    /// The tensor that operands broadcast to, with the element type of the last tensor among them.
-    pub(super) const fn broadcast(&mut self, site: Site, name: &str, operands: &[Value]) -> Value {
-        let (mut element, mut shape) = (ElementType::Inferred, Shape::SCALAR);
+    /// The tensor that operands of one element type broadcast to.
+    pub(super) const fn elementwise(&mut self, operands: &[Value]) -> Step {
+        let shape = attempt!(self.broadcast(operands));
+        Ok(Value::Tensor(attempt!(self.common_type(ElementType::Inferred, operands)), shape))
+    }
+
+    pub(super) const fn broadcast(&mut self, operands: &[Value]) -> Step<Shape> {
+        let mut shape = Shape::SCALAR;
         each!(i in 0, operands.len() => {
             let mut operand = &operands[i];
             if let Value::Optional(item, present) = *operand {
-                operand = if present.is(0) { &Value::Float } else { self.get(item) };
+                operand = if present.is(0) { &Value::UNIT } else { self.get(item) };
             }
             match *operand {
-                Value::Tensor(found, other) => match rules::broadcast(&mut self.judge, &shape, &other) {
-                    Ok(both) => (element, shape) = (found, both),
-                    Err(fault) => return self.refute(site, name, &fault, operands),
-                },
-                Value::Unknown => return self.defer(),
+                Value::Tensor(_, other) => shape = rule!(rules::broadcast(&mut self.judge, &shape, &other)),
+                Value::Unknown => return Err(Stop::Deferred),
                 _ => {}
             }
         });
-        Value::Tensor(element, shape)
+        Ok(shape)
     }
 
     /// `-value` or `!value`.
     pub const fn negate(&mut self, value: Value) -> Value {
         match value {
-            Value::Integer(value) => Value::Integer(Poly::ZERO.sub(&value)),
+            Value::Integer(value, quotient) => Value::Integer(Poly::ZERO.sub(&value), quotient),
+            Value::Float(Some(Number::Float(value))) => Value::float(-value),
             Value::Flag(flag) => Value::Flag(Poly::ONE.sub(&flag)),
             _ => value,
         }
@@ -75,7 +88,7 @@ impl Replay {
 
     pub const fn compare(&mut self, site: Site, op: CompareOp, sides: [Value; 2]) -> Value {
         match &sides {
-            [Value::Integer(a), Value::Integer(b)] => match a.compare(op, b) {
+            [Value::Integer(a, _), Value::Integer(b, _)] => match a.compare(op, b) {
                 Some(holds) => Value::flag(holds),
                 None => Value::Flag(Poly::UNKNOWN),
             },
@@ -95,11 +108,13 @@ impl Replay {
                 _ if a.is_unknown() || b.is_unknown() => Value::Flag(Poly::UNKNOWN),
                 _ => Value::Flag(FREE),
             },
-            [Value::Class(_), Value::Class(_)] | [Value::Float, Value::Float] => Value::Flag(FREE),
+            [Value::Class(_), Value::Class(_)] => Value::Flag(FREE),
+            [Value::Float(a), Value::Float(b)] => compare_floats(*a, op, *b),
             _ => {
                 let names = ["eq", "ne", "lt", "le", "gt", "ge"];
+                let step = self.elementwise(&sides);
                 with_element(
-                    self.broadcast(site, names[op as usize], &sides),
+                    self.conclude(site, names[op as usize], &step, &sides),
                     ElementType::Known(DType::Bool),
                 )
             }

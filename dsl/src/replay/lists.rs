@@ -1,6 +1,7 @@
 //! Tuples, lists and optional values in the replay.
 
 use super::{
+    numbers::same_number,
     state::Replay,
     value::{Cells, Value, alike, all_alike},
 };
@@ -74,7 +75,7 @@ impl Replay {
 
     pub(super) const fn dims_as_list(&mut self, dims: &[Poly]) -> Value {
         let cells = stored!(self.reserve(dims.len()));
-        each!(i in 0, dims.len() => { self.set_item(cells, i, Value::Integer(dims[i])); });
+        each!(i in 0, dims.len() => { self.set_item(cells, i, Value::size(dims[i])); });
         Value::List(cells)
     }
 
@@ -104,7 +105,7 @@ impl Replay {
             Value::Repeat(item, _) => *self.get(item),
             Value::Taken(source, Positions { first, step, .. }) => {
                 let position = first.add(&index.mul(&step));
-                let Some(source) = source else { return Value::Integer(position) };
+                let Some(source) = source else { return Value::size(position) };
                 let source = *self.get(source);
                 self.item_at(&source, &position)
             }
@@ -136,9 +137,11 @@ impl Replay {
             (Value::Struct(ty, _, a), Value::Struct(_, _, b)) => {
                 all_alike(a, b, ty.variables.len())
             }
-            (Value::Integer(a), Value::Integer(b)) | (Value::Flag(a), Value::Flag(b)) => {
-                alike(a, b)
+            (Value::Integer(a, p), Value::Integer(b, q)) => {
+                alike(a, b) && p.is_some() == q.is_some()
             }
+            (Value::Flag(a), Value::Flag(b)) => alike(a, b),
+            (Value::Float(a), Value::Float(b)) => same_number(*a, *b),
             (Value::Tuple(a), Value::Tuple(b)) | (Value::List(a), Value::List(b)) => {
                 self.are_all_alike(self.items(*a), self.items(*b))
             }
@@ -146,7 +149,7 @@ impl Replay {
             | (Value::Optional(a, m), Value::Optional(b, n)) => {
                 alike(m, n) && self.are_alike(self.get(*a), self.get(*b))
             }
-            (Value::Unknown, Value::Unknown) | (Value::Float, Value::Float) => true,
+            (Value::Unknown, Value::Unknown) => true,
             _ => false,
         }
     }
@@ -194,7 +197,11 @@ impl Replay {
             (Value::List(a), Value::List(b)) if a.len == b.len => {
                 Value::List(stored!(self.join_items(a, b)))
             }
-            (Value::Integer(_), Value::Integer(_)) => Value::Integer(self.defer().as_poly()),
+            (Value::Integer(a, _), Value::Integer(b, _)) => {
+                self.defer();
+                Value::size(if a.equals(&b) { a } else { Poly::UNKNOWN })
+            }
+            (Value::Float(_), Value::Float(_)) => self.defer().to_float(),
             _ => self.defer(),
         }
     }

@@ -17,6 +17,7 @@ mod control;
 mod describe;
 mod expressions;
 mod lists;
+mod numbers;
 mod operators;
 mod scope;
 mod state;

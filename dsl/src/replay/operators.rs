@@ -3,6 +3,7 @@
 use super::{
     arguments::{Few, Step, Stop, int, rule, tensor},
     expressions::with_element,
+    numbers::{function_of, settings},
     state::{Replay, Site},
     value::Value,
 };
@@ -27,15 +28,11 @@ impl Replay {
         operands: &[Value],
     ) -> Value {
         let step = match (operands, name.as_bytes()) {
-            ([Value::Tensor(..), ..], _) => self.tensor_method(site, name, element, operands),
+            ([Value::Tensor(..), ..], _) => self.tensor_method(name, element, operands),
             ([Value::Unknown, ..], _) => Err(Stop::Deferred),
-            ([Value::Float, ..], b"sqrt" | b"log" | b"pow") => Ok(Value::Float),
-            ([Value::Integer(a), b], b"min") => {
-                Ok(Value::Integer(a.apply(DimOp::Min, &b.as_poly())))
-            }
-            ([Value::Integer(a), b], b"max") => {
-                Ok(Value::Integer(a.apply(DimOp::Max, &b.as_poly())))
-            }
+            ([Value::Float(_), ..], b"sqrt" | b"log" | b"pow") => Ok(function_of(operands)),
+            ([a @ Value::Integer(..), b], b"min") => Ok(self.on_integers(a, DimOp::Min, b)),
+            ([a @ Value::Integer(..), b], b"max") => Ok(self.on_integers(a, DimOp::Max, b)),
             ([list, slices], b"slice") => self.slice_list(list, slices),
             _ => Err(Stop::Unsupported),
         };
@@ -53,6 +50,13 @@ impl Replay {
             Ok(value) => *value,
             Err(Stop::Deferred) => self.defer(),
             Err(Stop::Refuted(fault)) => self.refute(site, name, fault, operands),
+            Err(Stop::Misfit(number, dtype)) => {
+                if self.refutes(site, name) {
+                    number.write_misfit(&mut self.message, *dtype);
+                    self.write_operands(site, operands, false);
+                }
+                Value::Unknown
+            }
             Err(Stop::Unsupported) => self.unsupported(site, "an operator", name),
         }
     }
@@ -66,7 +70,6 @@ impl Replay {
     /// Methods whose result is not simply a tensor of the receiver's element type.
     pub(super) const fn tensor_method(
         &mut self,
-        site: Site,
         name: &str,
         named: ElementType,
         operands: &[Value],
@@ -80,22 +83,34 @@ impl Replay {
                 | b"recip" | b"exp" | b"expm1" | b"log" | b"log1p" | b"sin" | b"cos" | b"tan"
                 | b"asin" | b"acos" | b"atan" | b"sinh" | b"cosh" | b"tanh" | b"asinh" | b"acosh"
                 | b"atanh" | b"erf" | b"relu" | b"sigmoid" | b"gelu" | b"gelu_tanh" | b"silu"
-                | b"softplus" | b"mish" | b"hard_sigmoid" | b"hard_swish" | b"leaky_relu" | b"elu"
-                | b"dropout" | b"stop_gradient" | b"named" | b"label",
+                | b"softplus" | b"mish" | b"hard_sigmoid" | b"hard_swish" | b"stop_gradient"
+                | b"named" | b"label",
                 _,
             ) => *receiver,
+            (b"dropout", _) => {
+                attempt!(settings(arguments));
+                *receiver
+            }
             (b"cast", _) => Value::Tensor(named, *x),
             (b"is_nan" | b"is_infinite", _) => Value::Tensor(BOOL, *x),
-            (b"pow" | b"maximum" | b"minimum" | b"clip" | b"clamp", _) => {
-                self.broadcast(site, name, operands)
+            (b"pow" | b"maximum" | b"minimum" | b"clip" | b"clamp" | b"leaky_relu" | b"elu", _) => {
+                attempt!(self.elementwise(operands))
             }
             (b"eq" | b"ne" | b"lt" | b"le" | b"gt" | b"ge", _) => {
-                with_element(self.broadcast(site, name, operands), BOOL)
+                with_element(attempt!(self.elementwise(operands)), BOOL)
             }
-            (b"select", [Value::Tensor(..), _] | [_, Value::Tensor(..)]) => {
-                self.broadcast(site, name, operands)
+            (b"select", _) => {
+                let shape = attempt!(self.broadcast(operands));
+                Value::Tensor(attempt!(self.common_type(named, arguments)), shape)
             }
-            (b"select", _) => with_element(self.broadcast(site, name, operands), named),
+            (b"pad", [paddings, fill]) => {
+                if let Value::Tensor(_, fill) = fill {
+                    rule!(rules::fill(fill));
+                }
+                let paddings = attempt!(self.around(x, paddings));
+                let shape = rule!(rules::pad(&mut self.judge, x, paddings.as_slice()));
+                Value::Tensor(attempt!(self.give_type(*element, &[*fill])), shape)
+            }
             (b"argmax" | b"argmin" | b"argmax_keepdims" | b"argmin_keepdims", [axis]) => {
                 let keeps = name.len() > "argmax".len();
                 Value::Tensor(
@@ -123,7 +138,7 @@ impl Replay {
             }
             (b"dtype", _) => Value::element(*element),
             (b"dim", [axis]) => {
-                Value::Integer(x.dims[rule!(rules::axis(attempt!(int(axis)), x.rank))])
+                Value::size(x.dims[rule!(rules::axis(attempt!(int(axis)), x.rank))])
             }
             (b"shape", _) => self.dims_as_list(x.as_slice()),
             (name, _) => Value::Tensor(*element, attempt!(self.shape_of(name, x, arguments))),
@@ -199,13 +214,6 @@ impl Replay {
                 let cuts = attempt!(self.cuts(slices));
                 rule!(rules::slice(&mut self.judge, x, cuts.as_slice(), true))
             }
-            (b"pad", [paddings, fill]) => {
-                if let Value::Tensor(_, fill) = fill {
-                    rule!(rules::fill(fill));
-                }
-                let paddings = attempt!(self.around(x, paddings));
-                rule!(rules::pad(&mut self.judge, x, paddings.as_slice()))
-            }
             (b"pad_edge" | b"pad_reflect" | b"pad_wrap", [paddings]) => {
                 let paddings = attempt!(self.around(x, paddings));
                 rule!(rules::extend(&mut self.judge, x, paddings.as_slice()))
@@ -239,13 +247,16 @@ impl Replay {
                 rule!(rules::scatter(&mut self.judge, operands, attempt!(int(axis))))
             }
 
-            (b"layer_norm" | b"rms_norm", [vectors @ .., _]) => {
+            (b"layer_norm" | b"rms_norm", [vectors @ .., epsilon]) => {
+                attempt!(settings(&[*epsilon]));
                 attempt!(self.with_vectors(x, vectors, -1))
             }
-            (b"batch_norm" | b"instance_norm", [vectors @ .., _]) => {
+            (b"batch_norm" | b"instance_norm", [vectors @ .., epsilon]) => {
+                attempt!(settings(&[*epsilon]));
                 attempt!(self.with_channel_vectors(x, vectors))
             }
-            (b"batch_norm_training", [vectors @ .., _, _]) => {
+            (b"batch_norm_training", [vectors @ .., epsilon, momentum]) => {
+                attempt!(settings(&[*epsilon, *momentum]));
                 // Validation checks that the statistics are parameters, and that the batch has any.
                 self.judge.deferred = true;
                 attempt!(self.with_vectors(x, vectors, 1))
@@ -259,7 +270,8 @@ impl Replay {
                 rule!(rules::same_shape(&mut self.judge, x, attempt!(tensor(target))));
                 Shape::SCALAR
             }
-            (b"group_norm", [vectors @ .., groups, _]) => {
+            (b"group_norm", [vectors @ .., groups, epsilon]) => {
+                attempt!(settings(&[*epsilon]));
                 attempt!(self.with_channel_vectors(x, vectors));
                 rule!(rules::channel_groups(&mut self.judge, x, &groups.as_poly()))
             }

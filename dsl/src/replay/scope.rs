@@ -23,7 +23,7 @@ impl Scope {
     };
 
     pub const fn variable(&self, index: usize) -> Value {
-        Value::Integer(self.variables[index])
+        Value::size(self.variables[index])
     }
 
     pub const fn element(&self, element: ElementType) -> ElementType {
@@ -60,7 +60,7 @@ impl Scope {
 
     pub(super) const fn bind_element(&mut self, declared: ElementType, found: ElementType) {
         if let ElementType::Generic(index, _) = declared
-            && !matches!(found, ElementType::Inferred)
+            && !found.is_inferred()
         {
             self.elements[index] = found;
         }

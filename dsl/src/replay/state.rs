@@ -27,6 +27,7 @@ pub struct Site(pub usize, pub u32, pub &'static str);
 pub(super) struct RememberedCall {
     pub(super) function: u64,
     pub(super) scope: Scope,
+    pub(super) numbers: u64,
     pub(super) result: Value,
 }
 

@@ -40,7 +40,7 @@ impl Replay {
             }
             Type::List(item, len) => {
                 let item = self.instance(scope, item);
-                self.repeat(item, Value::Integer(scope.evaluate(len)))
+                self.repeat(item, Value::size(scope.evaluate(len)))
             }
             Type::Optional(item, when) => {
                 let item = self.instance(scope, item);
@@ -54,9 +54,24 @@ impl Replay {
                 });
                 Value::Tuple(cells)
             }
-            Type::Integer(size) => Value::Integer(scope.evaluate(size)),
+            Type::Integer(size) => Value::size(scope.evaluate(size)),
             Type::Flag(size) => Value::Flag(scope.evaluate(size)),
-            Type::Float => Value::Float,
+            Type::Float => Value::Float(None),
+        }
+    }
+
+    /// An argument, as a body sees it. `given` is empty where a function is checked on its own.
+    pub const fn argument(
+        &mut self,
+        scope: &Scope,
+        ty: &Type,
+        given: &[Value],
+        index: usize,
+    ) -> Value {
+        match ty {
+            Type::Float if index < given.len() => given[index].to_float(),
+            Type::Integer(_) if index < given.len() && given[index].is_rounded() => given[index],
+            _ => self.instance(scope, ty),
         }
     }
 
@@ -201,6 +216,12 @@ impl Replay {
         value: Value,
     ) -> Value {
         let declared = self.instance(scope, ty);
+        if let (Value::Tensor(ElementType::Holding(_), _), Value::Tensor(element, _)) =
+            (&value, &declared)
+            && let Err(stop) = self.give_type(*element, &[value])
+        {
+            self.conclude(site, operator, &Err(stop), &[]);
+        }
         if self.fits(&value, &declared) {
             return self.refine(declared, value);
         }

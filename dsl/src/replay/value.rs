@@ -6,7 +6,7 @@ use crate::{
 };
 use tilewright_ir::{
     DType, DTypeClass,
-    rules::{Cut, Poly, Shape},
+    rules::{Cut, Number, Poly, Quotient, Shape},
 };
 
 /// The position of a value in the replay's store, since a constant has no heap.
@@ -29,8 +29,10 @@ pub enum Value {
     Skipped,
     Tensor(ElementType, Shape),
     Struct(&'static StructType, ElementType, [Poly; MAX_STRUCT_SIZES]),
-    Integer(Poly),
-    Float,
+    /// With the inexact quotient that it is computed from, if there is one.
+    Integer(Poly, Option<Quotient>),
+    /// With its value, if that is known.
+    Float(Option<Number>),
     /// 1 or 0. It is unknown if it depends on sizes, and a symbol if the caller is free to pick it.
     Flag(Poly),
     /// An element type or a class of them, unless it is generic.
@@ -59,7 +61,11 @@ impl Value {
     pub const UNIT: Self = Self::Tuple(Cells { first: 0, len: 0 });
 
     pub const fn integer(value: i64) -> Self {
-        Self::Integer(Poly::int(value))
+        Self::Integer(Poly::int(value), None)
+    }
+
+    pub(super) const fn size(value: Poly) -> Self {
+        Self::Integer(value, None)
     }
 
     pub const fn flag(value: bool) -> Self {
@@ -73,7 +79,7 @@ impl Value {
     pub const fn element(element: ElementType) -> Self {
         Self::Class(match element {
             ElementType::Known(dtype) => Some(Class::One(dtype)),
-            ElementType::Generic(..) | ElementType::Inferred => None,
+            _ => None,
         })
     }
 
@@ -99,7 +105,7 @@ impl Value {
     /// Its value as an integer, and unknown if it is none.
     pub(super) const fn as_poly(&self) -> Poly {
         match self {
-            Self::Integer(value) => *value,
+            Self::Integer(value, _) => *value,
             Self::Flag(value) if value.as_int().is_some() => *value,
             _ => Poly::UNKNOWN,
         }

@@ -5,6 +5,7 @@ mod conditions;
 mod deferred;
 mod extremes;
 mod functions;
+mod numbers;
 mod outputs;
 mod parameters;
 mod places;

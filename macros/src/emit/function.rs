@@ -254,8 +254,10 @@ fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream,
         body_function(function, &real::Real::new(&body.types).block(&body.block, result_span));
     let mut replay = Replay::default();
     let replayed = replay.function(function, body, result_span);
-    let call =
-        replay_call(&quote!(Self::__SUMMARY), &quote!(Self::__replay(__replay, &__frame.scope)));
+    let call = replay_call(
+        &quote!(Self::__SUMMARY),
+        &quote!(Self::__replay(__replay, &__frame.scope, __arguments)),
+    );
     let examples = function.head.generics.elements.iter().map(example_element);
     let arms = replay.sites.iter().enumerate().map(|(index, &span)| {
         let raise = quote_spanned!(span=> __summary().raise());
@@ -280,7 +282,7 @@ fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream,
                 const __SUMMARY: &'static __tw::Summary = &{
                     let mut __replay = __tw::Replay::new();
                     let __scope = __replay.generic(Self::__SIGNATURE);
-                    Self::__replay(&mut __replay, &__scope);
+                    Self::__replay(&mut __replay, &__scope, &[]);
                     __replay.summary()
                 };
             }

@@ -152,7 +152,7 @@ impl<'a> Real<'a> {
             ExprKind::Class(name) => quote_spanned!(span=> __tw::DTypeClass::#name),
             ExprKind::All => quote_spanned!(span=> (..)),
             ExprKind::AsDim(value) => self.function("dim", span, [&**value]),
-            ExprKind::AsFloat(value) => self.function("scalar", span, [&**value]),
+            ExprKind::AsFloat(value) => self.function("cast_to_float", span, [&**value]),
             ExprKind::Unary(op, value) => {
                 let value = self.place(value);
                 quote_spanned!(span=> (#op #value))

@@ -9,7 +9,7 @@ use crate::ast::{
 };
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{Lit, Member, ext::IdentExt};
+use syn::{Lit, LitFloat, Member, ext::IdentExt};
 
 #[derive(Default)]
 pub struct Replay {
@@ -32,6 +32,15 @@ fn element(named: Option<&Element>) -> TokenStream {
         // If an alias or a path names no element type, the real body's error is enough.
         Some(Element::Concrete(_)) | None => quote!(__tw::ElementType::Inferred),
     }
+}
+
+/// `None` for a literal that is out of range, which rustc reports in the real body.
+fn float_value(literal: &LitFloat) -> Option<f64> {
+    let value = match literal.suffix() {
+        "f32" => literal.base10_parse::<f32>().map(f64::from),
+        _ => literal.base10_parse(),
+    };
+    value.ok().filter(|value| value.is_finite())
 }
 
 /// Adds the names that a condition mentions, each once.
@@ -61,8 +70,8 @@ impl Replay {
         let (block, site) = (self.block(&body.block), self.site(result_span, []));
         quote! {
             #[allow(unused)]
-            const fn __replay(__replay: &mut __tw::Replay, __scope: &__tw::Scope) -> __tw::Value {
-                #(let mut #names = __replay.instance(__scope, &Self::__SIGNATURE.arguments[#positions].ty);)*
+            const fn __replay(__replay: &mut __tw::Replay, __scope: &__tw::Scope, __arguments: &[__tw::Value]) -> __tw::Value {
+                #(let mut #names = __replay.argument(__scope, &Self::__SIGNATURE.arguments[#positions].ty, __arguments, #positions);)*
                 let __result = #block;
                 __replay.expect(#site, (#name, "the result"), __scope, &Self::__SIGNATURE.result, __result)
             }
@@ -190,7 +199,10 @@ impl Replay {
             }
             ExprKind::Literal(Lit::Bool(value)) => quote!(__tw::Value::flag(#value)),
             ExprKind::Literal(Lit::Str(_)) => quote!(__tw::Value::Text),
-            ExprKind::Literal(_) => quote!(__tw::Value::Float),
+            ExprKind::Literal(Lit::Float(literal)) if let Some(value) = float_value(literal) => {
+                quote!(__tw::Value::float(#value))
+            }
+            ExprKind::Literal(_) => quote!(__tw::Value::Float(__tw::Option::None)),
             ExprKind::Element(named) => {
                 let named = element(Some(named));
                 quote!(__tw::Value::element(#named))
@@ -200,7 +212,7 @@ impl Replay {
             ExprKind::AsDim(value) => self.expr(value),
             ExprKind::AsFloat(value) => {
                 let value = self.expr(value);
-                quote!({ #value; __tw::Value::Float })
+                quote!(__tw::Value::cast_to_float(#value))
             }
             ExprKind::Unary(_, value) => self.step([&**value], quote!(negate(__operands[0]))),
             ExprKind::Binary(_, operator, sides) => self.binary(*operator, sides, span),

@@ -144,6 +144,18 @@ impl Type {
         }
     }
 
+    /// An `Init` of this kind, for parameters of this type.
+    fn init(&self, kind: &Ident, value: &syn::Expr) -> TokenStream {
+        let element = match self {
+            Self::List(item, _) | Self::Optional(item, _) => return item.init(kind, value),
+            Self::Tensor { element, .. } => element.description(),
+            _ => quote!(__tw::ElementType::Inferred),
+        };
+        let (checks, init) = (division_checks(value), quote!(__tw::Init::#kind((#value) as f64)));
+        let fitting = quote_spanned!(value.span()=> __tw::fitting_init(#init, #element));
+        quote!({ #checks #fitting })
+    }
+
     pub fn description(&self) -> TokenStream {
         let sized = |kind: &str, item: Option<&Self>, size: &Size| {
             let (kind, item, size) =
@@ -178,6 +190,25 @@ impl Type {
     }
 }
 
+/// A check of each division in the arithmetic of `expr`. What a cast holds is as the user meant it.
+fn division_checks(expr: &syn::Expr) -> TokenStream {
+    match expr {
+        syn::Expr::Group(syn::ExprGroup { expr, .. })
+        | syn::Expr::Paren(syn::ExprParen { expr, .. })
+        | syn::Expr::Unary(syn::ExprUnary { expr, .. }) => division_checks(expr),
+        syn::Expr::Binary(syn::ExprBinary { left, op, right, .. }) => {
+            let mut checks: TokenStream =
+                [left, right].map(|side| division_checks(side)).into_iter().collect();
+            if let syn::BinOp::Div(_) = op {
+                let values = quote!((#expr) as f64, (#left) as f64, (#right) as f64);
+                checks.extend(quote_spanned!(op.span()=> __tw::exact_quotient(#values);));
+            }
+            checks
+        }
+        _ => TokenStream::new(),
+    }
+}
+
 impl Member {
     pub fn description(&self) -> TokenStream {
         let (name, ty, place) =
@@ -185,12 +216,7 @@ impl Member {
         let crate::ast::Naming { is_parameter, start, buffer, flatten, .. } = self.naming;
         let key = self.naming.name.as_ref().unwrap_or(&name);
         let key = option((!flatten).then(|| key.to_token_stream()));
-        let init = option(
-            self.naming
-                .init
-                .as_ref()
-                .map(|(kind, value)| quote!(__tw::Init::#kind((#value) as f64))),
-        );
+        let init = option(self.naming.init.as_ref().map(|(kind, value)| self.ty.init(kind, value)));
         quote!(__tw::Member {
             name: #name, ty: #ty, place: #place, key: #key, start: #start,
             is_parameter: #is_parameter, is_buffer: #buffer, init: #init,

@@ -1,18 +1,21 @@
 //! Dimensions of a graph under construction.
 
-use super::{Builder, Value};
+use super::{
+    Builder, Value,
+    numbers::{Divisions, Rounding},
+};
 use crate::{
     DType, DiagnosticKind, Extent, Failure, Place, caller_place,
     graph::{DimEntry, Symbol},
     op::{DimExpr, DimId, SymbolId},
     primitive::CompareOp,
-    rules::{DimOp, Poly},
+    rules::{DimOp, Poly, Quotient},
 };
 use std::{fmt, ops, ptr};
 
 /// An integer that is known by validation at the latest: a number, a symbol, or arithmetic on them.
 #[derive(Clone, Copy)]
-pub struct Dim<'g>(Repr<'g>);
+pub struct Dim<'g>(Repr<'g>, Rounding);
 
 #[derive(Clone, Copy)]
 enum Repr<'g> {
@@ -29,21 +32,34 @@ const FOREIGN: Repr =
 
 impl<'g> Dim<'g> {
     /// A dimension of something that failed. What uses it fails silently.
-    pub const POISONED: Self = Self(Repr::Poisoned);
+    pub const POISONED: Self = Self::exact(Repr::Poisoned);
+
+    const fn exact(repr: Repr<'g>) -> Self {
+        Self(repr, Rounding::Exact)
+    }
+
+    /// The same value as a length or a position, for which rounding down is no mistake.
+    pub fn as_size(self) -> Self {
+        Self::exact(self.0)
+    }
+
+    pub(super) fn rounding(self) -> Rounding {
+        self.1
+    }
 
     /// A number.
     pub const fn fixed(value: i64) -> Self {
-        Self(Repr::Fixed(value))
+        Self::exact(Repr::Fixed(value))
     }
 
     /// A number of any integer type.
     pub fn from_integer(value: impl TryInto<i64>) -> Self {
-        Self(value.try_into().map_or(OVERFLOW, Repr::Fixed))
+        Self::exact(value.try_into().map_or(OVERFLOW, Repr::Fixed))
     }
 
     /// A dimension that fails the operator that uses it.
     pub const fn invalid(kind: DiagnosticKind, cause: &'static str) -> Self {
-        Self(Repr::Invalid(kind, cause))
+        Self::exact(Repr::Invalid(kind, cause))
     }
 
     /// Its value, if that is known already.
@@ -85,7 +101,7 @@ impl<'g> Dim<'g> {
     /// `self op other`.
     pub fn apply(self, op: DimOp, other: Self) -> Self {
         let poly = self.poly().apply(op, &other.poly());
-        Self(match (self.0, other.0) {
+        let repr = match (self.0, other.0) {
             (broken @ (Repr::Invalid(..) | Repr::Poisoned), _)
             | (_, broken @ (Repr::Invalid(..) | Repr::Poisoned)) => broken,
             _ if let Some(cause) = op.refusal(&other.poly()) => {
@@ -98,7 +114,36 @@ impl<'g> Dim<'g> {
                     _ => FOREIGN,
                 }
             }
-        })
+        };
+        Self(repr, self.rounding_of(op, other, repr))
+    }
+
+    /// The rounding behind `result`, which is `self op other`.
+    fn rounding_of(self, op: DimOp, other: Self, result: Repr) -> Rounding {
+        if let (rounded @ Rounding::Rounded(_), _) | (_, rounded @ Rounding::Rounded(_)) =
+            (self.1, other.1)
+        {
+            return rounded;
+        }
+        match (result, self.get().zip(other.get())) {
+            (Repr::Fixed(_), Some((a, b))) if op == DimOp::Div => {
+                Quotient::inexact(a, b).map_or(Rounding::Exact, Rounding::Rounded)
+            }
+            (Repr::Open(builder, id), _) => {
+                let entry = builder.state.borrow().parts[id].clone();
+                let inherited = builder.joint_rounding(self.1, other.1);
+                match entry.expr {
+                    DimExpr::Apply(DimOp::Div, a, b)
+                        if !entry.poly.mul(&other.poly()).equals(&self.poly()) =>
+                    {
+                        builder
+                            .joint_rounding(inherited, builder.open_rounding(Divisions::One(a, b)))
+                    }
+                    _ => inherited,
+                }
+            }
+            _ => Rounding::Exact,
+        }
     }
 
     /// The smaller of the two.
@@ -166,7 +211,9 @@ impl Builder {
     }
 
     fn dim(&self, expr: DimExpr, poly: Poly) -> Dim<'_> {
-        Dim(poly.as_int().map_or_else(|| Repr::Open(self, self.add_dim(expr, poly)), Repr::Fixed))
+        Dim::exact(
+            poly.as_int().map_or_else(|| Repr::Open(self, self.add_dim(expr, poly)), Repr::Fixed),
+        )
     }
 
     fn add_dim(&self, expr: DimExpr, poly: Poly) -> DimId {
@@ -178,7 +225,7 @@ impl Builder {
     pub(crate) fn intern(&self, dim: Dim) -> Result<DimId, Failure> {
         match dim.0 {
             Repr::Open(builder, id) if ptr::eq(builder, self) => Ok(id),
-            Repr::Open(..) => self.intern(Dim(FOREIGN)),
+            Repr::Open(..) => self.intern(Dim::exact(FOREIGN)),
             _ => dim.known("").map(|value| self.add_dim(DimExpr::Fixed(value), Poly::int(value))),
         }
     }

@@ -87,6 +87,7 @@ impl Builder {
         }
         self.operator("parameter", &[], || {
             let ParameterOptions { buffer, init, default } = options;
+            init.misfit(dtype).map_or(Ok(()), |number| number.require_fit(dtype))?;
             let value = self.leaf(name, Op::Parameter(self.intern_all(shape)?), dtype)?;
             let (name, node) = (name.to_owned(), value.id);
             let parameter = Parameter { name, node, trainable: !buffer, init, default };

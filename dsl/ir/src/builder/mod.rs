@@ -7,6 +7,7 @@ mod dim;
 mod eval;
 mod leaves;
 mod nodes;
+mod numbers;
 
 use crate::{
     DType, DiagnosticKind, Failure, Graph, HostTensor, Origin, OriginId, Place, caller_place,
@@ -51,6 +52,7 @@ struct State {
     updated: HashSet<NodeId>,
     /// How often random numbers were drawn.
     draws: u32,
+    divisions: Vec<numbers::Divisions>,
 }
 
 /// A tensor of a graph under construction.

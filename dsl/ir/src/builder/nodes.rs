@@ -53,7 +53,8 @@ impl Builder {
             all_numbers.set(all_numbers.get() && poly.as_int().is_some());
             Ok(poly)
         };
-        let given = Operands { graph: &state.parts, shapes: &shapes, dim: &dim };
+        let first = constants.as_ref().and_then(|constants| constants.first());
+        let given = Operands { graph: &state.parts, shapes: &shapes, first, dim: &dim };
         let mut judge = Judge::new(Symbols::Open);
         let shape = shape_of(&op, &given, &mut judge)?;
         if matches!(op, Op::Check(_)) && !judge.deferred {
@@ -63,7 +64,7 @@ impl Builder {
         let sizes: Option<Vec<usize>> =
             shape.as_slice().iter().map(|dim| Some(dim.as_int()? as usize)).collect();
         let mut folded = None;
-        if let (Some(constants), Some(sizes)) = (constants, sizes)
+        if let (Some(constants), Some(sizes)) = (&constants, sizes)
             && all_numbers.get()
             && !judge.deferred
         {

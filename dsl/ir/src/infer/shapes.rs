@@ -1,17 +1,19 @@
 //! Which rule gives the shape of each operator.
 
 use crate::{
-    DiagnosticKind, Extent, Failure,
+    DType, DiagnosticKind, Extent, Failure, HostTensor,
     graph::Parts,
     op::{Check, DimId, Op},
     primitive::{Primitive, Window},
-    rules::{self, Judge, Poly, Shape, Text},
+    rules::{self, Judge, Number, Poly, Quotient, Shape, Text},
 };
 
 /// What is known of an operator's operands and dimensions.
 pub(crate) struct Operands<'a> {
     pub(crate) graph: &'a Parts,
     pub(crate) shapes: &'a [Shape],
+    /// The values of the first operand, if it is a constant.
+    pub(crate) first: Option<&'a HostTensor>,
     pub(crate) dim: &'a dyn Fn(DimId) -> Result<Poly, Failure>,
 }
 
@@ -134,6 +136,13 @@ fn of_primitive(
     Ok(shape)
 }
 
+fn number_in(scalar: &HostTensor) -> Option<Number> {
+    match scalar.dtype() {
+        DType::I64 => scalar.integer_at(0).map(Number::Integer),
+        _ => scalar.to_vec().ok()?.pop().map(Number::Float),
+    }
+}
+
 fn run_check(check: &Check, given: &Operands, judge: &mut Judge) -> Result<(), Failure> {
     let (x, rest) = (&given.shapes[0], &given.shapes[1..]);
     match check {
@@ -178,6 +187,16 @@ fn run_check(check: &Check, given: &Operands, judge: &mut Judge) -> Result<(), F
         }
         Check::Nonzero(dim, kind, cause) => match (given.dim)(*dim)?.as_int() {
             Some(0) => return Err(Failure::new(*kind, cause)),
+            known => judge.deferred |= known.is_none(),
+        },
+        Check::Fits(dtype) => match given.first.and_then(number_in) {
+            Some(number) => number.require_fit(*dtype)?,
+            None => judge.deferred = true,
+        },
+        Check::Divides(a, b) => match (given.dim)(*a)?.as_int().zip((given.dim)(*b)?.as_int()) {
+            Some((a, b)) if let Some(quotient) = Quotient::inexact(a, b) => {
+                Number::Rounded(quotient).require_fit(DType::F64)?;
+            }
             known => judge.deferred |= known.is_none(),
         },
         Check::Holds(left, op, right, kind, cause) => {

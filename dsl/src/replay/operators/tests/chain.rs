@@ -4,7 +4,7 @@ use super::table::Operator;
 use crate::{
     Builder, Dim, Slices, Tensor,
     language::ElementType,
-    replay::{Replay, Site, Value},
+    replay::{Replay, Site, Value, expressions::with_element},
 };
 use std::cell::{Cell, RefCell};
 use tilewright_ir::{
@@ -43,7 +43,7 @@ impl<'g> Size<'g> {
 
     pub fn apply(self, op: DimOp, other: Self) -> Self {
         let poly = self.0.as_poly().apply(op, &other.0.as_poly());
-        Self(Value::Integer(poly), Dim(self.1.0.apply(op, other.1.0)))
+        Self(Value::size(poly), Dim(self.1.0.apply(op, other.1.0)))
     }
 }
 
@@ -145,14 +145,14 @@ impl<'g> Chain<'g> {
     /// The result so far.
     pub fn x<E: Element>(&self) -> Both<Tensor<'g, E>> {
         let Both(value, tensor) = self.last.get();
-        Both(value, tensor.cast())
+        Both(with_element(value, ElementType::Known(E::DTYPE)), tensor.cast())
     }
 
     /// The dimensions of the result so far.
     pub fn dims(&self) -> Vec<Size<'g>> {
         let (shape, tensor) = (self.predicted().unwrap(), self.last.get().1);
         let dims = shape.as_slice().iter().enumerate();
-        dims.map(|(axis, &len)| Both(Value::Integer(len), tensor.dim(axis))).collect()
+        dims.map(|(axis, &len)| Both(Value::size(len), tensor.dim(axis))).collect()
     }
 
     /// One of `dims`, or any length if there is no such axis.
@@ -185,7 +185,7 @@ impl<'g> Chain<'g> {
     pub fn length(&self) -> Size<'g> {
         let symbol = || {
             let index = fastrand::usize(..2);
-            Both(Value::Integer(Poly::symbol(index)), self.g.symbol(SYMBOLS[index]))
+            Both(Value::size(Poly::symbol(index)), self.g.symbol(SYMBOLS[index]))
         };
         let number = || Size::of(fastrand::choice([0, 1, 1, 2, 2, 3, 4, 4, 6]).unwrap());
         match fastrand::u8(..8) {
@@ -262,9 +262,9 @@ fn describe(replay: &Replay, value: &Value) -> String {
     let mut text = Text::EMPTY;
     match *value {
         Value::Tensor(_, shape) => shape.write(text.push("tensor"), &SYMBOLS),
-        Value::Integer(poly) => poly.write(&mut text, &SYMBOLS),
+        Value::Integer(poly, _) => poly.write(&mut text, &SYMBOLS),
         Value::Cut(cut) => {
-            return format!("{:?}", cut.map(|bound| describe(replay, &Value::Integer(bound))));
+            return format!("{:?}", cut.map(|bound| describe(replay, &Value::size(bound))));
         }
         Value::List(cells) | Value::Slices(cells) => {
             let items = replay.items(cells).iter().map(|item| describe(replay, item));

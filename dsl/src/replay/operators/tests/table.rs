@@ -5,7 +5,7 @@ use crate::{Dim, Tensor, replay::Value};
 use std::ops::RangeInclusive;
 use tilewright_ir::{Element, rules::DimOp};
 
-const FLOAT: Both<f64> = Both(Value::Float, 0.5);
+const FLOAT: Both<f64> = Both(Value::float(0.5), 0.5);
 
 pub struct Operator {
     pub name: &'static str,
