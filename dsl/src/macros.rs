@@ -48,10 +48,3 @@ macro_rules! s {
         $crate::__private::s! { $crate; $($cut)* }
     };
 }
-
-/// Its tokens, which rustc does not parse if a `cfg` removes the call.
-#[macro_export]
-#[doc(hidden)]
-macro_rules! __unparsed {
-    ($($token:tt)*) => { $($token)* };
-}

@@ -1,6 +1,6 @@
 //! The expansion raises no warning of its own, and attributes pass through.
 #![deny(warnings, missing_docs, unreachable_pub, unused_qualifications, unused_results)]
-#![forbid(unsafe_code)]
+#![forbid(future_incompatible, nonstandard_style, unsafe_code, unused)]
 
 use tilewright::{Float, graph, nn};
 

@@ -1,5 +1,7 @@
 //! Layers for the cases that call into another crate.
 
+pub mod lints;
+
 use tilewright::prelude::*;
 
 /// Private, so that a caller can only get it from this crate's own scope.

@@ -35,6 +35,15 @@ pub fn named<'g, T: Item<'g>>(name: &str, mut value: T) -> T {
     value
 }
 
+/// `clone`, which rustc does not call needless on a string.
+pub trait Copied: Clone {
+    fn __copied(&self) -> Self {
+        self.clone()
+    }
+}
+
+impl<T: Clone> Copied for T {}
+
 pub fn integer<'g>(value: i64) -> Dim<'g> {
     value.into()
 }
@@ -58,6 +67,11 @@ pub fn condition<'g>(value: impl IntoCondition<'g>) -> Condition<'g> {
 
 pub fn list<T, const N: usize>(items: [T; N]) -> Vec<T> {
     items.into()
+}
+
+/// `[]`, which can only be a shape.
+pub fn no_dims<'g>() -> Vec<Dim<'g>> {
+    Vec::new()
 }
 
 /// A literal list of tensors, built one by one so that a stray element type is named in the error.

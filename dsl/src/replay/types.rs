@@ -6,7 +6,7 @@ use super::{
     state::{MAX_TURNS, Replay, Site},
     value::Value,
 };
-use crate::language::{BINDING_ROUNDS, ElementType, MAX_STRUCT_SIZES, Member, Type};
+use crate::language::{BINDING_ROUNDS, ElementType, MAX_STRUCT_SIZES, Member, Signature, Type};
 use tilewright_ir::{
     each,
     rules::{self, MAX_RANK, Poly, Shape},
@@ -64,14 +64,14 @@ impl Replay {
     pub const fn argument(
         &mut self,
         scope: &Scope,
-        ty: &Type,
+        signature: &Signature,
         given: &[Value],
         index: usize,
     ) -> Value {
-        match ty {
+        match &signature.arguments[index].ty {
             Type::Float if index < given.len() => given[index].to_float(),
             Type::Integer(_) if index < given.len() && given[index].is_rounded() => given[index],
-            _ => self.instance(scope, ty),
+            ty => self.instance(scope, ty),
         }
     }
 

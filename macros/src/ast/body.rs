@@ -149,8 +149,8 @@ pub struct Body {
 }
 
 /// The local that holds a symbol. A `let T` would collide with a user's `const T`.
-pub fn symbol_local(symbol: &Ident) -> Ident {
-    quote::format_ident!("__dim_{}", symbol, span = symbol.span())
+pub fn symbol_local(VariableId(index): VariableId, symbol: &Ident) -> Ident {
+    quote::format_ident!("__dim{index}", span = symbol.span())
 }
 
 impl Expr {

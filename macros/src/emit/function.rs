@@ -3,21 +3,23 @@
 use super::{
     real::{self, call_local},
     replay::Replay,
-    types::{
-        allowed_lints, bounded_elements, example_element, graph_lifetime, here, inherited, line,
-        variant,
-    },
+    spans::{generated, generated_name, hidden_from_clippy},
+    types::{bounded_elements, example_element, graph_lifetime, here, inherited, line, variant},
 };
-use crate::ast::{Body, Function, Head, Member, Type, VariableKind, symbol_local};
+use crate::ast::{Body, Function, Head, Member, Type, VariableId, VariableKind, symbol_local};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use syn::Ident;
+use syn::{Ident, Token};
+
+/// The default of clippy's `too_many_arguments`, which spares only functions of a foreign ABI.
+const CLIPPY_ARGUMENTS: usize = 7;
 
 pub fn expand(library: &TokenStream, function: &Function, body: syn::Result<Body>) -> TokenStream {
     let Head { visibility, name, .. } = &function.head;
-    let (lints, cfgs) = (allowed_lints(), inherited(&function.head, &["cfg"]));
+    let (hidden, cfgs) = (hidden_from_clippy(library), inherited(&function.head, &["cfg"]));
     let user_lints = inherited(&function.head, &["allow", "warn", "deny"]);
+    let struct_name = generated_name(name);
     let (wrapper, graph) = (wrapper(library, function), graph(function));
     let tail = body.as_ref().ok().and_then(|body| body.block.tail.as_ref());
     let result_span = tail.map_or(name.span(), |tail| tail.span);
@@ -37,15 +39,14 @@ pub fn expand(library: &TokenStream, function: &Function, body: syn::Result<Body
 
         #(#cfgs)*
         #[doc(hidden)]
-        #[allow(dead_code, missing_copy_implementations, missing_debug_implementations, non_camel_case_types)]
-        #visibility struct #name {}
+        #visibility struct #struct_name {}
 
         #(#cfgs)*
-        #lints
+        #hidden
         #(#user_lints)*
         const _: () = {
             use #library as __tw;
-            use __tw::SliceList as _;
+            use __tw::{Copied as _, SliceList as _};
             // A plain Rust function has no struct to shadow its alias here.
             #fallbacks
             {
@@ -58,6 +59,12 @@ pub fn expand(library: &TokenStream, function: &Function, body: syn::Result<Body
             #verdict
         };
     }
+}
+
+/// Whether rust-analyzer runs the macro. rustc would warn the user's crate of a `cfg(rust_analyzer)`.
+fn is_in_editor() -> bool {
+    let program = std::env::current_exe().unwrap_or_default();
+    program.file_name().is_some_and(|name| name.to_string_lossy().starts_with("rust-analyzer"))
 }
 
 fn element_names(head: &Head) -> Vec<&Ident> {
@@ -73,7 +80,7 @@ fn wrapper(library: &TokenStream, function: &Function) -> TokenStream {
     let Head { visibility, name, members, .. } = &function.head;
     let (g, call, bounded) = (graph_lifetime(), call_local(), bounded_elements(&function.head));
     let (elements, names) = (element_names(&function.head), argument_names(&function.head));
-    let attributes = function.head.own_attributes();
+    let (attributes, hidden) = (function.head.own_attributes(), hidden_from_clippy(library));
     let (types, values): (Vec<_>, Vec<_>) = members
         .iter()
         .map(|Member { name, ty, .. }| match ty {
@@ -97,17 +104,26 @@ fn wrapper(library: &TokenStream, function: &Function) -> TokenStream {
     let held: Vec<_> = (0..members.len())
         .map(|index| format_ident!("__argument{index}", span = Span::mixed_site()))
         .collect();
-    let result = function.result.rust(library);
-    quote! {
-        #(#attributes)*
-        #[track_caller]
-        #[allow(dead_code, clippy::too_many_arguments, clippy::type_complexity, clippy::unused_unit)]
-        #visibility fn #name<#g, #(#bounded),*>(#(#names: #types),*) -> #result {
+    // A model that is only ever used through `graph()` is no dead code.
+    let (function_name, result) = (generated_name(name), function.result.rust(library));
+    let definition = quote! {
+        fn #function_name<#g, #(#bounded),*>(#(#names: #types),*) -> #result {
             #(let mut #held = #values;)*
             let #call = #library::Call::enter(#name::__SIGNATURE, &mut [#(#library::Item::__view(&mut #held)),*]);
             let result = #library::Is::<#result>::get(#name::__body::<#(#elements),*>(&#call, (#(#held,)*)));
             #call.leave(result)
         }
+    };
+    let attributes = quote!(#(#attributes)* #hidden);
+    let ordinary = quote!(#attributes #[track_caller] #visibility #definition);
+    if members.len() <= CLIPPY_ARGUMENTS {
+        return ordinary;
+    }
+    quote! {
+        #[cfg(not(clippy))]
+        #ordinary
+        #[cfg(clippy)]
+        #attributes #visibility extern "C" #definition
     }
 }
 
@@ -195,7 +211,7 @@ fn body_function(function: &Function, block: &TokenStream) -> TokenStream {
     let symbols =
         symbols.filter(|(_, (_, kind))| matches!(kind, VariableKind::Symbol | VariableKind::Depth));
     let (positions, symbols): (Vec<_>, Vec<_>) =
-        symbols.map(|(index, (name, _))| (index, symbol_local(name))).unzip();
+        symbols.map(|(index, (name, _))| (index, symbol_local(VariableId(index), name))).unzip();
     // An argument may be there only for the dimensions in its type.
     let sizes = head
         .members
@@ -245,11 +261,14 @@ fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream,
         match path.get_ident() {
             // The stand-in lets the import succeed. A misspelt name is then reported only where the
             // real body calls it, as a function that is missing, and with rustc's suggestions.
-            Some(callee) => bare_imports.push(quote!(fn #callee() {} use #callee as #alias;)),
+            Some(callee) => {
+                let (callee, alias) = (generated_name(callee), generated_name(alias));
+                bare_imports.push(quote!(fn #callee() {} use #callee as #alias;));
+            }
             None => imports.push(quote!(use #path as #alias;)),
         }
     }
-    let types = body.types.iter().map(Type::description);
+    let (types, count) = (body.types.iter().map(Type::description), body.types.len());
     let real =
         body_function(function, &real::Real::new(&body.types).block(&body.block, result_span));
     let mut replay = Replay::default();
@@ -263,15 +282,24 @@ fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream,
         let raise = quote_spanned!(span=> __summary().raise());
         quote!(__tw::Option::Some(#index) => #raise,)
     });
+    // Clippy leaves arithmetic alone if it is written within the span of a constant.
+    let end = function.body.as_ref().map_or(name.span(), |body| body.span_close());
+    let (start, end) = (Token![const](generated(name.span())), Token![;](generated(end)));
     let items = quote! {
         #(#imports)*
-        const __TYPES: &[__tw::Type] = &[#(#types),*];
+        const __TYPES: &[__tw::Type; #count] = &[#(#types),*];
 
-        impl #name {
-            #real
-        }
-
-        #[cfg(not(rust_analyzer))]
+        #start _: () = {
+            impl #name {
+                #real
+            }
+        } #end
+    };
+    if is_in_editor() {
+        return (items, TokenStream::new());
+    }
+    let items = quote! {
+        #items
         {
             #(#bare_imports)*
 
@@ -279,6 +307,8 @@ fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream,
                 #replayed
                 #call
 
+                // This lint is rustc's limit on the steps of a constant, and no span escapes it.
+                #[allow(long_running_const_eval)]
                 const __SUMMARY: &'static __tw::Summary = &{
                     let mut __replay = __tw::Replay::new();
                     let __scope = __replay.generic(Self::__SIGNATURE);
@@ -289,7 +319,6 @@ fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream,
         }
     };
     let verdict = quote! {
-        #[cfg(not(rust_analyzer))]
         {
             const fn __summary() -> &'static __tw::Summary {
                 #name::__SUMMARY
@@ -309,17 +338,17 @@ fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream,
 fn stub(function: &Function, error: syn::Error) -> TokenStream {
     let (name, error, call) = (&function.head.name, error.into_compile_error(), call_local());
     let written = function.body.as_ref().map_or_else(|_| quote!({}), |body| quote!(#body));
-    let poisoned = body_function(function, &quote!(#call.poisoned()));
+    let uses = function.head.members.iter().map(|Member { mutable, name, .. }| {
+        let mutable = mutable.then(|| quote!(mut));
+        quote!(let _ = &#mutable #name;)
+    });
     // The body as it is written keeps completion working while it is being typed.
-    let unchecked = body_function(function, &written);
+    let block = if is_in_editor() { written } else { quote!({ #(#uses)* #call.poisoned() }) };
+    let body = body_function(function, &block);
     let replay_call = replay_call(&quote!(&__tw::Summary::BROKEN), &quote!(__tw::Value::Unknown));
     quote! {
-        #[allow(unused)]
         impl #name {
-            #[cfg(not(rust_analyzer))]
-            #poisoned
-            #[cfg(rust_analyzer)]
-            __tw::unparsed! { #unchecked }
+            #body
             #replay_call
         }
 

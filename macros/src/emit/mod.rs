@@ -7,6 +7,7 @@
 mod function;
 mod real;
 mod replay;
+mod spans;
 mod structure;
 mod types;
 
@@ -14,6 +15,7 @@ use crate::ast::Cut;
 pub use function::expand as function;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+pub use spans::all_generated;
 pub use structure::expand as structure;
 use syn::spanned::Spanned;
 

@@ -1,6 +1,9 @@
 //! A body as the ordinary Rust that builds the graph, and that rustc checks for types and names.
 
-use super::types::{option, variant};
+use super::{
+    spans::exported,
+    types::{option, variant},
+};
 use crate::ast::{
     Block, Container, Cut, Expr, ExprKind, If, Operator, Statement, Type, symbol_local,
 };
@@ -117,7 +120,23 @@ impl<'a> Real<'a> {
         let place = self.place(expr);
         match expr.kind {
             ExprKind::Local(..) | ExprKind::Field(..) => {
-                quote_spanned!(expr.span=> #place.clone())
+                quote_spanned!(expr.span=> #place.__copied())
+            }
+            _ => place,
+        }
+    }
+
+    /// A [`place`](Self::place) that binds tightly. Anywhere else, parentheses would be unused.
+    fn operand(&self, expr: &Expr) -> TokenStream {
+        let place = self.place(expr);
+        match expr.kind {
+            _ if expr.as_integer().is_some() => place,
+            ExprKind::All
+            | ExprKind::Unary(..)
+            | ExprKind::Binary(..)
+            | ExprKind::Block(_)
+            | ExprKind::If(_) => {
+                quote_spanned!(expr.span=> (#place))
             }
             _ => place,
         }
@@ -137,8 +156,8 @@ impl<'a> Real<'a> {
         }
         match &expr.kind {
             ExprKind::Local(name, _) => quote!(#name),
-            ExprKind::Variable(_, name) => {
-                let local = symbol_local(name);
+            ExprKind::Variable(variable, name) => {
+                let local = symbol_local(*variable, name);
                 quote!(#local)
             }
             ExprKind::Leading(leading) => {
@@ -148,37 +167,47 @@ impl<'a> Real<'a> {
             ExprKind::Constant(path) => quote_spanned!(span=> __tw::Constant(#path).known().get()),
             ExprKind::Unresolved(name) => quote!(#name),
             ExprKind::Literal(literal) => literal_value(literal),
-            ExprKind::Element(element) => quote_spanned!(span=> <#element as __tw::Element>::DTYPE),
-            ExprKind::Class(name) => quote_spanned!(span=> __tw::DTypeClass::#name),
-            ExprKind::All => quote_spanned!(span=> (..)),
+            ExprKind::Element(ty) => {
+                let element = exported("Element");
+                quote_spanned!(span=> <#ty as __tw::#element>::DTYPE)
+            }
+            ExprKind::Class(name) => {
+                let class = exported("DTypeClass");
+                quote_spanned!(span=> __tw::#class::#name)
+            }
+            ExprKind::All => quote_spanned!(span=> ..),
             ExprKind::AsDim(value) => self.function("dim", span, [&**value]),
             ExprKind::AsFloat(value) => self.function("cast_to_float", span, [&**value]),
             ExprKind::Unary(op, value) => {
-                let value = self.place(value);
-                quote_spanned!(span=> (#op #value))
+                let value = self.operand(value);
+                quote_spanned!(span=> #op #value)
             }
             ExprKind::Binary(op, operator, sides) => {
-                let [left, right] = sides.each_ref().map(|side| self.place(side));
+                let [left, right] = sides.each_ref().map(|side| match operator {
+                    Operator::Arithmetic(..) => self.operand(side),
+                    _ => self.place(side),
+                });
                 match operator {
-                    Operator::Arithmetic(..) => quote_spanned!(span=> (#left #op #right)),
+                    Operator::Arithmetic(..) => quote_spanned!(span=> #left #op #right),
                     Operator::Comparison(name) => {
                         let name = variant(name);
                         quote_spanned!(span=> __tw::compare(#left, __tw::CompareOp::#name, #right))
                     }
                     Operator::And | Operator::Or => {
                         let absorbing = matches!(operator, Operator::Or);
-                        quote_spanned!(span=> ({
+                        let option = exported("Option");
+                        quote_spanned!(span=> {
                             let __left = #left;
                             let __is_needed = !__tw::is_surely(&__left, #absorbing);
-                            let __right = if __is_needed { __tw::Option::Some(#right) } else { __tw::Option::None };
+                            let __right = if __is_needed { __tw::#option::Some(#right) } else { __tw::#option::None };
                             __tw::logic(#absorbing, __left, __right)
-                        }))
+                        })
                     }
                 }
             }
             ExprKind::Method(name, element, operands, parentheses) => {
                 let (receiver, arguments, element) =
-                    (self.place(&operands[0]), self.values(&operands[1..]), element.iter());
+                    (self.operand(&operands[0]), self.values(&operands[1..]), element.iter());
                 let arguments = quote_spanned!(*parentheses=> (#(#arguments),*));
                 quote_spanned!(span=> #receiver.#name #(::<#element>)* #arguments)
             }
@@ -201,11 +230,11 @@ impl<'a> Real<'a> {
                 quote_spanned!(span=> #function #turbofish #arguments)
             }
             ExprKind::Field(base, member) => {
-                let base = self.place(base);
+                let base = self.operand(base);
                 quote_spanned!(span=> #base.#member)
             }
             ExprKind::Index(operands) => {
-                let [list, index] = operands.each_ref().map(|operand| self.place(operand));
+                let [list, index] = [self.operand(&operands[0]), self.place(&operands[1])];
                 quote_spanned!(span=> __tw::index(#g, &#list, #index))
             }
             ExprKind::Tuple(items) => {
@@ -213,7 +242,7 @@ impl<'a> Real<'a> {
                 quote_spanned!(span=> (#(#items,)*))
             }
             ExprKind::List(items) if items.is_empty() => {
-                quote_spanned!(span=> __tw::Vec::<__tw::Dim>::new())
+                quote_spanned!(span=> __tw::no_dims())
             }
             ExprKind::List(items) => {
                 let items = self.values(items);
@@ -235,10 +264,12 @@ impl<'a> Real<'a> {
                 let slices = slices(cuts, |bound| (self.value(bound), bound.span));
                 quote_spanned!(span=> __tw::slices(#g, #slices))
             }
-            ExprKind::Optional(None) => quote_spanned!(span=> __tw::Option::None),
-            ExprKind::Optional(Some(value)) => {
-                let value = self.value(value);
-                quote_spanned!(span=> __tw::Option::Some(#value))
+            ExprKind::Optional(value) => {
+                let option = exported("Option");
+                match value.as_deref().map(|value| self.value(value)) {
+                    Some(value) => quote_spanned!(span=> __tw::#option::Some(#value)),
+                    None => quote_spanned!(span=> __tw::#option::None),
+                }
             }
             ExprKind::Struct(path, fields) => {
                 let (names, values) = (
@@ -249,12 +280,9 @@ impl<'a> Real<'a> {
             }
             ExprKind::Declared(ty, value) => self.declared("let", ty.0, span, &self.value(value)),
             ExprKind::Escape(ty, tokens) => {
-                self.declared("escape!", ty.0, span, &quote_spanned!(span=> { #tokens }))
+                self.declared("escape!", ty.0, span, &quote!({ #tokens }))
             }
-            ExprKind::Block(block) => {
-                let block = self.block(block, span);
-                quote_spanned!(span=> (#block))
-            }
+            ExprKind::Block(block) => self.block(block, span),
             ExprKind::If(branch) => self.if_else(branch, span),
         }
     }
@@ -293,12 +321,13 @@ impl<'a> Real<'a> {
 
     fn if_else(&self, branch: &If, span: Span) -> TokenStream {
         let (call, condition) = (&self.call, self.value(&branch.condition));
+        let option = exported("Option");
         let test = match &branch.content {
-            Some(content) => quote_spanned!(span=> let __tw::Option::Some(#content) = #condition),
+            Some(content) => quote_spanned!(span=> let __tw::#option::Some(#content) = #condition),
             None => quote_spanned!(span=> __tw::decide(#call.builder(), #condition)),
         };
         let (first, second) = (self.block(&branch.first, span), self.block(&branch.second, span));
-        quote_spanned!(span=> (if #test #first else #second))
+        quote_spanned!(span=> if #test #first else #second)
     }
 }
 

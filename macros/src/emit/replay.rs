@@ -9,7 +9,7 @@ use crate::ast::{
 };
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{Lit, LitFloat, Member, ext::IdentExt};
+use syn::{Ident, Lit, LitFloat, Member, ext::IdentExt};
 
 #[derive(Default)]
 pub struct Replay {
@@ -43,6 +43,11 @@ fn float_value(literal: &LitFloat) -> Option<f64> {
     value.ok().filter(|value| value.is_finite())
 }
 
+/// A use of each variable. Whether one is unused is for the real body to say, which has the escapes.
+fn used<'v>(variables: impl IntoIterator<Item = &'v Ident>) -> TokenStream {
+    variables.into_iter().map(|variable| quote!(let _ = #variable;)).collect()
+}
+
 /// Adds the names that a condition mentions, each once.
 fn mentioned<'e>(expr: &'e Expr, found: &mut Vec<&'e Expr>) {
     match &expr.kind {
@@ -67,11 +72,12 @@ impl Replay {
     pub fn function(&mut self, function: &Function, body: &Body, result_span: Span) -> TokenStream {
         let names = function.head.members.iter().map(|member| &member.name);
         let (positions, name) = (0..function.head.members.len(), function.head.name.to_string());
+        let used = used(names.clone());
         let (block, site) = (self.block(&body.block), self.site(result_span, []));
         quote! {
-            #[allow(unused)]
             const fn __replay(__replay: &mut __tw::Replay, __scope: &__tw::Scope, __arguments: &[__tw::Value]) -> __tw::Value {
-                #(let mut #names = __replay.argument(__scope, &Self::__SIGNATURE.arguments[#positions].ty, __arguments, #positions);)*
+                #(let mut #names = __replay.argument(__scope, Self::__SIGNATURE, __arguments, #positions);)*
+                #used
                 let __result = #block;
                 __replay.expect(#site, (#name, "the result"), __scope, &Self::__SIGNATURE.result, __result)
             }
@@ -111,12 +117,14 @@ impl Replay {
         match statement {
             Statement::Let { local, value, .. } => {
                 let value = self.released(value);
-                quote!(let mut #local = #value;)
+                let used = used([local]);
+                quote!(let mut #local = #value; #used)
             }
             Statement::Assign(local, value) => {
                 let value = self.released(value);
                 self.assignments += 1;
-                quote!(#local = #value;)
+                let used = used([local]);
+                quote!(#local = #value; #used)
             }
             Statement::Unpack { locals, rest, value, span, .. } => {
                 let rest = option(rest.map(|rest| quote!(#rest)));
@@ -124,7 +132,7 @@ impl Replay {
                 quote!(let [#(mut #locals),*] = { let __value = #value; __replay.unpack(#site, #rest, __value) };)
             }
             Statement::For { item, list, body, assigned } => {
-                let (list, body) = (self.expr(list), self.block(body));
+                let (list, body, used) = (self.expr(list), self.block(body), used(assigned));
                 quote!({
                     let __list = #list;
                     let mut __loop = __replay.begin_loop(__list);
@@ -132,6 +140,7 @@ impl Replay {
                         let mut __assigned = [#(#assigned),*];
                         let __turn = __replay.turn(&mut __loop, &mut __assigned);
                         [#(#assigned),*] = __assigned;
+                        #used
                         let __tw::Option::Some(#item) = __turn else { break };
                         #body;
                     }
@@ -146,7 +155,7 @@ impl Replay {
             }
             Statement::Expr(expr) => {
                 let value = self.released(expr);
-                quote!(#value;)
+                quote!(let _ = #value;)
             }
         }
     }
@@ -337,10 +346,10 @@ impl Replay {
     /// Each branch that may be taken gives its value and the variables that it assigns.
     fn if_else(&mut self, branch: &If) -> TokenStream {
         let (condition, assigned) = (self.expr(&branch.condition), &branch.assigned);
-        let content = branch.content.iter();
+        let (content, used) = (branch.content.iter(), used(assigned));
         let [first, second] = [&branch.first, &branch.second].map(|block| {
             let block = self.block(block);
-            quote!({ #(let mut #assigned = #assigned;)* let __value = #block; [__value, #(#assigned),*] } else { [__tw::Value::Skipped; _] })
+            quote!({ #(let mut #assigned = #assigned;)* #used let __value = #block; [__value, #(#assigned),*] } else { [__tw::Value::Skipped; _] })
         });
         quote!({
             let __condition = #condition;
@@ -350,6 +359,7 @@ impl Replay {
             let __second = if __fork.second #second;
             let __value;
             [__value, #(#assigned),*] = __replay.merge(__fork, __first, __second);
+            #used
             __value
         })
     }

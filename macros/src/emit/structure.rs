@@ -1,7 +1,8 @@
 //! A struct of parameters.
 
-use super::types::{
-    allowed_lints, bounded_elements, example_element, graph_lifetime, inherited, option,
+use super::{
+    spans::hidden_from_clippy,
+    types::{bounded_elements, example_element, graph_lifetime, inherited, option},
 };
 use crate::ast::{Head, Member};
 use proc_macro2::TokenStream;
@@ -10,7 +11,8 @@ use quote::quote;
 pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
     let Head { visibility, name, generics, members, .. } = head;
     let (attributes, is_transparent) = (head.own_attributes(), head.is_transparent());
-    let (g, lints, cfgs) = (graph_lifetime(), allowed_lints(), inherited(head, &["cfg"]));
+    let (g, hidden, cfgs) =
+        (graph_lifetime(), hidden_from_clippy(library), inherited(head, &["cfg"]));
     let bounded = bounded_elements(head);
     let defaults: Vec<_> = generics.elements.iter().map(example_element).collect();
     let elements: Vec<_> = generics.elements.iter().map(|element| &element.ident).collect();
@@ -37,7 +39,7 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
         }
 
         #(#cfgs)*
-        #lints
+        #hidden
         const _: () = {
             use #library as __tw;
 
@@ -68,11 +70,16 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
                 }
             }
 
+            #[automatically_derived]
             impl<#g, #(#bounded),*> __tw::Clone for #this {
                 fn clone(&self) -> Self {
                     Self { #(#names: __tw::Clone::clone(&self.#names),)* __sizes: self.__sizes }
                 }
             }
+
+            // A use of the struct and of each field, which may be there only to match a checkpoint.
+            let _ = <#name<'static> as __tw::Item<'static>>::__view;
+            let _ = <#name<'static> as __tw::Item<'static>>::__declare;
 
             // An array of layers is a `Vec`, so this holds only for structs without one.
             impl<#g, #(#bounded),*> ::core::marker::Copy for #this where #(for<'__any> #types: ::core::marker::Copy,)* {}

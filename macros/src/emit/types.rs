@@ -1,5 +1,6 @@
 //! Declared types, as Rust types and as constant descriptions.
 
+use super::spans::exported;
 use crate::ast::{Element, Head, Member, Operator, Size, Type};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -8,15 +9,6 @@ use syn::{Attribute, Ident, Lifetime, Path, TypeParam, ext::IdentExt, spanned::S
 /// The lifetime of the graph, which the user never writes.
 pub fn graph_lifetime() -> Lifetime {
     Lifetime::new("'g", Span::call_site())
-}
-
-/// What generated code may do that the user's lints would object to.
-pub fn allowed_lints() -> TokenStream {
-    quote!(#[allow(
-        dead_code, long_running_const_eval, missing_docs, non_camel_case_types, non_local_definitions,
-        non_snake_case, noop_method_call, private_interfaces, unexpected_cfgs, unreachable_pub, unused_braces, unused_imports, unused_parens,
-        unused_qualifications, clippy::all, clippy::nursery, clippy::pedantic, clippy::restriction
-    )])
 }
 
 /// The attributes that every item of an expansion needs too.
@@ -62,7 +54,8 @@ impl Element {
                 quote!(__tw::ElementType::Generic(#index, #name))
             }
             Self::Concrete(ty) => {
-                quote_spanned!(ty.span()=> __tw::ElementType::Known(<#ty as __tw::Element>::DTYPE))
+                let element = exported("Element");
+                quote_spanned!(ty.span()=> __tw::ElementType::Known(<#ty as __tw::#element>::DTYPE))
             }
         }
     }
@@ -70,7 +63,8 @@ impl Element {
 
 /// The description of a struct.
 pub fn struct_type(path: &Path) -> TokenStream {
-    quote_spanned!(path.span()=> <#path<'static> as __tw::Parameters<'static>>::TYPE)
+    let parameters = exported("Parameters");
+    quote_spanned!(path.span()=> <#path<'static> as __tw::#parameters<'static>>::TYPE)
 }
 
 pub fn variant(name: &str) -> Ident {
@@ -123,7 +117,8 @@ impl Type {
         let g = graph_lifetime();
         match self {
             Self::Tensor { span, element, .. } => {
-                quote_spanned!(*span=> #library::Tensor<#g, #element>)
+                let tensor = exported("Tensor");
+                quote_spanned!(*span=> #library::#tensor<#g, #element>)
             }
             Self::Struct { path, element, .. } => quote_spanned!(path.span()=> #path<#g, #element>),
             Self::List(item, _) => {

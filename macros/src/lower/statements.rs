@@ -145,10 +145,10 @@ impl Lowering<'_> {
                 }
                 TokenTree::Ident(word)
                     if !is_member
-                        && self.generics.variable(&word).is_some()
+                        && let Some(variable) = self.generics.variable(&word)
                         && self.find(&word).is_none() =>
                 {
-                    crate::ast::symbol_local(&word).into()
+                    crate::ast::symbol_local(variable, &word).into()
                 }
                 other => other,
             }
