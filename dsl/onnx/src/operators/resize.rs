@@ -76,6 +76,8 @@ struct Stretch<'g> {
     scale: Value<'g>,
     /// The new length before it is rounded, unless it is surely whole.
     exact_len: Option<Value<'g>>,
+    /// Whether the scale may be an `f32`'s rounding of what its writer meant, such as a third.
+    is_rounded: bool,
 }
 
 fn upsample<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
@@ -125,7 +127,7 @@ fn by_scales<'g>(n: &Node<'_, 'g>, axes: &[usize], scales: Value<'g>) -> Outcome
             Some(whole) => (len * whole as i64, None),
             None => (length(exact_len.floor()), Some(exact_len.cast(DType::F64))),
         };
-        Ok(Stretch { axis, new_len, scale, exact_len })
+        Ok(Stretch { axis, new_len, scale, exact_len, is_rounded: exact_len.is_some() })
     };
     axes.iter().enumerate().map(stretch).collect()
 }
@@ -142,7 +144,7 @@ fn by_sizes<'g>(
         let len = x.dim(axis as i64);
         let is_kept = new_len.compare(CompareOp::Eq, len) == Some(true);
         let scale = if is_kept { float(1.into()) } else { float(new_len) / float(len) };
-        Stretch { axis, new_len, scale, exact_len: None }
+        Stretch { axis, new_len, scale, exact_len: None, is_rounded: false }
     };
     let mut stretches: Vec<Stretch> = axes.iter().zip(sizes).map(stretch).collect();
     if let Some(scale) = policy.and_then(|choose| stretches.iter().map(|s| s.scale).reduce(choose))
@@ -150,7 +152,7 @@ fn by_sizes<'g>(
         for stretch in &mut stretches {
             let exact_len = float(x.dim(stretch.axis as i64)) * scale;
             let new_len = length((exact_len + scale.scalar_like(0.5)).floor());
-            *stretch = Stretch { axis: stretch.axis, new_len, scale, exact_len: Some(exact_len) };
+            *stretch = Stretch { new_len, scale, exact_len: Some(exact_len), ..*stretch };
         }
     }
     Ok(stretches)
@@ -207,7 +209,7 @@ fn apply<'g>(
             None
         };
         let len = n.builder.size(input.dim(axis as i64), DType::F64);
-        let places = places(stretch, len, mapping, region);
+        let places = as_meant(places(stretch, len, mapping, region), stretch, len, mapping);
         let (zero, one) = (len.scalar_like(0.0), len.scalar_like(1.0));
         if region.is_some() {
             let is_out = along(places.lt(zero) | places.gt(len - one), axis, input.rank());
@@ -260,10 +262,28 @@ fn places<'g>(
     }
 }
 
+/// Puts back the places that are whole or half on paper, and that a rounding has moved. The `f32`
+/// nearest to a third is above it, so dividing 1 by that falls short of 3.
+fn as_meant<'g>(
+    places: Value<'g>,
+    stretch: &Stretch,
+    len: Value<'g>,
+    mapping: Mapping,
+) -> Value<'g> {
+    let number = |value| places.scalar_like(value);
+    // What the relative error of a scale, or of a region's bounds, is multiplied by.
+    let reach = match (mapping, stretch.is_rounded) {
+        (Mapping::Crop, _) | (Mapping::HalfPixelSymmetric, true) => len * number(2.0),
+        (Mapping::AlignCorners, _) | (_, false) => number(0.0),
+        (_, true) => places.abs() + number(1.0),
+    };
+    let slack = reach * number(f64::from(f32::EPSILON) / 2.0) + number(1e-9);
+    let nearest = (places * number(2.0)).round() * number(0.5);
+    (places - nearest).abs().le(slack).select(nearest, places)
+}
+
 fn rounded<'g>(places: Value<'g>, rounding: Rounding, scale: Value<'g>) -> Value<'g> {
-    // A place that is whole or half on paper may be off by a rounding of the division.
-    let grid = places.scalar_like(f64::from(1 << 30));
-    let (places, half) = ((places * grid).round() / grid, places.scalar_like(0.5));
+    let half = places.scalar_like(0.5);
     match rounding {
         Rounding::HalfDown => (places - half).ceil(),
         Rounding::HalfUp => (places + half).floor(),
