@@ -19,7 +19,8 @@ const QUERIES: usize = 24;
 
 /// `softmax(scale * query x transpose(key) + mask) x value`, without storing all the scores.
 ///
-/// The operands are floats of one type, and their leading axes (batch and head) broadcast.
+/// The operands are floats, all `f64` or none, and their leading axes (batch and head) broadcast.
+/// The result has the type of the values.
 #[derive(Clone, Copy, Debug)]
 pub struct Attention<'a> {
     /// `[.., queries, depth]`.
@@ -41,7 +42,7 @@ impl Attention<'_> {
         if layout.is_empty() {
             return;
         }
-        let (ty, last) = (self.query.ty(), layout.shape().len() - 1);
+        let (ty, last) = (self.value.ty(), layout.shape().len() - 1);
         let keys = self.key.shape()[self.key.shape().len() - 2];
         let scores = Layout::dense(layout.slice(last, 0, 1, keys).shape());
         let mut mixed = Scratch::<u8>::new(layout.len() * ty.size());

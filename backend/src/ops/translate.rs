@@ -58,11 +58,27 @@ pub(crate) fn translate(
         None => attention::find_all(graph, &mut uses),
     };
     let activations = activations::find_all(graph, &mut uses);
+    let mut arithmetic_uses = vec![0; uses.len()];
+    for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
+        if matches!(node.primitive, Primitive::Binary(_)) && !activations.contains_key(&id) {
+            node.operands.iter().for_each(|operand| arithmetic_uses[operand.index()] += 1);
+        }
+    }
+    // A tile's arithmetic widens what it reads, so that a bias, say, needs no copy in `f32`.
+    let is_widened_by_readers = |id: NodeId, node: &Node| {
+        target.chip().is_some()
+            && matches!(node.primitive, Primitive::Cast(to) if to == widened(graph[node.operands[0]].dtype))
+            && arithmetic_uses[id.index()] == uses[id.index()]
+            && !node.shape.contains(&0)
+    };
     for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
         translator.fuser.node = id;
         let value = match (attentions.get(&id), activations.get(&id)) {
             (Some(attention), _) => translator.attention(attention, node),
-            (_, Some(&(function, argument))) => translator.activation(function, argument),
+            (_, Some(&(function, argument))) => {
+                translator.map_as_stored(function, &translator.value(argument), node.dtype)
+            }
+            _ if is_widened_by_readers(id, node) => translator.value(node.operands[0]),
             _ => translator.node(id, node),
         };
         translator.values[id.index()] =
@@ -152,9 +168,13 @@ impl Translator {
             Primitive::Select => return map(Function::Select),
             Primitive::Cast(_) => return map(Function::Cast),
             Primitive::Reduce(op, axes) => return self.fuser.reduce(*op, x(), axes),
-            Primitive::MatMul => return self.matmul(x(), operands[1], node),
+            Primitive::MatMul => {
+                let left = self.left_factor(x(), dtype);
+                return self.matmul(&left, operands[1], node);
+            }
             Primitive::Conv { windows, groups } => {
-                return self.conv(x(), operands[1], windows, *groups, node);
+                let left = self.left_factor(x(), dtype);
+                return self.conv(&left, operands[1], windows, *groups, node);
             }
             Primitive::Pool(op, windows) => return self.pool(*op, x(), windows, node),
             Primitive::Gather(axis) => return self.gather(x(), operands[1], *axis, node),
@@ -203,7 +223,16 @@ impl Translator {
         self.fuser.op(kernel, operands, dtype, shape)
     }
 
-    fn sums(&self, dtype: DType) -> DType {
+    /// The host's products give the type of their left operand, which they would widen anyway.
+    fn left_factor(&mut self, x: &Value, result: DType) -> Value {
+        if self.on_host && self.fuser.dtype(x) != result {
+            return self.map_as_stored(Function::Cast, x, result);
+        }
+        x.clone()
+    }
+
+    fn sums(&self, factor: &Value) -> DType {
+        let dtype = self.fuser.dtype(factor);
         if dtype == DType::F16 && self.partials == Partials::F16 { dtype } else { widened(dtype) }
     }
 
@@ -231,19 +260,18 @@ impl Translator {
             (a, b) = (a.with_view(a_view), b.with_view(b_view));
         }
 
+        let kernel = Kernel::MatMul { sums: self.sums(&a) };
         let operands = [
             a.following_except(shape.len() - 1, Span::Follow(DEPTH)),
             b.following_except(shape.len() - 2, Span::Follow(DEPTH)),
         ];
-        let kernel = Kernel::MatMul { sums: self.sums(node.dtype) };
         self.fuser.op(kernel, operands, node.dtype, &shape).with_view(result)
     }
 
-    fn activation(&mut self, function: Function, argument: NodeId) -> Value {
-        let x = self.value(argument);
+    fn map_as_stored(&mut self, function: Function, x: &Value, dtype: DType) -> Value {
         let order = StorageOrder::of(&x.view).unwrap_or(StorageOrder::of_graph(x.shape().len()));
-        let x = order.stored(&x);
-        order.as_in_graph(&self.fuser.map(function, &[&x], self.fuser.dtype(&x), x.shape()))
+        let x = order.stored(x);
+        order.as_in_graph(&self.fuser.map(function, &[&x], dtype, x.shape()))
     }
 
     fn attention(&mut self, attention: &Attention, node: &Node) -> Value {
@@ -287,7 +315,7 @@ impl Translator {
             whole(&self.fuser.reshape(weights, &grouped(weights.shape(), 0)));
         spans[..3].copy_from_slice(&[Span::Follow(2), Span::Follow(3), Span::Follow(DEPTH)]);
 
-        let kernel = Kernel::Conv { sums: self.sums(node.dtype) };
+        let kernel = Kernel::Conv { sums: self.sums(&x.0) };
         let (operands, shape) = ([x, (weights, spans)], grouped(&node.shape, 1));
         if !self.on_host {
             let result = self.fuser.op(kernel, operands, node.dtype, &shape);

@@ -94,7 +94,7 @@ impl Real {
 pub(crate) struct Stage {
     pub function: Function,
     pub arguments: SmallVec<[Argument; 3]>,
-    /// The type that it gives.
+    /// The type that it gives. A binary function widens its arguments to that.
     pub dtype: DType,
 }
 

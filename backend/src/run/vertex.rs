@@ -225,10 +225,8 @@ fn other_argument(stage: &Stage, op: BinaryOp) -> Option<Argument> {
 
 fn chain(work: &Work, head: DType, stages: &[Stage]) -> (Chain, Vec<usize>) {
     let (mut chain, mut reads) = (Chain::new(), Vec::new());
-    let mut running = chain.input(bridge::ty(head));
-    if head != work.dtype {
-        running = chain.cast(running, bridge::ty(work.dtype));
-    }
+    let input = chain.input(bridge::ty(head));
+    let mut running = chain.cast(input, bridge::ty(work.dtype));
     for stage in stages {
         let values = stage.arguments.iter().map(|argument| match *argument {
             Argument::Running => running,
@@ -243,7 +241,10 @@ fn chain(work: &Work, head: DType, stages: &[Stage]) -> (Chain, Vec<usize>) {
         let values: Vec<_> = values.collect();
         running = match stage.function {
             Function::Unary(op) => chain.unary(bridge::unary(op), values[0]),
-            Function::Binary(op) => chain.binary(bridge::binary(op), values[0], values[1]),
+            Function::Binary(op) => {
+                let [a, b] = [0, 1].map(|at| chain.cast(values[at], bridge::ty(stage.dtype)));
+                chain.binary(bridge::binary(op), a, b)
+            }
             Function::Compare(op) => chain.compare(bridge::compare(op), values[0], values[1]),
             Function::Silu => chain.unary(UnaryOp::Silu, values[0]),
             Function::Select => chain.select(values[0], values[1], values[2]),

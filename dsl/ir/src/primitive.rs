@@ -50,8 +50,10 @@ pub enum Primitive {
     /// The inclusive running sum along an axis.
     CumSum(usize),
     /// `[.., m, k]` by `[.., k, n]`, of any type but `bool`. Leading axes broadcast.
+    /// For `f16` and `bf16`, the node's type may be `f32`.
     MatMul,
     /// Cross-correlates `[n, c, spatial..]` with `[o, c / groups, kernel..]`. Floats and `i32`.
+    /// For `f16` and `bf16`, the node's type may be `f32`.
     Conv {
         /// One for each of the one to three spatial axes. Padding is zeros.
         windows: Vec<Window>,

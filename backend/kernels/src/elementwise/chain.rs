@@ -69,8 +69,11 @@ impl Chain {
         )
     }
 
-    /// As [`cast`](crate::cast).
+    /// As [`cast`](crate::cast). It adds no value if `x` has that type.
     pub fn cast(&mut self, x: Value, to: Type) -> Value {
+        if self.ty(x) == to {
+            return x;
+        }
         self.push(Operation::Cast(self.ty(x), x.0), to)
     }
 

@@ -97,7 +97,8 @@ fn add_unfolded<T: Number>(
 }
 
 /// Cross-correlates `[n, c, spatial..]` with `[o, c / groups, kernel..]`, giving `[n, output.., o]`.
-/// There is one window for each of one to three spatial axes, and padding is zeros.
+/// There is one window for each of one to three spatial axes, and padding is zeros. The result has
+/// the type of `x`, which may be `f32` where the filters are narrower floats.
 ///
 /// It is quickest if the channels of `x` are stored last, as the result's are. Where the filters
 /// serve many calls, [`PackedFilters`] are quicker still.
@@ -178,9 +179,9 @@ impl PackedFilters {
         out: &mut [u8],
         threads: Threads,
     ) {
-        let (ty, shape) = (self.ty, self.layout.shape());
-        assert!(filters.ty() == ty && filters.shape() == shape, "{filters:?} were not packed");
-        let sizes = &Sizes::new(x, (ty, shape), windows, self.groups, ty, out);
+        let (ty, shape) = (x.ty(), self.layout.shape());
+        assert!(filters.ty() == self.ty && filters.shape() == shape, "{filters:?} were not packed");
+        let sizes = &Sizes::new(x, (self.ty, shape), windows, self.groups, ty, out);
         if out.is_empty() {
             return;
         }
@@ -205,7 +206,7 @@ impl PackedFilters {
                 }
             }),
             Method::ChannelsFirst(filters) => {
-                let filters = View::new(ty, filters, self.layout);
+                let filters = View::new(self.ty, filters, self.layout);
                 let filters = Widened::new(&filters, threads);
                 with_number!(ty, T => write_as(ty, out, threads, |out: &mut [T]| {
                     by_channels_first(x, &filters.view(), windows, sizes, out, threads);

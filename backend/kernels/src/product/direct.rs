@@ -43,7 +43,7 @@ impl Sizes {
     ) -> Self {
         let geometry = Geometry::new(&x.shape()[2..], windows);
         let (images, channels, outputs) = (x.shape()[0], filters[1], geometry.outputs());
-        let fits = x.ty() == filter_type
+        let fits = [filter_type, filter_type.wide()].contains(&x.ty())
             && x.shape()[1] == volume([groups, channels])
             && filters[0].is_multiple_of(groups)
             && windows.iter().map(|window| &window.size).eq(&filters[2..]);

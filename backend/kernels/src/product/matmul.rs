@@ -28,7 +28,10 @@ impl Sizes {
     fn new(a: &View, b: &View, ty: Type, out: &[u8]) -> Self {
         let (a_batch, &[m, k]) = a.shape().split_last_chunk().expect("a matrix has two axes");
         let (b_batch, &[depth, n]) = b.shape().split_last_chunk().expect("a matrix has two axes");
-        assert!(k == depth && a.ty() == b.ty(), "cannot multiply {a:?} by {b:?}");
+        assert!(
+            k == depth && [b.ty(), b.ty().wide()].contains(&a.ty()),
+            "cannot multiply {a:?} by {b:?}"
+        );
         let batch = Layout::common([a_batch, b_batch]);
         check_output(out, ty, volume([batch.len(), m, n]));
         Self { batch, m, k, n }
@@ -109,7 +112,8 @@ fn add_products<T: Number>(a: &View, b: &View, sizes: &Sizes, out: &mut [T], thr
     });
 }
 
-/// `[.., m, k]` by `[.., k, n]`, for whole tensors. Leading axes broadcast.
+/// `[.., m, k]` by `[.., k, n]`, for whole tensors. Leading axes broadcast. The result has the type
+/// of `a`, which may be `f32` where `b` is a narrower float.
 ///
 /// Where `b` serves many calls, a [`PackedMatrix`] is quicker.
 pub fn matmul(a: &View, b: &View, epilogue: &Epilogue, out: &mut [u8], threads: Threads) {
@@ -193,7 +197,8 @@ impl PackedMatrix {
 
     /// Multiplies `[.., m, k]` by this matrix, giving `[.., m, n]`.
     pub fn multiply(&self, a: &View, epilogue: &Epilogue, out: &mut [u8], threads: Threads) {
-        assert_eq!(a.ty(), self.ty, "operands share a type");
+        let ty = a.ty();
+        assert!([self.ty, self.ty.wide()].contains(&ty), "cannot multiply {ty:?} by {:?}", self.ty);
         match &self.storage {
             Storage::Panels(panels) => {
                 let a = Widened::new(a, threads);
@@ -201,7 +206,7 @@ impl PackedMatrix {
                     &a.view(),
                     Right::Packed(panels, 0),
                     self.shape[1],
-                    self.ty,
+                    ty,
                     epilogue,
                     out,
                     threads,

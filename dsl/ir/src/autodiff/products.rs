@@ -3,8 +3,13 @@
 use super::step::{Step, dim, span};
 use crate::{Dim, Sliding, Value, primitive::Window, rules::Cut};
 
+/// The gradient in the operands' type, which is not the result's if that was left wide.
+fn narrow_gradient<'g>(step: &Step<'_, 'g>) -> Value<'g> {
+    step.gradient.cast(step.operand(0).dtype())
+}
+
 pub(super) fn matmul<'g>(step: &Step<'_, 'g>, position: usize) -> Value<'g> {
-    let (a, b, gradient) = (step.operand(0), step.operand(1), step.gradient);
+    let (a, b, gradient) = (step.operand(0), step.operand(1), narrow_gradient(step));
     let across = |matrices: Value<'g>| matrices.transpose(-2, -1);
     if position == 0 {
         return step.summed_to_operand(gradient.matmul(across(b)), position);
@@ -38,7 +43,7 @@ fn leftovers(step: &Step, windows: &[Window]) -> Vec<usize> {
 pub(super) fn conv_input<'g>(step: &Step<'_, 'g>, windows: &[Window], groups: usize) -> Value<'g> {
     let extra: Vec<Dim> = leftovers(step, windows).into_iter().map(dim).collect();
     let sliding = sliding(windows.iter().copied());
-    step.gradient.conv_transpose(step.operand(1), &sliding, &extra, dim(groups))
+    narrow_gradient(step).conv_transpose(step.operand(1), &sliding, &extra, dim(groups))
 }
 
 /// Slides the gradient over the input, with the batch as the channels. Each position that it takes
@@ -56,7 +61,7 @@ pub(super) fn conv_weight<'g>(step: &Step<'_, 'g>, windows: &[Window], groups: u
         after: window.after.saturating_sub(leftover),
         ..*window
     });
-    let sums = by_channel.conv(step.gradient.transpose(0, 1), &sliding(swapped), groups);
+    let sums = by_channel.conv(narrow_gradient(step).transpose(0, 1), &sliding(swapped), groups);
     let kernel = windows.iter().map(|window| span(0, window.size));
     sums.transpose(0, 1).slice(&[Cut::every(1); 2].into_iter().chain(kernel).collect::<Vec<_>>())
 }

@@ -127,7 +127,7 @@ impl Builder {
         ptr::eq(self, value.builder)
     }
 
-    fn admit(&self, operands: &[Value]) -> Result<(), Failure> {
+    pub(crate) fn admit(&self, operands: &[Value]) -> Result<(), Failure> {
         if !operands.iter().all(|value| self.owns(value)) {
             return Err(Failure::new(
                 DiagnosticKind::ForeignTensor,

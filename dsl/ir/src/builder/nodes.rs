@@ -38,7 +38,7 @@ impl Builder {
         self.push(Op::Check(check), operands)
     }
 
-    pub(super) fn push_typed<'g>(
+    pub(crate) fn push_typed<'g>(
         &'g self,
         op: Op,
         operands: &[Value<'g>],

@@ -12,14 +12,16 @@ mod layers;
 mod layout;
 mod linear;
 mod norm;
+mod precision;
 mod random;
 mod reduce;
 mod select;
 mod training;
 mod windows;
 
-use crate::{Built, DType, DiagnosticKind, Failure, Value, rules};
+use crate::{Built, Failure, Value, rules};
 pub use interpolate::{Filter, Interpolation};
+pub use precision::Sums;
 pub use select::Border;
 pub use windows::Sliding;
 
@@ -42,14 +44,5 @@ impl<'g> Value<'g> {
 
     pub(crate) fn all_axes(self) -> Vec<i64> {
         (0..self.rank() as i64).collect()
-    }
-
-    /// The same values in at least `f32`, for composites whose steps would overflow an `f16`.
-    pub(crate) fn widened(self) -> Built<'g> {
-        match self.dtype() {
-            DType::F16 | DType::BF16 => Ok(self.cast(DType::F32)),
-            DType::F32 | DType::F64 => Ok(self),
-            other => Err(Failure::new(DiagnosticKind::Type, format!("takes floats, not {other}"))),
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! Convolution and pooling, over `[batch, channels, spatial..]`.
 
 use crate::{
-    Built, Dim, Failure, Value,
+    Built, Dim, Failure, Sums, Value,
     op::{Check, DimId, Op},
     primitive::{Padding, ReduceOp, Window},
     rules::{self, Cut},
@@ -47,9 +47,15 @@ impl<'g> Value<'g> {
     /// Cross-correlates with a weight of `[out, channels / groups, kernel..]`.
     #[track_caller]
     pub fn conv(self, weight: Self, sliding: &Sliding<'g>, groups: Dim<'g>) -> Self {
+        self.conv_to(Sums::Rounded, weight, sliding, groups)
+    }
+
+    /// As [`conv`](Self::conv), giving these sums.
+    #[track_caller]
+    pub fn conv_to(self, sums: Sums, weight: Self, sliding: &Sliding<'g>, groups: Dim<'g>) -> Self {
         self.operator("conv", &[weight], || {
             let windows = self.intern_windows(&sliding.kernel_windows(self, weight)?)?;
-            self.builder().push(Op::Conv(windows, self.builder().intern(groups)?), &[self, weight])
+            sums.push(Op::Conv(windows, self.builder().intern(groups)?), [self, weight])
         })
     }
 

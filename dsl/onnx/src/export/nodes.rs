@@ -19,8 +19,11 @@ pub(super) fn translate<'w>(
     dims: &Dims<'_, 'w>,
 ) -> Result<Wire<'w>, String> {
     let (writer, x) = (dims.writer, || operands[0]);
+    // ONNX's products give the type that they take.
+    let factor = |index: usize| operands[index].cast(node.dtype);
     let result = match &node.op {
         Op::Plain(Primitive::Constant(value)) => writer.constant(value),
+        Op::Plain(Primitive::MatMul) => factor(0).widened().op("MatMul", &[factor(1).widened()]),
         Op::Plain(primitive) => plain(primitive, x(), &operands[1..]),
         Op::Size(dim) => dims.scalar(*dim),
         Op::Iota(len) => {
@@ -31,7 +34,7 @@ pub(super) fn translate<'w>(
         Op::Slice(cuts) => layout::slice(x(), cuts, dims),
         Op::Pad(paddings) => layout::pad(x(), operands[1], paddings, dims),
         Op::Conv(list, groups) => {
-            windows::conv(x(), operands[1], list, dims.fixed(*groups, "the groups")?, dims)?
+            windows::conv(factor(0), factor(1), list, dims.fixed(*groups, "the groups")?, dims)?
         }
         Op::Pool(op, list) => windows::pool(x(), *op, list, dims)?,
         Op::Check(_) => x(),
@@ -77,7 +80,6 @@ fn plain<'w>(primitive: &Primitive, x: Wire<'w>, others: &[Wire<'w>]) -> Wire<'w
             x.writer.node("TopK", &[x, x.length(at)], settings, [x.dtype, DType::I64])[1]
         }
         Primitive::CumSum(at) => x.widened().op("CumSum", &[x.writer.constant(at as i64)]),
-        Primitive::MatMul => x.widened().op("MatMul", &[wide(0)]),
         Primitive::Gather(at) => x.op_with("Gather", others, axis(at)),
         Primitive::GatherElements(at) => x.op_with("GatherElements", others, axis(at)),
         Primitive::ScatterElements(op, at) => {
