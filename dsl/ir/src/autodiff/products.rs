@@ -41,9 +41,30 @@ fn leftovers(step: &Step, windows: &[Window]) -> Vec<usize> {
 }
 
 pub(super) fn conv_input<'g>(step: &Step<'_, 'g>, windows: &[Window], groups: usize) -> Value<'g> {
+    let (gradient, weight, groups) = (narrow_gradient(step), step.operand(1), dim(groups));
+    // Without a stride it is a plain convolution, which needs far less memory.
+    let reversed = |window: &Window| {
+        let overhang = (window.size - 1) * window.dilation;
+        let (before, after) =
+            (overhang.checked_sub(window.before)?, overhang.checked_sub(window.after)?);
+        (window.stride == 1).then_some(Window { before, after, ..*window })
+    };
+    if let Some(reversed) = windows.iter().map(reversed).collect::<Option<Vec<_>>>() {
+        return gradient.conv(mirrored(weight, groups), &sliding(reversed.into_iter()), groups);
+    }
     let extra: Vec<Dim> = leftovers(step, windows).into_iter().map(dim).collect();
-    let sliding = sliding(windows.iter().copied());
-    narrow_gradient(step).conv_transpose(step.operand(1), &sliding, &extra, dim(groups))
+    gradient.conv_transpose(weight, &sliding(windows.iter().copied()), &extra, groups)
+}
+
+/// A weight with its spatial axes reversed, and its two channel axes swapped in each group.
+fn mirrored<'g>(weight: Value<'g>, groups: Dim<'g>) -> Value<'g> {
+    let dims = weight.dims();
+    let (inputs, outputs, kernel) = (dims[0] / groups, dims[1], &dims[2..]);
+    let swapped = weight.reshape(&[&[groups, inputs, outputs], kernel].concat()).transpose(1, 2);
+    let reversed = (0..dims.len()).map(|axis| Cut::every(if axis < 2 { 1 } else { -1 }));
+    swapped
+        .reshape(&[&[groups * outputs, inputs], kernel].concat())
+        .slice(&reversed.collect::<Vec<_>>())
 }
 
 /// Slides the gradient over the input, with the batch as the channels. Each position that it takes

@@ -17,6 +17,7 @@ mod random;
 mod reduce;
 mod select;
 mod training;
+mod transposed;
 mod windows;
 
 use crate::{Built, Failure, Value, rules};

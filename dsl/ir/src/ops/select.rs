@@ -19,7 +19,7 @@ pub enum Border {
     Wrap,
 }
 
-fn product<'g>(dims: &[Dim<'g>]) -> Dim<'g> {
+pub(super) fn product<'g>(dims: &[Dim<'g>]) -> Dim<'g> {
     dims.iter().fold(Dim::fixed(1), |product, &dim| product * dim)
 }
 

@@ -2,9 +2,9 @@
 
 use crate::{
     Built, Dim, Failure, Sums, Value,
-    op::{Check, DimId, Op},
-    primitive::{Padding, ReduceOp, Window},
-    rules::{self, Cut},
+    op::{DimId, Op},
+    primitive::{ReduceOp, Window},
+    rules,
 };
 
 /// How a window slides. Each list has one entry for each spatial axis.
@@ -32,7 +32,7 @@ impl<'g> Sliding<'g> {
         Ok((0..spatial).map(window).collect())
     }
 
-    fn kernel_windows(
+    pub(super) fn kernel_windows(
         &self,
         x: Value<'g>,
         weight: Value<'g>,
@@ -59,59 +59,6 @@ impl<'g> Value<'g> {
         })
     }
 
-    /// The transpose of [`conv`](Self::conv), with a weight of `[channels, out / groups, kernel..]`.
-    /// The padding is cut from the result, and `extra` is added at the end of each spatial axis.
-    #[track_caller]
-    pub fn conv_transpose(
-        self,
-        weight: Self,
-        sliding: &Sliding<'g>,
-        extra: &[Dim<'g>],
-        groups: Dim<'g>,
-    ) -> Self {
-        let (builder, zero, one) = (self.builder(), Dim::fixed(0), Dim::fixed(1));
-        self.operator("conv_transpose", &[weight], || {
-            let windows = sliding.kernel_windows(self, weight)?;
-            rules::one_per_spatial_axis(extra.len(), windows.len())?;
-            let (interned, extra_ids) =
-                (self.intern_windows(&windows)?, builder.intern_all(extra)?);
-            let check = Check::ConvTranspose(interned, extra_ids, builder.intern(groups)?);
-            let x = builder.check(check, &[self, weight])?;
-
-            // Spread the input out, and slide the mirrored kernel over it one step at a time.
-            let mut spread = vec![Padding { before: zero, after: zero, between: zero }; 2];
-            let mut plain = Sliding {
-                stride: vec![one; windows.len()],
-                padding: Vec::new(),
-                ..sliding.clone()
-            };
-            let mut surplus = Vec::new();
-            for (window, &extra) in windows.iter().zip(extra) {
-                spread.push(Padding { before: zero, after: zero, between: window.stride - 1 });
-                let overhang = (window.size - 1) * window.dilation;
-                let (before, after) = (overhang - window.before, overhang + extra - window.after);
-                plain.padding.push((before.max(0), after.max(0)));
-                surplus.push(((zero - before).max(0), (zero - after).max(0)));
-            }
-            let y =
-                x.pad(&spread, x.scalar_like(0.0)).conv(weight.mirrored(groups), &plain, groups);
-            let crop = |(axis, (before, after))| Cut::range(before, y.dim(axis) - after);
-            let cuts = [Cut::every(1); 2].into_iter().chain((2..).zip(surplus).map(crop));
-            Ok(y.slice(&cuts.collect::<Vec<_>>()))
-        })
-    }
-
-    /// A weight with its spatial axes reversed, and its two channel axes swapped in each group.
-    fn mirrored(self, groups: Dim<'g>) -> Self {
-        let dims = self.dims();
-        let (inputs, outputs, kernel) = (dims[0] / groups, dims[1], &dims[2..]);
-        let swapped = self.reshape(&[&[groups, inputs, outputs], kernel].concat()).transpose(1, 2);
-        let reversed = (0..dims.len()).map(|axis| Cut::every(if axis < 2 { 1 } else { -1 }));
-        swapped
-            .reshape(&[&[groups * outputs, inputs], kernel].concat())
-            .slice(&reversed.collect::<Vec<_>>())
-    }
-
     /// Combines the elements of each window. Padding counts as the reduction's identity.
     #[track_caller]
     pub fn pool(self, op: ReduceOp, size: &[Dim<'g>], sliding: &Sliding<'g>) -> Self {
@@ -133,7 +80,10 @@ impl<'g> Value<'g> {
             .push(Op::Pool(op, self.intern_windows(&sliding.windows(self, size)?)?), &[self])
     }
 
-    fn intern_windows(self, windows: &[Window<Dim<'g>>]) -> Result<Vec<Window<DimId>>, Failure> {
+    pub(super) fn intern_windows(
+        self,
+        windows: &[Window<Dim<'g>>],
+    ) -> Result<Vec<Window<DimId>>, Failure> {
         self.builder().intern_each(windows, |window, intern| window.map(intern))
     }
 }
