@@ -73,7 +73,10 @@ impl<'g> Value<'g> {
             let mut shape = weights.dims();
             shape.resize(self.rank() + 1 - axis as usize, Dim::fixed(1));
             let weights = (weights / weights.sum(&[0], true)).cast(x.dtype()).reshape(&shape);
-            Ok((x.gather(inside, axis) * weights).sum(&[axis], false).cast(self.dtype()))
+            // An infinity that has no weight must not give NaN.
+            let zero = x.scalar_like(0.0);
+            let terms = weights.ne(zero).select(x.gather(inside, axis) * weights, zero);
+            Ok(terms.sum(&[axis], false).cast(self.dtype()))
         })
     }
 
@@ -84,6 +87,7 @@ impl<'g> Value<'g> {
         self.operator("resize", &[], || {
             let x = builder.check(Check::Resize(builder.intern_all(sizes)?), &[self])?;
             let first = self.rank() - sizes.len();
+            let x = if interpolation == Interpolation::Nearest { x } else { x.widened()? };
             let resized = (first as i64..).zip(sizes).fold(x, |x, (axis, &size)| {
                 let (old, new) =
                     (builder.size(self.dim(axis), DType::F64), builder.size(size, DType::F64));
@@ -98,7 +102,7 @@ impl<'g> Value<'g> {
                     Filter { interpolation, spread: None, excludes_outside: false },
                 )
             });
-            Ok(resized)
+            Ok(resized.cast(self.dtype()))
         })
     }
 }

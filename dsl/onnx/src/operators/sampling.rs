@@ -44,9 +44,10 @@ fn sample<'g>(
     outside: Outside,
 ) -> Value<'g> {
     let builder = image.builder();
-    // Both are `[batch, taps, points]`, and each axis multiplies the taps.
+    // All are `[batch, taps, points]`, and each axis multiplies the taps.
     let mut positions = size(image, ZERO).reshape(&[ONE; 3]);
     let mut weights = image.scalar_like(1.0).reshape(&[ONE; 3]);
+    let mut counts = builder.constant(true).reshape(&[ONE; 3]);
     for (axis, place) in (2..).zip(places) {
         let (len, place) = (image.dim(axis), place.expand_dims(1));
         let (taps, own) = if interpolation == Interpolation::Nearest {
@@ -67,18 +68,25 @@ fn sample<'g>(
                 phase.minimum(size(image, period - i64::from(!on_elements)) - phase)
             }
         };
-        let own = match outside {
-            Outside::Zeros => within.eq(taps).select(own, own.scalar_like(0.0)),
-            _ => own,
+        let is_inside = matches!(outside, Outside::Zeros).then(|| within.eq(taps));
+        let own = is_inside.map_or(own, |is_inside| is_inside.select(own, own.scalar_like(0.0)));
+        // A cubic's zeros have a slope, through which the places get their gradient.
+        let has_weight = match (interpolation, is_inside) {
+            (Interpolation::Cubic(_), Some(is_inside)) => is_inside,
+            (Interpolation::Cubic(_), None) => builder.constant(true).broadcast_to(&own.dims()),
+            _ => own.ne(own.scalar_like(0.0)),
         };
         let merged = |x: Value<'g>| x.reshape(&[x.dim(0), x.dim(1) * x.dim(2), x.dim(3)]);
         positions = merged((positions * size(image, len)).expand_dims(2) + within.expand_dims(1));
         weights = merged(weights.expand_dims(2) * own.expand_dims(1));
+        counts = merged(counts.expand_dims(2) & has_weight.expand_dims(1));
     }
     let all = [image.dim(0), image.dim(1), positions.dim(1), positions.dim(2)];
     let values =
         image.flatten(2).gather_elements(positions.expand_dims(1).broadcast_to(&all).flatten(2), 2);
-    (values.reshape(&all) * weights.expand_dims(1)).sum(&[2], false)
+    // An infinity or a NaN that has no weight must not reach the sum.
+    let values = counts.expand_dims(1).select(values.reshape(&all), values.scalar_like(0.0));
+    (values * weights.expand_dims(1)).sum(&[2], false)
 }
 
 fn grid_sample<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
