@@ -24,7 +24,7 @@ impl<'g, E: Element> Tensor<'g, E> {
 
     /// Scaled dot-product attention of these queries `[.., t, d]` to keys `[.., s, d]` and values
     /// `[.., s, v]`. The mask broadcasts to the scores, `[.., t, s]`. A query that may attend to
-    /// nothing gives NaN.
+    /// nothing gives zeros.
     ///
     /// ```
     /// # use tilewright::{ndarray::array, prelude::*};

@@ -32,26 +32,29 @@ impl Value<'_> {
 
     /// `softmax(self * keys^T / sqrt(width) + mask) * values`, over the last two axes.
     ///
-    /// A `bool` mask keeps the positions where it is true.
+    /// A `bool` mask keeps the positions where it is true. A query that may attend to nothing gives zeros.
     #[track_caller]
     pub fn attention(self, keys: Self, values: Self, mask: Option<Self>) -> Self {
         let operands: Vec<Self> = [self, keys, values].into_iter().chain(mask).collect();
         let (builder, dtype) = (self.builder(), self.dtype());
         builder.operator("attention", &operands, || {
             let queries = builder.check(Check::Attention, &operands)?;
-            let scale = builder.size(self.dim(-1).max(1), DType::F64).rsqrt().cast(dtype);
-            let keys = keys.transpose(-2, -1);
-            let mut scores = match dtype {
-                // The product alone can overflow where the scaled one does not.
-                DType::F16 => (queries * scale).matmul(keys),
-                _ => queries.matmul(keys) * scale,
+            let products = queries.matmul_to(Sums::Wide, keys.transpose(-2, -1));
+            let scale = builder.size(self.dim(-1).max(1), DType::F64).rsqrt();
+            let scores = products * scale.cast(products.dtype());
+            let mixed = |scores: Self| scores.softmax(-1).cast(dtype).matmul(values);
+            let Some(mask) = mask else { return Ok(mixed(scores)) };
+
+            let [kept, hidden] = [0.0, f64::NEG_INFINITY].map(|value| scores.scalar_like(value));
+            let is_seen = if mask.dtype() == DType::Bool { mask } else { mask.wide().ne(hidden) };
+            let last_axis: &[i64] = if mask.rank() > 0 { &[-1] } else { &[] };
+            let sees_any = is_seen.any(last_axis, true);
+            // A query that sees nothing sees all at first, or its NaN would reach the gradients.
+            let bias = match mask.dtype() {
+                DType::Bool => mask.eq(sees_any).select(kept, hidden),
+                _ => sees_any.select(mask.wide(), kept),
             };
-            if let Some(mask) = mask {
-                let [kept, hidden] = [0.0, f64::NEG_INFINITY].map(|value| self.scalar_like(value));
-                scores = scores
-                    + if mask.dtype() == DType::Bool { mask.select(kept, hidden) } else { mask };
-            }
-            Ok(scores.softmax(-1).matmul(values))
+            Ok(sees_any.select(mixed(scores + bias), self.scalar_like(0.0)))
         })
     }
 }

@@ -8,7 +8,7 @@ use super::{
         ONE, ZERO, along, filled, narrow, pad_last, scaled, shape, shaped_as, size, widened,
     },
 };
-use tilewright_ir::{DType, Dim, Value, primitive::CompareOp};
+use tilewright_ir::{DType, Dim, Sums, Value, primitive::CompareOp};
 
 pub(super) const OPERATORS: &[Operator] = &[
     many("Attention", 23, attention).with(&[
@@ -82,7 +82,7 @@ fn attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     let (keys, values, heads) = (with_past(1)?, with_past(2)?, queries.dim(1));
 
     // The products of narrow floats may overflow before they are scaled.
-    let products = widened(queries).matmul(widened(repeat_heads(keys, heads)?).transpose(2, 3));
+    let products = queries.matmul_to(Sums::Wide, repeat_heads(keys, heads)?.transpose(2, 3));
     let scores = scale_scores(products, n.optional_float("scale")?, queries.dim(3));
     let capped = match n.float("softcap", 0.0)? {
         cap if cap > 0.0 => scaled((scores / scores.scalar_like(cap)).tanh(), cap),
