@@ -25,7 +25,7 @@ graph!(
         x: Tensor![E, ..L, In],
         p: Linear<In, Out, E>,
     ) -> Tensor![E, ..L, Out] {
-        x.matmul(p.weight.transpose(0, 1)) + p.bias
+        x.matmul_with_bias(p.weight.transpose(0, 1), p.bias)
     }
 
     /// The parameters of [`linear_no_bias`], from `In` features to `Out`.
@@ -170,7 +170,7 @@ graph!(
         stride: usize,
         padding: usize,
     ) -> Tensor![E, B, Out, _, _] {
-        x.conv2d(p.weight, stride, padding) + p.bias.reshape([Out, 1, 1])
+        x.conv2d_with_bias(p.weight, stride, padding, p.bias.reshape([Out, 1, 1]))
     }
 
     /// The parameters of [`conv2d_no_bias`], from `In` channels to `Out`, with a kernel of `K` by `K`.

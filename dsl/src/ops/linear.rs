@@ -1,7 +1,7 @@
 //! Matrix products, and the parts of attention.
 
 use crate::{Float, Mask, Numeric, SameType, Tensor};
-use tilewright_ir::Element;
+use tilewright_ir::{Element, Sums};
 
 impl<'g, E: Element> Tensor<'g, E> {
     /// numpy's matrix product: the last two axes are matrices, and the others broadcast. A vector is
@@ -20,6 +20,12 @@ impl<'g, E: Element> Tensor<'g, E> {
         E: Numeric,
     {
         Self::new(self.value.matmul(other.into_value()))
+    }
+
+    /// `self.matmul(other) + bias`, rounded once.
+    #[track_caller]
+    pub(crate) fn matmul_with_bias(self, other: Self, bias: Self) -> Self {
+        Self::new(self.value.matmul_to(Sums::Wide, other.value).add_bias(bias.value))
     }
 
     /// Scaled dot-product attention of these queries `[.., t, d]` to keys `[.., s, d]` and values

@@ -1,7 +1,7 @@
 //! Convolution and pooling.
 
 use crate::{Float, IntoDim, IntoPaddings, Numeric, PerAxis, SameType, Tensor};
-use tilewright_ir::{Element, Sliding, Value, primitive::ReduceOp, rules};
+use tilewright_ir::{Element, Sliding, Sums, Value, primitive::ReduceOp, rules};
 
 /// One method for each number of spatial axes. The bounds come from the invocation, so that rustc's
 /// errors quote that and not this.
@@ -63,6 +63,22 @@ impl<'g, E: Element> Tensor<'g, E> {
                 x.conv(weight, sliding, 1.into())
             })
         }
+    }
+
+    /// `self.conv2d(weight, stride, padding) + bias`, rounded once.
+    #[track_caller]
+    pub(crate) fn conv2d_with_bias(
+        self,
+        weight: Self,
+        stride: impl PerAxis<'g>,
+        padding: impl IntoPaddings<'g>,
+        bias: Self,
+    ) -> Self {
+        let sums =
+            self.slide("conv2d", &[weight.value], Some(2), (stride, padding, 1), |x, sliding| {
+                x.conv_to(Sums::Wide, weight.value, sliding, 1.into())
+            });
+        Self::new(sums.value.add_bias(bias.value))
     }
 
     /// Convolution over one to three spatial axes, in full. The weight is

@@ -147,7 +147,7 @@ impl Replay {
 
     const fn shape_of(&mut self, name: &[u8], x: &Shape, arguments: &[Value]) -> Step<Shape> {
         Ok(match (name, arguments) {
-            (b"matmul", [other]) => {
+            (b"matmul", [other]) | (b"matmul_with_bias", [other, _]) => {
                 rule!(rules::matmul(&mut self.judge, x, attempt!(tensor(other))))
             }
             (b"attention", [keys, values, mask]) => {
@@ -285,6 +285,9 @@ impl Replay {
                     None,
                     ONE
                 ))
+            }
+            (b"conv2d_with_bias", [weight, stride, padding, _]) => {
+                attempt!(self.conv(x, weight, Some(2), [stride, padding, ONE], None, ONE))
             }
             (b"conv", [weight, stride, padding, dilation, groups]) => {
                 attempt!(self.conv(x, weight, None, [stride, padding, dilation], None, groups))

@@ -6,7 +6,7 @@ impl Value<'_> {
     /// `x * sigmoid(x)`.
     #[track_caller]
     pub fn silu(self) -> Self {
-        self.operator("silu", &[], || Ok(self * self.sigmoid()))
+        self.rounding_once("silu", |x| x * x.sigmoid())
     }
 
     /// `x` above zero, and `slope * x` elsewhere.
@@ -20,41 +20,41 @@ impl Value<'_> {
     pub fn elu(self, alpha: Self) -> Self {
         self.operator("elu", &[alpha], || {
             // The branch not taken must stay finite, or its gradient is NaN.
-            let below = self.is_positive().select(self.scalar_like(0.0), self).expm1();
-            Ok(self.is_positive().select(self, below * alpha))
+            let below = self.is_positive().select(self.scalar_like(0.0), self).wide().expm1();
+            Ok(self.is_positive().select(self, (below * alpha.wide()).cast(self.dtype())))
         })
     }
 
     /// `log(1 + exp(x))`, without overflow.
     #[track_caller]
     pub fn softplus(self) -> Self {
-        self.operator("softplus", &[], || {
+        self.rounding_once("softplus", |x| {
             // `relu` and `abs` would give the wrong gradient at zero.
-            let positive = self.is_positive();
-            let tail = positive.select(-self, self).exp().log1p();
-            Ok(positive.select(self + tail, tail))
+            let positive = x.is_positive();
+            let tail = positive.select(-x, x).exp().log1p();
+            positive.select(x + tail, tail)
         })
     }
 
     /// `x * tanh(softplus(x))`.
     #[track_caller]
     pub fn mish(self) -> Self {
-        self.operator("mish", &[], || Ok(self * self.softplus().tanh()))
+        self.rounding_once("mish", |x| x * x.softplus().tanh())
     }
 
     /// `x / 6 + 1 / 2`, limited to `0..=1`.
     #[track_caller]
     pub fn hard_sigmoid(self) -> Self {
-        self.operator("hard_sigmoid", &[], || {
-            let [zero, half, one, six] = [0.0, 0.5, 1.0, 6.0].map(|value| self.scalar_like(value));
-            Ok((self / six + half).clamp(Some(zero), Some(one)))
+        self.rounding_once("hard_sigmoid", |x| {
+            let [zero, half, one, six] = [0.0, 0.5, 1.0, 6.0].map(|value| x.scalar_like(value));
+            (x / six + half).clamp(Some(zero), Some(one))
         })
     }
 
     /// `x * hard_sigmoid(x)`.
     #[track_caller]
     pub fn hard_swish(self) -> Self {
-        self.operator("hard_swish", &[], || Ok(self * self.hard_sigmoid()))
+        self.rounding_once("hard_swish", |x| x * x.hard_sigmoid())
     }
 
     /// See [`Primitive::Softmax`].

@@ -1,6 +1,6 @@
 //! Einstein summation, as matrix products.
 
-use crate::{Builder, DType, DiagnosticKind, Dim, Failure, Value, primitive::CompareOp};
+use crate::{Builder, DType, DiagnosticKind, Dim, Failure, Sums, Value, primitive::CompareOp};
 
 /// The name of an axis in an equation.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +40,17 @@ impl Builder {
     /// numpy's `einsum`, such as `"bij,bjk->bik"`. It multiplies the operands from left to right.
     #[track_caller]
     pub fn einsum<'g>(&'g self, equation: &str, operands: &[Value<'g>]) -> Value<'g> {
+        self.einsum_to(Sums::Rounded, equation, operands)
+    }
+
+    /// As [`einsum`](Self::einsum), giving these sums.
+    #[track_caller]
+    pub fn einsum_to<'g>(
+        &'g self,
+        sums: Sums,
+        equation: &str,
+        operands: &[Value<'g>],
+    ) -> Value<'g> {
         self.operator("einsum", operands, || {
             let equation: String = equation.split_whitespace().collect();
             let (inputs, output) =
@@ -52,6 +63,13 @@ impl Builder {
             let terms = terms.collect::<Result<Vec<_>, _>>()?;
             let output = output_labels(output, &terms)?;
 
+            let dtype = operands[0].dtype();
+            if let Some(other) = operands.iter().map(|it| it.dtype()).find(|&it| it != dtype) {
+                let cause =
+                    format!("element types differ ({dtype} and {other}); convert with `cast`");
+                return Err(Failure::new(DiagnosticKind::Type, cause));
+            }
+
             // How many terms have still to be multiplied in, for each label. The output is one.
             let mut awaited = std::collections::BTreeMap::<Label, usize>::new();
             let terms = terms.into_iter().map(Term::diagonal).collect::<Result<Vec<_>, _>>()?;
@@ -59,15 +77,17 @@ impl Builder {
                 *awaited.entry(label).or_default() += 1;
             }
             let mut product: Option<Term> = None;
-            for term in terms {
+            for (count, term) in (1..).zip(terms) {
+                let sums = if count < operands.len() { Sums::Wide } else { sums };
                 term.labels.iter().for_each(|label| *awaited.entry(*label).or_default() -= 1);
                 product = Some(match product {
-                    Some(product) => product.times(term, |label| awaited[&label] > 0)?,
+                    Some(product) => product.times(term, sums, |label| awaited[&label] > 0)?,
                     None => term,
                 });
             }
             let product = product.expect("an equation has at least one term");
-            Ok(product.summed(|label| output.contains(&label)).arranged(&output))
+            let total = product.summed(|label| output.contains(&label));
+            Ok(total.arranged(&output).cast(sums.dtype(dtype)))
         })
     }
 }
@@ -146,11 +166,17 @@ impl<'g> Term<'g> {
     fn summed(self, kept: impl Fn(Label) -> bool) -> Self {
         let axes: Vec<i64> =
             self.those(|label| !kept(label)).into_iter().map(|label| self.axis(label)).collect();
-        Self { value: self.value.sum(&axes, false), labels: self.those(kept) }
+        let value = if axes.is_empty() { self.value } else { self.value.wide().sum(&axes, false) };
+        Self { value, labels: self.those(kept) }
     }
 
     /// The product of two terms, summed over the labels that nothing later needs.
-    fn times(self, other: Self, is_needed: impl Fn(Label) -> bool) -> Result<Self, Failure> {
+    fn times(
+        self,
+        other: Self,
+        sums: Sums,
+        is_needed: impl Fn(Label) -> bool,
+    ) -> Result<Self, Failure> {
         // An axis of length 1 broadcasts, so it need not meet its partner in the product.
         let pairs = |label| {
             [&self, &other]
@@ -173,7 +199,10 @@ impl<'g> Term<'g> {
             let shape = [term.dims(&batch), vec![merged(rows), merged(columns)]].concat();
             term.arranged(&[&batch, rows, columns].concat()).reshape(&shape)
         };
-        let product = matrices(&left, &rows, &inner).matmul(matrices(&right, &inner, &columns));
+        let (a, b) = (matrices(&left, &rows, &inner), matrices(&right, &inner, &columns));
+        // One that is a sum already is wide.
+        let (a, b) = if a.dtype() == b.dtype() { (a, b) } else { (a.wide(), b.wide()) };
+        let product = a.matmul_to(sums, b);
         let batch_dims = (0..batch.len() as i64).map(|axis| product.dim(axis)).collect();
         let value = product.reshape(&[batch_dims, left.dims(&rows), right.dims(&columns)].concat());
         Ok(Self { value, labels: [batch, rows, columns].concat() })

@@ -100,7 +100,7 @@ impl Value<'_> {
     /// `1 / sqrt(x)`.
     #[track_caller]
     pub fn rsqrt(self) -> Self {
-        self.operator("rsqrt", &[], || Ok(self.sqrt().recip()))
+        self.rounding_once("rsqrt", |x| x.sqrt().recip())
     }
 
     /// Whether each element is NaN.

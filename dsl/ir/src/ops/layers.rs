@@ -1,5 +1,6 @@
 //! Composites from the layers of vision and language models.
 
+use super::precision::all_wide;
 use crate::{Value, op::Check};
 
 impl Value<'_> {
@@ -16,9 +17,11 @@ impl Value<'_> {
     #[track_caller]
     pub fn rotary(self, cos: Self, sin: Self) -> Self {
         self.operator("rotary", &[cos, sin], || {
-            let halves = self.builder().check(Check::Rotary, &[self, cos, sin])?.split(2, -1);
-            let (x, y) = (halves[0], halves[1]);
-            Ok(self.builder().concat(&[x * cos - y * sin, x * sin + y * cos], -1))
+            let x = self.builder().check(Check::Rotary, &[self, cos, sin])?;
+            let wide = all_wide(&[&x.split(2, -1)[..], &[cos, sin]].concat());
+            let [x, y, cos, sin] = [0, 1, 2, 3].map(|at| wide[at]);
+            let turned = [x * cos - y * sin, x * sin + y * cos];
+            Ok(self.builder().concat(&turned.map(|half| half.cast(self.dtype())), -1))
         })
     }
 

@@ -1,5 +1,6 @@
 //! Operators that rearrange elements.
 
+use super::precision::all_wide;
 use crate::{
     Builder, Built, DType, DiagnosticKind, Dim, Failure, Value,
     op::{Check, Op},
@@ -201,7 +202,8 @@ impl Builder {
     pub fn add_n<'g>(&'g self, terms: &[Value<'g>]) -> Value<'g> {
         self.operator("add_n", terms, || {
             let first = first(terms)?;
-            Ok(terms[1..].iter().fold(first, |sum, &term| sum + term))
+            let terms = if terms.len() > 2 { all_wide(terms) } else { terms.to_vec() };
+            Ok(terms[1..].iter().fold(terms[0], |sum, &term| sum + term).cast(first.dtype()))
         })
     }
 }

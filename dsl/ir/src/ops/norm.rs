@@ -1,6 +1,6 @@
 //! Normalisations.
 
-use crate::{Built, DType, Dim, Value, op::Check, primitive::Primitive, rules};
+use crate::{Built, Dim, Value, op::Check, primitive::Primitive, rules};
 
 impl<'g> Value<'g> {
     /// See [`Primitive::LayerNorm`].
@@ -17,7 +17,7 @@ impl<'g> Value<'g> {
         self.operator("rms_norm", &[weight], || {
             let x = self.builder().check(Check::OnePerPosition(-1), &[self, weight])?.widened()?;
             let scale = (x.square().mean(&[-1], true) + x.scalar_like(epsilon)).rsqrt();
-            Ok((x * scale).cast(self.dtype()) * weight)
+            Ok((x * scale * weight.wide()).cast(self.dtype()))
         })
     }
 
@@ -25,18 +25,17 @@ impl<'g> Value<'g> {
     #[track_caller]
     pub fn batch_norm(self, [weight, bias, mean, variance]: [Self; 4], epsilon: f64) -> Self {
         self.operator("batch_norm", &[weight, bias, mean, variance], || {
-            let mut x = self.with_channel_vectors(&[weight, bias, mean, variance])?;
-            let mut mean = mean.widened()?;
-            if matches!(x.dtype(), DType::F16 | DType::BF16) {
-                // Far from zero, `x * scale` would overflow or lose the digits that matter. What
-                // rounding leaves of the mean goes into the shift.
-                let centre = mean.cast(x.dtype());
-                (x, mean) = (x - x.per_channel(centre), mean - centre.cast(mean.dtype()));
-            }
+            let mut x = self.with_channel_vectors(&[weight, bias, mean, variance])?.widened()?;
             let variance = variance.widened()?;
             let scale = weight.widened()? / (variance + variance.scalar_like(epsilon)).sqrt();
-            let shift = bias.widened()? - mean * scale;
-            Ok(x.scale_channels(scale.cast(weight.dtype()), shift.cast(bias.dtype())))
+            let mut shift = bias.widened()?;
+            if x.dtype() == self.dtype() {
+                shift = shift - mean.widened()? * scale;
+            } else {
+                // The scale can be so large that even an `f32` shift would lose what is near the mean.
+                x = x - x.per_channel(mean.widened()?);
+            }
+            Ok(x.scale_channels(scale, shift).cast(self.dtype()))
         })
     }
 
@@ -47,12 +46,12 @@ impl<'g> Value<'g> {
             let x = self.with_channel_vectors(&[weight, bias])?;
             let x =
                 self.builder().check(Check::ChannelGroups(self.builder().intern(groups)?), &[x])?;
-            let dims = x.dims();
+            let (dims, x) = (x.dims(), x.widened()?);
             let group_len = dims[2..].iter().fold(dims[1] / groups, |len, &dim| len * dim);
             let [ones, zeros] =
                 [1.0, 0.0].map(|value| x.scalar_like(value).broadcast_to(&[group_len]));
             let normed = x.reshape(&[dims[0], groups, group_len]).layer_norm(ones, zeros, epsilon);
-            Ok(normed.reshape(&dims).scale_channels(weight, bias))
+            Ok(normed.reshape(&dims).scale_channels(weight.wide(), bias.wide()).cast(self.dtype()))
         })
     }
 
