@@ -66,7 +66,7 @@ impl<'a, 'g> Importer<'a, 'g> {
         varies_with: Option<TensorId>,
     ) {
         if let Some(operand) = &operand {
-            operand.value.named(&self.names[id.0]);
+            operand.unrounded.unwrap_or(operand.value).named(&self.names[id.0]);
         }
         self.slots[id.0] = Slot { operand: Ok(operand), varies_with };
     }
@@ -190,7 +190,8 @@ impl<'a, 'g> Importer<'a, 'g> {
         build: impl FnOnce(&Node<'s, 'g>) -> Outcome<Vec<Value<'g>>>,
     ) -> Outcome<Vec<Operand<'g>>> {
         node.within(operator.name(), || {
-            let mut outputs: Vec<Operand> = build(node)?.into_iter().map(Operand::from).collect();
+            let mut outputs: Vec<Operand> =
+                build(node)?.into_iter().map(|value| node.result(value)).collect();
             if let [only] = &mut outputs[..]
                 && let Some(elements) = operator.follow(node, only.value)
             {
@@ -257,6 +258,6 @@ fn followed<'g>(value: Value<'g>, elements: Vec<Dim<'g>>) -> Operand<'g> {
             .cast(value.dtype())
             .reshape(&value.dims())
             .into(),
-        None => Operand { value, elements: Some(elements.into()) },
+        None => Operand { elements: Some(elements.into()), ..value.into() },
     }
 }

@@ -3,6 +3,7 @@
 mod constants;
 mod control;
 mod importer;
+mod rounding;
 
 use crate::{
     Error, Port, Unsupported,
@@ -89,8 +90,10 @@ fn add_input(importer: &mut Importer, id: TensorId, port: &Port) {
 }
 
 fn add_steps(importer: &mut Importer, body: &Body) -> Result<(), Error> {
+    let readers = rounding::Readers::of(body);
     for step in &body.steps {
-        let Some((operator, node)) = importer.prepare(step)? else { continue };
+        let Some((operator, mut node)) = importer.prepare(step)? else { continue };
+        node.precision = readers.precision(&node);
         let outputs = match operator.form {
             Form::One(build) => importer.build(operator, &node, |node| Ok(vec![build(node)?])),
             Form::Many(build) => importer.build(operator, &node, build),

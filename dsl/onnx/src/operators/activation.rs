@@ -5,21 +5,22 @@ use super::{
     operand::{known_truth, known_values, only, product},
     operator::{Operator, many, one},
     refusal::{Outcome, unsupported},
-    tensors::{scaled, shaped_as, widened},
+    tensors::{scaled, shaped_as},
 };
 use tilewright_ir::{DType, Value};
 
 pub(super) const OPERATORS: &[Operator] = &[
     one("Relu", 6, |n| Ok(n.input(0)?.relu())),
     one("Sigmoid", 6, |n| Ok(n.input(0)?.sigmoid())),
-    one("Softplus", 1, |n| in_f32(n, |x| Ok(x.softplus()))),
+    one("Softplus", 1, |n| Ok(n.input(0)?.softplus())),
     one("Softsign", 1, |n| in_f32(n, |x| Ok(softsign(x)))),
-    one("Mish", 18, |n| in_f32(n, |x| Ok(x.mish()))),
-    one("HardSwish", 14, |n| in_f32(n, |x| Ok(x.hard_swish()))),
+    one("Mish", 18, |n| Ok(n.input(0)?.mish())),
+    one("HardSwish", 14, |n| Ok(n.input(0)?.hard_swish())),
     one("PRelu", 7, |n| n.inputs().map(|[x, slope]| shaped_as(x.leaky_relu(slope), x))),
-    one("LeakyRelu", 6, |n| Ok(leaky_relu(n.input(0)?, n.float("alpha", 0.01)?))).with(&["alpha"]),
+    one("LeakyRelu", 6, |n| in_f32(n, |x| Ok(leaky_relu(x, n.float("alpha", 0.01)?))))
+        .with(&["alpha"]),
     one("Elu", 6, |n| in_f32(n, |x| Ok(elu(x, n.float("alpha", 1.0)?)))).with(&["alpha"]),
-    one("ThresholdedRelu", 10, |n| Ok(thresholded(n.input(0)?, n.float("alpha", 1.0)?)))
+    one("ThresholdedRelu", 10, |n| in_f32(n, |x| Ok(thresholded(x, n.float("alpha", 1.0)?))))
         .with(&["alpha"]),
     one("Swish", 24, |n| in_f32(n, |x| Ok(x * scaled(x, n.float("alpha", 1.0)?).sigmoid())))
         .with(&["alpha"]),
@@ -49,7 +50,7 @@ fn in_f32<'g>(
     apply: impl FnOnce(Value<'g>) -> Outcome<Value<'g>>,
 ) -> Outcome<Value<'g>> {
     let x = n.input(0)?;
-    Ok(apply(widened(x))?.cast(x.dtype()))
+    Ok(apply(x.wide())?.cast(x.dtype()))
 }
 
 pub(super) fn softsign(x: Value) -> Value {
@@ -87,7 +88,7 @@ fn gelu<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 
 fn shrink<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let input = n.input(0)?;
-    let x = if input.dtype().is_float() { widened(input) } else { input.cast(DType::F64) };
+    let x = if input.dtype().is_float() { input.wide() } else { input.cast(DType::F64) };
     let [bias, limit, zero] =
         [n.float("bias", 0.0)?, n.float("lambd", 0.5)?, 0.0].map(|v| x.scalar_like(v));
     Ok(x.lt(-limit).select(x + bias, x.gt(limit).select(x - bias, zero)).cast(input.dtype()))

@@ -4,9 +4,7 @@ use super::{
     node::{Node, required},
     operator::{Operator, many, one},
     refusal::{Outcome, ensure},
-    tensors::{
-        ONE, ZERO, along, filled, narrow, pad_last, scaled, shape, shaped_as, size, widened,
-    },
+    tensors::{ONE, ZERO, along, filled, narrow, pad_last, scaled, shape, shaped_as, size},
 };
 use tilewright_ir::{DType, Dim, Sums, Value, primitive::CompareOp};
 
@@ -136,7 +134,7 @@ fn linear_attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     n.ignore(&["chunk_size"]);
     let input = n.input(0)?;
     let heads =
-        |index, attribute| split_heads(n, n.input(index)?.cast(widened(input).dtype()), attribute);
+        |index, attribute| split_heads(n, n.input(index)?.cast(input.wide().dtype()), attribute);
     let (queries, keys, values) =
         (heads(0, "q_num_heads")?, heads(1, "kv_num_heads")?, heads(2, "kv_num_heads")?);
     let rules = [

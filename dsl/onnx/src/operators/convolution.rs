@@ -8,7 +8,7 @@ use super::{
     tensors::{ONE, ZERO, along, filled, narrow, shape},
     windows::{AutoPad, covered_positions, per_axis, reach, sliding, spatial, written_sliding},
 };
-use tilewright_ir::{Dim, Sliding, Value, primitive::ReduceOp, rules};
+use tilewright_ir::{Dim, Sliding, Sums, Value, primitive::ReduceOp, rules};
 
 pub(super) const CONV_OPTIONS: &[&str] =
     &["auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"];
@@ -48,10 +48,11 @@ pub(super) fn convolve<'g>(
     x: Value<'g>,
     weight: Value<'g>,
 ) -> Outcome<Value<'g>> {
-    Ok(x.conv(weight, &sliding(n, &spatial(x)?, &kernel(n, weight)?)?, n.int("group", 1)?.into()))
+    let sliding = sliding(n, &spatial(x)?, &kernel(n, weight)?)?;
+    Ok(x.conv_to(n.sums(n.optional(2).is_some()), weight, &sliding, n.int("group", 1)?.into()))
 }
 
-/// Adds an optional input to each channel.
+/// Adds an optional input to each channel of wide sums.
 pub(super) fn with_bias<'g>(n: &Node<'_, 'g>, y: Value<'g>, input: usize) -> Outcome<Value<'g>> {
     let Some(bias) = n.optional(input) else { return Ok(y) };
     n.require_equal(
@@ -59,7 +60,7 @@ pub(super) fn with_bias<'g>(n: &Node<'_, 'g>, y: Value<'g>, input: usize) -> Out
         y.dim(1),
         "the bias must have one value for each channel",
     )?;
-    Ok(y + along(bias, 1, y.rank()))
+    Ok(y + n.wide_bias(along(bias, 1, y.rank()))?)
 }
 
 fn conv_transpose<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
@@ -84,7 +85,7 @@ fn conv_transpose<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
         sliding.padding[axis] = auto_pad.split((full - wanted).max(0));
         extra[axis] = extra[axis] + (wanted - full).max(0);
     }
-    with_bias(n, x.conv_transpose(weight, &sliding, &extra, n.int("group", 1)?.into()), 2)
+    with_bias(n, x.wide_conv_transpose(weight, &sliding, &extra, n.int("group", 1)?.into()), 2)
 }
 
 fn causal_conv<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
@@ -94,9 +95,9 @@ fn causal_conv<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     n.require_equal(past.dim(2), kept, "the state must be one shorter than the kernel")?;
     let whole = n.builder.concat(&[past, x], 2);
     let unpadded = Sliding { stride: vec![ONE], padding: vec![(ZERO, ZERO)], dilation: vec![ONE] };
-    let y = with_bias(n, whole.conv(weight, &unpadded, channels), 2)?;
+    let y = with_bias(n, whole.conv_to(Sums::Wide, weight, &unpadded, channels), 2)?;
     let has_silu = n.choice("activation", &[("none", false), ("silu", true), ("swish", true)])?;
-    Ok(vec![if has_silu { y.silu() } else { y }, narrow(whole, 2, len, kept)])
+    Ok(vec![if has_silu { y.silu() } else { y }.cast(x.dtype()), narrow(whole, 2, len, kept)])
 }
 
 fn columns_to_image<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {

@@ -6,7 +6,7 @@ use super::{
     operand::{only, product},
     operator::{Operator, one},
     refusal::{Outcome, unsupported},
-    tensors::{ZERO, div_ceil, filled, shape, size, widened},
+    tensors::{ZERO, div_ceil, filled, shape, size},
 };
 use crate::tensor::vector;
 use std::f64::consts::TAU;
@@ -102,7 +102,7 @@ fn range<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let dtype = given[0].dtype();
     let wide = stash.filter(|_| dtype.is_float() && dtype.size() == 2);
     let [start, limit, delta] =
-        given.map(|x| wide.map_or_else(|| widened(x), |to| x.cast(to)).reshape(&[]));
+        given.map(|x| wide.map_or_else(|| x.wide(), |to| x.cast(to)).reshape(&[]));
     let count = if dtype.is_float() {
         ((limit - start).cast(DType::F64) / delta.cast(DType::F64))
             .ceil()

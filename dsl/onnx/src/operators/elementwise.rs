@@ -5,7 +5,6 @@ use super::{
     node::{Node, required},
     operator::{Operator, one},
     refusal::{Outcome, ensure, unsupported},
-    tensors::widened,
 };
 use tilewright_ir::{DType, Value, primitive::CompareOp, rules::DimOp};
 
@@ -88,7 +87,7 @@ fn fold<'g>(
 }
 
 fn mean<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
-    let terms: Vec<Value> = n.variadic()?.into_iter().map(widened).collect();
+    let terms: Vec<Value> = n.variadic()?.into_iter().map(Value::wide).collect();
     let sum = n.builder.add_n(&terms);
     Ok((sum / sum.scalar_like(terms.len() as f64)).cast(n.input(0)?.dtype()))
 }
@@ -116,7 +115,7 @@ fn pow<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let [base, exponent] = n.inputs()?;
     let common = match (base.dtype(), exponent.dtype()) {
         (a, b) if a == b => a,
-        (a, _) if a.is_float() && is_exact_in_f32(exponent) => widened(base).dtype(),
+        (a, _) if a.is_float() && is_exact_in_f32(exponent) => base.wide().dtype(),
         (a, _) if a.is_float() => DType::F64,
         (_, b) if b.is_float() => DType::F64,
         _ => DType::I64,

@@ -70,8 +70,8 @@ fn stft<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let given = n.optional(3).map(|_| n.dim(3)).transpose()?;
     let len = required(given.or(window.map(|window| window.dim(0))), "frame_length")?;
     let starts = n.builder.arange((shape::<3>(signal)?[1] - len) / step + 1) * size(signal, step);
-    let frames = signal.gather(starts.expand_dims(1) + n.builder.arange(len), 1);
-    let frames = window.map_or(frames, |window| frames * window.reshape(&[len, 1.into()]));
+    let frames = signal.gather(starts.expand_dims(1) + n.builder.arange(len), 1).wide();
+    let frames = window.map_or(frames, |window| frames * window.wide().reshape(&[len, 1.into()]));
     let count = if n.flag("onesided", true)? { len / 2 + 1 } else { len };
     Ok(transform(frames.cast(DType::F64), len, count, -1.0)?.cast(signal.dtype()))
 }

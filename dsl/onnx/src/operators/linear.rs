@@ -9,10 +9,14 @@ use super::{
 use tilewright_ir::Value;
 
 pub(super) const OPERATORS: &[Operator] = &[
-    one("MatMul", 1, |n| Ok(n.input(0)?.matmul(n.input(1)?))),
+    one("MatMul", 1, |n| Ok(n.input(0)?.matmul_to(n.sums(false), n.input(1)?))),
     one("Gemm", 7, gemm).with(&["alpha", "beta", "transA", "transB"]),
     one("Einsum", 12, |n| {
-        Ok(n.builder.einsum(&required(n.text("equation")?, "equation")?, &n.variadic()?))
+        Ok(n.builder.einsum_to(
+            n.sums(false),
+            &required(n.text("equation")?, "equation")?,
+            &n.variadic()?,
+        ))
     })
     .with(&["equation"]),
 ];
@@ -23,8 +27,10 @@ fn gemm<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
         shape::<2>(x)?;
         Ok(if n.flag(transposed, false)? { x.transpose(0, 1) } else { x })
     };
-    let product = scaled(matrix(0, "transA")?.matmul(matrix(1, "transB")?), n.float("alpha", 1.0)?);
-    let beta = n.float("beta", 1.0)?;
-    let Some(addend) = n.optional(2).filter(|_| beta != 0.0) else { return Ok(product) };
-    Ok(shaped_as(product + scaled(addend, beta), product))
+    let (alpha, beta) = (n.float("alpha", 1.0)?, n.float("beta", 1.0)?);
+    let addend = n.optional(2).filter(|_| beta != 0.0);
+    let sums = n.sums(alpha != 1.0 || addend.is_some());
+    let product = scaled(matrix(0, "transA")?.matmul_to(sums, matrix(1, "transB")?), alpha);
+    let Some(addend) = addend else { return Ok(product) };
+    Ok(shaped_as(product + scaled(n.wide_bias(addend)?, beta), product))
 }

@@ -4,7 +4,7 @@ use super::{
     node::Node,
     operator::{Operator, many, one},
     refusal::Outcome,
-    tensors::{axes_from, filled, widened},
+    tensors::{axes_from, filled},
 };
 use tilewright_ir::{DType, Value};
 
@@ -13,8 +13,8 @@ const OPTIONS: &[&str] = &["ignore_index", "reduction"];
 pub(super) const OPERATORS: &[Operator] = &[
     one("NegativeLogLikelihoodLoss", 12, |n| loss(n, n.input(0)?)).with(OPTIONS),
     many("SoftmaxCrossEntropyLoss", 12, |n| {
-        let log_probabilities = n.input(0)?.log_softmax(1);
-        Ok(vec![loss(n, log_probabilities)?, log_probabilities])
+        let log_probabilities = n.input(0)?.wide().log_softmax(1);
+        Ok(vec![loss(n, log_probabilities)?, log_probabilities.cast(n.input(0)?.dtype())])
     })
     .with(OPTIONS),
 ];
@@ -27,14 +27,14 @@ enum Reduction {
 }
 
 fn loss<'g>(n: &Node<'_, 'g>, log_probabilities: Value<'g>) -> Outcome<Value<'g>> {
-    let (x, mut labels) = (widened(log_probabilities), n.input(1)?.cast(DType::I64));
+    let (x, mut labels) = (log_probabilities.wide(), n.input(1)?.cast(DType::I64));
     let ignored = n.optional_int("ignore_index")?.map(|index| labels.eq(n.builder.constant(index)));
     let unless_ignored =
         |x: Value<'g>| ignored.map_or(x, |ignored| ignored.select(x.scalar_like(0.0), x));
     // An ignored label may be out of range.
     labels = unless_ignored(labels);
     let weights = match n.optional(2) {
-        Some(weights) => widened(weights).gather(labels, 0),
+        Some(weights) => weights.wide().gather(labels, 0),
         None => filled(x, 1.0, &labels.dims()),
     };
     let losses = unless_ignored(-x.gather_elements(labels.expand_dims(1), 1).squeeze(1) * weights);
@@ -45,5 +45,5 @@ fn loss<'g>(n: &Node<'_, 'g>, log_probabilities: Value<'g>) -> Outcome<Value<'g>
         Reduction::Sum => total(losses),
         Reduction::None => losses,
     };
-    Ok(reduced.cast(log_probabilities.dtype()))
+    Ok(reduced.cast(n.input(0)?.dtype()))
 }

@@ -30,7 +30,7 @@ mod tensors;
 mod windows;
 
 use crate::body::Step;
-pub(crate) use node::Node;
+pub(crate) use node::{Node, Precision};
 pub(crate) use operand::{Operand, SHAPE_ELEMENTS, known_truth};
 pub(crate) use operator::Form;
 pub use operator::Operator;

@@ -15,13 +15,25 @@ use std::{
     rc::Rc,
 };
 use tilewright_ir::{
-    Builder, DType, DiagnosticKind, Dim, Failure, HostTensor, Place, Value, origin_at,
+    Builder, DType, DiagnosticKind, Dim, Failure, HostTensor, Place, Sums, Value, origin_at,
     primitive::CompareOp,
 };
+
+/// How a node on `f16` or `bf16` computes, if it may give `f32` for the importer to round.
+#[derive(Clone, Copy)]
+pub(crate) struct Precision {
+    /// The type of its result in the file.
+    pub(crate) dtype: DType,
+    /// Whether it gets its inputs in `f32`.
+    pub(crate) reads_wide: bool,
+    /// What its readers take.
+    pub(crate) sums: Sums,
+}
 
 pub(crate) struct Node<'s, 'g> {
     pub(crate) builder: &'g Builder,
     pub(crate) step: &'s Step,
+    pub(crate) precision: Option<Precision>,
     operands: Vec<Option<Operand<'g>>>,
     read_inputs: Vec<Cell<bool>>,
     read_attributes: Vec<Cell<bool>>,
@@ -37,7 +49,15 @@ impl<'s, 'g> Node<'s, 'g> {
     ) -> Self {
         let read_inputs = operands.iter().map(|operand| Cell::new(operand.is_none())).collect();
         let read_attributes = vec![Cell::new(false); step.attributes.len()];
-        Self { builder, step, operands, read_inputs, read_attributes, budget: budget.clone() }
+        Self {
+            builder,
+            step,
+            precision: None,
+            operands,
+            read_inputs,
+            read_attributes,
+            budget: budget.clone(),
+        }
     }
 
     /// Makes all that `build` adds to the graph one use of `operator` at this node.
@@ -101,11 +121,41 @@ impl<'s, 'g> Node<'s, 'g> {
     }
 
     pub(crate) fn input(&self, index: usize) -> Outcome<Value<'g>> {
-        Ok(self.operand(index)?.value)
+        Ok(self.read(self.operand(index)?))
     }
 
     pub(crate) fn optional(&self, index: usize) -> Option<Value<'g>> {
-        Some(self.optional_operand(index)?.value)
+        Some(self.read(self.optional_operand(index)?))
+    }
+
+    fn read(&self, operand: &Operand<'g>) -> Value<'g> {
+        if self.precision.is_some_and(|precision| precision.reads_wide) {
+            return operand.unrounded.unwrap_or_else(|| operand.value.wide());
+        }
+        operand.value
+    }
+
+    pub(crate) fn has_unrounded_input(&self) -> bool {
+        self.operands.iter().flatten().any(|operand| operand.unrounded.is_some())
+    }
+
+    /// What a product must give, if `has_more_steps` follow it in this node or else in later ones.
+    pub(super) fn sums(&self, has_more_steps: bool) -> Sums {
+        if has_more_steps { Sums::Wide } else { self.precision.map_or(Sums::Rounded, |it| it.sums) }
+    }
+
+    /// A bias, to add to wide sums. If the first input is of floats, it must have that type.
+    pub(super) fn wide_bias(&self, bias: Value<'g>) -> Outcome<Value<'g>> {
+        let (dtype, expected) = (bias.dtype(), self.input(0)?.dtype());
+        ensure!(dtype == expected || !expected.is_float(), "the bias is {dtype}, not {expected}");
+        Ok(bias.wide())
+    }
+
+    /// An output, in the type that the file has for it.
+    pub(crate) fn result(&self, value: Value<'g>) -> Operand<'g> {
+        let Some(Precision { dtype, sums, .. }) = self.precision else { return value.into() };
+        let unrounded = (sums == Sums::Wide && value.dtype() != dtype).then_some(value);
+        Operand { unrounded, ..value.cast(dtype).into() }
     }
 
     /// The first `N` inputs.

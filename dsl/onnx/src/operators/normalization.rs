@@ -5,7 +5,7 @@ use super::{
     operand::product,
     operator::{Operator, many, one},
     refusal::{Outcome, ensure, unsupported},
-    tensors::{ONE, ZERO, axes_from, filled, scaled, shaped_as, widened},
+    tensors::{ONE, ZERO, axes_from, filled, scaled, shaped_as},
     windows::limit_window,
 };
 use tilewright_ir::{DType, Dim, Sliding, Value, primitive::ReduceOp};
@@ -40,16 +40,15 @@ fn batch<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
         _ => input.flatten(1),
     };
     let normalized = |mean: Value<'g>, variance: Value<'g>| {
-        let vectors = [weight, bias].map(|vector| vector.flatten(0).cast(x.dtype()));
-        let [mean, variance] = [mean, variance].map(|v| v.flatten(0).cast(widened(x).dtype()));
-        x.batch_norm([vectors[0], vectors[1], mean, variance], epsilon).reshape(&input.dims())
+        let dtype = x.wide().dtype();
+        let vectors = [weight, bias, mean, variance].map(|vector| vector.flatten(0).cast(dtype));
+        x.batch_norm(vectors, epsilon).reshape(&input.dims())
     };
     if !n.flag("training_mode", false)? {
         return Ok(vec![normalized(mean, variance)]);
     }
     let axes = [vec![0], axes_from(x, 2)].concat();
-    let (batch_mean, batch_variance) =
-        (widened(x).mean(&axes, false), widened(x).var(&axes, false));
+    let (batch_mean, batch_variance) = (x.wide().mean(&axes, false), x.wide().var(&axes, false));
     let running = |old: Value<'g>, new: Value<'g>| {
         (scaled(old.cast(new.dtype()), momentum) + scaled(new, 1.0 - momentum)).cast(old.dtype())
     };
@@ -89,34 +88,36 @@ fn layer<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     let y = if axis + 1 == dims.len() && is_row(weight) && bias.is_none_or(is_row) {
         x.layer_norm(weight, bias.unwrap_or_else(|| filled(x, 0.0, &[row])), epsilon)
     } else {
+        let x = x.wide();
         let standard = x.flatten(axis as i64).layer_norm(
             filled(x, 1.0, &[row]),
             filled(x, 0.0, &[row]),
             epsilon,
         );
-        let weighted = standard.reshape(&dims).cast(input.dtype()) * weight;
-        shaped_as(bias.map_or(weighted, |bias| weighted + bias), input)
+        let weighted = standard.reshape(&dims) * weight.cast(x.dtype());
+        let y = bias.map_or(weighted, |bias| weighted + bias.cast(x.dtype()));
+        shaped_as(y.cast(input.dtype()), input)
     };
     if !n.wants(1) && !n.wants(2) {
         return Ok(vec![y]);
     }
     let (x, axes, stash) =
-        (widened(x), axes_from(x, axis), n.dtype("stash_type")?.unwrap_or(DType::F32));
+        (x.wide(), axes_from(x, axis), n.dtype("stash_type")?.unwrap_or(DType::F32));
     let inverse_deviation = (x.var(&axes, true) + x.scalar_like(epsilon)).rsqrt();
     Ok(vec![y, x.mean(&axes, true).cast(stash), inverse_deviation.cast(stash)])
 }
 
 fn rms<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let [input, weight] = n.inputs()?;
-    let (x, axes) =
-        (widened(stashed(n, input)?), axes_from(input, input.axis(n.int("axis", -1)?)?));
+    let (x, axes) = (stashed(n, input)?.wide(), axes_from(input, input.axis(n.int("axis", -1)?)?));
     let scale = (x.square().mean(&axes, true) + x.scalar_like(epsilon(n)?)).rsqrt();
-    Ok(shaped_as((x * scale).cast(input.dtype()).cast(weight.dtype()) * weight, input))
+    let weighted = (x * scale).cast(weight.wide().dtype()) * weight.wide();
+    Ok(shaped_as(weighted.cast(weight.dtype()), input))
 }
 
 fn lp<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let (input, axes) = (n.input(0)?, [n.int("axis", -1)?]);
-    let (x, zero) = (widened(input), widened(input).scalar_like(0.0));
+    let (x, zero) = (input.wide(), input.wide().scalar_like(0.0));
     let norm = match n.int("p", 2)? {
         1 => x.abs().sum(&axes, true),
         2 => x.square().sum(&axes, true).sqrt(),
@@ -127,7 +128,7 @@ fn lp<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 
 fn mean_variance<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let (input, axes) = (n.input(0)?, n.ints("axes")?.unwrap_or_else(|| vec![0, 2, 3]));
-    let x = widened(input);
+    let x = input.wide();
     let deviation = x.var(&axes, true).sqrt() + x.scalar_like(1e-9);
     Ok(((x - x.mean(&axes, true)) / deviation).cast(input.dtype()))
 }
@@ -137,7 +138,7 @@ fn local_response<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     ensure!(input.rank() >= 2, "the input has no channels");
     ensure!(size > 0, "`size` cannot be {size}");
     limit_window(n, size.into(), input.dim(1))?;
-    let (x, dims) = (widened(input), input.dims());
+    let (x, dims) = (input.wide(), input.dims());
     let padding = vec![(Dim::fixed((size - 1) / 2), Dim::fixed(size / 2)), (ZERO, ZERO)];
     let across_channels = Sliding { stride: vec![ONE; 2], padding, dilation: vec![ONE; 2] };
     let squares = x.square().reshape(&[dims[0], ONE, dims[1], product(&dims[2..])]);

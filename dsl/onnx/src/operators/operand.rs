@@ -13,11 +13,13 @@ pub(crate) struct Operand<'g> {
     pub(crate) value: Value<'g>,
     /// The elements of a small integer tensor that is made from symbolic dimensions.
     pub(crate) elements: Option<Rc<[Dim<'g>]>>,
+    /// The `f32` values that narrow floats were rounded from, if its readers take those instead.
+    pub(crate) unrounded: Option<Value<'g>>,
 }
 
 impl<'g> From<Value<'g>> for Operand<'g> {
     fn from(value: Value<'g>) -> Self {
-        Self { value, elements: None }
+        Self { value, elements: None, unrounded: None }
     }
 }
 

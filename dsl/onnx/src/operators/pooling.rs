@@ -5,7 +5,7 @@ use super::{
     operand::product,
     operator::{Operator, many, one},
     refusal::{Outcome, ensure},
-    tensors::{ONE, ZERO, axes_from, div_ceil, filled, size, widened},
+    tensors::{ONE, ZERO, axes_from, div_ceil, filled, size},
     windows::{
         AutoPad, covered_positions, limit_window, per_axis, reach, sliding, spatial,
         written_sliding,
@@ -104,14 +104,14 @@ fn average_pool<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     if rest.padding.iter().all(|&(before, after)| (before + after).get() == Some(0)) {
         return Ok(x.avg_pool(&kernel, &sliding));
     }
-    let sums = widened(x).pool(ReduceOp::Sum, &kernel, &sliding);
+    let sums = x.wide().pool(ReduceOp::Sum, &kernel, &sliding);
     Ok((sums / filled(sums, 1.0, &counted).pool(ReduceOp::Sum, &kernel, &rest)).cast(x.dtype()))
 }
 
 fn lp_norm<'g>(n: &Node<'_, 'g>, sum: impl FnOnce(Value<'g>) -> Value<'g>) -> Outcome<Value<'g>> {
     let (input, p) = (n.input(0)?, n.int("p", 2)?);
     ensure!(p > 0, "`p` cannot be {p}");
-    let x = widened(input);
+    let x = input.wide();
     let sums = sum(x.abs().pow(x.scalar_like(p as f64)));
     Ok(sums.pow(x.scalar_like(1.0 / p as f64)).cast(input.dtype()))
 }

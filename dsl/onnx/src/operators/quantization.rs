@@ -6,7 +6,7 @@ use super::{
     operand::product,
     operator::{Operator, many, one},
     refusal::{Outcome, ensure},
-    tensors::{along, axes_from, div_ceil, size, widened},
+    tensors::{along, axes_from, div_ceil, size},
 };
 use tilewright_ir::{DType, Value};
 
@@ -57,7 +57,7 @@ fn spread<'g>(n: &Node<'_, 'g>, given: Value<'g>) -> Outcome<Value<'g>> {
 
 /// `x`, rounded to the nearest even and moved by a zero point. The cast saturates.
 fn saturated<'g>(x: Value<'g>, zero_point: Value<'g>) -> Value<'g> {
-    let rounded = widened(x.round());
+    let rounded = x.round().wide();
     (rounded + zero_point.cast(rounded.dtype())).cast(zero_point.dtype())
 }
 
@@ -88,7 +88,7 @@ fn dequantize<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let [x, scale] = n.inputs()?;
     ensure!(x.dtype().is_integer(), "the input cannot be {}", x.dtype());
     let (factor, zero_point) =
-        (widened(spread(n, scale)?), n.optional(2).map(|zero| spread(n, zero)));
+        (spread(n, scale)?.wide(), n.optional(2).map(|zero| spread(n, zero)));
     let y = centered(x, zero_point.transpose()?).cast(factor.dtype()) * factor;
     Ok(y.cast(n.dtype("output_dtype")?.unwrap_or(scale.dtype())))
 }
@@ -117,7 +117,7 @@ fn integer_matmul<'g>(
 
 fn quantized_matmul<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let [a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero] = n.inputs()?;
-    let factor = widened(per_row(a_scale)) * widened(b_scale) / widened(per_row(y_scale));
+    let factor = per_row(a_scale).wide() * b_scale.wide() / per_row(y_scale).wide();
     let sums = integer_matmul([a, b], [Some(a_zero), Some(b_zero)]);
     Ok(saturated(sums.cast(factor.dtype()) * factor, per_row(y_zero)))
 }

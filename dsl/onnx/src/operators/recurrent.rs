@@ -7,7 +7,7 @@ use super::{
     refusal::{Outcome, ensure, unsupported},
     tensors::{ZERO, filled, narrow, pick, scaled, shape},
 };
-use tilewright_ir::{DType, Dim, Value};
+use tilewright_ir::{DType, Dim, Sums, Value};
 
 macro_rules! options {
     ($($own:literal)?) => {
@@ -95,7 +95,8 @@ impl<'g> Direction<'_, 'g> {
 
     /// What the state adds to some gates.
     fn recur(&self, state: Value<'g>, first: i64, count: i64) -> Value<'g> {
-        let product = state.matmul(self.gates(self.recurrence, first, count));
+        let weights = self.gates(self.recurrence, first, count);
+        let product = state.cast(weights.dtype()).matmul_to(Sums::Wide, weights);
         self.recurrence_bias.map_or(product, |bias| product + self.gates(bias, first, count))
     }
 
@@ -178,31 +179,32 @@ fn unroll<'g>(n: &Node<'_, 'g>, cell: Cell) -> Outcome<Vec<Value<'g>>> {
     let mut outputs = vec![Vec::new(); 1 + states];
     for (index, &is_reversed) in reversals.iter().enumerate() {
         let own = |x: Value<'g>| pick(x, 0, index as i64);
-        let bias = |half: i64| n.optional(3).map(|bias| narrow(own(bias), 0, rows * half, rows));
+        let bias =
+            |half: i64| n.optional(3).map(|bias| narrow(own(bias), 0, rows * half, rows).wide());
         let direction = Direction {
             cell,
             hidden,
             recurrence: own(recurrences).transpose(0, 1),
             recurrence_bias: bias(1),
-            peepholes: (states == 2).then(|| n.optional(7)).flatten().map(own),
+            peepholes: (states == 2).then(|| n.optional(7)).flatten().map(|all| own(all).wide()),
             activations: &activations[index * defaults.len()..],
             clip: n.optional_float("clip")?,
         };
-        let inputs = x.matmul(own(weights).transpose(0, 1));
+        let inputs = x.matmul_to(Sums::Wide, own(weights).transpose(0, 1));
         let inputs = bias(0).map_or(inputs, |bias| inputs + bias);
         let initial = |input| {
             n.optional(input).map_or_else(|| filled(x, 0.0, &[batch, hidden]), |s| own(swapped(s)))
         };
-        let mut state: Vec<Value> = (5..5 + states).map(initial).collect();
+        let mut state: Vec<Value> = (5..5 + states).map(initial).map(Value::wide).collect();
         let mut sequence = Vec::new();
         for turn in 0..steps {
             let step = if is_reversed { steps - 1 - turn } else { turn };
             let next = direction.step(pick(inputs, 0, step), &state);
             // Past the end of its sequence, a sample keeps its state and gives zeros.
             let is_live = lengths.map(|lengths| lengths.gt(n.builder.constant(step)));
-            sequence.push(
-                is_live.map_or(next[0], |is_live| is_live.select(next[0], x.scalar_like(0.0))),
-            );
+            let shown = next[0].cast(x.dtype());
+            sequence
+                .push(is_live.map_or(shown, |is_live| is_live.select(shown, x.scalar_like(0.0))));
             state = next
                 .into_iter()
                 .zip(state)
@@ -217,7 +219,7 @@ fn unroll<'g>(n: &Node<'_, 'g>, cell: Cell) -> Outcome<Vec<Value<'g>>> {
         } else {
             n.builder.stack(&sequence, 0)
         });
-        outputs[1..].iter_mut().zip(state).for_each(|(list, last)| list.push(last));
+        outputs[1..].iter_mut().zip(state).for_each(|(list, last)| list.push(last.cast(x.dtype())));
     }
     let sequences = n.builder.stack(&outputs[0], 1);
     let sequences = if is_batch_first { sequences.permute(&[2, 0, 1, 3]) } else { sequences };

@@ -6,7 +6,7 @@ use super::{
     operand::{known, product},
     operator::{Operator, one},
     refusal::Outcome,
-    tensors::{ONE, ZERO, axes_from, narrow, pad_axis, size, widened},
+    tensors::{ONE, ZERO, axes_from, narrow, pad_axis, size},
 };
 use tilewright_ir::{DType, Dim, Value};
 
@@ -32,7 +32,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     reduction!("ReduceMean", 18, mean),
     reduction!("ReduceL1", 18, |x, axes, keep| x.abs().sum(axes, keep)),
     reduction!("ReduceL2", 18, |x, axes, keep| as_floats(x).square().sum(axes, keep).sqrt()),
-    reduction!("ReduceSumSquare", 18, |x, axes, keep| widened(x).square().sum(axes, keep)),
+    reduction!("ReduceSumSquare", 18, |x, axes, keep| x.wide().square().sum(axes, keep)),
     reduction!("ReduceLogSum", 18, |x, axes, keep| as_floats(x).sum(axes, keep).log()),
     reduction!("ReduceLogSumExp", 18, |x, axes, keep| as_floats(x).log_sum_exp(axes, keep)),
     one("ArgMax", 1, |n| position(n, Value::argmax)).with(ARG_OPTIONS),
@@ -46,7 +46,7 @@ pub(super) const OPERATORS: &[Operator] = &[
 ];
 
 fn as_floats(x: Value) -> Value {
-    if x.dtype().is_float() { widened(x) } else { x.cast(DType::F64) }
+    if x.dtype().is_float() { x.wide() } else { x.cast(DType::F64) }
 }
 
 fn reduce<'g>(
@@ -103,5 +103,5 @@ fn running_product<'g>(n: &Node<'_, 'g>, x: Value<'g>, axis: i64) -> Outcome<Val
     let len = n.length(x, axis)?;
     let distances = std::iter::successors(Some(1_i64), |distance| distance.checked_mul(2));
     let step = |x: Value<'g>, distance: i64| x * shifted(x, axis as usize, distance.into(), 1.0);
-    Ok(distances.take_while(|&distance| distance < len).fold(widened(x), step).cast(x.dtype()))
+    Ok(distances.take_while(|&distance| distance < len).fold(x.wide(), step).cast(x.dtype()))
 }

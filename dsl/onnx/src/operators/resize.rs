@@ -186,7 +186,11 @@ fn apply<'g>(
     let beyond = n.builder.constant(n.float("extrapolation_value", 0.0)?);
 
     let rounds = interpolation.is_some() && !input.dtype().is_float();
-    let mut x = if rounds { input.cast(DType::F64) } else { input };
+    let mut x = match interpolation {
+        Some(_) if rounds => input.cast(DType::F64),
+        Some(_) => input.wide(),
+        None => input,
+    };
     let mut outside: Option<Value> = None;
     for (index, stretch) in stretches.iter().enumerate() {
         let Stretch { axis, scale, .. } = *stretch;
@@ -231,7 +235,7 @@ fn apply<'g>(
         };
     }
     let x = outside.map_or(x, |outside| outside.select(beyond.cast(x.dtype()), x));
-    Ok(if rounds { x.round().cast(input.dtype()) } else { x })
+    Ok(if rounds { x.round() } else { x }.cast(input.dtype()))
 }
 
 /// The place in an axis of length `len` of each new position.

@@ -6,7 +6,7 @@ use super::{
     operand::product,
     operator::{Operator, one},
     refusal::{Outcome, ensure},
-    tensors::{ONE, ZERO, along, pick, size, widened},
+    tensors::{ONE, ZERO, along, pick, size},
     windows::{covered_coordinates, spatial, written_sliding},
 };
 use tilewright_ir::{DType, Dim, Interpolation, Value, rules};
@@ -104,7 +104,7 @@ fn grid_sample<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
         ("border", Outside::Edge),
         ("reflection", Outside::Mirror { on_elements }),
     ];
-    let image = if input.dtype().is_float() { widened(input) } else { input.cast(DType::F64) };
+    let image = if input.dtype().is_float() { input.wide() } else { input.cast(DType::F64) };
     let (lengths, dims) = (spatial(input)?, grid.dims());
     ensure!(dims.len() == input.rank(), "the grid and the input differ in rank");
     n.require_equal(
@@ -159,9 +159,9 @@ fn deform_conv<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 
     // Each group of channels that shares its offsets counts as a sample of its own.
     let (samples, shared) = (batch * offset_groups, channels / offset_groups);
-    let image = widened(input).reshape(&[&[samples, shared], &lengths[..]].concat());
+    let image = input.wide().reshape(&[&[samples, shared], &lengths[..]].concat());
     let offsets =
-        widened(offsets).reshape(&[samples, taps, Dim::from_integer(lengths.len()), points]);
+        offsets.wide().reshape(&[samples, taps, Dim::from_integer(lengths.len()), points]);
     let place = |(axis, regular): (i64, Value<'g>)| {
         let regular =
             regular.broadcast_to(&[&kernel[..], &windows].concat()).reshape(&[taps, points]);
@@ -175,14 +175,11 @@ fn deform_conv<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     );
     let values = n
         .optional(4)
-        .map_or(values, |mask| values * widened(mask).reshape(&[samples, ONE, taps * points]));
+        .map_or(values, |mask| values * mask.wide().reshape(&[samples, ONE, taps * points]));
 
     let depth = channels / groups * taps;
-    let rows = widened(weight).reshape(&[groups, weight.dim(0) / groups, depth]);
+    let rows = weight.wide().reshape(&[groups, weight.dim(0) / groups, depth]);
     let y = rows.matmul(values.reshape(&[batch, groups, depth, points]));
-    with_bias(
-        n,
-        y.reshape(&[&[batch, weight.dim(0)], &windows[..]].concat()).cast(input.dtype()),
-        3,
-    )
+    let y = with_bias(n, y.reshape(&[&[batch, weight.dim(0)], &windows[..]].concat()), 3)?;
+    Ok(y.cast(input.dtype()))
 }

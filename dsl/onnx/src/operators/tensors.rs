@@ -23,11 +23,6 @@ pub(super) fn axes_from(x: Value, first: usize) -> Vec<i64> {
     (first as i64..x.rank() as i64).collect()
 }
 
-/// The same values in `f32` if they are narrower floats, whose steps would each round.
-pub(super) fn widened(x: Value) -> Value {
-    if matches!(x.dtype(), DType::F16 | DType::BF16) { x.cast(DType::F32) } else { x }
-}
-
 /// `x * factor`. Integers scale by a fraction as floats do, and then truncate.
 pub(super) fn scaled(x: Value, factor: f64) -> Value {
     if factor == 1.0 {
