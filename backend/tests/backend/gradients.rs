@@ -34,7 +34,7 @@ impl Case {
 }
 
 /// The gradients of the output `loss` with respect to some inputs, from each target.
-fn gradients(graph: &Graph, inputs: &Inputs, names: &[&str]) -> Vec<Vec<Vec<f64>>> {
+pub fn gradients(graph: &Graph, inputs: &Inputs, names: &[&str]) -> Vec<Vec<Vec<f64>>> {
     let anchors: Vec<String> = names.iter().map(|name| format!("{name}.grad")).collect();
     let one_batch = inputs.iter().map(|(name, values)| {
         let (shape, bytes) = ([&[1], values.shape()].concat(), values.as_bytes().to_vec());

@@ -84,6 +84,12 @@ impl Case {
         input
     }
 
+    /// An input of these numbers, repeated as often as its shape needs.
+    pub fn numbers(&self, dtype: DType, shape: &[usize], numbers: &[f64]) -> Value<'_> {
+        let mut numbers = numbers.iter().cycle();
+        self.given(tensor(dtype, shape, || *numbers.next().unwrap()))
+    }
+
     pub fn input(&self, dtype: DType, shape: &[usize]) -> Value<'_> {
         self.given(self.values(dtype, shape))
     }
@@ -178,4 +184,16 @@ pub fn agree(build: impl FnOnce(&Case)) -> String {
     let case = Case::new(1);
     build(&case);
     case.check()
+}
+
+/// Requires exactly these numbers of the evaluator, and every target to agree with it.
+#[track_caller]
+pub fn gives(expected: &[f64], build: impl Fn(&Case) -> Value) {
+    let case = Case::new(1);
+    case.output(build(&case));
+    let (graph, inputs) = case.finish();
+    let valid = tilewright_ir::validate(&graph, &Bindings::new()).unwrap();
+    let found = evaluate(&valid, |name| inputs.get(name).cloned()).unwrap();
+    assert_eq!(floats(&found[0]), expected);
+    agree(|case| case.output(build(case)));
 }

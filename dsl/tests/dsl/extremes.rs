@@ -76,6 +76,23 @@ fn empty_tensors_pass_through_other_operators() {
 }
 
 #[test]
+fn layers_add_their_bias_before_they_round() {
+    use tilewright::half::f16;
+    let g = Builder::new();
+    let x = g.full::<f16>([1, 2, 1, 1], 200);
+    g.output("convolved", nn::conv2d(x, g.parameter_struct("conv", [2, 1, 1]), 1, 0));
+    g.output("mapped", nn::linear(x.flatten(1), g.parameter_struct("linear", [2, 1])));
+    let (weight, bias) = (f16::from_f32(200.0), array![f16::from_f32(-40000.0)]);
+    let given = [
+        ("conv.weight", (&array![[[[weight]], [[weight]]]]).into()),
+        ("conv.bias", (&bias).into()),
+        ("linear.weight", (&array![[weight, weight]]).into()),
+        ("linear.bias", (&bias).into()),
+    ];
+    assert_eq!(crate::support::run_flat::<f16>(&g.finish(), &given), [[-bias[0]]; 2]);
+}
+
+#[test]
 fn huge_steps_and_diagonals_that_make_sense_work() {
     assert_all_give(&[
         (|x| x.slice(s![.., .., ..;MAX]), &[1.0]),

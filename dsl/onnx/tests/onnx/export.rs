@@ -4,7 +4,7 @@
 use crate::support::*;
 use std::{fs, path::Path};
 use tilewright_ir::{
-    Builder, DType, Dim, HostTensor, ParameterOptions, Sliding, Value,
+    Builder, DType, Dim, HostTensor, ParameterOptions, Sliding, Sums, Value,
     primitive::{Extreme, Padding, ReduceOp},
     rules::Cut,
 };
@@ -261,6 +261,27 @@ fn convolutions_and_pools() {
                 a.conv(weight, &sliding(1.into()), two),
                 a.conv(weight, &sliding(x.dim(0)), two),
                 transposed,
+            ]
+        });
+    }
+}
+
+#[test]
+fn composites_of_products() {
+    for dtype in [DType::F16, DType::BF16, DType::F32] {
+        round_trip(&format!("composites-{dtype}"), |x| {
+            let (a, large) = (x.cast(dtype), (x * x.scalar_like(256.0)).cast(dtype));
+            let steps = x.builder().arange(x.dim(2));
+            // The first query sees nothing, and the others only the key before their own.
+            let seen = (steps.expand_dims(1) - steps).eq(steps.scalar_like(1.0));
+            let added = seen.select(a.scalar_like(0.0), a.scalar_like(f64::NEG_INFINITY));
+            let rows = large.transpose(1, 2);
+            let undilated = Sliding { dilation: vec![1.into()], ..sliding(1.into()) };
+            vec![
+                rows.attention(rows, rows, Some(seen)),
+                rows.attention(rows, rows, Some(added)),
+                large.conv_to(Sums::Wide, large, &undilated, 1.into()),
+                a.conv_transpose(a.transpose(0, 1), &undilated, &[1.into()], 1.into()),
             ]
         });
     }

@@ -5,6 +5,7 @@ mod bad_input;
 mod control;
 mod export;
 mod loading;
+mod numbers;
 mod operators;
 mod refusals;
 mod support;
