@@ -3,6 +3,9 @@
 use super::select::Border;
 use crate::{DType, Dim, Value, op::Check};
 
+/// A share too small to change even an `f64`.
+const VANISHING: f64 = f64::EPSILON / 256.0;
+
 /// How the elements near a place make its value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -70,12 +73,16 @@ impl<'g> Value<'g> {
             if filter.excludes_outside {
                 weights = inside.eq(taps).select(weights, weights.scalar_like(0.0));
             }
+            // An infinity times a weight of zero would be NaN. So such a tap repeats the nearest
+            // element instead, with a weight that vanishes in the sum.
+            let has_weight = weights.ne(weights.scalar_like(0.0));
+            let nearest = places.round().cast(DType::I64).brought_within(len, Border::Edge);
+            let weights = weights / weights.sum(&[0], true);
+            let weights = has_weight.select(weights, weights.scalar_like(VANISHING));
             let mut shape = weights.dims();
             shape.resize(self.rank() + 1 - axis as usize, Dim::fixed(1));
-            let weights = (weights / weights.sum(&[0], true)).cast(x.dtype()).reshape(&shape);
-            // An infinity that has no weight must not give NaN.
-            let zero = x.scalar_like(0.0);
-            let terms = weights.ne(zero).select(x.gather(inside, axis) * weights, zero);
+            let terms = x.gather(has_weight.select(inside, nearest), axis)
+                * weights.cast(x.dtype()).reshape(&shape);
             Ok(terms.sum(&[axis], false).cast(self.dtype()))
         })
     }

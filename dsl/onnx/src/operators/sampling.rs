@@ -6,7 +6,7 @@ use super::{
     operand::product,
     operator::{Operator, one},
     refusal::{Outcome, ensure},
-    tensors::{ONE, ZERO, along, pick, size},
+    tensors::{ONE, ZERO, along, pad_axis, pick, size},
     windows::{covered_coordinates, spatial, written_sliding},
 };
 use tilewright_ir::{DType, Dim, Interpolation, Value, rules};
@@ -82,11 +82,12 @@ fn sample<'g>(
         counts = merged(counts.expand_dims(2) & has_weight.expand_dims(1));
     }
     let all = [image.dim(0), image.dim(1), positions.dim(1), positions.dim(2)];
-    let values =
-        image.flatten(2).gather_elements(positions.expand_dims(1).broadcast_to(&all).flatten(2), 2);
-    // An infinity or a NaN that has no weight must not reach the sum.
-    let values = counts.expand_dims(1).select(values.reshape(&all), values.scalar_like(0.0));
-    (values * weights.expand_dims(1)).sum(&[2], false)
+    // What has no weight reads a zero after the image, since an infinity times zero would be NaN.
+    let pixels = image.flatten(2);
+    let positions = counts.select(positions, size(image, pixels.dim(2)));
+    let values = pad_axis(pixels, 2, (ZERO, ONE), image.scalar_like(0.0))
+        .gather_elements(positions.expand_dims(1).broadcast_to(&all).flatten(2), 2);
+    (values.reshape(&all) * weights.expand_dims(1)).sum(&[2], false)
 }
 
 fn grid_sample<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
