@@ -61,6 +61,7 @@ pub(crate) fn kernel(chip: &Chip, work: &Work, partition: &Partition) -> f64 {
         // The first stage reads the operand where it is.
         Kernel::Copy if !work.stages.is_empty() => (0, 0.0),
         Kernel::Copy | Kernel::Iota | Kernel::Assemble { .. } => (results, unit.memory),
+        Kernel::Assert(_) => (results, unit.add + unit.memory),
         Kernel::Reduce(..) | Kernel::Merge(_) => (first_len(), scan),
         Kernel::ArgReduce(..) => (first_len(), scan + unit.add),
         Kernel::CumSum(_) => (results * lanes(unit, dtype), unit.add + unit.memory),

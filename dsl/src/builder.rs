@@ -3,7 +3,7 @@
 use crate::{Dim, IntoAxis, IntoDim, IntoList, IntoShape, Numeric, Operand, Slices, Tensor};
 
 use ndarray::{ArrayBase, ArrayD, Data, Dimension};
-use tilewright_ir::{self as ir, Element, Graph, Init, ParameterOptions, ValidationError};
+use tilewright_ir::{self as ir, Element, Graph, Init, ParameterOptions, Role, ValidationError};
 
 /// A graph under construction, for models written without `graph!`.
 ///
@@ -121,7 +121,7 @@ impl Builder {
         shape: impl IntoShape<'g>,
         init: Init,
     ) -> Tensor<'g, E> {
-        let options = ParameterOptions { init, buffer: true, default: None };
+        let options = ParameterOptions { init, role: Role::Buffer, default: None };
         Tensor::new(self.0.parameter(name, E::DTYPE, &shape.into_dims(), options))
     }
 

@@ -38,6 +38,22 @@ graph!(
     fn updates_of_another_shape(x: Tensor![f32, 3, 4], at: Tensor![i64, 3, 2]) {
         let _ = x.scatter(at, x, 1);
     }
+
+    fn position_that_is_no_scalar(x: Tensor![f32, 3, 4], at: Tensor![i64, 1]) {
+        let _ = x.read_slice(at, 2, 1);
+    }
+
+    fn slice_of_negative_length(x: Tensor![f32, 3, 4], at: Tensor![i64]) {
+        let _ = x.read_slice(at, -1, 1);
+    }
+
+    fn slice_longer_than_its_axis(x: Tensor![f32, 3, 4], at: Tensor![i64]) {
+        let _ = x.read_slice(at, 4, 0);
+    }
+
+    fn part_of_another_width(x: Tensor![f32, 3, 4], at: Tensor![i64], part: Tensor![f32, 1, 3]) {
+        let _ = x.write_slice(at, part, 0);
+    }
 );
 
 fn main() {}

@@ -14,8 +14,8 @@ use std::{
     path::{Path, PathBuf},
 };
 use tilewright_ir::{
-    BadValue, Culprit, DataError, Origin, Place, Printable, TensorInfo, ValidationError,
-    file::ReadError, training::SettingError,
+    BadValue, DataError, Origin, Place, Printable, TensorInfo, ValidationError, file::ReadError,
+    primitive::Culprit, training::SettingError,
 };
 
 /// Any failure, from loading a model to reading its outputs. Every other error of tilewright
@@ -124,6 +124,30 @@ pub enum Error {
         /// The length of the axis.
         bound: usize,
     },
+    /// A slice at a position that the run computed reaches outside its axis.
+    #[error(
+        "{origin}: a slice of {len} from position {position} does not lie in an axis of length {bound}"
+    )]
+    #[non_exhaustive]
+    SliceOutOfRange {
+        /// The operator and its place.
+        origin: Origin,
+        /// Where the slice starts.
+        position: i64,
+        /// Its length.
+        len: usize,
+        /// The length of the axis.
+        bound: usize,
+    },
+    /// The `while` loops of a batch took more turns than the session allows.
+    #[error("{origin} has not ended within {limit} turns; if it would, raise `max_turns`")]
+    #[non_exhaustive]
+    TooManyTurns {
+        /// The loop that took the last turn, and its place.
+        origin: Origin,
+        /// How many turns they may take together.
+        limit: usize,
+    },
     /// An integer was divided by zero.
     #[error("{origin}: integer division by zero")]
     #[non_exhaustive]
@@ -231,8 +255,12 @@ impl Error {
     /// The error of an operator, for the fault of one of its primitives.
     pub(crate) fn bad_value(origin: &Origin, fault: BadValue) -> Self {
         let origin = origin.clone();
-        match fault.at(&origin) {
+        match fault {
             BadValue::Index { index, len } => Self::IndexOutOfRange { origin, index, bound: len },
+            BadValue::Slice { position, len, bound } => {
+                Self::SliceOutOfRange { origin, position, len, bound }
+            }
+            BadValue::Turns { limit } => Self::TooManyTurns { origin, limit },
             BadValue::DivisionByZero => Self::DivisionByZero { origin },
             BadValue::Label { label, classes } => Self::LabelOutOfRange { origin, label, classes },
             BadValue::NotFinite(culprit) => Self::NotFinite {

@@ -9,8 +9,7 @@ use crate::{
     Error, Partials, Target,
     geometry::volume,
     ops::{OpGraph, translate},
-    program::{Program, Step},
-    report::total_cycles,
+    program::{Program, Step, timing::total_cycles},
 };
 use emit::{Plans, Thrift};
 use std::{cmp::min_by_key, sync::Arc};
@@ -33,7 +32,11 @@ pub(crate) fn lower(
     target: &Target,
     partials: Partials,
 ) -> Result<Program, Error> {
-    for (id, node) in graph.nodes() {
+    // What a gradient could keep of a loop, and does not, may be very large.
+    let uses = graph.count_uses(graph.roots());
+    for (id, node) in
+        graph.nodes().filter(|(id, node)| uses[id.index()] > 0 || node.operands.is_empty())
+    {
         let bytes = volume(&node.shape) * node.dtype.size();
         if bytes > MAX_TENSOR_BYTES {
             let (tensor, place) = (graph.info(id), graph.origin_of(id).place().clone());

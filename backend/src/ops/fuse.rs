@@ -2,8 +2,8 @@
 //! operator before them.
 
 use super::{
-    Argument, Data, Function, Kernel, Load, Op, OpGraph, Source, Stage, Tensor, TensorId, Value,
-    Work, order,
+    Argument, Control, Data, Function, Kernel, Load, Op, OpGraph, Source, Stage, Tensor, TensorId,
+    Value, Work, order,
 };
 use crate::geometry::{DEPTH, Dims, PerAxis, Read, Span, View, volume};
 use tilewright_ir::{DType, HostTensor, primitive::ReduceOp, valid::NodeId};
@@ -23,6 +23,7 @@ pub(super) struct Fuser {
     ops: Vec<Option<Op>>,
     /// For each tensor, the position of the operator that gives it.
     producers: Vec<Option<usize>>,
+    controls: Vec<Control>,
 }
 
 impl Value {
@@ -63,7 +64,13 @@ impl Value {
 
 impl Fuser {
     pub fn new(node: NodeId) -> Self {
-        Self { node, tensors: Vec::new(), ops: Vec::new(), producers: Vec::new() }
+        Self {
+            node,
+            tensors: Vec::new(),
+            ops: Vec::new(),
+            producers: Vec::new(),
+            controls: Vec::new(),
+        }
     }
 
     pub fn dtype(&self, value: &Value) -> DType {
@@ -104,8 +111,13 @@ impl Fuser {
         let space = [depth].into_iter().chain(shape.iter().copied()).collect();
         let work = Work { kernel, space, arity: reads.len(), reads, dtype, stages: Vec::new() };
         let result = self.tensor(dtype, shape, Source::Computed);
-        self.push(Op { work, operands, result: result.tensor, nodes: vec![self.node] });
+        let (nodes, controls_before) = (vec![self.node], self.controls.len());
+        self.push(Op { work, operands, result: result.tensor, nodes, controls_before });
         result
+    }
+
+    pub fn control(&mut self, control: Control) {
+        self.controls.push(control);
     }
 
     /// Stores the value, broadcast to `shape`, as a tensor of its own.
@@ -194,7 +206,8 @@ impl Fuser {
 
     pub fn finish(self, outputs: Vec<Value>, updates: Vec<(TensorId, Value)>) -> OpGraph {
         let ops = self.ops.into_iter().flatten().collect();
-        let mut graph = OpGraph { tensors: self.tensors, ops, outputs, updates };
+        let mut graph =
+            OpGraph { tensors: self.tensors, ops, controls: self.controls, outputs, updates };
         resolve_views_on_loading(&mut graph);
         order::lower_peak(&mut graph);
         graph
@@ -202,7 +215,9 @@ impl Fuser {
 
     /// The position of the operator that gives a value, if nothing else will read its result.
     pub fn open_producer(&self, value: &Value) -> Option<usize> {
-        self.producers[value.tensor.0].filter(|_| value.exclusive)
+        let is_latest = |op: &Op| op.controls_before == self.controls.len();
+        let producer = self.producers[value.tensor.0].filter(|_| value.exclusive);
+        producer.filter(|&position| self.ops[position].as_ref().is_some_and(is_latest))
     }
 
     /// The position of the operator that gives `arguments[running]`, if it can take on a stage.
@@ -260,7 +275,8 @@ fn resolve_views_on_loading(graph: &mut OpGraph) {
     for value in graph.outputs.iter_mut().chain(graph.updates.iter_mut().map(|(_, value)| value)) {
         views[value.tensor.0].push(&mut value.view);
     }
-    updated.iter().for_each(|parameter| views[parameter.0].clear());
+    let as_declared = graph.controls.iter().flat_map(Control::operands).chain(updated);
+    as_declared.for_each(|tensor| views[tensor.0].clear());
 
     for (tensor, views) in graph.tensors.iter_mut().zip(views) {
         let (Source::Resident(load), Some(first)) = (&mut tensor.source, views.first()) else {

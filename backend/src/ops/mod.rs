@@ -2,6 +2,7 @@
 
 mod activations;
 mod attention;
+mod control;
 mod fuse;
 mod long_rows;
 mod order;
@@ -9,13 +10,14 @@ mod storage_order;
 mod translate;
 mod work;
 
+pub(crate) use control::{Action, Control, SliceOf};
 pub(crate) use translate::translate;
 pub(crate) use work::{Argument, Function, Kernel, Merge, Real, Stage, Work, widened};
 
 use crate::geometry::View;
 use tilewright_ir::{DType, HostTensor, valid::NodeId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct TensorId(usize);
 
 impl TensorId {
@@ -66,6 +68,8 @@ pub(crate) struct Op {
     pub result: TensorId,
     /// The node behind the kernel, then that behind each stage.
     pub nodes: Vec<NodeId>,
+    /// How many of the graph's controls run before it.
+    pub controls_before: usize,
 }
 
 /// A view of a stored tensor.
@@ -82,7 +86,8 @@ pub(crate) struct OpGraph {
     pub tensors: Vec<Tensor>,
     /// In the order in which they run.
     pub ops: Vec<Op>,
+    pub controls: Vec<Control>,
     pub outputs: Vec<Value>,
-    /// Each parameter with its next value, which is never a view of a parameter.
+    /// Each parameter with its next value.
     pub updates: Vec<(TensorId, Value)>,
 }

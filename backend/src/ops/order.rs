@@ -1,6 +1,6 @@
 //! Orders operators so that few bytes are live at once.
 
-use super::{Op, OpGraph, Source, TensorId};
+use super::{Control, Op, OpGraph, Source, TensorId};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
@@ -12,6 +12,7 @@ pub(super) fn lower_peak(graph: &mut OpGraph) {
     let best = [written].into_iter().chain(others).min_by_key(|order| flow.peak(order));
     let mut ops: Vec<Option<Op>> = graph.ops.drain(..).map(Some).collect();
     graph.ops.extend(best.into_iter().flatten().filter_map(|op| ops[op].take()));
+    graph.ops.sort_by_key(|op| op.controls_before);
 }
 
 /// Which operator reads and writes which temporary tensor. Operators go by their first positions.
@@ -28,7 +29,7 @@ struct Usage {
     /// `None` for an input, which arrives for its first reader.
     producer: Option<usize>,
     readers: SmallVec<[usize; 2]>,
-    /// Whether an output or an update needs it to the end.
+    /// Whether an output, an update or a control needs it.
     is_kept: bool,
 }
 
@@ -39,6 +40,11 @@ impl Flow {
         for value in graph.outputs.iter().chain(graph.updates.iter().map(|(_, value)| value)) {
             tensors[value.tensor.0].is_kept = true;
         }
+        graph
+            .controls
+            .iter()
+            .flat_map(Control::operands)
+            .for_each(|id| tensors[id.0].is_kept = true);
         let is_temporary =
             |id: &TensorId| !matches!(graph.tensors[id.0].source, Source::Resident(_));
         let operands = graph.ops.iter().enumerate().map(|(position, op)| {

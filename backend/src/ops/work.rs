@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use std::fmt;
 use tilewright_ir::{
     DType,
-    primitive::{BinaryOp, CompareOp, Extreme, ReduceOp, UnaryOp},
+    primitive::{BinaryOp, Claim, CompareOp, Extreme, ReduceOp, UnaryOp},
 };
 
 /// A kernel and the elementwise stages that follow it. Equal works are planned once.
@@ -60,6 +60,8 @@ pub(crate) enum Kernel {
     /// As `Gather`, with an index for each element.
     GatherElements(usize),
     Scatter(Option<ReduceOp>, usize),
+    /// The first operand, if the claim holds of it.
+    Assert(Claim),
     /// `[query, key, value]` and perhaps a mask, on the host only. The result has the queries before
     /// the heads, as the next layer wants them.
     Attention {

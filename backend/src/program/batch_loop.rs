@@ -1,5 +1,7 @@
 //! The outermost repeat of a program, which takes its steps once for each batch.
 
+use tilewright_ir::region::MAX_TURNS;
+
 /// How often a program's steps repeat, and in which turns each output streams.
 #[derive(Clone, Debug)]
 pub(crate) struct BatchLoop {
@@ -9,6 +11,8 @@ pub(crate) struct BatchLoop {
     pub deliveries: Vec<Delivery>,
     /// The position of the parameter that is halved, for a batch to run again, if a gradient overflows.
     pub loss_scale: Option<usize>,
+    /// How many turns the `while` loops of one batch may take together.
+    pub max_turns: usize,
 }
 
 /// When an output crosses the host link.
@@ -23,7 +27,12 @@ pub(crate) enum Delivery {
 impl BatchLoop {
     /// One batch, which gives every output.
     pub fn once(outputs: usize) -> Self {
-        Self { batches: 1, deliveries: vec![Delivery::Last; outputs], loss_scale: None }
+        Self {
+            batches: 1,
+            deliveries: vec![Delivery::Last; outputs],
+            loss_scale: None,
+            max_turns: MAX_TURNS,
+        }
     }
 
     fn period(&self, output: usize) -> usize {

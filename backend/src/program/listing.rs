@@ -1,9 +1,9 @@
 //! Programs as text.
 
-use super::{Buffer, BufferId, Delivery, Home, Program, Step};
+use super::{Buffer, BufferId, Delivery, Direction, Home, Program, Step};
 use crate::geometry::{DEPTH, View};
 use std::fmt;
-use tilewright_ir::Printable;
+use tilewright_ir::{Printable, region::Turns};
 
 impl fmt::Display for BufferId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -96,10 +96,33 @@ impl Program {
                     self.write_step(f, step)
                 })
             }
-            Step::Commit(stores) => {
+            Step::Slice(slice) => {
+                let [whole, part, position] = [&slice.whole, &slice.part, &slice.position]
+                    .map(|it| seen(it.buffer, &it.view));
+                let window = format!("{whole} from {position} on axis {}", slice.axis);
+                match slice.direction {
+                    Direction::Read => writeln!(f, "read {part} <- {window}"),
+                    Direction::Write => writeln!(f, "write {window} <- {part}"),
+                }
+            }
+            Step::Enter(enter) => {
+                let region = &self.graph[enter.region];
+                let condition = list(enter.condition.iter().map(|it| seen(it.buffer, &it.view)));
+                match region.turns {
+                    Turns::Branch(_, true) => write!(f, "if {condition}")?,
+                    Turns::Branch(_, false) => write!(f, "unless {condition}")?,
+                    Turns::Count(count) => write!(f, "for {count} turns")?,
+                    Turns::While(_) => write!(f, "while {condition}")?,
+                }
+                enter.turn.iter().try_for_each(|turn| write!(f, ", counted in {turn}"))?;
+                writeln!(f, ", to step {}  # {}", enter.exit, self.graph.origin_of(region.turn))
+            }
+            Step::Exit { enter } => writeln!(f, "end of step {enter}"),
+            Step::Commit(stores) | Step::Copy(stores) => {
+                let verb = if matches!(step, Step::Commit(_)) { "commit" } else { "copy" };
                 let stores = stores.iter();
                 let stores = stores.map(|it| format!("{} <- {}", it.to, seen(it.from, &it.view)));
-                writeln!(f, "commit {}", list(stores))
+                writeln!(f, "{verb} {}", list(stores))
             }
         }
     }

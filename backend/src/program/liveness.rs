@@ -1,16 +1,25 @@
 //! When buffers are live.
 
-use super::{BufferId, Program};
+use super::{BufferId, Program, Step};
 use std::ops::Range;
 
 /// For each buffer, the steps from the first that mentions it to the last. A repeat is one step.
 /// A buffer that is overwritten ends before that step, where its bytes become the result's.
+/// One that a region takes from outside lasts to the region's end, for the turns to come.
 pub(crate) fn lifetimes(program: &Program) -> Vec<Range<usize>> {
     let mut lifetimes = vec![0..0; program.buffers.len()];
+    let mut open: Vec<Range<usize>> = Vec::new();
     for (index, step) in program.steps.iter().enumerate() {
+        match step {
+            Step::Enter(enter) => open.push(index..enter.exit + 1),
+            Step::Exit { .. } => drop(open.pop()),
+            _ => {}
+        }
         step.for_each_buffer(&mut |buffer| {
             let lifetime = &mut lifetimes[buffer.index()];
-            *lifetime = if lifetime.end == 0 { index } else { lifetime.start }..index + 1;
+            let start = if lifetime.end == 0 { index } else { lifetime.start };
+            let entered_since = open.iter().find(|region| region.start > start);
+            *lifetime = start..entered_since.map_or(index + 1, |region| region.end);
         });
         if let Some(spent) = step.compute().and_then(|compute| compute.overwrites) {
             lifetimes[spent.index()].end = index;

@@ -4,14 +4,19 @@
 //! chip's.
 
 mod batch_loop;
+mod control;
 mod listing;
 mod liveness;
 mod pack;
+pub(crate) mod timing;
+mod turns;
 mod verify;
 
 pub(crate) use batch_loop::{BatchLoop, Delivery};
+pub(crate) use control::{Direction, Enter, Seen, SliceMove};
 pub(crate) use liveness::lifetimes;
 pub(crate) use pack::pack;
+pub(crate) use turns::{Assumed, AssumedRegion};
 pub(crate) use verify::verify;
 
 use crate::{
@@ -89,6 +94,14 @@ pub(crate) enum Step {
     },
     /// An exchange that overwrites parameters.
     Commit(Vec<Store>),
+    /// As `Commit`, but a batch that fails later takes it back.
+    Copy(Vec<Store>),
+    Slice(Box<SliceMove>),
+    Enter(Enter),
+    /// Goes back to the step at this position.
+    Exit {
+        enter: usize,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -147,6 +160,11 @@ impl Buffer {
         }
     }
 
+    /// All elements of its tensor, in a row.
+    pub fn whole(&self) -> View {
+        View::dense(&[self.layout.as_ref().map_or(0, |layout| layout.len())])
+    }
+
     /// The size of the whole tensor, and 0 for an inbox.
     pub fn tensor_bytes(&self) -> usize {
         self.layout.as_ref().map_or(0, |layout| layout.len() * self.dtype.size())
@@ -177,7 +195,13 @@ impl Step {
             Self::StreamIn { to: buffer, .. } | Self::StreamOut { from: buffer, .. } => {
                 visit(*buffer)
             }
-            Self::Sync => {}
+            Self::Sync | Self::Exit { .. } => {}
+            Self::Slice(slice) => {
+                [&slice.whole, &slice.part, &slice.position].iter().for_each(|it| visit(it.buffer));
+            }
+            Self::Enter(Enter { condition, turn, .. }) => {
+                condition.iter().map(|it| it.buffer).chain(*turn).for_each(visit);
+            }
             Self::Exchange(exchange) => {
                 exchange.transfers.iter().flat_map(|each| [each.from, each.to]).for_each(visit);
             }
@@ -185,7 +209,7 @@ impl Step {
                 compute.operands.iter().copied().chain([compute.result]).for_each(visit);
             }
             Self::Repeat { body, .. } => body.iter().for_each(|step| step.for_each_buffer(visit)),
-            Self::Commit(stores) => {
+            Self::Commit(stores) | Self::Copy(stores) => {
                 stores.iter().flat_map(|each| [each.from, each.to]).for_each(visit)
             }
         }
@@ -207,11 +231,6 @@ impl Program {
         self.buffers.iter().enumerate().map(|(index, buffer)| (BufferId(index), buffer))
     }
 
-    /// Every step, with the bodies of repeats in their place.
-    pub(crate) fn flat_steps(&self) -> impl Iterator<Item = &Step> {
-        self.steps.iter().flat_map(|step| step.unrolled().0)
-    }
-
     /// In how many of a run's batches a step is taken.
     pub(crate) fn batches_of(&self, step: &Step) -> usize {
         match step {
@@ -220,9 +239,22 @@ impl Program {
         }
     }
 
-    /// What the program overwrites after each batch.
-    pub(crate) fn stores(&self) -> &[Store] {
-        if let Some(Step::Commit(stores)) = self.steps.last() { stores } else { &[] }
+    /// The parameters' buffers that the program changes. One may come several times.
+    pub(crate) fn updated(&self) -> impl Iterator<Item = BufferId> {
+        let written = self.steps.iter().flat_map(|step| match step {
+            Step::Commit(stores) | Step::Copy(stores) => stores.iter().map(|it| it.to).collect(),
+            Step::Slice(slice) if slice.direction == Direction::Write => vec![slice.whole.buffer],
+            _ => Vec::new(),
+        });
+        written.filter(|&buffer| self[buffer].is_resident())
+    }
+
+    /// The step at the position that a [`Step::Exit`] names.
+    pub(crate) fn enter(&self, position: usize) -> &Enter {
+        let Step::Enter(enter) = &self.steps[position] else {
+            unreachable!("the verifier pairs the ends of a region");
+        };
+        enter
     }
 
     /// The node that a step works for. A sync counts towards the step after it.
@@ -230,11 +262,13 @@ impl Program {
         match step {
             Step::StreamIn { to, .. } => Some(self[*to].node),
             Step::StreamOut { output, .. } => Some(self.graph.outputs()[*output].node),
-            Step::Sync => None,
+            Step::Sync | Step::Exit { .. } => None,
+            Step::Slice(slice) => Some(slice.node),
+            Step::Enter(enter) => Some(self.graph[enter.region].turn),
             Step::Exchange(exchange) => Some(exchange.node),
             Step::Compute(compute) => Some(compute.nodes[0]),
             Step::Repeat { body, .. } => self.node_of(body.last()?),
-            Step::Commit(stores) => Some(self[stores.first()?.to].node),
+            Step::Commit(stores) | Step::Copy(stores) => Some(self[stores.first()?.to].node),
         }
     }
 

@@ -4,11 +4,11 @@
 //! the intervals of the first tile settle every overlap between them.
 
 use super::{
-    BufferId, Compute, Exchange, Program, Step, Transfer,
+    BufferId, Compute, Direction, Enter, Exchange, Program, Seen, SliceMove, Step, Store, Transfer,
     liveness::{Event, events, lifetimes},
 };
 use crate::geometry::{Partition, View};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Fault {
@@ -30,6 +30,8 @@ pub(crate) enum Fault {
     CutRow { step: usize },
     #[error("step {step} cannot work in place on {buffer}")]
     Clobber { step: usize, buffer: BufferId },
+    #[error("step {step} does not pair with the other end of its region")]
+    Unpaired { step: usize },
     #[error("{0} and {1} overlap while both are live")]
     Overlap(BufferId, BufferId),
     #[error("{0} lies outside the memory of a tile")]
@@ -42,9 +44,15 @@ pub(crate) enum Fault {
 
 /// Every fault of the program.
 pub(crate) fn verify(program: &Program) -> Vec<Fault> {
-    let written = program.buffers.iter().map(|buffer| buffer.is_resident()).collect();
-    let mut verifier =
-        Verifier { program, step: 0, written, inboxes: HashMap::new(), faults: vec![] };
+    let written = program.buffers.iter().map(|it| it.is_resident().then_some(0)).collect();
+    let mut verifier = Verifier {
+        program,
+        step: 0,
+        written,
+        open: Vec::new(),
+        inboxes: HashMap::new(),
+        faults: vec![],
+    };
     verifier.check_bounds();
     if verifier.faults.is_empty() {
         verifier.check_temporaries();
@@ -61,14 +69,17 @@ pub(crate) fn verify(program: &Program) -> Vec<Fault> {
             synced = matches!(step, Step::Sync);
         }
     }
+    verifier.faults.extend(verifier.open.iter().map(|&step| Fault::Unpaired { step }));
     verifier.faults
 }
 
 struct Verifier<'p> {
     program: &'p Program,
     step: usize,
-    /// For each buffer, whether its tensor is complete.
-    written: Vec<bool>,
+    /// For each buffer whose tensor is complete, in how many regions it was first written.
+    written: Vec<Option<usize>>,
+    /// The steps that entered the regions around this one.
+    open: Vec<usize>,
     /// What the last exchange delivered, and for how many turns.
     inboxes: HashMap<BufferId, (&'p Transfer, &'p Partition, usize)>,
     faults: Vec<Fault>,
@@ -133,7 +144,8 @@ impl<'p> Verifier<'p> {
 
     fn check_step(&mut self, step: &'p Step, times: usize, synced: bool) {
         let (program, index) = (self.program, self.step);
-        let moves_data = !matches!(step, Step::Sync | Step::Compute(_));
+        let moves_data =
+            !matches!(step, Step::Sync | Step::Compute(_) | Step::Enter(_) | Step::Exit { .. });
         let may_move_data = synced || program.target.chip().is_none();
         self.require(!moves_data || may_move_data, Fault::Unsynced { step: index });
         match step {
@@ -146,17 +158,61 @@ impl<'p> Verifier<'p> {
             Step::Exchange(exchange) => self.check_exchange(exchange, times),
             Step::Compute(compute) => self.check_compute(compute, times),
             Step::Repeat { .. } => self.faults.push(Fault::Turns { step: index }),
-            Step::Commit(stores) => stores.iter().for_each(|store| {
-                self.check_read(store.from, &store.view);
-                self.check_write(store.to, store.view.len());
-            }),
+            Step::Commit(stores) | Step::Copy(stores) => self.check_stores(stores),
+            Step::Slice(slice) => self.check_slice(slice),
+            Step::Enter(enter) => self.check_enter(enter),
+            Step::Exit { enter } => self.check_exit(*enter),
+        }
+    }
+
+    fn check_stores(&mut self, stores: &[Store]) {
+        let targets: HashSet<BufferId> = stores.iter().map(|store| store.to).collect();
+        for &Store { from: buffer, ref view, .. } in stores {
+            self.check_read(buffer, view);
+            self.require(!targets.contains(&buffer), Fault::Clobber { step: self.step, buffer });
+        }
+        stores.iter().for_each(|store| self.check_write(store.to, store.view.len()));
+    }
+
+    fn check_slice(&mut self, SliceMove { direction, whole, part, position, .. }: &SliceMove) {
+        [whole, position].iter().for_each(|it| self.check_read(it.buffer, &it.view));
+        let (step, buffer) = (self.step, whole.buffer);
+        self.require(part.buffer != buffer, Fault::Clobber { step, buffer });
+        match direction {
+            Direction::Read => self.check_write(part.buffer, part.view.len()),
+            Direction::Write => self.check_read(part.buffer, &part.view),
+        }
+    }
+
+    fn check_enter(&mut self, Enter { condition, turn, exit, .. }: &Enter) {
+        let step = self.step;
+        let end = self.program.steps.get(*exit);
+        self.require(
+            matches!(end, Some(&Step::Exit { enter }) if enter == step),
+            Fault::Unpaired { step },
+        );
+        condition.iter().for_each(|Seen { buffer, view }| self.check_read(*buffer, view));
+        self.open.push(step);
+        self.inboxes.clear();
+        turn.iter().for_each(|&turn| self.check_write(turn, 1));
+    }
+
+    /// A region may take no turn, so what only it writes does not count after it.
+    fn check_exit(&mut self, enter: usize) {
+        let is_paired = self.open.pop() == Some(enter);
+        self.require(is_paired, Fault::Unpaired { step: self.step });
+        self.inboxes.clear();
+        for step in self.program.steps[..self.step].iter().skip(enter) {
+            step.for_each_buffer(&mut |buffer| {
+                self.written[buffer.index()].take_if(|depth| *depth > self.open.len());
+            });
         }
     }
 
     /// A layout's blocks cover its tensor, so each element in bounds has exactly one sender.
     fn check_read(&mut self, buffer: BufferId, view: &View) {
         let step = self.step;
-        self.require(self.written[buffer.index()], Fault::Unwritten { step, buffer });
+        self.require(self.written[buffer.index()].is_some(), Fault::Unwritten { step, buffer });
         let layout = self.program[buffer].layout.as_ref();
         let is_held = layout.is_some_and(|layout| view.stays_within(layout.len()));
         self.require(is_held, Fault::Unsent { step, buffer });
@@ -165,7 +221,7 @@ impl<'p> Verifier<'p> {
     fn check_write(&mut self, buffer: BufferId, len: usize) {
         let fills = self.program[buffer].layout.as_ref().is_some_and(|layout| layout.len() == len);
         self.require(fills, Fault::Misfit { step: self.step, buffer });
-        self.written[buffer.index()] = true;
+        self.written[buffer.index()].get_or_insert(self.open.len());
     }
 
     fn check_exchange(&mut self, exchange: &'p Exchange, times: usize) {
@@ -206,15 +262,19 @@ impl<'p> Verifier<'p> {
             && result.dtype == compute.work.result_dtype()
             && !result.is_resident();
         self.require(fits, Fault::Misfit { step, buffer });
-        self.written[buffer.index()] = true;
+        self.written[buffer.index()] = Some(self.open.len());
         if let Some(buffer) = compute.overwrites {
             let mut positions = compute.operands.iter().enumerate();
             let is_sent_again = self.inboxes.values().any(|it| it.0.from == buffer && times > 1);
+            // Another turn would read it again.
+            let is_from_outside =
+                self.written[buffer.index()].is_some_and(|it| it < self.open.len());
             let is_safe = !is_sent_again
+                && !is_from_outside
                 && program[buffer].offset(0) == result.offset(0)
                 && positions.all(|(at, &id)| id != buffer || program.can_overwrite(compute, at));
             self.require(is_safe, Fault::Clobber { step, buffer });
-            self.written[buffer.index()] = false;
+            self.written[buffer.index()] = None;
         }
     }
 }

@@ -2,12 +2,19 @@
 
 use super::harness::{Case, dims, shape_of, sliding};
 use tilewright_ir::{
-    DType, Value,
+    DType, Value, Yielded,
     primitive::{Padding, ReduceOp},
     rules::Cut,
 };
 
 const MAX_LEN: usize = 3000;
+
+/// Whether a graph has branches and loops, of which a run may leave some out.
+#[derive(Clone, Copy)]
+pub enum Flow {
+    Straight,
+    WithRegions,
+}
 
 fn below(case: &Case, bound: usize) -> usize {
     case.random.borrow_mut().usize(..bound)
@@ -17,11 +24,15 @@ fn leaf<'g>(case: &'g Case, dtype: DType, shape: &[usize]) -> Value<'g> {
     [Case::input, Case::parameter, Case::constant][below(case, 3)](case, dtype, shape)
 }
 
-fn grow<'g>(case: &'g Case, x: Value<'g>, earlier: &[Value<'g>]) -> Value<'g> {
+fn grow<'g>(case: &'g Case, x: Value<'g>, earlier: &[Value<'g>], flow: Flow) -> Value<'g> {
     let (dtype, mut shape) = (x.dtype(), shape_of(x));
     let (rank, axis) = (shape.len(), below(case, shape.len()));
     let at = axis as i64;
-    match below(case, 21) {
+    let kinds = match flow {
+        Flow::Straight => 23,
+        Flow::WithRegions => 28,
+    };
+    match below(case, kinds) {
         0 => x.transpose(at, below(case, rank) as i64),
         1 => x.slice_axis(at, Cut::every([-2, -1, 2, 3][below(case, 4)])),
         2 => {
@@ -75,17 +86,59 @@ fn grow<'g>(case: &'g Case, x: Value<'g>, earlier: &[Value<'g>]) -> Value<'g> {
             let windows = sliding(&vec![[stride, 1, padding, padding]; rank - 2]);
             x.conv(leaf(case, dtype, &filters), &windows, (groups as i64).into())
         }
+        21 => {
+            let len = 1 + below(case, shape[axis]);
+            x.read_slice(number(case, below(case, shape[axis] - len + 1)), dims(&[len])[0], at)
+        }
+        22 => {
+            let whole = std::mem::replace(&mut shape[axis], 1);
+            x.write_slice(number(case, below(case, whole)), leaf(case, dtype, &shape), at)
+        }
+        23 | 24 => {
+            let assigned = &[x][..below(case, 2)];
+            let condition = number(case, below(case, 2)).gt(case.builder.constant(0_i64));
+            case.builder.branch(condition, assigned, |_, given| {
+                vec![reshaping_back(case, given.first().copied().unwrap_or(x), earlier)]
+            })[0]
+        }
+        25 | 26 if rank < 5 => {
+            let count = below(case, shape[axis].min(3) + 1);
+            let all = case.builder.repeat(dims(&[count])[0], &[x, -x], |turn, given| {
+                let row = x.read_slice(turn, 1.into(), at);
+                let next = reshaping_back(case, given[1].write_slice(turn, row, at), earlier);
+                Yielded { carried: vec![next, given[0]], stacked: vec![given[0] + row] }
+            });
+            all.carried[0] + all.stacked[0].sum(&[0], false)
+        }
+        27 => {
+            let count = number(case, below(case, 3));
+            let is_positive = |count: Value<'g>| count.gt(count.scalar_like(0.0));
+            case.builder.repeat_while(is_positive(count), &[x], |turn, given| {
+                let left = count - turn - turn.scalar_like(1.0);
+                (is_positive(left), vec![reshaping_back(case, given[0], earlier)])
+            })[0]
+        }
         _ => x.cumsum(at),
     }
 }
 
-pub fn random(seed: u64, dtype: DType) -> Case {
+fn number(case: &Case, value: usize) -> Value<'_> {
+    case.given((value as i64).into())
+}
+
+/// Some operator on `x`, and then whatever gives the shape of `x` again.
+fn reshaping_back<'g>(case: &'g Case, x: Value<'g>, earlier: &[Value<'g>]) -> Value<'g> {
+    let grown = grow(case, x, earlier, Flow::WithRegions);
+    if shape_of(grown) == shape_of(x) { grown } else { x - grown.flatten(0).max(&[0], false) }
+}
+
+pub fn random(seed: u64, dtype: DType, flow: Flow) -> Case {
     let case = Case::new(seed);
     let shape: Vec<usize> = (0..2 + below(&case, 3)).map(|_| 1 + below(&case, 9)).collect();
     let mut values = vec![case.input(dtype, &shape)];
     for _ in 0..14 {
         let back = below(&case, 5).saturating_sub(3).min(values.len() - 1);
-        let next = grow(&case, values[values.len() - 1 - back], &values);
+        let next = grow(&case, values[values.len() - 1 - back], &values, flow);
         if shape_of(next).iter().product::<usize>() <= MAX_LEN {
             values.push(next);
         }

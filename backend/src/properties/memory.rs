@@ -1,6 +1,6 @@
 //! The reported memory, against the bytes that literal mode writes.
 
-use super::for_random_sessions;
+use super::{Flow, for_random_sessions};
 use crate::{
     geometry::volume,
     ops::Data,
@@ -12,37 +12,42 @@ use tilewright_ir::HostTensor;
 
 #[test]
 fn reported_memory_is_the_reserve_and_what_is_touched_and_the_gaps() {
-    for_random_sessions(|session, _, inputs| {
-        let (program, memory) = (session.program(), session.report().memory());
-        let given = program.graph.inputs().iter().map(|it| inputs.get(&it.name).unwrap().clone());
-        let touched = touched(program, &given.collect::<Vec<_>>());
-        let reserve = program.target.reserved_bytes();
-        let mut is_gap: Vec<_> =
-            memory.bytes_by_tile().iter().map(|&len| vec![true; len]).collect();
-        is_gap.iter_mut().for_each(|tile| tile[..reserve].fill(false));
-        let mut tops = vec![reserve; is_gap.len()];
-        for (id, buffer) in program.buffers() {
-            let tile = |index| (buffer.first_tile() + index) % is_gap.len();
-            let tiles: Vec<usize> = (0..buffer.tiles).map(tile).collect();
-            for (index, &tile) in tiles.iter().enumerate() {
-                tops[tile] = tops[tile].max(buffer.offset(index) + buffer.tile_bytes);
+    // A branch that is not taken touches nothing.
+    for_random_sessions(
+        |_| Flow::Straight,
+        |session, _, inputs| {
+            let (program, memory) = (session.program(), session.report().memory());
+            let given =
+                program.graph.inputs().iter().map(|it| inputs.get(&it.name).unwrap().clone());
+            let touched = touched(program, &given.collect::<Vec<_>>());
+            let reserve = program.target.reserved_bytes();
+            let mut is_gap: Vec<_> =
+                memory.bytes_by_tile().iter().map(|&len| vec![true; len]).collect();
+            is_gap.iter_mut().for_each(|tile| tile[..reserve].fill(false));
+            let mut tops = vec![reserve; is_gap.len()];
+            for (id, buffer) in program.buffers() {
+                let tile = |index| (buffer.first_tile() + index) % is_gap.len();
+                let tiles: Vec<usize> = (0..buffer.tiles).map(tile).collect();
+                for (index, &tile) in tiles.iter().enumerate() {
+                    tops[tile] = tops[tile].max(buffer.offset(index) + buffer.tile_bytes);
+                }
+                for (index, range) in contents(program, id) {
+                    assert!(range.end <= buffer.tile_bytes);
+                    is_gap[tiles[index]][buffer.offset(index)..][range].fill(false);
+                }
             }
-            for (index, range) in contents(program, id) {
-                assert!(range.end <= buffer.tile_bytes);
-                is_gap[tiles[index]][buffer.offset(index)..][range].fill(false);
-            }
-        }
 
-        assert_eq!(memory.bytes_by_tile(), tops, "{program}");
-        for ((touched, is_gap), &reported) in
-            touched.iter().zip(&is_gap).zip(memory.bytes_by_tile())
-        {
-            let count = |flags: &[bool]| flags.iter().filter(|&&flag| flag).count();
-            assert_eq!(reported, reserve + count(touched) + count(is_gap), "{program}");
-            assert!(!touched[..reserve].contains(&true), "{program}");
-            assert!(!touched.iter().zip(is_gap).any(|(a, b)| a & b), "{program}");
-        }
-    });
+            assert_eq!(memory.bytes_by_tile(), tops, "{program}");
+            for ((touched, is_gap), &reported) in
+                touched.iter().zip(&is_gap).zip(memory.bytes_by_tile())
+            {
+                let count = |flags: &[bool]| flags.iter().filter(|&&flag| flag).count();
+                assert_eq!(reported, reserve + count(touched) + count(is_gap), "{program}");
+                assert!(!touched[..reserve].contains(&true), "{program}");
+                assert!(!touched.iter().zip(is_gap).any(|(a, b)| a & b), "{program}");
+            }
+        },
+    );
 }
 
 /// For each byte of each tile, whether a run writes it: what is written cannot equal two poisons.
@@ -74,7 +79,7 @@ fn contents(program: &Program, id: BufferId) -> Vec<(usize, Range<usize>)> {
         return (0..layout.blocks()).map(filled).collect();
     }
     let mut ranges = Vec::new();
-    for step in program.flat_steps() {
+    for step in program.steps.iter().flat_map(|step| step.unrolled().0) {
         let Step::Exchange(Exchange { transfers, partition, .. }) = step else { continue };
         for Transfer { read, .. } in transfers.iter().filter(|transfer| transfer.to == id) {
             let cells = (0..partition.turns()).flat_map(|turn| partition.cells(turn));

@@ -8,6 +8,7 @@ mod memory;
 mod rooflines;
 
 use crate::{Error, Inputs, Partials, Session, Target, program::Step};
+use graphs::Flow;
 use std::fmt::Write;
 use tilewright_ir::DType;
 
@@ -19,13 +20,13 @@ fn every_target_agrees_with_the_evaluator() {
     for seed in 0..60 {
         println!("seed {seed}");
         // Both types add these numbers exactly, so a wrong element cannot hide in a tolerance.
-        graphs::random(seed, [DType::I32, DType::F64][seed as usize % 2]).check();
+        graphs::random(seed, [DType::I32, DType::F64][seed as usize % 2], flow(seed)).check();
     }
 }
 
 #[test]
 fn literal_mode_gives_the_same_bits() {
-    for_random_sessions(|mut literal, mut default, inputs| {
+    for_random_sessions(flow, |mut literal, mut default, inputs| {
         let (expected, found) = (literal.run(inputs).unwrap(), default.run(inputs).unwrap());
         for ((name, a), (_, b)) in expected.iter().zip(found.iter()) {
             assert!(a.as_bytes() == b.as_bytes(), "{name} differs\n{}", literal.program());
@@ -36,7 +37,8 @@ fn literal_mode_gives_the_same_bits() {
 #[test]
 fn the_memory_that_a_report_asks_for_is_enough() {
     for seed in 0..TRIALS / 2 {
-        let (graph, chip) = (graphs::random(seed, DType::F32).finish().0, random_chip(seed));
+        let (graph, chip) =
+            (graphs::random(seed, DType::F32, flow(seed)).finish().0, random_chip(seed));
         let memory = |tile_bytes| {
             let target = chip.clone().with_tile_bytes(tile_bytes).unwrap();
             Session::builder(&graph).target(target).profile().unwrap().memory().clone()
@@ -46,6 +48,10 @@ fn the_memory_that_a_report_asks_for_is_enough() {
             assert!(memory(tile_bytes).fits(), "seed {seed}: {needed} do, {tile_bytes} do not");
         }
     }
+}
+
+fn flow(seed: u64) -> Flow {
+    if seed % 5 < 2 { Flow::WithRegions } else { Flow::Straight }
 }
 
 fn random_chip(seed: u64) -> Target {
@@ -74,12 +80,12 @@ fn random_chip(seed: u64) -> Target {
 
 /// Passes a literal and a default session of each graph that fits its chip. Building them runs the
 /// verifier. Most chips have less memory than the quickest plan needs.
-fn for_random_sessions(mut check: impl FnMut(Session, Session, &Inputs)) {
+fn for_random_sessions(flow: fn(u64) -> Flow, mut check: impl FnMut(Session, Session, &Inputs)) {
     let (mut fitted, mut repeating, mut in_place) = (0, 0, 0);
     for seed in 0..TRIALS {
         println!("seed {seed}");
         let dtype = [DType::F32, DType::F32, DType::F16, DType::I32][seed as usize % 4];
-        let (graph, inputs) = graphs::random(seed, dtype).finish();
+        let (graph, inputs) = graphs::random(seed, dtype, flow(seed)).finish();
         let (chip, partials) = (random_chip(seed), [Partials::F32, Partials::F16]);
         let setup = Session::builder(&graph).partials(partials[seed as usize / 4 % 2]).threads(2);
         let roomy = setup.clone().target(chip.clone()).profile().unwrap();

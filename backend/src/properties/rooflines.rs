@@ -1,11 +1,10 @@
 //! The closed formulas of the cycle model, against a count of what each tile does in each turn.
 
-use super::for_random_sessions;
+use super::{Flow, for_random_sessions};
 use crate::{
     geometry::unravel,
     ops::Kernel,
-    program::{Compute, Exchange, Program, Step},
-    report::cycles_of_step,
+    program::{Compute, Exchange, Program, Step, timing::of_step as cycles_of_step},
     target::Chip,
 };
 use std::collections::HashSet;
@@ -15,38 +14,45 @@ const ROUNDING: f64 = 1e-6;
 
 #[test]
 fn cycles_are_never_below_the_rooflines() {
-    for_random_sessions(|mut session, _, inputs| {
-        let outputs = session.run(inputs).unwrap();
-        let (program, cycles) = (session.program(), session.report().cycles().unwrap());
-        let chip = program.target.chip().unwrap();
-        let mut streamed: usize = outputs.iter().map(|(_, values)| values.as_bytes().len()).sum();
-        let mut on_tiles = 0.0;
-        for (body, times) in program.steps.iter().map(Step::unrolled) {
-            for step in body {
-                let (turns, charged) = (0..times, cycles_of_step(program, step, times));
-                let (charged, floor): (u64, f64) = match step {
-                    Step::Compute(step) => {
-                        (charged.compute(), turns.map(|it| compute_floor(chip, step, it)).sum())
-                    }
-                    Step::Exchange(step) => (
-                        charged.exchange(),
-                        turns.map(|it| exchange_floor(program, step, it)).sum(),
-                    ),
-                    Step::StreamIn { input, .. } => {
-                        let name = &program.graph.inputs()[*input].name;
-                        streamed += inputs.get(name).unwrap().as_bytes().len();
-                        continue;
-                    }
-                    _ => continue,
-                };
-                assert!(charged as f64 >= floor - ROUNDING, "{charged} < {floor}: {step:?}");
-                on_tiles += floor;
+    for_random_sessions(
+        |_| Flow::Straight,
+        |mut session, _, inputs| {
+            let outputs = session.run(inputs).unwrap();
+            let (program, cycles) = (session.program(), session.report().cycles().unwrap());
+            let chip = program.target.chip().unwrap();
+            let mut streamed: usize =
+                outputs.iter().map(|(_, values)| values.as_bytes().len()).sum();
+            let mut on_tiles = 0.0;
+            for (body, times) in program.steps.iter().map(Step::unrolled) {
+                for step in body {
+                    let (turns, charged) = (0..times, cycles_of_step(program, step, times));
+                    let (charged, floor): (u64, f64) = match step {
+                        Step::Compute(step) => {
+                            (charged.compute(), turns.map(|it| compute_floor(chip, step, it)).sum())
+                        }
+                        Step::Exchange(step) => (
+                            charged.exchange(),
+                            turns.map(|it| exchange_floor(program, step, it)).sum(),
+                        ),
+                        Step::StreamIn { input, .. } => {
+                            let name = &program.graph.inputs()[*input].name;
+                            streamed += inputs.get(name).unwrap().as_bytes().len();
+                            continue;
+                        }
+                        _ => continue,
+                    };
+                    assert!(charged as f64 >= floor - ROUNDING, "{charged} < {floor}: {step:?}");
+                    on_tiles += floor;
+                }
             }
-        }
-        let host = streamed as f64 / chip.host_bytes_per_second * chip.clock_hz;
-        assert!(cycles.host() as f64 >= host - ROUNDING, "{program}");
-        assert!((cycles.compute() + cycles.exchange()) as f64 >= on_tiles - ROUNDING, "{program}");
-    });
+            let host = streamed as f64 / chip.host_bytes_per_second * chip.clock_hz;
+            assert!(cycles.host() as f64 >= host - ROUNDING, "{program}");
+            assert!(
+                (cycles.compute() + cycles.exchange()) as f64 >= on_tiles - ROUNDING,
+                "{program}"
+            );
+        },
+    );
 }
 
 /// The busiest tile at its peak rate: the matrix unit's, or else a vector for each cycle.

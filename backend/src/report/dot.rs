@@ -35,7 +35,7 @@ impl Report {
             let sources = operands.map(|&operand| Vertex::of(graph, operand));
             edges.extend(sources.filter(|&from| from != to).map(|from| (from, to)));
         }
-        for (vertex, node) in results {
+        for (&vertex, node) in &results {
             let attributes = match vertex {
                 Vertex::Leaf(_) => leaf(node),
                 Vertex::Operator(id) => self.operator_box(node, costs.get(&id).copied()),
@@ -52,8 +52,12 @@ impl Report {
                 lines.push(format!("  {} -> output{index};", Vertex::of(graph, port.node).id()));
             }
         }
-        for update in graph.updates().iter().filter(|it| !is_constant(&graph[it.value])) {
-            let [from, to] = [update.value, update.parameter].map(|it| Vertex::of(graph, it).id());
+        let carried =
+            graph.regions().flat_map(|(_, region)| &region.carried).map(|it| [it.next, it.node]);
+        let updates = graph.updates().iter().map(|update| [update.value, update.parameter]);
+        let ends = updates.chain(carried).map(|ends| ends.map(|it| Vertex::of(graph, it)));
+        for ends in ends.filter(|ends| ends.iter().all(|it| results.contains_key(it))) {
+            let [from, to] = ends.map(Vertex::id);
             lines.push(format!("  {from} -> {to} [style=dashed, constraint=false];"));
         }
         lines.join("\n") + "\n}\n"
@@ -97,16 +101,10 @@ impl Vertex {
 
 /// The inputs, and what the outputs and updates depend on, but for constants.
 fn drawn(graph: &ValidGraph) -> impl Iterator<Item = (NodeId, &Node)> {
-    let mut is_needed = vec![false; graph.nodes().len()];
-    let ports = graph.inputs().iter().chain(graph.outputs()).map(|port| port.node);
-    let updates = graph.updates().iter().flat_map(|update| [update.parameter, update.value]);
-    ports.chain(updates).for_each(|root| is_needed[root.index()] = true);
-    for (id, node) in graph.nodes().rev() {
-        if is_needed[id.index()] {
-            node.operands.iter().for_each(|operand| is_needed[operand.index()] = true);
-        }
-    }
-    graph.nodes().filter(move |(id, node)| is_needed[id.index()] && !is_constant(node))
+    let inputs = graph.inputs().iter().map(|port| port.node);
+    let updated = graph.updates().iter().map(|update| update.parameter);
+    let uses = graph.count_uses(graph.roots().chain(inputs).chain(updated));
+    graph.nodes().filter(move |(id, node)| uses[id.index()] > 0 && !is_constant(node))
 }
 
 fn is_constant(node: &Node) -> bool {

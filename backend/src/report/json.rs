@@ -1,9 +1,10 @@
 //! A report for programs. Keys may be added, but never removed or redefined.
 
-use super::{Cycles, OperatorReport, Report, timing::Activity};
-use nojson::{DisplayJson, array, object};
-use std::fmt::Display;
-use tilewright_ir::{Place, Printable};
+use super::{Cycles, OperatorReport, RegionReport, Report};
+use crate::program::timing::Activity;
+use nojson::{DisplayJson, JsonObjectFormatter, array, object};
+use std::fmt::{self, Display};
+use tilewright_ir::{Origin, Place, Printable};
 
 impl Report {
     /// One JSON object, with the cycles, the memory of each tile and every operator.
@@ -27,6 +28,8 @@ pub(super) fn summary(report: &Report) -> impl DisplayJson + Display {
         json.member("imbalance", report.imbalance())?;
         json.member("emulated", array(|json| json.elements(emulated.clone())))?;
         json.member("memory", memory(report))?;
+        let regions = report.regions().iter().map(|it| region(it, has_cycles));
+        json.member("regions", array(|json| json.elements(regions.clone())))?;
         json.member("ops", array(|json| json.elements(operators.clone())))
     })
 }
@@ -53,17 +56,29 @@ fn memory(report: &Report) -> impl DisplayJson {
     })
 }
 
+fn region(region: &RegionReport, has_cycles: bool) -> impl DisplayJson {
+    object(move |json| {
+        origin(json, region.origin())?;
+        json.member("kind", region.kind().name())?;
+        json.member("cycles_per_turn", has_cycles.then(|| region.cycles_per_turn()))?;
+        json.member("assumed_turns", region.assumed_turns())
+    })
+}
+
+fn origin(json: &mut JsonObjectFormatter, origin: &Origin) -> fmt::Result {
+    let (node, source) = match origin.place() {
+        Place::Node(name) => (Some(&**name), None),
+        place => (None, Some(place.to_string())),
+    };
+    json.member("operator", origin.operator())?;
+    json.member("label", origin.label())?;
+    json.member("node", node)?;
+    json.member("source", source)
+}
+
 fn operator(operator: &OperatorReport, has_cycles: bool) -> impl DisplayJson {
     object(move |json| {
-        let origin = operator.origin();
-        let (node, source) = match origin.place() {
-            Place::Node(name) => (Some(&**name), None),
-            place => (None, Some(place.to_string())),
-        };
-        json.member("operator", origin.operator())?;
-        json.member("label", origin.label())?;
-        json.member("node", node)?;
-        json.member("source", source)?;
+        origin(json, operator.origin())?;
         json.member("cycles", has_cycles.then(|| cycles(operator.cycles())))?;
         json.member("flops", operator.flops())?;
         json.member("share_of_peak", operator.share_of_peak())?;

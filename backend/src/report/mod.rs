@@ -4,20 +4,20 @@ mod dot;
 mod html;
 mod json;
 mod memory;
+mod regions;
 mod text;
 mod timeline;
-mod timing;
 mod trace;
 
 pub use memory::Memory;
-pub use timing::Cycles;
-#[cfg(test)]
-pub(crate) use timing::of_step as cycles_of_step;
-pub(crate) use timing::total_cycles;
+pub use regions::{RegionKind, RegionReport};
 
 use crate::{
     OutOfMemory, Target, cost,
-    program::{Program, Step},
+    program::{
+        Assumed, Program, Step,
+        timing::{self, Cycles},
+    },
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -25,7 +25,7 @@ use std::{
     sync::Arc,
 };
 use tilewright_ir::{DType, Origin, OriginId, ValidGraph};
-use timing::Phase;
+use timeline::Phase;
 
 /// The cycles and memory of one run. It prints as a summary with the costliest operators.
 ///
@@ -39,6 +39,7 @@ pub struct Report {
     memory: Memory,
     out_of_memory: Option<OutOfMemory>,
     operators: Vec<OperatorReport>,
+    regions: Vec<RegionReport>,
     emulated: Vec<DType>,
     phases: Vec<Phase>,
 }
@@ -60,7 +61,7 @@ pub struct OperatorReport {
 impl Report {
     pub(crate) fn new(program: &Program) -> Self {
         let (mut operators, mut emulated) = (BTreeMap::new(), BTreeSet::new());
-        let mut phases = Vec::new();
+        let (mut phases, assumed) = (Vec::new(), Assumed::of(program));
         for (index, (body, times)) in program.steps.iter().map(Step::unrolled).enumerate() {
             for step in body {
                 let Some(node) = program.node_of(step) else { continue };
@@ -74,15 +75,16 @@ impl Report {
                     at_peak: 0.0,
                     tiles: 0,
                 });
-                let cycles = timing::of_step(program, step, times);
+                let taken = assumed.times[index].saturating_mul(program.batches_of(step));
+                let turns = times.saturating_mul(taken);
+                let cycles = timing::of_step(program, step, turns);
                 entry.cycles = entry.cycles.plus(cycles);
-                let turns = times.saturating_mul(program.batches_of(step));
                 phases.push(Phase { step: index, operator: origin, turns, cycles });
                 if let Step::Compute(compute) = step {
-                    let (chip, batches) = (program.target.chip(), program.batches_of(step) as f64);
+                    let chip = program.target.chip();
                     let at_peak = chip.map_or(0.0, |chip| cost::at_peak(chip, &compute.work));
-                    entry.at_peak += at_peak * batches;
-                    entry.flops += compute.work.flops() * batches;
+                    entry.at_peak += at_peak * taken as f64;
+                    entry.flops += compute.work.flops() * taken as f64;
                     entry.tiles = entry.tiles.max(compute.partition.results.tiles);
                     let busy = timing::occupancy(compute, program.target.tiles());
                     entry.idle += cycles.compute() as f64 * (1.0 - busy);
@@ -105,6 +107,7 @@ impl Report {
             out_of_memory: memory.explain_overflow(program),
             memory,
             operators,
+            regions: assumed.regions.iter().map(|it| RegionReport::new(program, it)).collect(),
             emulated: emulated.into_iter().filter(|_| is_chip).collect(),
         }
     }
@@ -154,6 +157,12 @@ impl Report {
     /// The operators, costliest first. Their cycles add up to the total.
     pub fn operators(&self) -> &[OperatorReport] {
         &self.operators
+    }
+
+    /// The branches and loops that depend on data, in the order of the program. The totals of the
+    /// report rest on [what is assumed](RegionReport::assumed_turns) of them.
+    pub fn regions(&self) -> &[RegionReport] {
+        &self.regions
     }
 
     /// The types that the model computes in and the chip lacks. Their cycles are uncalibrated.

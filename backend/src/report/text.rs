@@ -1,8 +1,13 @@
 //! A report for the terminal.
 
-use super::{Cycles, Report, timing::Activity};
+use super::{Cycles, Report};
 use crate::error::Bytes;
-use std::{cmp::Reverse, collections::HashMap, fmt};
+use crate::program::timing::Activity;
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    fmt,
+};
 use tilewright_ir::{Origin, Printable};
 
 /// How many operators the table lists.
@@ -56,6 +61,7 @@ impl fmt::Display for Report {
                 types.join(", ")
             )?;
         }
+        self.write_regions(f)?;
         self.write_operators(f, cycles)?;
         let explained = self.out_of_memory.as_ref().filter(|_| !f.alternate());
         explained.iter().try_for_each(|error| write!(f, "\n\n{error}"))
@@ -63,6 +69,22 @@ impl fmt::Display for Report {
 }
 
 impl Report {
+    /// The costliest, of which equal ones, such as those of a model's layers, share a line.
+    fn write_regions(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut regions = Vec::from_iter(&self.regions);
+        regions.sort_by_key(|it| {
+            Reverse(it.cycles_per_turn().saturating_mul(it.assumed_turns().max(1) as u64))
+        });
+        let mut seen = HashSet::new();
+        let mut lines =
+            regions.iter().map(ToString::to_string).filter(|it| seen.insert(it.clone()));
+        lines.by_ref().take(LISTED).try_for_each(|line| writeln!(f, "control  {line}"))?;
+        match lines.count() {
+            0 => Ok(()),
+            more => writeln!(f, "control  and {more} more branches and loops"),
+        }
+    }
+
     /// The uses of one source line, such as the layers of a model, share a row.
     fn write_operators(&self, f: &mut fmt::Formatter<'_>, total: Cycles) -> fmt::Result {
         let mut rows = HashMap::<_, (u64, usize, usize)>::new();

@@ -1,10 +1,18 @@
 //! A run, laid out in time.
 
-use super::{
-    Report,
-    timing::{Activity, Phase},
-};
+use super::Report;
+use crate::program::timing::{Activity, Cycles};
 use std::ops::Range;
+use tilewright_ir::OriginId;
+
+/// A step of the program, or one step in the body of a repeat, with all its turns.
+#[derive(Clone, Copy)]
+pub(super) struct Phase {
+    pub step: usize,
+    pub operator: OriginId,
+    pub turns: usize,
+    pub cycles: Cycles,
+}
 
 /// A stretch of cycles that is spent on one thing.
 pub(super) struct Slice<'a> {

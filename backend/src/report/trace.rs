@@ -1,6 +1,7 @@
 //! A report in Chrome's trace event format.
 
-use super::{Report, text::title, timeline::Slice, timing::Activity};
+use super::{Report, text::title, timeline::Slice};
+use crate::program::timing::Activity;
 use nojson::{JsonObjectFormatter, object};
 use std::{fmt, ops::Range};
 use tilewright_ir::Printable;

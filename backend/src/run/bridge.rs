@@ -2,7 +2,7 @@
 
 use crate::{Error, geometry::View};
 use std::ops::Range;
-use tilewright_ir::{DType, HostTensor, primitive as ir};
+use tilewright_ir::{BadValue, DType, HostTensor, primitive as ir};
 use tilewright_kernels::{self as kernels, Buffer, MAX_RANK, Threads};
 
 macro_rules! same_variants {
@@ -36,6 +36,13 @@ pub(super) fn ty(dtype: DType) -> kernels::Type {
         };
     }
     same_types!(Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64)
+}
+
+pub(super) fn fault(error: kernels::Error) -> BadValue {
+    match error {
+        kernels::Error::IndexOutOfRange { index, bound } => BadValue::Index { index, len: bound },
+        kernels::Error::DivisionByZero => BadValue::DivisionByZero,
+    }
 }
 
 /// A view of a tensor that lies in `bytes` in row-major order.

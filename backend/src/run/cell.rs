@@ -6,7 +6,10 @@ use crate::{
     ops::{Kernel, Merge, Work},
 };
 use smallvec::SmallVec;
-use tilewright_ir::{DType, primitive::ReduceOp};
+use tilewright_ir::{
+    BadValue, DType,
+    primitive::{Claim, ReduceOp},
+};
 use tilewright_kernels::{
     self as kernels, BinaryOp, Buffer, Layout, Part, Partials, Threads, View, Window,
 };
@@ -30,7 +33,7 @@ impl Cell<'_> {
     }
 
     /// Runs the work's kernel. A product gives its sums, and adds them to `out` if `accumulate`.
-    pub fn run_kernel(&self, accumulate: bool, out: &mut [u8]) -> Result<(), kernels::Error> {
+    pub fn run_kernel(&self, accumulate: bool, out: &mut [u8]) -> Result<(), BadValue> {
         let Self { work, region, operands, threads } = *self;
         let x = || &operands[0];
         let partials = |sums| Partials { ty: bridge::ty(sums), accumulate };
@@ -77,14 +80,21 @@ impl Cell<'_> {
                 kernels::pool(bridge::reduce(op), x(), &self.windows(), out, threads)
             }
             Kernel::Gather(axis) => {
-                kernels::gather(x(), axis, table_part(), &operands[1], out, threads)?
+                kernels::gather(x(), axis, table_part(), &operands[1], out, threads)
+                    .map_err(bridge::fault)?
             }
             Kernel::GatherElements(axis) => {
-                kernels::gather_elements(x(), axis, table_part(), &operands[1], out)?;
+                kernels::gather_elements(x(), axis, table_part(), &operands[1], out)
+                    .map_err(bridge::fault)?;
             }
             Kernel::Scatter(op, axis) => {
                 let (op, part) = (op.map(bridge::reduce), part(axis + 1, work.shape()[axis]));
-                kernels::scatter_elements(op, x(), axis, part, &operands[1], &operands[2], out)?;
+                kernels::scatter_elements(op, x(), axis, part, &operands[1], &operands[2], out)
+                    .map_err(bridge::fault)?;
+            }
+            Kernel::Assert(claim) => {
+                kernels::copy(&x().with_layout(x().layout().broadcast(self.shape())), out, threads);
+                self.check(claim, out)?;
             }
             Kernel::Attention { scale } => {
                 let (query, key, value) = (operands[0], operands[1], operands[2]);
@@ -109,6 +119,24 @@ impl Cell<'_> {
             Some(Window { size, stride, dilation, before, after: reach - before - len })
         });
         windows.collect()
+    }
+
+    fn check(&self, claim: Claim, values: &[u8]) -> Result<(), BadValue> {
+        let fault = match claim {
+            Claim::Labels => {
+                let mut classes = [0_i64];
+                kernels::copy(
+                    &self.operands[1],
+                    bytemuck::cast_slice_mut(&mut classes),
+                    Threads::One,
+                );
+                let mut labels = values.chunks(size_of::<i64>()).map(bytemuck::pod_read_unaligned);
+                let wrong = labels.find(|label| !(0..classes[0]).contains(label));
+                wrong.map(|label| BadValue::Label { label, classes: classes[0] as usize })
+            }
+            Claim::Finite(culprit) => values.contains(&0).then_some(BadValue::NotFinite(culprit)),
+        };
+        fault.map_or(Ok(()), Err)
     }
 
     fn assemble(&self, filled: bool, out: &mut [u8]) {

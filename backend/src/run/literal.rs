@@ -2,9 +2,9 @@
 //! at their real offsets, what was never written is poison, and each phase ends before the next.
 
 use super::{
-    batch::{Batch, Streamed},
-    bridge::{self, allocate, collect, to_host},
+    bridge::{self, allocate, collect},
     cell::{Cell, Operands, merge_into},
+    steps::Executor,
     vertex::{Call, Registers, Vertex},
     weights::Loading,
 };
@@ -12,9 +12,9 @@ use crate::{
     Error,
     geometry::{DEPTH, Layout, View, unravel, volume},
     ops::Kernel,
-    program::{BufferId, Compute, Exchange, Program, Step},
+    program::{BufferId, Compute, Exchange, Program, Step, Store},
 };
-use tilewright_ir::HostTensor;
+use std::ops::Range;
 use tilewright_kernels::{self as kernels, Buffer, Threads};
 
 /// Every float made of these bytes is NaN.
@@ -32,79 +32,13 @@ impl Literal {
     }
 
     pub(super) fn load(&mut self, program: &Program, load: &Loading) -> Result<(), Error> {
-        self.write(program, load.buffer, &collect(&load.contents())?);
-        Ok(())
+        self.put(program, load.buffer, &program[load.buffer].whole(), &collect(&load.contents())?)
     }
 
-    pub(super) fn run(&mut self, program: &Program, batch: Batch) -> Result<Streamed, Error> {
+    pub(super) fn poison_temporaries(&mut self, program: &Program) {
         for (tile, top) in self.tiles.iter_mut().zip(program.temporary_tops()) {
             tile[program.target.reserved_bytes()..top].fill(self.poison);
         }
-        let mut outputs = Vec::new();
-        for (body, times) in program.steps.iter().map(Step::unrolled) {
-            for (turn, step) in
-                (0..times).flat_map(|turn| body.iter().map(move |step| (turn, step)))
-            {
-                match step {
-                    Step::StreamIn { input, to } => self.write(program, *to, batch.input(*input)),
-                    Step::StreamOut { output, .. } if !batch.streams(*output) => {}
-                    Step::StreamOut { output, from, view } => {
-                        outputs.push((*output, self.stream(program, *from, view)?))
-                    }
-                    Step::Exchange(exchange) => self.exchange(program, exchange, turn)?,
-                    Step::Compute(compute) => self.compute(program, compute, turn)?,
-                    Step::Commit(stores) => {
-                        let values =
-                            stores.iter().map(|it| self.gather(program, it.from, &it.view));
-                        for (store, value) in
-                            stores.iter().zip(values.collect::<Result<Vec<_>, _>>()?)
-                        {
-                            self.write(program, store.to, &value);
-                        }
-                    }
-                    Step::Sync | Step::Repeat { .. } => {}
-                }
-            }
-        }
-        Ok(outputs)
-    }
-
-    pub fn read(&self, program: &Program, buffer: BufferId) -> Result<HostTensor, Error> {
-        self.stream(program, buffer, &View::dense(&program.graph[program[buffer].node].shape))
-    }
-
-    fn stream(&self, program: &Program, from: BufferId, view: &View) -> Result<HostTensor, Error> {
-        to_host(program[from].dtype, &view.shape, self.gather(program, from, view)?)
-    }
-
-    /// Deals a whole tensor to the tiles that keep it.
-    fn write(&mut self, program: &Program, to: BufferId, mut bytes: &[u8]) {
-        let (size, mut element) = (program[to].dtype.size(), 0);
-        while !bytes.is_empty() {
-            let (tile, address, run) = find(program, to, element);
-            let piece = bytes.split_off(..run * size).expect("a row lies inside its tensor");
-            self.tiles[tile][address..][..piece.len()].copy_from_slice(piece);
-            element += run;
-        }
-    }
-
-    /// Collects the elements of a view from the tiles that keep them.
-    fn gather(&self, program: &Program, from: BufferId, view: &View) -> Result<Buffer, Error> {
-        let size = program[from].dtype.size();
-        let mut bytes = allocate(view.len() * size)?;
-        let (row_len, stride) = view.axes().last().unwrap_or((1, 1));
-        for (row, out) in bytes.chunks_mut((row_len * size).max(1)).enumerate() {
-            let (first, mut done) = (view.locate(&unravel(row * row_len, &view.shape)), 0);
-            while done < row_len {
-                let (tile, address, run) =
-                    find(program, from, first.wrapping_add_signed(done as isize * stride));
-                let run = if stride == 1 { run.min(row_len - done) } else { 1 };
-                out[done * size..][..run * size]
-                    .copy_from_slice(&self.tiles[tile][address..][..run * size]);
-                done += run;
-            }
-        }
-        Ok(bytes)
     }
 
     fn exchange(
@@ -116,7 +50,7 @@ impl Literal {
         for (tile, cell) in exchange.partition.cells(turn) {
             for transfer in &exchange.transfers {
                 let view = transfer.read.view.crop(&transfer.read.region(&cell));
-                let received = self.gather(program, transfer.from, &view)?;
+                let received = self.get(program, transfer.from, &view)?;
                 let inbox = &mut self.tiles[tile][program[transfer.to].offset(tile)..];
                 inbox[..program[transfer.to].tile_bytes][..received.len()]
                     .copy_from_slice(&received);
@@ -176,6 +110,74 @@ impl Literal {
             vertex.run(call, out, &mut registers)?;
         }
         Ok(())
+    }
+}
+
+impl Executor for Literal {
+    fn get(&self, program: &Program, from: BufferId, view: &View) -> Result<Buffer, Error> {
+        let mut bytes = allocate(view.len() * program[from].dtype.size())?;
+        for_each_run(program, from, view, |tile, kept, dense| {
+            bytes[dense].copy_from_slice(&self.tiles[tile][kept]);
+        });
+        Ok(bytes)
+    }
+
+    fn put(
+        &mut self,
+        program: &Program,
+        to: BufferId,
+        view: &View,
+        bytes: &[u8],
+    ) -> Result<(), Error> {
+        for_each_run(program, to, view, |tile, kept, dense| {
+            self.tiles[tile][kept].copy_from_slice(&bytes[dense]);
+        });
+        Ok(())
+    }
+
+    fn work(&mut self, program: &Program, step: usize) -> Result<(), Error> {
+        let (body, times) = program.steps[step].unrolled();
+        for (turn, step) in (0..times).flat_map(|turn| body.iter().map(move |step| (turn, step))) {
+            if let Step::Exchange(exchange) = step {
+                self.exchange(program, exchange, turn)?;
+            } else if let Step::Compute(compute) = step {
+                self.compute(program, compute, turn)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, program: &Program, stores: &[Store]) -> Result<(), Error> {
+        let values = stores.iter().map(|it| self.get(program, it.from, &it.view));
+        let values: Vec<Buffer> = values.collect::<Result<_, _>>()?;
+        let mut stores = stores.iter().zip(values);
+        stores.try_for_each(|(it, value)| self.put(program, it.to, &program[it.to].whole(), &value))
+    }
+}
+
+/// Visits the runs of a view's elements that lie together on a tile: with the tile, their bytes
+/// there, and their bytes among all of the view's.
+fn for_each_run(
+    program: &Program,
+    id: BufferId,
+    view: &View,
+    mut visit: impl FnMut(usize, Range<usize>, Range<usize>),
+) {
+    let size = program[id].dtype.size();
+    let (row_len, stride) = view.axes().last().unwrap_or((1, 1));
+    for row in (0..view.len()).step_by(row_len.max(1)) {
+        let (first, mut done) = (view.locate(&unravel(row, &view.shape)), 0);
+        while done < row_len {
+            let (tile, address, run) =
+                find(program, id, first.wrapping_add_signed(done as isize * stride));
+            let run = if stride == 1 { run.min(row_len - done) } else { 1 };
+            visit(
+                tile,
+                address..address + run * size,
+                (row + done) * size..(row + done + run) * size,
+            );
+            done += run;
+        }
     }
 }
 

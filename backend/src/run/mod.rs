@@ -7,6 +7,7 @@ mod cell;
 mod fast;
 mod literal;
 mod rescale;
+mod steps;
 mod vertex;
 mod weights;
 
@@ -14,10 +15,12 @@ pub(crate) use bridge::generate;
 
 use crate::{
     Error,
+    geometry::View,
     ops::Data,
     program::{BufferId, Home, Program},
 };
 use batch::{Arrivals, Batch, Streamed};
+use steps::Executor;
 use tilewright_ir::HostTensor;
 
 /// The state of a target that holds a program's resident tensors.
@@ -77,8 +80,11 @@ impl Machine {
 
     fn run_batch(&mut self, program: &Program, batch: Batch) -> Result<Streamed, Error> {
         match self {
-            Self::Fast(machine) => machine.run(program, batch),
-            Self::Literal(machine) => machine.run(program, batch),
+            Self::Fast(machine) => steps::run(machine, program, batch),
+            Self::Literal(machine) => {
+                machine.poison_temporaries(program);
+                steps::run(machine, program, batch)
+            }
         }
     }
 
@@ -96,10 +102,12 @@ impl Machine {
 
     /// The present value of a parameter that the program updates.
     pub fn read(&self, program: &Program, buffer: BufferId) -> Result<HostTensor, Error> {
-        match self {
-            Self::Fast(machine) => machine.read(program, buffer),
-            Self::Literal(machine) => machine.read(program, buffer),
-        }
+        let view = View::dense(&program.graph[program[buffer].node].shape);
+        let bytes = match self {
+            Self::Fast(machine) => machine.get(program, buffer, &view),
+            Self::Literal(machine) => machine.get(program, buffer, &view),
+        };
+        bridge::to_host(program[buffer].dtype, &view.shape, bytes?)
     }
 }
 

@@ -107,13 +107,16 @@ impl Vertex {
         let mut inputs = Operands::new();
         inputs.push(head);
         inputs.extend(reads.iter().map(|&read| cell.operands[read]));
-        chain.run(&inputs, cell.shape(), out, cell.threads).map_err(|fault| call.blame(fault))
+        chain.run(&inputs, cell.shape(), out, cell.threads).map_err(|fault| {
+            let stage = cell.work.stages.iter().position(Stage::can_fail);
+            call.blame(stage.map_or(0, |stage| stage + 1), bridge::fault(fault))
+        })
     }
 
     fn kernel(&self, call: Call, out: &mut [u8]) -> Result<(), Error> {
         let Call { cell, dense, .. } = call;
         let Some(finish) = &self.host_product else {
-            return cell.run_kernel(call.accumulate, out).map_err(|fault| call.blame(fault));
+            return cell.run_kernel(call.accumulate, out).map_err(|fault| call.blame(0, fault));
         };
         let epilogue = &Epilogue {
             scale: finish.scale.map(|read| dense[read]),
@@ -147,17 +150,8 @@ impl Vertex {
 }
 
 impl Call<'_> {
-    /// Puts a kernel's fault down to the user's operator.
-    fn blame(&self, fault: kernels::Error) -> Error {
-        let (position, fault) = match fault {
-            kernels::Error::IndexOutOfRange { index, bound } => {
-                (0, BadValue::Index { index, len: bound })
-            }
-            kernels::Error::DivisionByZero => {
-                let stage = self.cell.work.stages.iter().position(Stage::can_fail);
-                (stage.map_or(0, |stage| stage + 1), BadValue::DivisionByZero)
-            }
-        };
+    /// Puts a fault down to the user's operator behind the node at this position.
+    fn blame(&self, position: usize, fault: BadValue) -> Error {
         Error::bad_value(self.program.graph.origin_of(self.compute.nodes[position]), fault)
     }
 }

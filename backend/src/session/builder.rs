@@ -17,7 +17,7 @@ use crate::{
 };
 use std::sync::Arc;
 use tilewright_ir::{
-    Bindings, Graph, HostTensor, ValidGraph, bind_shapes, training::Optimizer, validate,
+    Bindings, Graph, HostTensor, Role, ValidGraph, bind_shapes, training::Optimizer, validate,
 };
 use tilewright_kernels::Buffer;
 
@@ -157,6 +157,13 @@ impl SessionBuilder {
         self
     }
 
+    /// How many turns the `while` loops of one batch may take together, before it fails with
+    /// [`Error::TooManyTurns`]. The default is 100,000.
+    pub fn max_turns(mut self, turns: usize) -> Self {
+        self.transform.max_turns = Some(turns);
+        self
+    }
+
     /// Runs on a pool of its own with this many threads, but at most four for each core. With 0,
     /// the default, it shares rayon's pool. The results do not depend on it.
     pub fn threads(self, threads: usize) -> Self {
@@ -225,8 +232,10 @@ impl SessionBuilder {
             Ok::<_, Error>((machine, parameters))
         })?;
 
-        let updated = program.stores().iter().map(|store| (program[store.to].node, store.to));
+        let updated = program.updated().map(|buffer| (program[buffer].node, buffer));
+        let state = declared.iter().enumerate().filter(|(_, it)| it.role == Role::State);
         Ok(Session {
+            first_state: state.map(|(position, _)| (position, loaded[position].clone())).collect(),
             updated: updated.collect(),
             unused_weights: sources.unused_weights(declared),
             idle_state: sources.idle_state(declared),

@@ -2,7 +2,7 @@
 
 use crate::{Error, geometry::volume};
 use tilewright_ir::{
-    HostTensor, Init,
+    HostTensor, Init, Role,
     valid::{Node, Parameter},
 };
 
@@ -17,7 +17,9 @@ pub(super) fn initialise(
         random = SplitMix(random.next() ^ u64::from(byte));
     }
     let init = match parameter.init {
-        Init::Auto if node.dtype.is_float() && node.shape.len() >= 2 => {
+        Init::Auto
+            if parameter.role != Role::State && node.dtype.is_float() && node.shape.len() >= 2 =>
+        {
             Init::Uniform((volume(&node.shape[1..]) as f64).sqrt().recip())
         }
         init => init,

@@ -59,6 +59,8 @@ pub struct Session {
     machine: Machine,
     /// What each parameter was last loaded with.
     loaded: Vec<HostTensor>,
+    /// The position of each tensor of state, with its first value.
+    first_state: Vec<(usize, HostTensor)>,
     /// How many parameters last from step to step. Those after them serve the sums of one step.
     lasting: usize,
     /// Where the parameters that the program updates are.

@@ -9,7 +9,7 @@ use super::{
 use crate::{Error, Mismatch};
 use std::collections::{BTreeMap, HashSet};
 use tilewright_ir::{
-    HostTensor, Init, LazyTensor, STATE_PREFIX, ValidGraph,
+    HostTensor, Init, LazyTensor, Role, STATE_PREFIX, ValidGraph,
     training::is_optional_state,
     valid::{Node, Parameter},
 };
@@ -43,8 +43,14 @@ enum Lack {
     Other(Box<Mismatch>),
 }
 
-fn is_state(name: &str) -> bool {
+/// Whether it names the state of training, and no part of a model.
+fn is_ours(name: &str) -> bool {
     name.starts_with(STATE_PREFIX)
+}
+
+/// Those that a checkpoint has keys for.
+fn saved_names(declared: &[Parameter]) -> HashSet<&str> {
+    declared.iter().filter(|it| it.role != Role::State).map(|it| it.name.as_str()).collect()
 }
 
 impl Sources {
@@ -54,7 +60,7 @@ impl Sources {
 
     pub fn merged(&self) -> Merged<'_> {
         let state = self.checkpoint().into_iter().flat_map(Weights::entries);
-        let model = self.weights.iter().flat_map(Weights::entries).filter(|it| !is_state(it.name));
+        let model = self.weights.iter().flat_map(Weights::entries).filter(|it| !is_ours(it.name));
         let mut entries = BTreeMap::new();
         entries.extend(state.chain(model).map(|entry| (entry.name, entry)));
         Merged { sources: self, entries }
@@ -87,7 +93,7 @@ impl<'a> Merged<'a> {
         let Sources { parameters, weights, initialized, .. } = self.sources;
         let names = || declared.iter().map(|parameter| parameter.name.as_str());
         names::check_all_cover(initialized, names())?;
-        let spare = self.spare(&names().collect());
+        let spare = self.spare(declared);
         let keys: usize = weights.iter().map(|it| it.keys().len()).sum();
         let mut searches = 0..=MAX_KEYS_SEARCHED / keys.max(1);
 
@@ -123,7 +129,7 @@ impl<'a> Merged<'a> {
     }
 
     fn values_of(&self, parameter: &Parameter, node: &Node) -> Result<Option<LazyTensor>, Lack> {
-        let Sources { weights, resumes, seed, .. } = self.sources;
+        let Sources { parameters, weights, resumes, seed, .. } = self.sources;
         let name = parameter.name.as_str();
         let checked = |values: LazyTensor| {
             let found = (values.dtype(), values.shape().to_vec());
@@ -134,6 +140,9 @@ impl<'a> Merged<'a> {
                 Mismatch { found: Some(found), ..check::missing(name, node, None) }.into(),
             ))
         };
+        if parameter.role == Role::State {
+            return parameters.get(name).map_or(Ok(None), |values| checked(values.clone().into()));
+        }
         if let Some(values) = self.given(name) {
             return checked(values.clone().into());
         }
@@ -144,7 +153,7 @@ impl<'a> Merged<'a> {
         if *resumes {
             return if is_optional_state(name) { Ok(None) } else { Err(Lack::Key) };
         }
-        if is_state(name) {
+        if is_ours(name) {
             return Ok(None);
         }
         if !self.is_initialized(name) {
@@ -159,18 +168,19 @@ impl<'a> Merged<'a> {
     }
 
     /// The entries for which the graph has no parameter.
-    fn spare(&self, declared: &HashSet<&str>) -> Vec<Entry<'a>> {
+    fn spare(&self, declared: &[Parameter]) -> Vec<Entry<'a>> {
+        let declared = saved_names(declared);
         self.entries.values().filter(|entry| !declared.contains(entry.name)).copied().collect()
     }
 
     fn explain_absence(&self, name: &str, node: &Node, spare: &[Entry]) -> String {
-        if is_state(name) {
+        if is_ours(name) {
             return "`weights` starts it afresh; `resume` cannot".into();
         }
         let moved = || self.sources.weights.iter().find_map(|it| it.other_prefix(name));
         let nearest = || {
             let is_alike =
-                |it: &&Entry| it.is_float() == node.dtype.is_float() && !is_state(it.name);
+                |it: &&Entry| it.is_float() == node.dtype.is_float() && !is_ours(it.name);
             let distance = |it: &&Entry| strsim::osa_distance(name, &format!("{:.256}", it.name));
             let nearest = spare.iter().filter(is_alike).min_by_key(distance)?;
             Some(format!("the nearest key is `{}`", nearest.key))
@@ -188,14 +198,14 @@ impl<'a> Merged<'a> {
 
     /// The keys of the weights that none of these parameters took, sorted.
     pub fn unused_weights(&self, declared: &[Parameter]) -> Vec<String> {
-        let declared: HashSet<&str> = declared.iter().map(|it| it.name.as_str()).collect();
+        let declared = saved_names(declared);
         let is_taken = |it: &&Entry| declared.contains(it.name) && self.entry(it.name).is_some();
         let inside = self.entries.values().filter(|it| !is_taken(it)).map(|entry| entry.key);
         let outside = self.sources.weights.iter().flat_map(Weights::keys_outside_prefix);
         let taken: HashSet<&str> =
             self.entries.values().filter(is_taken).map(|it| it.key).collect();
         // One file may be given twice, with two prefixes.
-        let outside = outside.filter(|key| !taken.contains(key) && !is_state(key));
+        let outside = outside.filter(|key| !taken.contains(key) && !is_ours(key));
         let mut keys: Vec<String> = inside.chain(outside).map(Into::into).collect();
         keys.sort_unstable();
         keys.dedup();
@@ -204,8 +214,8 @@ impl<'a> Merged<'a> {
 
     /// The training state of the checkpoint that these parameters have no use for.
     pub fn idle_state(&self, declared: &[Parameter]) -> Checkpoint {
-        let spare = self.spare(&declared.iter().map(|it| it.name.as_str()).collect());
-        let state = spare.into_iter().filter(|it| is_state(it.name) && it.stored.is_ok());
+        let spare = self.spare(declared);
+        let state = spare.into_iter().filter(|it| is_ours(it.name) && it.stored.is_ok());
         Checkpoint {
             tensors: state.map(|entry| (entry.name.into(), entry.stored.clone())).collect(),
             settings: self.sources.checkpoint().map(Weights::settings).cloned().unwrap_or_default(),
@@ -216,7 +226,7 @@ impl<'a> Merged<'a> {
 /// A mismatch for each spare key that looks like a part of the model.
 fn left_over<'a>(spare: &[Entry], declared: impl Iterator<Item = &'a str>) -> Vec<Mismatch> {
     let in_use: HashSet<&str> = declared.flat_map(names::prefixes).collect();
-    let wrong = spare.iter().filter(|it| it.is_float() && !it.is_ignored && !is_state(it.name));
+    let wrong = spare.iter().filter(|it| it.is_float() && !it.is_ignored && !is_ours(it.name));
     let mismatch = |entry: &Entry| {
         let part = names::prefixes(entry.name).find(|part| !in_use.contains(part));
         let hint = format!("`ignore({:?})` would allow that", part.unwrap_or(entry.name));

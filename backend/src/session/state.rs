@@ -6,7 +6,7 @@ use super::{
 };
 use crate::Error;
 use std::path::Path;
-use tilewright_ir::{DType, HostTensor, training, valid::Parameter};
+use tilewright_ir::{DType, HostTensor, Role, training, valid::Parameter};
 
 impl Session {
     /// The present value of a parameter.
@@ -51,6 +51,18 @@ impl Session {
         }
     }
 
+    /// Puts the graph's state back to what it started as. Parameters and buffers stay as they are,
+    /// and so do an optimizer and the random numbers.
+    ///
+    /// # Errors
+    /// [`Error::HostMemory`] if the system refuses the memory.
+    pub fn reset(&mut self) -> Result<(), Error> {
+        self.first_state
+            .clone()
+            .into_iter()
+            .try_for_each(|(position, first)| self.write(position, first))
+    }
+
     /// What [`save`](Self::save) would write, in memory: to build another session from.
     ///
     /// # Errors
@@ -61,7 +73,7 @@ impl Session {
 
     /// Writes a checkpoint: a safetensors file of the parameters, the optimizer's settings and state, and the
     /// state of the random numbers. It replaces any file at the path in one step. That file keeps
-    /// its permissions, and a symbolic link is followed.
+    /// its owner and permissions, a read-only one is refused, and a symbolic link is followed.
     ///
     /// # Errors
     /// [`Error::Io`] if it cannot be written. The old file is then as it was.
@@ -83,6 +95,9 @@ impl Session {
     fn state(&self) -> Result<Checkpoint, Error> {
         let mut state = self.idle_state.clone();
         for (position, parameter) in self.declared().iter().enumerate() {
+            if parameter.role == Role::State {
+                continue;
+            }
             state.tensors.insert(parameter.name.clone(), Ok(self.read(position)?));
         }
         let settings = self.optimizer.into_iter().flat_map(training::settings);

@@ -8,6 +8,7 @@ use crate::{
 use tilewright_ir::{
     ValidGraph,
     batches::{running_sums, set_outputs},
+    region::MAX_TURNS,
     training::{self, Objective, Optimizer},
     valid::{NodeId, Port},
 };
@@ -23,6 +24,7 @@ pub(super) struct Transform {
     /// The loss whose gradients are anchored, in place of the one that is trained.
     pub differentiated: Option<String>,
     pub frozen: Vec<String>,
+    pub max_turns: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,8 +56,10 @@ impl Transform {
         let (batches, lasting) = (self.data_flow.batches_per_step(), graph.parameters().len());
         let name = training::loss_scale_name();
         let loss_scale = graph.parameters().iter().position(|parameter| parameter.name == name);
+        let max_turns = self.max_turns.unwrap_or(MAX_TURNS);
         if batches == 0 {
-            let batch_loop = BatchLoop { loss_scale, ..BatchLoop::once(graph.outputs().len()) };
+            let batch_loop =
+                BatchLoop { loss_scale, max_turns, ..BatchLoop::once(graph.outputs().len()) };
             return Ok(Transformed { graph, batch_loop, lasting });
         }
 
@@ -73,7 +77,8 @@ impl Transform {
             Anchor::EveryN(period) => Delivery::Every(period),
             Anchor::Final | Anchor::Sum => Delivery::Last,
         });
-        let batch_loop = BatchLoop { batches, deliveries: deliveries.collect(), loss_scale };
+        let batch_loop =
+            BatchLoop { batches, deliveries: deliveries.collect(), loss_scale, max_turns };
         Ok(Transformed { graph, batch_loop, lasting })
     }
 
@@ -128,9 +133,10 @@ impl Transform {
 }
 
 fn find(graph: &ValidGraph, name: &str) -> Result<NodeId, Error> {
-    graph.find(name).ok_or_else(|| {
+    let node = graph.find(name).ok_or_else(|| {
         let mut known: Vec<&str> = graph.names().collect();
         known.sort_unstable();
         Error::unknown_name(name, known)
-    })
+    })?;
+    Ok(graph.outside_regions(node)?)
 }

@@ -9,7 +9,7 @@ use tilewright_backend::{Anchor, DataFlow, Error, Inputs, Session, Target, Weigh
 use tilewright_ir::{
     Builder,
     DType::{self, BF16, F16, F32},
-    Graph, Init, ParameterOptions,
+    Graph, Init, ParameterOptions, Role,
     training::{AdamW, Optimizer, Sgd},
 };
 
@@ -182,7 +182,7 @@ fn running_statistics_do_not_stall() {
             name,
             BF16,
             &dims(&[1]),
-            ParameterOptions { buffer: true, ..starting_at(1.0) },
+            ParameterOptions { role: Role::Buffer, ..starting_at(1.0) },
         )
     });
     let x = builder.constant(ndarray::array![[1.0_f32], [2.0]]).cast(BF16);

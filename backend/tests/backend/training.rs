@@ -8,7 +8,7 @@ use ndarray::{Array, array};
 use std::{ops::Range, path::PathBuf};
 use tilewright_backend::{Anchor, DataFlow, Error, Inputs, Session, SessionBuilder, Weights};
 use tilewright_ir::{
-    Builder, DType, Graph, HostTensor, ParameterOptions, Sliding,
+    Builder, DType, Graph, HostTensor, ParameterOptions, Role, Sliding,
     primitive::ReduceOp,
     training::{AdamW, Optimizer, Sgd},
 };
@@ -25,7 +25,8 @@ pub fn pytorch() -> Weights {
 pub fn network(dtype: DType, dropout: f64) -> Graph {
     let builder = Builder::new();
     let declare = |name: &str, shape: &[usize]| {
-        let options = ParameterOptions { buffer: name.contains("running"), ..Default::default() };
+        let role = if name.contains("running") { Role::Buffer } else { Role::Trained };
+        let options = ParameterOptions { role, ..Default::default() };
         builder.parameter(name, dtype, &dims(shape), options)
     };
     let sliding = |stride: i64, padding: i64| Sliding {

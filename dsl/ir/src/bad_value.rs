@@ -1,6 +1,6 @@
 //! The faults that depend on a tensor's values.
 
-use crate::origin::{Guard, Origin};
+use crate::primitive::Culprit;
 
 /// Values on which an operator has no result.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,28 +27,20 @@ pub enum BadValue {
     /// A loss that is being trained, or a gradient of it, is NaN or infinite.
     #[error("the loss or a gradient is not finite")]
     NotFinite(Culprit),
-}
-
-/// What is not finite.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Culprit {
-    /// The loss.
-    Loss,
-    /// A gradient of a loss that is finite.
-    Gradient,
-}
-
-impl BadValue {
-    /// What this fault of a primitive means for the operator that it is part of.
-    #[must_use]
-    pub fn at(self, origin: &Origin) -> Self {
-        match (self, origin.guard) {
-            (Self::Index { index, len }, Some(Guard::Labels)) => {
-                let label = if index < 0 { index + len as i64 } else { index };
-                Self::Label { label, classes: len }
-            }
-            (Self::DivisionByZero, Some(Guard::Finite(culprit))) => Self::NotFinite(culprit),
-            (fault, _) => fault,
-        }
-    }
+    /// A slice at a position that the run computed reaches outside its axis.
+    #[error("a slice of {len} from position {position} does not lie in an axis of length {bound}")]
+    Slice {
+        /// Where it starts.
+        position: i64,
+        /// Its length.
+        len: usize,
+        /// The length of the axis.
+        bound: usize,
+    },
+    /// The `while` loops of a batch go on for too long.
+    #[error("the loop has not ended within the limit of {limit} turns")]
+    Turns {
+        /// How many turns they may take together.
+        limit: usize,
+    },
 }

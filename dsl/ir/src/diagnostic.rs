@@ -47,20 +47,14 @@ impl Failure {
         Self::Other(kind, cause.into())
     }
 
-    pub(crate) fn explain(
-        &self,
-        origin: &Origin,
-        symbols: &[&str],
-    ) -> Option<(DiagnosticKind, String)> {
+    pub(crate) fn explain(&self, symbols: &[&str]) -> Option<(DiagnosticKind, String)> {
         match self {
             Self::Rule(fault) => {
                 let mut text = Text::EMPTY;
                 fault.write(&mut text, symbols);
                 Some((DiagnosticKind::Value, text.as_str().to_owned()))
             }
-            Self::Values(fault) => {
-                Some((DiagnosticKind::Value, fault.clone().at(origin).to_string()))
-            }
+            Self::Values(fault) => Some((DiagnosticKind::Value, fault.to_string())),
             Self::Other(kind, cause) => Some((*kind, cause.clone())),
             Self::Poisoned => None,
         }

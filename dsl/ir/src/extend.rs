@@ -5,6 +5,8 @@
 
 use crate::{
     Bindings, Builder, DiagnosticKind, Dim, Origin, OriginId, ValidationError, Value, origin_at,
+    primitive::Primitive,
+    region::{Region, RegionId},
     valid::{Node, NodeId, Parameter, Update, ValidGraph},
     validate,
 };
@@ -60,12 +62,16 @@ impl ValidGraph {
         for Parameter { name, node, .. } in &added.parameters {
             places[node.index()] = stood_for.get(name).copied();
         }
-        Ok(self.append(added, places))
+        let results = self.append(added, places);
+        self.verify();
+        Ok(results)
     }
 
     /// `places` has, for each node of `added`, the old node that it stands for, if any.
     fn append(&mut self, added: Self, mut places: Vec<Option<NodeId>>) -> Vec<NodeId> {
         let (old_nodes, old_origins) = (self.nodes.len(), self.origins.len());
+        let old_regions = self.regions.len() as u32;
+        let moved = |region: RegionId| RegionId(old_regions + region.0);
         let place = |places: &[Option<NodeId>], id: NodeId| {
             places[id.index()].expect("operands come before their users")
         };
@@ -81,8 +87,23 @@ impl ValidGraph {
             let origin = OriginId(self.origins.len() as u32 - 1);
             let operands = node.operands.iter().map(|&id| place(&places, id)).collect();
             places[index] = Some(NodeId(self.nodes.len() as u32));
-            self.nodes.push(Node { operands, origin, ..node });
+            let primitive = match node.primitive {
+                Primitive::Stacked(region) => Primitive::Stacked(moved(region)),
+                other => other,
+            };
+            self.nodes.push(Node {
+                primitive,
+                operands,
+                origin,
+                region: node.region.map(moved),
+                ..node
+            });
         }
+        self.regions.extend(added.regions.iter().map(|region| Region {
+            parent: region.parent.map(moved),
+            ..region.map(|id| place(&places, id), |count| count)
+        }));
+        self.assertions.extend(added.assertions.iter().map(|&id| place(&places, id)));
         for parameter in added.parameters {
             let node = place(&places, parameter.node);
             if node.index() >= old_nodes {
@@ -95,6 +116,18 @@ impl ValidGraph {
             value: place(&places, update.value),
         }));
         added.outputs.iter().map(|output| place(&places, output.node)).collect()
+    }
+
+    /// The node, if it has one value in each batch.
+    ///
+    /// # Errors
+    /// If it is in a branch or loop.
+    pub fn outside_regions(&self, id: NodeId) -> Result<NodeId, ValidationError> {
+        let cause = "the tensor is inside a branch or loop that depends on data, so a batch may have \
+                     many values of it, or none; name what comes out of there";
+        self[id]
+            .region
+            .map_or(Ok(id), |_| Err(self.mistake(id, DiagnosticKind::Value, cause.into())))
     }
 
     /// A mistake at the line that made a node.

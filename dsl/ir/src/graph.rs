@@ -3,8 +3,9 @@
 use crate::{
     Bindings, DType, Extent, Origin, OriginId, Place, TensorInfo,
     op::{DimExpr, DimId, Op},
+    region::{Region, RegionId},
     rules::{MAX_SYMBOLS, Poly},
-    valid::{NodeId, Parameter, Port, Update},
+    valid::{NodeId, Parameter, Port, Role, Update},
 };
 use std::{collections::HashMap, ops::Index, sync::Arc};
 
@@ -28,7 +29,14 @@ impl Graph {
 
     /// The parameters, in order, named as a checkpoint names them.
     pub fn parameters(&self) -> Vec<TensorInfo> {
-        self.0.parameters.iter().map(|p| self.0.info(&p.name, p.node)).collect()
+        let saved = self.0.parameters.iter().filter(|it| it.role != Role::State);
+        saved.map(|p| self.0.info(&p.name, p.node)).collect()
+    }
+
+    /// The tensors of state, in order. They last from run to run, and no checkpoint has them.
+    pub fn state(&self) -> Vec<TensorInfo> {
+        let state = self.0.parameters.iter().filter(|it| it.role == Role::State);
+        state.map(|p| self.0.info(&p.name, p.node)).collect()
     }
 
     /// The symbols that need a value before the graph can run.
@@ -88,6 +96,10 @@ pub struct Parts {
     pub parameters: Vec<Parameter>,
     /// At most one for each parameter.
     pub updates: Vec<Update>,
+    /// Indexed by [`RegionId`].
+    pub regions: Vec<Region<DimId>>,
+    /// The [`Primitive::Assert`](crate::primitive::Primitive::Assert)s that run although nothing reads them.
+    pub assertions: Vec<NodeId>,
     pub(crate) calls: Vec<Call>,
     /// Every name given to a tensor, in order.
     pub(crate) names: Vec<(Option<CallId>, Arc<str>, NodeId)>,
@@ -108,6 +120,8 @@ pub struct Node {
     pub is_constant: bool,
     /// The user's operator that it is part of.
     pub origin: OriginId,
+    /// The innermost branch or loop that it runs in.
+    pub region: Option<RegionId>,
     /// The user's first name for the result.
     pub name: Option<Arc<str>>,
 }

@@ -2,7 +2,8 @@
 
 use crate::{
     DType, DiagnosticKind, Failure,
-    primitive::{CompareOp, Padding, Primitive, ReduceOp, Window},
+    primitive::{BinaryOp, CompareOp, Padding, Primitive, ReduceOp, Window},
+    region::RegionId,
     rules::{Cut, DimOp},
     valid::NodeId,
 };
@@ -69,10 +70,102 @@ pub enum Op {
     Conv(Vec<Window<DimId>>, DimId),
     /// [`Primitive::Pool`].
     Pool(ReduceOp, Vec<Window<DimId>>),
+    /// [`Primitive::ReadSlice`] of this length.
+    ReadSlice(usize, DimId),
+    /// [`Primitive::Turn`], with the region's count if it has one.
+    Turn(Option<DimId>),
+    /// [`Primitive::Stacked`] along a new first axis, of the region's count.
+    Stacked(RegionId, DimId),
     /// The first operand, once a rule that had to be deferred holds.
     Check(Check),
     /// What could not be built.
     Failed(Failure),
+}
+
+/// A pattern for the primitives that are never [`Op::Plain`], since dimensions are a part of them.
+#[macro_export]
+macro_rules! sized_primitives {
+    () => {
+        Primitive::Input
+            | Primitive::Parameter
+            | Primitive::Iota
+            | Primitive::Reshape
+            | Primitive::Broadcast
+            | Primitive::Slice(_)
+            | Primitive::Pad(_)
+            | Primitive::Conv { .. }
+            | Primitive::Pool(..)
+            | Primitive::Turn
+            | Primitive::Stacked(_)
+    };
+}
+
+/// How far a node may move out of the regions that it is built in, if its operands lie outside.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mobility {
+    /// It does no work.
+    Free,
+    /// It may leave a loop. Only a branch that is taken may cost time.
+    Pure,
+    /// It can fail, or is a part of the region's own workings.
+    Pinned,
+}
+
+impl Op {
+    pub(crate) fn mobility(&self, dtype: DType) -> Mobility {
+        use {Mobility::*, Primitive as P};
+        let primitive = match self {
+            Self::Plain(primitive) => primitive,
+            Self::Input(_)
+            | Self::Parameter(_)
+            | Self::Size(_)
+            | Self::Check(_)
+            | Self::Failed(_)
+            | Self::Reshape(_)
+            | Self::Broadcast(_)
+            | Self::Slice(_) => return Free,
+            Self::Iota(_) | Self::Pad(_) | Self::Conv(..) | Self::Pool(..) => return Pure,
+            Self::ReadSlice(..) | Self::Turn(_) | Self::Stacked(..) => return Pinned,
+        };
+        match primitive {
+            P::Binary(BinaryOp::Div | BinaryOp::Rem) if dtype.is_integer() => Pinned,
+            P::Input
+            | P::Parameter
+            | P::Constant(_)
+            | P::Reshape
+            | P::Permute(_)
+            | P::Broadcast
+            | P::Slice(_)
+            | P::StopGradient => Free,
+            P::Iota
+            | P::Unary(_)
+            | P::Binary(_)
+            | P::Compare(_)
+            | P::Select
+            | P::Cast(_)
+            | P::Concat(_)
+            | P::Pad(_)
+            | P::Reduce(..)
+            | P::ArgReduce(..)
+            | P::ArgSort(..)
+            | P::CumSum(_)
+            | P::MatMul
+            | P::Conv { .. }
+            | P::Pool(..)
+            | P::Softmax(_)
+            | P::LayerNorm { .. } => Pure,
+            P::Gather(_)
+            | P::GatherElements(_)
+            | P::ScatterElements(..)
+            | P::ReadSlice(_)
+            | P::WriteSlice(_)
+            | P::Assert(_)
+            | P::Turn
+            | P::Carried
+            | P::Last
+            | P::Stacked(_) => Pinned,
+        }
+    }
 }
 
 /// The rule of a composite, or a fact that a function declares.

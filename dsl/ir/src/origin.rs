@@ -1,6 +1,6 @@
 //! Where a node came from, in the user's terms.
 
-use crate::{Printable, bad_value::Culprit};
+use crate::Printable;
 use std::{borrow::Cow, fmt, panic::Location, sync::Arc};
 
 /// A place in the user's model.
@@ -35,22 +35,11 @@ pub struct Origin {
     pub(crate) operator: Cow<'static, str>,
     pub(crate) label: Option<String>,
     pub(crate) place: Place,
-    pub(crate) guard: Option<Guard>,
-}
-
-/// A check of values that an operator builds from a primitive that can fail, so that targets need
-/// not know it. [`BadValue::at`](crate::BadValue::at) says what that failure then means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Guard {
-    /// A gather by labels, of which the negative ones are lowered by the number of classes.
-    Labels,
-    /// An integer division by whether a loss, or its gradients, are finite.
-    Finite(Culprit),
 }
 
 /// A use of `operator` without a label.
 pub fn origin_at(operator: impl Into<Cow<'static, str>>, place: Place) -> Origin {
-    Origin { operator: operator.into(), label: None, place, guard: None }
+    Origin { operator: operator.into(), label: None, place }
 }
 
 impl Origin {
@@ -72,10 +61,6 @@ impl Origin {
     /// How messages refer to a result that has no name.
     pub(crate) fn name_of_result(&self) -> String {
         format!("the result of {}", self.operator)
-    }
-
-    pub(crate) fn guarding(self, guard: Guard) -> Self {
-        Self { guard: Some(guard), ..self }
     }
 }
 

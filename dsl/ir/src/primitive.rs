@@ -4,7 +4,7 @@
 //! `f16` and `bf16` compute and accumulate in at least `f32`. Any axis may have length zero.
 //! An axis is counted from 0 and is in range.
 
-use crate::{DType, HostTensor};
+use crate::{DType, HostTensor, region::RegionId};
 
 /// An operator on tensors of known shape. The node's own shape completes its description.
 #[derive(Clone, Debug, PartialEq)]
@@ -84,6 +84,41 @@ pub enum Primitive {
     },
     /// The operand, through which no gradient flows.
     StopGradient,
+    /// `[x, position]`: as much of an axis as the node's shape has, from an `i64` position of rank
+    /// 0 on. The run fails unless all of it lies in `x`.
+    ReadSlice(usize),
+    /// `[x, position, part]`: `x` with `part` in the place of what [`ReadSlice`](Self::ReadSlice)
+    /// would take.
+    WriteSlice(usize),
+    /// The first operand. The run fails unless the claim holds of it.
+    Assert(Claim),
+    /// The number of turns that the node's region has taken so far, as an `i64` of rank 0.
+    Turn,
+    /// In the first turn of the node's region, the operand. Then what the turn before handed on.
+    Carried,
+    /// What its operand, which is carried, has become when all turns are over.
+    Last,
+    /// The elements that the operand has in each turn of a region, one turn after another, and zeros
+    /// for a turn that is not taken. The region has a most turns.
+    Stacked(RegionId),
+}
+
+/// What [`Primitive::Assert`] requires.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Claim {
+    /// `[labels, classes]`, both `i64` and the second of rank 0: each label is in `0..classes`.
+    Labels,
+    /// `[is_finite]`: this `bool` is true.
+    Finite(Culprit),
+}
+
+/// What has to be finite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Culprit {
+    /// The loss.
+    Loss,
+    /// A gradient of a loss that is finite.
+    Gradient,
 }
 
 /// A function of one element. It takes floats only, and keeps the type, unless it says otherwise.

@@ -1,6 +1,10 @@
 //! A graph that passed validation: only primitives, and every shape a number.
 
-use crate::{DType, Extent, LazyTensor, Origin, OriginId, TensorInfo, primitive::Primitive};
+use crate::{
+    DType, Extent, LazyTensor, Origin, OriginId, TensorInfo,
+    primitive::Primitive,
+    region::{Region, RegionId},
+};
 use std::{collections::HashMap, ops::Index};
 
 /// Identifies a node, and the one tensor that it gives, in its graph.
@@ -27,8 +31,17 @@ pub struct Node {
     pub shape: Vec<usize>,
     /// The user's operator that it is part of.
     pub origin: OriginId,
+    /// The innermost branch or loop that it runs in.
+    pub region: Option<RegionId>,
     /// The user's first name for the result.
     pub name: Option<String>,
+}
+
+impl Node {
+    /// Whether some axis has length zero.
+    pub fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
+    }
 }
 
 /// A named input or output.
@@ -51,12 +64,24 @@ pub struct Parameter {
     pub name: String,
     /// The tensor.
     pub node: NodeId,
-    /// False for buffers, such as running statistics.
-    pub trainable: bool,
+    /// Who changes it, and whether it is saved.
+    pub role: Role,
     /// What a seeded session fills it with.
     pub init: Init,
     /// Its value unless the session is given another, as for the weights of an imported model.
     pub default: Option<LazyTensor>,
+}
+
+/// What a tensor that stays on the target is to its model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// An optimizer may change it.
+    #[default]
+    Trained,
+    /// Only the graph changes it, as with running statistics. It is saved with the weights.
+    Buffer,
+    /// Only the graph changes it, as with a cache. It is not saved, and can be reset.
+    State,
 }
 
 /// How a seeded session fills a parameter that it was not given.
@@ -95,6 +120,8 @@ pub struct ValidGraph {
     pub(crate) outputs: Vec<Port>,
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) updates: Vec<Update>,
+    pub(crate) regions: Vec<Region>,
+    pub(crate) assertions: Vec<NodeId>,
     pub(crate) names: HashMap<String, NodeId>,
 }
 
@@ -122,6 +149,11 @@ impl ValidGraph {
     /// The updates, at most one for each parameter.
     pub fn updates(&self) -> &[Update] {
         &self.updates
+    }
+
+    /// Every branch and loop, each before those inside it.
+    pub fn regions(&self) -> impl ExactSizeIterator<Item = (RegionId, &Region)> {
+        self.regions.iter().enumerate().map(|(index, region)| (RegionId(index as u32), region))
     }
 
     /// The user's operator that a node is part of.
@@ -163,5 +195,13 @@ impl Index<OriginId> for ValidGraph {
 
     fn index(&self, id: OriginId) -> &Origin {
         &self.origins[id.index()]
+    }
+}
+
+impl Index<RegionId> for ValidGraph {
+    type Output = Region;
+
+    fn index(&self, id: RegionId) -> &Region {
+        &self.regions[id.index()]
     }
 }

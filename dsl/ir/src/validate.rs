@@ -172,14 +172,15 @@ impl<'a> Validator<'a> {
             (primitive, operands) = (Primitive::Constant(value), Vec::new());
         }
         let (dtype, origin) = (node.dtype, node.origin);
-        self.nodes.push(Node { primitive, operands, dtype, shape, origin, name: None });
+        let region = node.region.filter(|_| !matches!(primitive, Primitive::Constant(_)));
+        self.nodes.push(Node { primitive, operands, dtype, shape, origin, region, name: None });
         Ok(NodeId(self.nodes.len() as u32 - 1))
     }
 
     /// Records a failure, unless it follows from one that is recorded already.
     fn report(&mut self, origin: OriginId, failure: &Failure) {
         let (graph, used) = (self.graph, &self.graph[origin]);
-        let Some((kind, cause)) = failure.explain(&used.origin, &graph.symbol_names()) else {
+        let Some((kind, cause)) = failure.explain(&graph.symbol_names()) else {
             return;
         };
         let mut calls = graph.calls_from(used.call);
@@ -224,7 +225,7 @@ impl<'a> Validator<'a> {
 
     fn finish(mut self) -> Result<ValidGraph, ValidationError> {
         self.verdict(self.resolved.iter().position(Option::is_none))?;
-        let Self { graph, resolved, nodes, .. } = self;
+        let Self { graph, resolved, nodes, dims, .. } = self;
         let find = |id: NodeId| resolved[id.index()].expect("poison starts at a diagnostic");
         let ports = |ports: &[Port]| -> Vec<Port> {
             ports.iter().map(|port| Port { node: find(port.node), ..port.clone() }).collect()
@@ -249,7 +250,22 @@ impl<'a> Validator<'a> {
             .chain(inputs.iter().chain(&outputs).map(|port| (port.name.clone(), port.node)))
             .collect();
         let origins = graph.uses.iter().map(|used| used.origin.clone()).collect();
-        Ok(ValidGraph { nodes, origins, inputs, outputs, parameters, updates, names })
+        let count = |dim: DimId| *dims[dim.index()].as_ref().expect("its turn is sound") as usize;
+        let regions = graph.regions.iter().map(|region| region.map(find, count)).collect();
+        let assertions = graph.assertions.iter().copied().map(find).collect();
+        let valid = ValidGraph {
+            nodes,
+            origins,
+            inputs,
+            outputs,
+            parameters,
+            updates,
+            regions,
+            assertions,
+            names,
+        };
+        valid.verify();
+        Ok(valid)
     }
 }
 

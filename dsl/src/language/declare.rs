@@ -7,7 +7,7 @@ use super::{
 use crate::list::list_length;
 use std::panic::Location;
 use tilewright_ir::{
-    self as ir, DType, DiagnosticKind, Failure, ParameterOptions, Place, origin_at,
+    self as ir, DType, DiagnosticKind, Failure, ParameterOptions, Place, Role, origin_at,
 };
 
 /// A place for a value of some declared type.
@@ -58,7 +58,9 @@ impl<'g> Slot<'g> {
             slot.parameter.get_or_insert_default();
         }
         if let Some(options) = &mut slot.parameter {
-            options.buffer |= member.is_buffer;
+            if member.is_buffer {
+                options.role = Role::Buffer;
+            }
             options.init = member.init.unwrap_or(options.init);
         }
         slot

@@ -96,6 +96,50 @@ impl<'g, E: Element> Tensor<'g, E> {
         })
     }
 
+    /// Takes `len` entries of an axis, from a position of rank 0 that the run computes. The run
+    /// fails unless they all lie in the axis: no position counts from the end.
+    ///
+    /// ```
+    /// # use tilewright::{ndarray::{arr0, array}, prelude::*};
+    /// # let g = Builder::new();
+    /// let (x, position) = (g.constant(&array![1, 2, 3, 4]), g.constant(&arr0(1)));
+    /// assert_eq!(x.read_slice(position, 2, 0).eval().unwrap(), array![2, 3].into_dyn());
+    /// ```
+    #[track_caller]
+    pub fn read_slice(
+        self,
+        position: Tensor<'g, impl Integer>,
+        len: impl IntoDim<'g>,
+        axis: impl IntoAxis<'g>,
+    ) -> Self {
+        self.operator("read_slice", &[position.value], |x| {
+            Ok(x.read_slice(position.value, len.into_dim(), axis.into_axis()?))
+        })
+    }
+
+    /// This tensor with `part` in the place of what [`read_slice`](Self::read_slice) would take. If
+    /// nothing reads this tensor later, that costs what the part does.
+    ///
+    /// ```
+    /// # use tilewright::{ndarray::{arr0, array}, prelude::*};
+    /// # let g = Builder::new();
+    /// let (x, position) = (g.constant(&array![1, 2, 3, 4]), g.constant(&arr0(1)));
+    /// let part = g.constant(&array![8, 9]);
+    /// assert_eq!(x.write_slice(position, part, 0).eval().unwrap(), array![1, 8, 9, 4].into_dyn());
+    /// ```
+    #[track_caller]
+    pub fn write_slice(
+        self,
+        position: Tensor<'g, impl Integer>,
+        part: impl SameType<'g, E>,
+        axis: impl IntoAxis<'g>,
+    ) -> Self {
+        let [position, part] = [position.value, part.into_value()];
+        self.operator("write_slice", &[position, part], |x| {
+            Ok(x.write_slice(position, part, axis.into_axis()?))
+        })
+    }
+
     /// Adds axis `axis`, of length `classes`, which is true at the position that each integer
     /// names. One that is negative or too large names none.
     ///

@@ -242,6 +242,19 @@ impl Replay {
                     attempt!(int(axis))
                 ))
             }
+            (b"read_slice", [position, len, axis]) => {
+                let operands = [x, attempt!(tensor(position))];
+                rule!(rules::read_slice(
+                    &mut self.judge,
+                    operands,
+                    &len.as_poly(),
+                    attempt!(int(axis))
+                ))
+            }
+            (b"write_slice", [position, part, axis]) => {
+                let operands = [x, attempt!(tensor(position)), attempt!(tensor(part))];
+                rule!(rules::write_slice(&mut self.judge, operands, attempt!(int(axis))))
+            }
             (b"scatter" | b"scatter_add", [indices, updates, axis]) => {
                 let operands = [x, attempt!(tensor(indices)), attempt!(tensor(updates))];
                 rule!(rules::scatter(&mut self.judge, operands, attempt!(int(axis))))

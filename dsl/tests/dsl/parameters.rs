@@ -49,7 +49,10 @@ fn parameters_take_the_names_of_real_checkpoints() {
 #[test]
 fn buffers_are_not_trained_and_start_as_declared() {
     let valid = tilewright_ir::validate(&stage::graph(), &Bindings::new().bind("B", 1)).unwrap();
-    let norm: Vec<_> = valid.parameters()[2..6].iter().map(|p| (p.trainable, p.init)).collect();
+    let norm: Vec<_> = valid.parameters()[2..6]
+        .iter()
+        .map(|p| (p.role == tilewright_ir::Role::Trained, p.init))
+        .collect();
     let one = Init::Constant(1.0);
     assert_eq!(norm, [(true, one), (true, Init::Auto), (false, Init::Auto), (false, one)]);
 }

@@ -134,3 +134,48 @@ fn a_product_that_overwrites_its_operand_is_caught() {
     program.buffers[result.0].home = program[buffer].home.clone();
     assert!(verify(&program).contains(&Fault::Clobber { step: step + 1, buffer }));
 }
+
+/// `x` is read in each turn, and the result after the last.
+fn looping() -> Program {
+    let builder = Builder::new();
+    let x = builder.input("x", DType::F32, &[24.into(), 24.into()]);
+    let all = builder.repeat(3.into(), &[x.exp()], |_, given| tilewright_ir::Yielded {
+        carried: vec![given[0].matmul(x)],
+        stacked: Vec::new(),
+    });
+    builder.output("y", all.carried[0]);
+    let graph = tilewright_ir::validate(&builder.finish(), &Bindings::new()).unwrap();
+    let program = lower(&graph.into(), &Target::tiny(), Partials::F32).unwrap();
+    assert_eq!(verify(&program), []);
+    program
+}
+
+fn last_result(program: &Program) -> BufferId {
+    program.steps.iter().filter_map(Step::compute).next_back().unwrap().result
+}
+
+#[test]
+fn a_read_of_what_only_a_region_wrote_is_caught() {
+    let mut program = looping();
+    let (buffer, step) = (last_result(&program), program.steps.len() - 1);
+    let Step::StreamOut { from, .. } = &mut program.steps[step] else { panic!() };
+    *from = buffer;
+    assert!(verify(&program).contains(&Fault::Unwritten { step, buffer }));
+}
+
+#[test]
+fn a_buffer_over_what_the_next_turn_reads_is_caught() {
+    let mut program = looping();
+    let Step::StreamIn { to: x, .. } = program.steps[1] else { panic!() };
+    let result = last_result(&program);
+    program.buffers[result.index()].home = program[x].home.clone();
+    assert!(verify(&program).contains(&Fault::Overlap(x, result)));
+}
+
+#[test]
+fn a_region_without_its_end_is_caught() {
+    let mut program = looping();
+    let exit = program.steps.iter().position(|step| matches!(step, Step::Exit { .. })).unwrap();
+    program.steps[exit] = Step::Sync;
+    assert!(verify(&program).iter().any(|fault| matches!(fault, Fault::Unpaired { .. })));
+}

@@ -1,6 +1,7 @@
 //! A report as one web page. The page holds the figures as JSON, and its script draws them.
 
-use super::{Report, json, timing::Activity};
+use super::{Report, json};
+use crate::program::timing::Activity;
 use nojson::{array, object};
 use std::collections::HashMap;
 use tilewright_ir::Printable;

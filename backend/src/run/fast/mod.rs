@@ -9,8 +9,8 @@ mod job;
 mod tiles;
 
 use super::{
-    batch::{Batch, Streamed},
-    bridge::{self, allocate, collect, seen, to_host},
+    bridge::{self, allocate, collect, seen},
+    steps::Executor,
     vertex::Vertex,
     weights::{Loading, Packed, Packing},
 };
@@ -18,7 +18,7 @@ use crate::{
     Error,
     geometry::View,
     parallel,
-    program::{BufferId, Compute, Program, Step, lifetimes, pack},
+    program::{BufferId, Compute, Program, Step, Store, lifetimes, pack},
 };
 use job::Job;
 use smallvec::SmallVec;
@@ -32,8 +32,8 @@ pub(crate) struct Fast {
     arena: Buffer,
     /// For each buffer.
     storage: Vec<Storage>,
-    /// For each compute step, in order.
-    tasks: Vec<Task>,
+    /// For each step, if it computes.
+    tasks: Vec<Option<Task>>,
     /// The resident operands of products.
     packs: Vec<Pack>,
     /// One for each thread.
@@ -91,17 +91,10 @@ impl Fast {
     pub fn new(program: &Program) -> Result<Self, Error> {
         let mut sizes: Vec<usize> = program.buffers.iter().map(|it| it.tensor_bytes()).collect();
         let mut is_updated = vec![false; sizes.len()];
-        for step in program.flat_steps() {
-            match step {
-                // Partial results are joined as they are made.
-                Step::Compute(compute) => {
-                    sizes[compute.result.index()] /= compute.partition.parts()
-                }
-                Step::Commit(stores) => {
-                    stores.iter().for_each(|it| is_updated[it.to.index()] = true)
-                }
-                _ => {}
-            }
+        program.updated().for_each(|buffer| is_updated[buffer.index()] = true);
+        for compute in program.steps.iter().filter_map(Step::compute) {
+            // Partial results are joined as they are made.
+            sizes[compute.result.index()] /= compute.partition.parts();
         }
         // A tile receives when it computes, so a sender's tensor has to outlive the exchange.
         // Nothing is overwritten here, since another tile may not have received it yet.
@@ -128,7 +121,7 @@ impl Fast {
         let mut machine = Self {
             arena: allocate(arena_bytes)?,
             storage: storage.collect(),
-            tasks: Vec::new(),
+            tasks: program.steps.iter().map(|_| None).collect(),
             packs: Vec::new(),
             workers: (0..rayon_core::current_num_threads()).map(|_| Worker::default()).collect(),
         };
@@ -144,7 +137,9 @@ impl Fast {
                 *wanted = true;
             }
         };
-        for step in program.flat_steps() {
+        let bodies = program.steps.iter().map(|step| step.unrolled().0).enumerate();
+        for (index, step) in bodies.flat_map(|(index, body)| body.iter().map(move |it| (index, it)))
+        {
             match step {
                 Step::Exchange(exchange) => {
                     senders = exchange.transfers.iter().map(|it| (it.to, it.from)).collect();
@@ -164,11 +159,8 @@ impl Fast {
                     let plain =
                         sources.iter().enumerate().filter(|(at, _)| *at != 1 || pack.is_none());
                     plain.for_each(|(_, source)| want(*source));
-                    self.tasks.push(Task {
-                        vertex: Vertex::new(program, &compute.work),
-                        sources,
-                        pack,
-                    });
+                    self.tasks[index] =
+                        Some(Task { vertex: Vertex::new(program, &compute.work), sources, pack });
                 }
                 step => step.for_each_buffer(&mut want),
             }
@@ -195,36 +187,6 @@ impl Fast {
         })
     }
 
-    pub(super) fn run(&mut self, program: &Program, batch: Batch) -> Result<Streamed, Error> {
-        let (mut outputs, mut tasks) = (Vec::new(), 0..);
-        for step in program.flat_steps() {
-            match step {
-                Step::StreamIn { input, to } => {
-                    let range = self.range(*to);
-                    self.arena[range].copy_from_slice(batch.input(*input));
-                }
-                Step::StreamOut { output, .. } if !batch.streams(*output) => {}
-                Step::StreamOut { output, from, view } => {
-                    outputs.push((*output, self.stream(program, *from, view)?))
-                }
-                Step::Compute(compute) => {
-                    self.compute(program, compute, tasks.next().expect("the range has no end"))?;
-                }
-                Step::Commit(stores) => {
-                    // Memory comes first, so that no parameter changes unless all do.
-                    stores.iter().try_for_each(|store| self.own(store.to))?;
-                    stores.iter().for_each(|it| self.store(program, it.from, &it.view, it.to));
-                }
-                Step::Sync | Step::Exchange(_) | Step::Repeat { .. } => {}
-            }
-        }
-        Ok(outputs)
-    }
-
-    pub fn read(&self, program: &Program, buffer: BufferId) -> Result<HostTensor, Error> {
-        self.stream(program, buffer, &View::dense(&program.graph[program[buffer].node].shape))
-    }
-
     fn memory(&self) -> Memory<'_> {
         Memory { storage: &self.storage, below: &self.arena, above: &[], above_start: 0 }
     }
@@ -232,13 +194,8 @@ impl Fast {
     fn range(&self, buffer: BufferId) -> Range<usize> {
         match &self.storage[buffer.index()] {
             Storage::Arena(range) => range.clone(),
-            _ => unreachable!("streams and vertices write temporary buffers"),
+            _ => unreachable!("vertices write temporary buffers, and commits read them"),
         }
-    }
-
-    fn stream(&self, program: &Program, from: BufferId, view: &View) -> Result<HostTensor, Error> {
-        let dtype = program[from].dtype;
-        to_host(dtype, &view.shape, collect(&seen(dtype, self.memory().bytes(from), view))?)
     }
 
     /// Gives a parameter bytes of its own, to overwrite.
@@ -260,8 +217,9 @@ impl Fast {
         kernels::copy(&value, bytes, Threads::Pool);
     }
 
-    fn compute(&mut self, program: &Program, compute: &Compute, task: usize) -> Result<(), Error> {
-        let (range, task) = (self.range(compute.result), &self.tasks[task]);
+    fn compute(&mut self, program: &Program, compute: &Compute, step: usize) -> Result<(), Error> {
+        let range = self.range(compute.result);
+        let task = self.tasks[step].as_ref().expect("each step that computes has a task");
         let (below, rest) = self.arena.split_at_mut(range.start);
         let (out, above) = rest.split_at_mut(range.len());
         let memory = Memory { storage: &self.storage, below, above, above_start: range.end };
@@ -273,5 +231,52 @@ impl Fast {
             Some(_) => tiles::run(&job, out, &mut self.workers),
             None => job.run_on_host(out, &mut self.workers[0].registers),
         }
+    }
+}
+
+impl Executor for Fast {
+    fn get(&self, program: &Program, from: BufferId, view: &View) -> Result<Buffer, Error> {
+        collect(&seen(program[from].dtype, self.memory().bytes(from), view))
+    }
+
+    fn put(
+        &mut self,
+        program: &Program,
+        to: BufferId,
+        view: &View,
+        bytes: &[u8],
+    ) -> Result<(), Error> {
+        self.own(to)?;
+        let out = match &mut self.storage[to.index()] {
+            Storage::Arena(range) => &mut self.arena[range.clone()],
+            Storage::Owned(own) => own,
+            Storage::Absent { .. } | Storage::Shared(_) => {
+                unreachable!("it is loaded, and its own")
+            }
+        };
+        let dtype = program[to].dtype;
+        if view.is_contiguous() {
+            out[view.offset * dtype.size()..][..bytes.len()].copy_from_slice(bytes);
+        } else {
+            let layout = kernels::Layout::new(view.offset, &view.shape, &view.strides);
+            kernels::copy_into(
+                &seen(dtype, bytes, &View::dense(&view.shape)),
+                out,
+                &layout,
+                Threads::Pool,
+            );
+        }
+        Ok(())
+    }
+
+    fn work(&mut self, program: &Program, step: usize) -> Result<(), Error> {
+        program.steps[step].compute().map_or(Ok(()), |compute| self.compute(program, compute, step))
+    }
+
+    fn commit(&mut self, program: &Program, stores: &[Store]) -> Result<(), Error> {
+        // Memory comes first, so that no parameter changes unless all do.
+        stores.iter().try_for_each(|store| self.own(store.to))?;
+        stores.iter().for_each(|it| self.store(program, it.from, &it.view, it.to));
+        Ok(())
     }
 }

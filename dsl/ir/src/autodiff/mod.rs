@@ -4,19 +4,24 @@
 //! a rule builds is put down to the line of the forward operator.
 
 mod elementwise;
+mod forward;
 mod indexing;
 mod layout;
 mod products;
 mod reduction;
+mod regions;
 mod step;
 mod windows;
 
 use crate::{
     DType, DiagnosticKind, Origin, ValidationError, Value,
-    extend::Extension,
+    extend::{Extension, dims},
     primitive::{Primitive, UnaryOp},
+    region::RegionId,
+    schedule::{Item, Schedule},
     valid::{Node, NodeId, ValidGraph},
 };
+use forward::{Forward, add_histories};
 use step::{Step, filled};
 
 /// The gradient of a loss with respect to one tensor.
@@ -32,7 +37,8 @@ pub struct Gradient {
 /// come multiplied by the `scale`, a float of rank 0.
 ///
 /// # Errors
-/// If the loss is not one float, or one of the tensors is not of floats.
+/// If the loss is not one float, one of the tensors is not of floats, or a gradient would
+/// have to pass through a `while`.
 pub fn differentiate(
     graph: &mut ValidGraph,
     loss: NodeId,
@@ -50,14 +56,31 @@ pub fn differentiate(
         return Err(graph.mistake(id, DiagnosticKind::Type, cause));
     }
 
-    let mut flows = Vec::new();
+    let uses = graph.count_uses([loss]);
+    let (varies, schedule) = (varying(graph, tensors), Schedule::new(graph, &uses));
+    let histories = add_histories(graph, &uses)?;
+    let (mut flows, mut outcome) = (Vec::new(), Ok(()));
     let nodes = graph.extend(|extension| {
-        let gradients = propagate(extension, loss, scale, &varying(extension.graph, tensors));
-        flows.extend(tensors.iter().map(|id| gradients[id.index()].is_some()));
-        let zeros = |id| at_node(extension, id, || filled(extension.value(id), 0.0));
-        tensors.iter().map(|&id| gradients[id.index()].unwrap_or_else(|| zeros(id))).collect()
-    })?;
-    Ok(nodes.into_iter().zip(flows).map(|(node, flows)| Gradient { node, flows }).collect())
+        let mut backward = Backward {
+            graph: extension.graph,
+            forward: Forward::new(extension, &histories),
+            schedule: &schedule,
+            varies: &varies,
+            gradients: vec![None; varies.len()],
+        };
+        backward.gradients[loss.index()] = Some(backward.at(loss, || seed(extension, loss, scale)));
+        outcome = backward.items(&schedule.top);
+        flows.extend(tensors.iter().map(|id| backward.gradients[id.index()].is_some()));
+        let gradient =
+            |&id: &NodeId| backward.gradients[id.index()].unwrap_or_else(|| backward.zeros(id));
+        tensors.iter().map(gradient).collect()
+    });
+    if let Err(region) = outcome {
+        let cause = "no gradient can pass through it, since its turns are not counted; write a `for` \
+                     with an `if` inside, or use `stop_gradient`";
+        return Err(graph.mistake(graph[region].turn, DiagnosticKind::Value, cause.into()));
+    }
+    Ok(nodes?.into_iter().zip(flows).map(|(node, flows)| Gradient { node, flows }).collect())
 }
 
 /// Whether a gradient is held in `f16` on its way from `loss` to one of `tensors`.
@@ -71,11 +94,21 @@ pub(crate) fn passes_through_f16(graph: &ValidGraph, loss: NodeId, tensors: &[No
 fn varying(graph: &ValidGraph, tensors: &[NodeId]) -> Vec<bool> {
     let mut varies = vec![false; graph.nodes().len()];
     tensors.iter().for_each(|id| varies[id.index()] = true);
-    for (id, node) in graph.nodes() {
-        let inherits = passes_gradient(node) && node.operands.iter().any(|it| varies[it.index()]);
-        varies[id.index()] = (varies[id.index()] || inherits) && !node.shape.contains(&0);
+    let carried = || graph.regions.iter().flat_map(|region| &region.carried);
+    loop {
+        for (id, node) in graph.nodes() {
+            let inherits =
+                passes_gradient(node) && node.operands.iter().any(|it| varies[it.index()]);
+            varies[id.index()] = (varies[id.index()] || inherits) && !node.is_empty();
+        }
+        // What varies at the end of a turn does so at the start of the next.
+        let later = carried().filter(|it| varies[it.next.index()] && !varies[it.node.index()]);
+        let later: Vec<NodeId> = later.map(|it| it.node).collect();
+        if later.is_empty() {
+            return varies;
+        }
+        later.iter().for_each(|id| varies[id.index()] = true);
     }
-    varies
 }
 
 fn passes_gradient(node: &Node) -> bool {
@@ -87,32 +120,91 @@ fn passes_gradient(node: &Node) -> bool {
     node.dtype.is_float() && !is_flat
 }
 
-/// The gradient of each node that varies and that the loss depends on.
-fn propagate<'g>(
-    extension: &Extension<'g>,
-    loss: NodeId,
-    scale: Option<NodeId>,
-    varies: &[bool],
-) -> Vec<Option<Value<'g>>> {
-    let mut gradients = vec![None; varies.len()];
-    gradients[loss.index()] = Some(at_node(extension, loss, || seed(extension, loss, scale)));
-    for (id, node) in extension.graph.nodes().rev().filter(|(_, node)| passes_gradient(node)) {
-        let Some(gradient) = gradients[id.index()] else { continue };
-        let mut offset = 0;
-        for (position, &operand) in node.operands.iter().enumerate() {
-            if varies[operand.index()] {
-                let earlier = gradients[operand.index()];
-                gradients[operand.index()] = Some(at_node(extension, id, || {
-                    let share = rule(&Step { extension, id, node, gradient }, position, offset);
-                    earlier.map_or(share, |earlier| earlier + share)
-                }));
-            }
-            if let Primitive::Concat(axis) = node.primitive {
-                offset += extension.graph[operand].shape[axis];
+struct Backward<'a, 'g> {
+    graph: &'a ValidGraph,
+    forward: Forward<'a, 'g>,
+    /// What the loss depends on.
+    schedule: &'a Schedule,
+    varies: &'a [bool],
+    /// For each node, the sum of the shares so far.
+    gradients: Vec<Option<Value<'g>>>,
+}
+
+impl<'g> Backward<'_, 'g> {
+    fn items(&mut self, items: &[Item]) -> Result<(), RegionId> {
+        for &item in items.iter().rev() {
+            match item {
+                Item::Node(id) => self.node(id),
+                Item::Region(id) => self.region(id)?,
             }
         }
+        Ok(())
     }
-    gradients
+
+    /// Takes the gradient of a node to its operands.
+    fn node(&mut self, id: NodeId) {
+        let (graph, node) = (self.graph, &self.graph[id]);
+        let Some(gradient) = self.gradients[id.index()].filter(|_| passes_gradient(node)) else {
+            return;
+        };
+        let mut places: Vec<(usize, usize)> = Vec::new();
+        let mut offset = 0;
+        for (position, &operand) in node.operands.iter().enumerate() {
+            places.push((position, offset));
+            if let Primitive::Concat(axis) = node.primitive {
+                offset += graph[operand].shape[axis];
+            }
+        }
+        // Slices are written in place, which keeps a loop over them from taking quadratic time.
+        match node.primitive {
+            Primitive::ReadSlice(axis) if self.varies[node.operands[0].index()] => {
+                let sum = self.take(node.operands[0]);
+                let step = Step { forward: &self.forward, id, node, gradient };
+                let sum = self.at(id, || layout::add_slice(&step, sum, axis));
+                self.gradients[node.operands[0].index()] = Some(sum);
+                return;
+            }
+            Primitive::WriteSlice(_) => places.reverse(),
+            _ => {}
+        }
+        for (position, offset) in places {
+            self.add(node.operands[position], id, |forward| {
+                rule(&Step { forward, id, node, gradient }, position, offset)
+            });
+        }
+    }
+
+    /// Adds a share, which is put down to the node `from`, to the gradient of `to` if that varies.
+    fn add(&mut self, to: NodeId, from: NodeId, share: impl FnOnce(&Forward<'_, 'g>) -> Value<'g>) {
+        if self.varies[to.index()] {
+            let earlier = self.gradients[to.index()];
+            self.gradients[to.index()] = Some(self.at(from, || {
+                let share = share(&self.forward);
+                earlier.map_or(share, |earlier| earlier + share.cast(earlier.dtype()))
+            }));
+        }
+    }
+
+    /// The gradient of a node so far, which then has none.
+    fn take(&mut self, id: NodeId) -> Value<'g> {
+        self.gradients[id.index()].take().unwrap_or_else(|| self.zeros(id))
+    }
+
+    fn zeros(&self, id: NodeId) -> Value<'g> {
+        let (builder, Node { dtype, shape, .. }) =
+            (self.forward.extension.builder, &self.graph[id]);
+        self.at(id, || builder.scalar(0.0, *dtype).broadcast_to(&dims(shape)))
+    }
+
+    /// Builds a part of the gradient of the user's operator that a node belongs to.
+    fn at(&self, id: NodeId, build: impl FnOnce() -> Value<'g>) -> Value<'g> {
+        self.forward.extension.builder.operator_at(self.origin(id), &[], || Ok(build()))
+    }
+
+    fn origin(&self, id: NodeId) -> Origin {
+        let forward = self.graph.origin_of(id);
+        Origin { operator: format!("gradient of {}", forward.operator).into(), ..forward.clone() }
+    }
 }
 
 /// The gradient of the loss itself.
@@ -123,17 +215,6 @@ fn seed<'g>(extension: &Extension<'g>, loss: NodeId, scale: Option<NodeId>) -> V
     let is_cast = matches!(extension.graph[loss].primitive, Primitive::Cast(_));
     let dtype = if is_cast { step::wide(value).dtype() } else { value.dtype() };
     extension.value(scale).cast(dtype).broadcast_to(&value.dims())
-}
-
-/// Builds a part of the gradient of the user's operator that a node belongs to.
-fn at_node<'g>(
-    extension: &Extension<'g>,
-    id: NodeId,
-    build: impl FnOnce() -> Value<'g>,
-) -> Value<'g> {
-    let forward = extension.graph.origin_of(id);
-    let operator = format!("gradient of {}", forward.operator).into();
-    extension.builder.operator_at(Origin { operator, ..forward.clone() }, &[], || Ok(build()))
 }
 
 /// The gradient of the operand at `position`, which starts at `offset` if the step joins its operands.
@@ -173,7 +254,13 @@ fn rule<'g>(step: &Step<'_, 'g>, position: usize, offset: usize) -> Value<'g> {
         Primitive::ScatterElements(op, axis) => {
             indexing::scatter(step, *op, *axis as i64, position)
         }
+        Primitive::WriteSlice(axis) => layout::written_slice(step, *axis, position),
+        Primitive::ReadSlice(_) | Primitive::Carried | Primitive::Last | Primitive::Stacked(_) => {
+            unreachable!("the backward pass deals with it itself")
+        }
         Primitive::Input
+        | Primitive::Turn
+        | Primitive::Assert(_)
         | Primitive::Parameter
         | Primitive::Constant(_)
         | Primitive::Iota

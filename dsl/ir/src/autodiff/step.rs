@@ -1,8 +1,8 @@
 //! What a rule is given, and what several rules need.
 
+use super::forward::Forward;
 use crate::{
     Dim, Value,
-    extend::Extension,
     primitive::Padding,
     rules::Cut,
     valid::{Node, NodeId},
@@ -10,7 +10,7 @@ use crate::{
 
 /// A forward node, and the gradient of its result. Neither it nor the operand in question is empty.
 pub(super) struct Step<'a, 'g> {
-    pub extension: &'a Extension<'g>,
+    pub forward: &'a Forward<'a, 'g>,
     pub id: NodeId,
     pub node: &'a Node,
     pub gradient: Value<'g>,
@@ -18,15 +18,15 @@ pub(super) struct Step<'a, 'g> {
 
 impl<'g> Step<'_, 'g> {
     pub fn operand(&self, position: usize) -> Value<'g> {
-        self.extension.value(self.node.operands[position])
+        self.forward.value(self.node.operands[position])
     }
 
     pub fn operand_shape(&self, position: usize) -> &[usize] {
-        &self.extension.graph[self.node.operands[position]].shape
+        &self.forward.extension.graph[self.node.operands[position]].shape
     }
 
     pub fn result(&self) -> Value<'g> {
-        self.extension.value(self.id)
+        self.forward.value(self.id)
     }
 
     /// Sums over the axes along which an operand was broadcast.

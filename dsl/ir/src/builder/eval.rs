@@ -5,7 +5,7 @@ use crate::{
     Bindings, DiagnosticKind, EvaluateError, Graph, HostTensor, ValidationError, caller_place,
     evaluate_nodes, origin_at, primitive::Primitive, valid::Port, validate,
 };
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 /// The evaluator holds each tensor whole, at up to 16 bytes an element.
 const MAX_ELEMENTS: usize = 1 << 24;
@@ -15,16 +15,17 @@ impl Value<'_> {
     #[track_caller]
     pub fn eval(self) -> Result<HostTensor, ValidationError> {
         let here = origin_at("eval", caller_place());
+        if self.node().region.is_some() {
+            let cause = "the tensor is inside a branch or loop that depends on data".into();
+            return Err(ValidationError::one(DiagnosticKind::NotConstant, here, cause));
+        }
         let mut parts = self.builder.state.borrow().parts.clone();
         parts.outputs = vec![Port { name: String::new(), node: self.id }];
         let graph = validate(&Graph(Arc::new(parts)), &Bindings::new())?;
         let wanted = graph.outputs()[0].node;
 
-        let mut needed = HashSet::from([wanted]);
-        for (id, node) in graph.nodes().rev() {
-            if !needed.contains(&id) {
-                continue;
-            }
+        let uses = graph.count_uses([wanted]);
+        for (_, node) in graph.nodes().rev().filter(|(id, _)| uses[id.index()] > 0) {
             if matches!(node.primitive, Primitive::Input | Primitive::Parameter) {
                 let name = node.name.as_deref().unwrap_or_default();
                 let cause = format!("`{name}` is not constant; run the graph in a session");
@@ -39,7 +40,6 @@ impl Value<'_> {
                 let cause = format!("a tensor or window has over {MAX_ELEMENTS} elements");
                 return Err(ValidationError::one(DiagnosticKind::TooLarge, here, cause));
             }
-            needed.extend(&node.operands);
         }
         match evaluate_nodes(&graph, &[wanted], |_| None) {
             Ok(mut values) => Ok(values.remove(0)),

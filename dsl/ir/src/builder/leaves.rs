@@ -4,15 +4,15 @@ use super::{Builder, Built, Dim, Value};
 use crate::{
     DType, DiagnosticKind, Failure, HostTensor, Init, LazyTensor, STATE_PREFIX,
     op::{Check, Op},
-    primitive::{CompareOp, Primitive},
-    valid::{Parameter, Port, Update},
+    primitive::{Claim, CompareOp, Primitive},
+    valid::{Parameter, Port, Role, Update},
 };
 
 /// How a parameter starts, and whether it is trained.
 #[derive(Clone, Debug, Default)]
 pub struct ParameterOptions {
-    /// True for what training leaves alone, such as running statistics.
-    pub buffer: bool,
+    /// Who changes it, and whether it is saved.
+    pub role: Role,
     /// What a seeded session fills it with.
     pub init: Init,
     /// Its value unless the session is given another.
@@ -64,7 +64,7 @@ impl Builder {
         shape: &[Dim<'g>],
         init: Init,
     ) -> Value<'g> {
-        let options = ParameterOptions { buffer: true, init, default: None };
+        let options = ParameterOptions { role: Role::Buffer, init, default: None };
         self.tied_parameter(&format!("{STATE_PREFIX}{name}"), dtype, shape, options)
     }
 
@@ -78,22 +78,29 @@ impl Builder {
     ) -> Value<'g> {
         let earlier = self.state.borrow().leaves.get(name).map(|&id| Value { builder: self, id });
         if let Some(earlier) = earlier.filter(|value| matches!(value.node().op, Op::Parameter(_))) {
-            if self.state.borrow().buffers.contains(&earlier.id) != options.buffer {
-                let cause = format!("`{name}` is both trained and a buffer");
+            let roles = [self.state.borrow().roles[&earlier.id], options.role];
+            if roles[0] != options.role {
+                let both = [
+                    (Role::Trained, "trained"),
+                    (Role::Buffer, "a buffer"),
+                    (Role::State, "state"),
+                ];
+                let both = both.iter().filter(|(role, _)| roles.contains(role)).map(|it| it.1);
+                let cause = format!("`{name}` is both {}", Vec::from_iter(both).join(" and "));
                 let failure = Failure::new(DiagnosticKind::Name, cause);
                 return self.operator("parameter", &[], || Err(failure));
             }
             return earlier.expect("parameter", "it is tied to a parameter of", dtype, shape);
         }
         self.operator("parameter", &[], || {
-            let ParameterOptions { buffer, init, default } = options;
+            let ParameterOptions { role, init, default } = options;
             init.misfit(dtype).map_or(Ok(()), |number| number.require_fit(dtype))?;
             let value = self.leaf(name, Op::Parameter(self.intern_all(shape)?), dtype)?;
             let (name, node) = (name.to_owned(), value.id);
-            let parameter = Parameter { name, node, trainable: !buffer, init, default };
+            let parameter = Parameter { name, node, role, init, default };
             let state = &mut *self.state.borrow_mut();
             state.parts.parameters.push(parameter);
-            state.buffers.extend(buffer.then_some(node));
+            state.roles.insert(node, role);
             Ok(value)
         })
     }
@@ -119,6 +126,7 @@ impl Builder {
     #[track_caller]
     pub fn output<'g>(&'g self, name: &str, value: Value<'g>) {
         let checked = self.operator("output", &[value], || {
+            self.refuse_inside_region("an output")?;
             let is_new = self.state.borrow_mut().output_names.insert(name.to_owned());
             if is_new { Ok(value) } else { Err(taken(name)) }
         });
@@ -136,6 +144,7 @@ impl Builder {
             if !matches!(parameter.node().op, Op::Parameter(_)) {
                 return Err(Failure::new(DiagnosticKind::Type, "only a parameter can be updated"));
             }
+            self.refuse_inside_region("an update of a parameter")?;
             let value = value.same_type_shape(parameter);
             let state = &mut *self.state.borrow_mut();
             if !state.updated.insert(parameter.id) {
@@ -144,6 +153,14 @@ impl Builder {
             state.parts.updates.push(Update { parameter: parameter.id, value: value.id });
             Ok(value)
         });
+    }
+
+    /// Fails each batch in which the claim does not hold of the operands. Gives the first.
+    pub(crate) fn assert<'g>(&'g self, claim: Claim, operands: &[Value<'g>]) -> Built<'g> {
+        self.refuse_inside_region("an assertion")?;
+        let checked = self.primitive(Primitive::Assert(claim), operands)?;
+        self.state.borrow_mut().parts.assertions.push(checked.id);
+        Ok(checked)
     }
 
     /// Requires of the operator being built that `dim` is not 0. Otherwise validation reports `cause`.

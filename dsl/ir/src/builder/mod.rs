@@ -8,6 +8,7 @@ mod eval;
 mod leaves;
 mod nodes;
 mod numbers;
+mod regions;
 
 use crate::{
     DType, DiagnosticKind, Failure, Graph, HostTensor, Origin, OriginId, Place, caller_place,
@@ -15,11 +16,14 @@ use crate::{
     op::{Op, SymbolId},
     origin_at,
     primitive::Primitive,
-    valid::NodeId,
+    region::RegionId,
+    valid::{NodeId, Role},
 };
 pub use dim::Dim;
 pub use leaves::ParameterOptions;
 pub use nodes::EAGER_FOLD_ELEMENTS;
+pub(crate) use regions::Scope;
+pub use regions::Yielded;
 use std::{
     cell::{Ref, RefCell},
     collections::{HashMap, HashSet},
@@ -46,8 +50,11 @@ struct State {
     call_counts: HashMap<(Option<CallId>, &'static str), usize>,
     symbols: HashMap<String, SymbolId>,
     leaves: HashMap<String, NodeId>,
-    /// The parameters that are not trained.
-    buffers: HashSet<NodeId>,
+    roles: HashMap<NodeId, Role>,
+    /// The regions that are being built, from the outermost.
+    open: Vec<RegionId>,
+    /// Where each carried node is among those of its region.
+    carried_at: HashMap<NodeId, usize>,
     output_names: HashSet<String>,
     updated: HashSet<NodeId>,
     /// How often random numbers were drawn.
@@ -135,10 +142,15 @@ impl Builder {
             ));
         }
         if operands.iter().any(|value| value.is_poisoned()) {
-            Err(Failure::Poisoned)
-        } else {
-            Ok(())
+            return Err(Failure::Poisoned);
         }
+        let is_open = |region| self.state.borrow().open.contains(&region);
+        if !operands.iter().all(|value| value.node().region.is_none_or(is_open)) {
+            let cause =
+                "an operand was made in a branch or loop that has ended; return it from there";
+            return Err(Failure::new(DiagnosticKind::ForeignTensor, cause));
+        }
+        Ok(())
     }
 
     /// Records a mistake, and gives a poisoned value.

@@ -89,15 +89,23 @@ impl Builder {
         self.append(Op::Failed(failure), &[], DType::F32, &[])
     }
 
-    fn append(&self, op: Op, operands: &[Value], dtype: DType, shape: &[Poly]) -> Value<'_> {
+    pub(super) fn append(
+        &self,
+        op: Op,
+        operands: &[Value],
+        dtype: DType,
+        shape: &[Poly],
+    ) -> Value<'_> {
         let state = &mut *self.state.borrow_mut();
         let origin = state.origin.expect("nodes are added inside `operator`");
         let operands: Vec<NodeId> = operands.iter().map(|operand| operand.id).collect();
         let is_constant = match op {
-            Op::Input(_) | Op::Parameter(_) => false,
+            Op::Input(_) | Op::Parameter(_) | Op::Turn(_) | Op::Stacked(..) => false,
+            Op::Plain(Primitive::Carried) => false,
             Op::Check(_) => state.parts[operands[0]].is_constant,
             _ => operands.iter().all(|&id| state.parts[id].is_constant),
         };
+        let region = state.region_for(&op, dtype, &operands);
         let id = NodeId(state.parts.nodes.len() as u32);
         state.parts.nodes.push(Node {
             op,
@@ -106,6 +114,7 @@ impl Builder {
             shape: shape.to_vec(),
             is_constant,
             origin,
+            region,
             name: None,
         });
         Value { builder: self, id }

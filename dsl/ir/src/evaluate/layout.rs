@@ -4,7 +4,7 @@ use crate::{
     BadValue,
     primitive::{Padding, Stride},
 };
-use ndarray::{ArrayD, ArrayViewD, Axis, Dimension, IxDyn, Zip};
+use ndarray::{ArrayD, ArrayViewD, Axis, Dimension, IxDyn, Slice, Zip};
 
 type Bits = ArrayD<u64>;
 
@@ -54,6 +54,20 @@ pub(super) fn position(index: i128, len: usize) -> Result<usize, BadValue> {
     let from_start = if index < 0 { index + len as i128 } else { index };
     let within = usize::try_from(from_start).ok().filter(|&position| position < len);
     within.ok_or(BadValue::Index { index: index as i64, len })
+}
+
+/// Where along an axis a part lies in the whole, from a position on.
+pub(super) fn window(
+    whole: &[usize],
+    position: &ArrayD<i128>,
+    part: &[usize],
+    axis: usize,
+) -> Result<Slice, BadValue> {
+    let (start, len, bound) = (position[[]], part[axis], whole[axis]);
+    if start < 0 || start + len as i128 > bound as i128 {
+        return Err(BadValue::Slice { position: start as i64, len, bound });
+    }
+    Ok((start as usize..start as usize + len).into())
 }
 
 pub(super) fn gather(

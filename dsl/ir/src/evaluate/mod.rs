@@ -8,13 +8,17 @@ mod elementwise;
 mod layout;
 mod numbers;
 mod reduction;
+mod run;
 
 use crate::{
     BadValue, DType, HostTensor, Origin,
-    primitive::Primitive,
+    primitive::{Claim, Primitive},
+    schedule::Schedule,
     valid::{NodeId, ValidGraph},
 };
+use ndarray::Axis;
 use numbers::{Number, bits, from_bits, load, store};
+use run::Run;
 
 /// Why [`evaluate`] failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -50,14 +54,7 @@ pub fn evaluate_nodes(
     wanted: &[NodeId],
     given: impl Fn(&str) -> Option<HostTensor>,
 ) -> Result<Vec<HostTensor>, EvaluateError> {
-    let mut readers = vec![0_usize; graph.nodes().len()];
-    wanted.iter().for_each(|id| readers[id.index()] += 1);
-    for (id, node) in graph.nodes().rev() {
-        if readers[id.index()] > 0 {
-            node.operands.iter().for_each(|operand| readers[operand.index()] += 1);
-        }
-    }
-
+    let readers = graph.count_uses(wanted.iter().copied());
     let mut values: Vec<Option<HostTensor>> = vec![None; readers.len()];
     let inputs = graph.inputs().iter().map(|port| (&port.name, port.node, None));
     let parameters = graph.parameters().iter().map(|p| (&p.name, p.node, p.default.as_ref()));
@@ -69,25 +66,10 @@ pub fn evaluate_nodes(
         values[id.index()] = Some(value.ok_or_else(|| EvaluateError::Given(name.clone()))?);
     }
 
-    for (id, node) in graph.nodes() {
-        if readers[id.index()] == 0 || values[id.index()].is_some() {
-            continue;
-        }
-        let operands: Vec<_> = node.operands.iter().flat_map(|o| &values[o.index()]).collect();
-        let value =
-            apply(&node.primitive, &operands, node.dtype, &node.shape).map_err(|cause| {
-                let origin = graph[node.origin].clone();
-                EvaluateError::Operator { cause: cause.at(&origin), origin }
-            })?;
-        values[id.index()] = Some(value);
-        for operand in &node.operands {
-            readers[operand.index()] -= 1;
-            if readers[operand.index()] == 0 {
-                values[operand.index()] = None;
-            }
-        }
-    }
-    Ok(wanted.iter().flat_map(|id| values[id.index()].clone()).collect())
+    let schedule = &Schedule::new(graph, &readers);
+    let mut run = Run { graph, schedule, uses: readers, values, turns: 0 };
+    run.items(&schedule.top)?;
+    Ok(wanted.iter().map(|&id| run.value(id).clone()).collect())
 }
 
 /// One primitive, other than an input or parameter, on operands that satisfy its rule.
@@ -113,12 +95,55 @@ pub(crate) fn apply(
         Primitive::GatherElements(axis) => {
             layout::gather_elements(&x(), &load(operands[1]), *axis)?
         }
-        _ if operands[0].dtype().is_float() => {
-            return compute::<f64>(primitive, operands, dtype, shape);
+        Primitive::ReadSlice(axis) => {
+            let window = layout::window(operands[0].shape(), &load(operands[1]), shape, *axis)?;
+            x().slice_axis(Axis(*axis), window).to_owned()
         }
-        _ => return compute::<i128>(primitive, operands, dtype, shape),
+        Primitive::WriteSlice(axis) => {
+            let window = layout::window(shape, &load(operands[1]), operands[2].shape(), *axis)?;
+            let mut whole = x();
+            whole.slice_axis_mut(Axis(*axis), window).assign(&bits(operands[2]));
+            whole
+        }
+        Primitive::Assert(claim) => check(*claim, operands).map(|()| x())?,
+        Primitive::Unary(_)
+        | Primitive::Binary(_)
+        | Primitive::Compare(_)
+        | Primitive::Reduce(..)
+        | Primitive::ArgReduce(..)
+        | Primitive::ArgSort(..)
+        | Primitive::CumSum(_)
+        | Primitive::MatMul
+        | Primitive::Conv { .. }
+        | Primitive::Pool(..)
+        | Primitive::ScatterElements(..)
+        | Primitive::Softmax(_)
+        | Primitive::LayerNorm { .. } => {
+            let compute =
+                if operands[0].dtype().is_float() { compute::<f64> } else { compute::<i128> };
+            return compute(primitive, operands, dtype, shape);
+        }
+        Primitive::Input
+        | Primitive::Parameter
+        | Primitive::Turn
+        | Primitive::Carried
+        | Primitive::Last
+        | Primitive::Stacked(_) => unreachable!("{primitive:?} is given, or comes from its region"),
     };
     Ok(from_bits(&moved, dtype))
+}
+
+fn check(claim: Claim, operands: &[&HostTensor]) -> Result<(), BadValue> {
+    let values = load::<i128>(operands[0]);
+    let fault = match claim {
+        Claim::Labels => {
+            let classes = load::<i128>(operands[1])[[]];
+            let wrong = values.into_iter().find(|label| !(0..classes).contains(label));
+            wrong.map(|label| BadValue::Label { label: label as i64, classes: classes as usize })
+        }
+        Claim::Finite(culprit) => (values[[]] == 0).then_some(BadValue::NotFinite(culprit)),
+    };
+    fault.map_or(Ok(()), Err)
 }
 
 /// The primitives that do arithmetic, in the number type `N`.
@@ -158,7 +183,7 @@ fn compute<N: Number>(
             contraction::conv(&x, &operand(1), windows, *groups, shape)
         }
         Primitive::Pool(op, windows) => contraction::pool(*op, &x, windows, dtype, shape),
-        _ => unreachable!("{primitive:?} is given, or only moves elements"),
+        _ => unreachable!("{primitive:?} does no arithmetic"),
     };
     Ok(store(&result, dtype))
 }

@@ -3,7 +3,8 @@
 use crate::{
     DType, DiagnosticKind, Failure,
     op::Op,
-    primitive::{BinaryOp, Primitive, ReduceOp, UnaryOp},
+    primitive::{BinaryOp, Claim, Primitive, ReduceOp, UnaryOp},
+    sized_primitives,
 };
 
 #[derive(Clone, Copy)]
@@ -50,11 +51,15 @@ impl Takes {
 pub(crate) fn dtype_of(op: &Op, operands: &[DType]) -> Result<DType, Failure> {
     match op {
         Op::Plain(primitive) => of_primitive(primitive, operands),
-        Op::Size(_) | Op::Iota(_) => Ok(DType::I64),
+        Op::Size(_) | Op::Iota(_) | Op::Turn(_) => Ok(DType::I64),
         Op::Conv(..) => Takes::FloatsOrI32.common(operands),
         Op::Pool(op, _) => reduced_by(*op).common(operands),
         Op::Check(_) => Ok(operands[0]),
-        _ => Takes::Any.common(operands),
+        Op::ReadSlice(axis, _) => of_primitive(&Primitive::ReadSlice(*axis), operands),
+        Op::Reshape(_) | Op::Broadcast(_) | Op::Slice(_) | Op::Pad(_) | Op::Stacked(..) => {
+            Takes::Any.common(operands)
+        }
+        Op::Input(_) | Op::Parameter(_) | Op::Failed(_) => unreachable!("it comes with its type"),
     }
 }
 
@@ -68,20 +73,31 @@ fn of_primitive(primitive: &Primitive, operands: &[DType]) -> Result<DType, Fail
         Primitive::Select => {
             return Takes::Bool.check(operands[0]).and(Takes::Any.common(&operands[1..]));
         }
-        Primitive::Gather(_) | Primitive::GatherElements(_) => {
+        Primitive::Gather(_) | Primitive::GatherElements(_) | Primitive::ReadSlice(_) => {
             return Takes::Indices.check(operands[1]).and(Ok(operands[0]));
         }
         Primitive::ScatterElements(op, _) => {
             Takes::Indices.check(operands[1])?;
             return op.map_or(Takes::Any, reduced_by).common(&[operands[0], operands[2]]);
         }
+        Primitive::WriteSlice(_) => {
+            Takes::Indices.check(operands[1])?;
+            return Takes::Any.common(&[operands[0], operands[2]]);
+        }
+        Primitive::Assert(Claim::Labels) => Takes::Indices,
+        Primitive::Assert(Claim::Finite(_)) => Takes::Bool,
         Primitive::Unary(Neg | Abs | Sign | Relu) => Takes::Numbers,
         Primitive::Unary(Not) | Primitive::Binary(And | Or | Xor) => Takes::Bits,
         Primitive::Binary(ShiftLeft | ShiftRight) => Takes::Integers,
         Primitive::Binary(_) | Primitive::CumSum(_) | Primitive::MatMul => Takes::Numbers,
         Primitive::Unary(_) | Primitive::Softmax(_) | Primitive::LayerNorm { .. } => Takes::Floats,
         Primitive::Reduce(op, _) => reduced_by(*op),
-        _ => Takes::Any,
+        Primitive::Permute(_)
+        | Primitive::Concat(_)
+        | Primitive::StopGradient
+        | Primitive::Carried
+        | Primitive::Last => Takes::Any,
+        sized_primitives!() => unreachable!("{primitive:?} has an `Op` of its own"),
     };
     takes.common(operands)
 }

@@ -50,6 +50,9 @@ pub(crate) fn primitive_of(
             Primitive::Conv { windows: windows(list)?, groups: size((given.dim)(*groups)?) }
         }
         Op::Pool(op, list) => Primitive::Pool(*op, windows(list)?),
+        Op::ReadSlice(axis, _) => Primitive::ReadSlice(*axis),
+        Op::Turn(_) => Primitive::Turn,
+        Op::Stacked(region, _) => Primitive::Stacked(*region),
         Op::Failed(failure) => return Err(failure.clone()),
     }))
 }
@@ -68,6 +71,7 @@ pub(crate) fn fold(
     };
     let foldable = match primitive {
         Primitive::Input | Primitive::Parameter => false,
+        Primitive::Turn | Primitive::Carried | Primitive::Last | Primitive::Stacked(_) => false,
         // The work of a window is not bounded by the size of its operands.
         Primitive::Conv { .. } | Primitive::Pool(..) => false,
         _ => is_small(shape) && operands.iter().all(|operand| is_small(operand.shape())),

@@ -6,6 +6,7 @@ use crate::{
     op::{Check, DimId, Op},
     primitive::{Primitive, Window},
     rules::{self, Judge, Number, Poly, Quotient, Shape, Text},
+    sized_primitives,
 };
 
 /// What is known of an operator's operands and dimensions.
@@ -84,6 +85,14 @@ pub(crate) fn shape_of(op: &Op, given: &Operands, judge: &mut Judge) -> Result<S
             rules::conv(judge, [x, &given.shapes[1]], &windows, &groups)?
         }
         Op::Pool(_, windows) => rules::pool(judge, x, &given.windows(windows)?)?,
+        Op::ReadSlice(axis, len) => {
+            rules::read_slice(judge, [x, &given.shapes[1]], &(given.dim)(*len)?, *axis as i64)?
+        }
+        Op::Turn(count) => count.map(given.dim).transpose().map(|_| Shape::SCALAR)?,
+        Op::Stacked(_, count) => {
+            let dims = [&[(given.dim)(*count)?], x.as_slice()].concat();
+            Shape::new(&dims).expect("the builder checked the rank")
+        }
         Op::Check(check) => run_check(check, given, judge).map(|()| *x)?,
         Op::Failed(failure) => return Err(failure.clone()),
     })
@@ -131,7 +140,21 @@ fn of_primitive(
         Primitive::ScatterElements(_, axis) => {
             rules::scatter(judge, [x, &rest[0], &rest[1]], axis as i64)?;
         }
-        _ => {}
+        Primitive::WriteSlice(axis) => {
+            rules::write_slice(judge, [x, &rest[0], &rest[1]], axis as i64)?;
+        }
+        Primitive::Unary(_)
+        | Primitive::Cast(_)
+        | Primitive::ArgSort(..)
+        | Primitive::CumSum(_)
+        | Primitive::Softmax(_)
+        | Primitive::StopGradient
+        | Primitive::Assert(_)
+        | Primitive::Carried
+        | Primitive::Last => {}
+        Primitive::Constant(_) | Primitive::ReadSlice(_) | sized_primitives!() => {
+            unreachable!("{primitive:?} has no operand, or an `Op` of its own")
+        }
     }
     Ok(shape)
 }

@@ -4,6 +4,7 @@
 
 mod activation;
 mod create;
+mod dynamic_slice;
 mod einsum;
 mod elementwise;
 mod indexing;

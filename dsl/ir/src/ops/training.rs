@@ -1,8 +1,10 @@
 //! Losses, and the layers that behave differently while they are trained.
 
 use crate::{
-    Built, DType, DTypeClass, DiagnosticKind, Dim, Failure, Value, caller_place, op::Check,
-    origin::Guard, origin_at, primitive::CompareOp, rules,
+    Built, DType, DiagnosticKind, Dim, Failure, Value,
+    op::Check,
+    primitive::{Claim, CompareOp, Primitive},
+    rules,
 };
 
 fn share(name: &str, value: f64) -> Result<f64, Failure> {
@@ -16,27 +18,17 @@ impl<'g> Value<'g> {
     /// labels have the other axes. One that is negative, or past the classes, fails the run.
     #[track_caller]
     pub fn cross_entropy(self, labels: Self) -> Self {
-        let origin = origin_at("cross_entropy", caller_place()).guarding(Guard::Labels);
-        self.builder().operator_at(origin, &[self, labels], || {
+        self.operator("cross_entropy", &[labels], || {
             rules::rank_at_least(&self.shape(), 1)?;
             let samples = &self.dims()[..self.rank() - 1];
             let labels =
                 labels.expect("cross_entropy", "the labels must be", labels.dtype(), samples);
-            let indices = labels.as_class_indices(self.dim(-1)).expand_dims(-1);
+            let operands = [labels.as_indices(), self.builder().size(self.dim(-1), DType::I64)];
+            let labels = self.builder().primitive(Primitive::Assert(Claim::Labels), &operands)?;
+            let indices = labels.expand_dims(-1);
             let chosen = self.widened()?.log_softmax(-1).gather_elements(indices, -1);
             Ok((-chosen.mean_of_all()).cast(self.dtype()))
         })
-    }
-
-    /// Moves the negative labels out of range, since as indices they would count from the end.
-    fn as_class_indices(self, classes: Dim<'g>) -> Self {
-        let (builder, labels) = (self.builder(), self.as_indices());
-        if self.dtype().class() != DTypeClass::Int {
-            return labels;
-        }
-        let classes = builder.size(classes, DType::I64);
-        let lowered = labels.maximum(builder.constant(i64::MIN) + classes) - classes;
-        labels.lt(builder.constant(0_i64)).select(lowered, labels)
     }
 
     /// The mean of `(x - target)^2`. The shapes are equal: nothing broadcasts.

@@ -38,3 +38,41 @@ pub const fn scatter(judge: &mut Judge, [x, indices, updates]: [&Shape; 3], at: 
     }
     Ok(*x)
 }
+
+/// `len` positions along an axis of `x`, from a `position` that the run computes.
+pub const fn read_slice(
+    judge: &mut Judge,
+    [x, position]: [&Shape; 2],
+    len: &Poly,
+    at: i64,
+) -> Ruling {
+    let index = attempt!(axis(at, x.rank));
+    if position.rank != 0 {
+        refute!("the position must have rank 0");
+    }
+    if !judge.may_be_at_most(&Poly::ZERO, len) {
+        refute!("the length {} is negative", *len);
+    }
+    // An axis without elements may be that of a loop without turns.
+    if !x.dims[index].is(0) && !judge.may_be_at_most(len, &x.dims[index]) {
+        refute!(
+            "a slice of {} does not fit axis {}, of length {}",
+            *len,
+            Poly::int(at),
+            x.dims[index]
+        );
+    }
+    let mut shape = *x;
+    shape.dims[index] = *len;
+    Ok(shape)
+}
+
+/// The reverse of [`read_slice`].
+pub const fn write_slice(judge: &mut Judge, [x, position, part]: [&Shape; 3], at: i64) -> Ruling {
+    let index = attempt!(axis(at, x.rank));
+    if x.rank != part.rank || !may_match(judge, &x.without(index), &part.without(index)) {
+        refute!("the part must have the tensor's shape on all axes but {}", Poly::int(at));
+    }
+    attempt!(read_slice(judge, [x, position], &part.dims[index], at));
+    Ok(*x)
+}

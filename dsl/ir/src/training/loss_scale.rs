@@ -7,7 +7,7 @@
 use super::{finite, state::LOSS_SCALE};
 use crate::{
     DType, Init, ValidationError,
-    bad_value::Culprit,
+    primitive::{Claim, Culprit},
     valid::{NodeId, ValidGraph},
 };
 
@@ -42,15 +42,17 @@ pub(super) fn finish(
         let (builder, scale) = (extension.builder, extension.value(scale));
         let at = |node| extension.origin(OPERATOR, node);
         // A watched gradient may be infinite, but not because of the scale.
-        let one = finite::require(extension, at(loss), Culprit::Gradient, || {
+        builder.operator_at(at(loss), &[], || {
             let is_least = scale.le(builder.constant(MIN_LOSS_SCALE));
             let are_finite = finite::all(extension, watched.iter().map(|&(_, it)| it))?;
-            Ok(are_finite | is_least | !finite::all(extension, [loss])?)
+            let is_fine = are_finite | is_least | !finite::all(extension, [loss])?;
+            builder.assert(Claim::Finite(Culprit::Gradient), &[is_fine])
         });
         builder.operator_at(at(loss), &[], || {
             let name = format!("{LOSS_SCALE}.batches");
             let before = builder.own_buffer(&name, DType::U32, &[], Init::Constant(0.0));
-            let batches = (before + one.cast(DType::U32)) % builder.constant(BATCHES_PER_DOUBLING);
+            let batches =
+                (before + builder.constant(1_u32)) % builder.constant(BATCHES_PER_DOUBLING);
             builder.update(before, batches);
             let doubled = (scale + scale).minimum(builder.constant(MAX_LOSS_SCALE));
             builder.update(scale, batches.eq(builder.constant(0_u32)).select(doubled, scale));

@@ -16,7 +16,7 @@ pub use state::{Kind, Setting, is_optional_state, kind_of, loss_scale_name, sett
 use crate::{
     DiagnosticKind, ValidationError,
     autodiff::{Gradient, differentiate, passes_through_f16},
-    valid::{NodeId, Parameter, ValidGraph},
+    valid::{NodeId, Parameter, Role, ValidGraph},
 };
 use std::collections::HashSet;
 
@@ -47,7 +47,7 @@ pub fn add_backward_passes(
 ) -> Result<Vec<NodeId>, ValidationError> {
     let is_trained = |it: &&Parameter| {
         let is_free = objective.is_some_and(|objective| !(objective.is_frozen)(&it.name));
-        is_free && it.trainable && graph[it.node].dtype.is_float()
+        is_free && it.role == Role::Trained && graph[it.node].dtype.is_float()
     };
     let parameters: Vec<Parameter> =
         graph.parameters().iter().filter(is_trained).cloned().collect();

@@ -7,8 +7,8 @@ use super::{
 };
 use crate::{
     Built, DType, Dim, Init, ValidationError, Value,
-    bad_value::Culprit,
     extend::Extension,
+    primitive::{Claim, Culprit},
     valid::{NodeId, Parameter, ValidGraph},
 };
 
@@ -24,6 +24,7 @@ pub(super) fn add_updates(
     let added = graph.extend(|extension| {
         let updater =
             Updater { extension, kind: kind_of(optimizer), loss, dtype, gradients, scale };
+        updater.assert_finite();
         match optimizer {
             Optimizer::Sgd(sgd) => updater.sgd(sgd),
             Optimizer::AdamW(adamw) => updater.adamw(adamw),
@@ -99,21 +100,19 @@ impl<'g> Updater<'_, 'g> {
         self.extension.builder.own_buffer(&name, dtype, shape, Init::Constant(start))
     }
 
-    /// Every update reads the rate, so the checks that the batch is finite hang on it.
     fn learning_rate(&self, start: f64) -> Value<'g> {
-        let extension = self.extension;
-        let origin = || extension.origin(self.kind.operator(), self.loss);
-        let loss = finite::require(extension, origin(), Culprit::Loss, || {
-            finite::all(extension, [self.loss])
-        });
-        // It reads the first check so that it comes second: no smaller scale mends a loss.
-        let gradients = finite::require(extension, origin(), Culprit::Gradient, || {
-            let gradients = self.gradients.iter().map(|&(_, gradient)| gradient);
-            Ok(finite::all(extension, gradients)? & loss.cast(DType::Bool))
-        });
+        self.at(self.loss, || Ok(self.state("learning_rate", self.dtype, &[], start)))
+    }
+
+    fn assert_finite(&self) {
+        let (extension, builder) = (self.extension, self.extension.builder);
         self.at(self.loss, || {
-            Ok(self.state("learning_rate", self.dtype, &[], start) * gradients.cast(self.dtype))
-        })
+            let loss = finite::all(extension, [self.loss])?;
+            let loss = builder.assert(Claim::Finite(Culprit::Loss), &[loss])?;
+            let gradients = finite::all(extension, self.gradients.iter().map(|&(_, it)| it))?;
+            // It reads the first so that it comes second: no smaller scale mends a loss.
+            builder.assert(Claim::Finite(Culprit::Gradient), &[gradients & loss])
+        });
     }
 
     /// The next value of a state that starts at zero: `state * kept + added`.

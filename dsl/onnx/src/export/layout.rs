@@ -2,9 +2,10 @@
 
 use super::{
     dims::{Dims, Size},
-    writer::Wire,
+    writer::{Wire, axis},
 };
 use tilewright_ir::{
+    DType,
     op::DimId,
     primitive::Padding,
     rules::{Cut, DimOp},
@@ -97,4 +98,19 @@ pub(super) fn pad<'w>(
     }
     let ends: Vec<_> = paddings.iter().map(|padding| (padding.before, padding.after)).collect();
     pad_ends(x, fill, 0, &ends, dims)
+}
+
+/// `len` positions from `first` on. A negative one would count from the end, so it is made too large.
+pub(super) fn positions<'w>(first: Wire<'w>, len: Wire<'w>) -> Wire<'w> {
+    let number = |value: i64| first.writer.constant(value);
+    let first = first.compare("Less", number(0)).select(number(i64::MAX / 2), first);
+    number(0).op("Range", &[len, number(1)]).op("Add", &[first])
+}
+
+pub(super) fn write_slice<'w>([x, first, part]: [Wire<'w>; 3], at: usize, rank: usize) -> Wire<'w> {
+    let line: Vec<i64> = (0..rank).map(|axis| if axis == at { -1 } else { 1 }).collect();
+    let len = part.length(at).op("Squeeze", &[]);
+    let line = positions(first, len).op("Reshape", &[x.writer.ints(&line)]);
+    let indices = line.op("Expand", &[part.op("Shape", &[]).giving(DType::I64)]);
+    x.widened().op_with("ScatterElements", &[indices, part.widened()], axis(at))
 }

@@ -9,8 +9,11 @@ use tilewright_ir::{
     DType,
     graph::Node,
     op::Op,
-    primitive::{Extreme, Primitive, ReduceOp},
+    primitive::{Claim, Extreme, Primitive, ReduceOp},
+    sized_primitives,
 };
+
+const IN_REGION: &str = "branches and loops that depend on data cannot be exported";
 
 /// The result of a node other than an input or parameter, or why ONNX cannot say it.
 pub(super) fn translate<'w>(
@@ -24,6 +27,9 @@ pub(super) fn translate<'w>(
     let result = match &node.op {
         Op::Plain(Primitive::Constant(value)) => writer.constant(value),
         Op::Plain(Primitive::MatMul) => factor(0).widened().op("MatMul", &[factor(1).widened()]),
+        Op::Plain(Primitive::WriteSlice(at)) => {
+            layout::write_slice([x(), operands[1], operands[2]], *at, node.shape.len())
+        }
         Op::Plain(primitive) => plain(primitive, x(), &operands[1..]),
         Op::Size(dim) => dims.scalar(*dim),
         Op::Iota(len) => {
@@ -37,6 +43,10 @@ pub(super) fn translate<'w>(
             windows::conv(factor(0), factor(1), list, dims.fixed(*groups, "the groups")?, dims)?
         }
         Op::Pool(op, list) => windows::pool(x(), *op, list, dims)?,
+        Op::ReadSlice(at, len) => {
+            x().op_with("Gather", &[layout::positions(operands[1], dims.scalar(*len))], axis(*at))
+        }
+        Op::Turn(_) | Op::Stacked(..) => return Err(IN_REGION.into()),
         Op::Check(_) => x(),
         Op::Input(_) | Op::Parameter(_) | Op::Failed(_) => {
             unreachable!("they are dealt with first")
@@ -55,7 +65,11 @@ fn plain<'w>(primitive: &Primitive, x: Wire<'w>, others: &[Wire<'w>]) -> Wire<'w
         Primitive::Compare(op) => elementwise::compare(op, x.widened(), wide(0)),
         Primitive::Select => x.select(wide(0), wide(1)),
         Primitive::Cast(to) => elementwise::cast(x, to),
-        Primitive::StopGradient => x,
+        Primitive::StopGradient | Primitive::Assert(Claim::Finite(_)) => x,
+        // ONNX has no assertions, but what reads a label fails on one that is too large.
+        Primitive::Assert(Claim::Labels) => {
+            x.compare("Less", x.writer.constant(0_i64)).select(others[0], x)
+        }
         Primitive::Permute(ref order) if order.is_sorted() => x,
         Primitive::Permute(ref order) => {
             x.op_with("Transpose", &[], vec![("perm", Setting::Ints(ints(order)))])
@@ -99,6 +113,14 @@ fn plain<'w>(primitive: &Primitive, x: Wire<'w>, others: &[Wire<'w>]) -> Wire<'w
             let settings = vec![("epsilon", Setting::Float(epsilon as f32))];
             x.widened().op_with("LayerNormalization", &[wide(0), wide(1)], settings)
         }
-        _ => unreachable!("{primitive:?} has an operator of its own before validation"),
+        Primitive::Constant(_)
+        | Primitive::MatMul
+        | Primitive::ReadSlice(_)
+        | Primitive::WriteSlice(_)
+        | Primitive::Carried
+        | Primitive::Last
+        | sized_primitives!() => {
+            unreachable!("{primitive:?} is dealt with first")
+        }
     }
 }

@@ -9,7 +9,7 @@ use crate::{
 };
 use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc};
 use tilewright_ir::{
-    Builder, Dim, EAGER_FOLD_ELEMENTS, LazyTensor, Origin, ParameterOptions, Place, Value,
+    Builder, Dim, EAGER_FOLD_ELEMENTS, LazyTensor, Origin, ParameterOptions, Place, Role, Value,
     origin_at,
 };
 
@@ -105,7 +105,7 @@ impl<'a, 'g> Importer<'a, 'g> {
         let (builder, name) = (self.builder, self.names[id.0].as_str());
         let shape: Vec<Dim> = tensor.shape().iter().map(|&len| Dim::from_integer(len)).collect();
         let options = ParameterOptions {
-            buffer: !tensor.dtype().is_float(),
+            role: if tensor.dtype().is_float() { Role::Trained } else { Role::Buffer },
             default: Some(tensor.clone()),
             ..ParameterOptions::default()
         };

@@ -1,7 +1,9 @@
 //! Describes each primitive as a space of indices, and its operands as spans of that space.
 
+mod regions;
+
 use super::{
-    Data, Function, Kernel, OpGraph, Real, Source, Value, activations,
+    Data, Function, Kernel, OpGraph, Real, SliceOf, Source, Value, activations,
     attention::{self, Attention},
     fuse::{Fuser, Operand},
     long_rows,
@@ -16,6 +18,7 @@ use std::collections::HashMap;
 use tilewright_ir::{
     DType, HostTensor,
     primitive::{Primitive, ReduceOp, Window},
+    schedule::{Item, Schedule},
     valid::{Node, NodeId, ValidGraph},
 };
 
@@ -31,10 +34,28 @@ pub(crate) fn translate(
     longest_row_bytes: usize,
 ) -> OpGraph {
     let Some((first, _)) = graph.nodes().next() else { return OpGraph::default() };
-    let mut uses = count_uses(graph);
+    let mut uses = graph.count_uses(graph.roots());
+    let attentions = match target.chip() {
+        Some(_) => HashMap::new(),
+        None => attention::find_all(graph, &mut uses),
+    };
+    let activations = activations::find_all(graph, &mut uses);
+    let mut arithmetic_uses = vec![0; uses.len()];
+    for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
+        if matches!(node.primitive, Primitive::Binary(_)) && !activations.contains_key(&id) {
+            node.operands.iter().for_each(|operand| arithmetic_uses[operand.index()] += 1);
+        }
+    }
+    let schedule = &Schedule::new(graph, &uses);
     let mut translator = Translator {
+        graph,
+        schedule,
         fuser: Fuser::new(first),
         values: vec![None; uses.len()],
+        uses,
+        arithmetic_uses,
+        attentions,
+        activations,
         partials,
         on_host: target.chip().is_none(),
         longest_row_bytes,
@@ -53,68 +74,24 @@ pub(crate) fn translate(
         let value = fuser.resident(node.dtype, &node.shape, Data::Parameter(position));
         values[parameter.node.index()] = Some(value);
     }
-    let attentions = match target.chip() {
-        Some(_) => HashMap::new(),
-        None => attention::find_all(graph, &mut uses),
-    };
-    let activations = activations::find_all(graph, &mut uses);
-    let mut arithmetic_uses = vec![0; uses.len()];
-    for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
-        if matches!(node.primitive, Primitive::Binary(_)) && !activations.contains_key(&id) {
-            node.operands.iter().for_each(|operand| arithmetic_uses[operand.index()] += 1);
-        }
-    }
-    // A tile's arithmetic widens what it reads, so that a bias, say, needs no copy in `f32`.
-    let is_widened_by_readers = |id: NodeId, node: &Node| {
-        target.chip().is_some()
-            && matches!(node.primitive, Primitive::Cast(to) if to == widened(graph[node.operands[0]].dtype))
-            && arithmetic_uses[id.index()] == uses[id.index()]
-            && !node.shape.contains(&0)
-    };
-    for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
-        translator.fuser.node = id;
-        let value = match (attentions.get(&id), activations.get(&id)) {
-            (Some(attention), _) => translator.attention(attention, node),
-            (_, Some(&(function, argument))) => {
-                translator.map_as_stored(function, &translator.value(argument), node.dtype)
-            }
-            _ if is_widened_by_readers(id, node) => translator.value(node.operands[0]),
-            _ => translator.node(id, node),
-        };
-        translator.values[id.index()] =
-            Some(if uses[id.index()] > 1 { value.shared() } else { value });
-    }
+    translator.items(&schedule.top);
 
     let outputs = graph.outputs().iter().map(|output| translator.value(output.node)).collect();
-    let updates = graph.updates().iter().map(|update| {
-        let mut value = translator.value(update.value);
-        // Another update may overwrite the parameter that this one reads.
-        if matches!(translator.fuser.source(&value), Source::Resident(_)) && value.view.len() > 0 {
-            translator.fuser.node = update.value;
-            value = translator.fuser.copy(&value, value.shape());
-        }
-        (translator.value(update.parameter).tensor, value)
-    });
+    let updates = (graph.updates().iter())
+        .map(|update| (translator.value(update.parameter).tensor, translator.value(update.value)));
     let updates = updates.filter(|(_, value)| value.view.len() > 0).collect();
     translator.fuser.finish(outputs, updates)
 }
 
-/// How often each node is read on the way to an output or an update. Dead nodes get 0.
-fn count_uses(graph: &ValidGraph) -> Vec<usize> {
-    let mut uses = vec![0; graph.nodes().len()];
-    let outputs = graph.outputs().iter().map(|output| output.node);
-    for root in outputs.chain(graph.updates().iter().map(|update| update.value)) {
-        uses[root.index()] += 1;
-    }
-    for (id, node) in graph.nodes().rev() {
-        if uses[id.index()] > 0 && !node.shape.contains(&0) {
-            node.operands.iter().for_each(|operand| uses[operand.index()] += 1);
-        }
-    }
-    uses
-}
-
-struct Translator {
+struct Translator<'a> {
+    graph: &'a ValidGraph,
+    schedule: &'a Schedule,
+    /// How often each node is read. Those inside a recognised pattern have 0.
+    uses: Vec<usize>,
+    /// Those of the uses that are binary functions.
+    arithmetic_uses: Vec<usize>,
+    attentions: HashMap<NodeId, Attention>,
+    activations: HashMap<NodeId, (Function, NodeId)>,
     fuser: Fuser,
     /// For each node that has been translated.
     values: Vec<Option<Value>>,
@@ -124,7 +101,40 @@ struct Translator {
     longest_row_bytes: usize,
 }
 
-impl Translator {
+impl Translator<'_> {
+    fn items(&mut self, items: &[Item]) {
+        for &item in items {
+            match item {
+                Item::Node(id) => {
+                    self.fuser.node = id;
+                    let value = self.pattern_or_node(id, &self.graph[id]);
+                    let is_shared = self.uses[id.index()] > 1;
+                    self.values[id.index()] = Some(if is_shared { value.shared() } else { value });
+                }
+                Item::Region(id) => self.region(id),
+            }
+        }
+    }
+
+    fn pattern_or_node(&mut self, id: NodeId, node: &Node) -> Value {
+        match (self.attentions.remove(&id), self.activations.get(&id)) {
+            (Some(attention), _) => self.attention(&attention, node),
+            (_, Some(&(function, argument))) => {
+                self.map_as_stored(function, &self.value(argument), node.dtype)
+            }
+            _ if self.is_widened_by_readers(id, node) => self.value(node.operands[0]),
+            _ => self.node(id, node),
+        }
+    }
+
+    /// A tile's arithmetic widens what it reads, so that a bias, say, needs no copy in `f32`.
+    fn is_widened_by_readers(&self, id: NodeId, node: &Node) -> bool {
+        !self.on_host
+            && matches!(node.primitive, Primitive::Cast(to) if to == widened(self.graph[node.operands[0]].dtype))
+            && self.arithmetic_uses[id.index()] == self.uses[id.index()]
+            && !node.is_empty()
+    }
+
     fn value(&self, id: NodeId) -> Value {
         self.values[id.index()].clone().expect("operands come before their users")
     }
@@ -152,6 +162,8 @@ impl Translator {
         let rows = |axis| x().clone().following_except(axis, Span::Whole);
         let element_bytes = operands.first().map_or(0, |x| self.fuser.dtype(x).size());
         let is_long = |axis: usize| x().shape()[axis] * element_bytes > self.longest_row_bytes;
+        let slice_of =
+            |axis| SliceOf { whole: x().clone(), axis, position: operands[1].clone(), node: id };
         let mut map = |function| self.fuser.map(function, &operands, dtype, shape);
 
         let (kernel, operands) = match &node.primitive {
@@ -178,6 +190,11 @@ impl Translator {
             }
             Primitive::Pool(op, windows) => return self.pool(*op, x(), windows, node),
             Primitive::Gather(axis) => return self.gather(x(), operands[1], *axis, node),
+            Primitive::ReadSlice(axis) => return self.read(slice_of(*axis), shape),
+            Primitive::WriteSlice(axis) => return self.write(slice_of(*axis), operands[2].clone()),
+            Primitive::Turn | Primitive::Carried | Primitive::Last | Primitive::Stacked(_) => {
+                unreachable!("its region gives it a value")
+            }
             Primitive::Softmax(axis) if is_long(*axis) => {
                 return long_rows::softmax(&mut self.fuser, x(), *axis);
             }
@@ -190,6 +207,13 @@ impl Translator {
             }
 
             Primitive::Iota => (Kernel::Iota, Vec::new()),
+            Primitive::Assert(claim) => {
+                let others = operands[1..].iter().map(|&other| whole(other));
+                (
+                    Kernel::Assert(*claim),
+                    [x().clone().following()].into_iter().chain(others).collect(),
+                )
+            }
             Primitive::Concat(axis) => {
                 (Kernel::Assemble { filled: false }, abutting(values, *axis))
             }

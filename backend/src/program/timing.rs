@@ -1,11 +1,10 @@
 //! The cycles of each step.
 
+use super::{Assumed, BufferId, Compute, Direction, Program, Step};
 use crate::{
     cost::{self, Traffic},
     geometry::volume,
-    program::{Compute, Program, Step},
 };
-use tilewright_ir::OriginId;
 
 /// Cycles by kind. A step lasts as long as its slowest tile.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,18 +15,9 @@ pub struct Cycles {
     host: u64,
 }
 
-/// A step of the program, or one step in the body of a repeat with all its turns.
-#[derive(Clone, Copy)]
-pub(super) struct Phase {
-    pub step: usize,
-    pub operator: OriginId,
-    pub turns: usize,
-    pub cycles: Cycles,
-}
-
 /// What the tiles are doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Activity {
+pub(crate) enum Activity {
     Compute,
     Exchange,
     Sync,
@@ -73,7 +63,7 @@ impl Cycles {
         self.host
     }
 
-    pub(super) fn of(self, activity: Activity) -> u64 {
+    pub(crate) fn of(self, activity: Activity) -> u64 {
         match activity {
             Activity::Compute => self.compute,
             Activity::Exchange => self.exchange,
@@ -82,7 +72,7 @@ impl Cycles {
         }
     }
 
-    pub(super) fn plus(self, other: Self) -> Self {
+    pub(crate) fn plus(self, other: Self) -> Self {
         Self {
             compute: self.compute.saturating_add(other.compute),
             exchange: self.exchange.saturating_add(other.exchange),
@@ -94,20 +84,31 @@ impl Cycles {
 
 /// The cycles of a whole run, without the rest of a report.
 pub(crate) fn total_cycles(program: &Program) -> u64 {
-    let bodies = program.steps.iter().map(Step::unrolled);
-    let steps = bodies.flat_map(|(body, times)| body.iter().map(move |step| (step, times)));
-    steps.map(|(step, times)| of_step(program, step, times).total()).fold(0, u64::saturating_add)
+    let steps = program.steps.iter().zip(Assumed::of(program).times);
+    let in_all = |(step, times): (&Step, usize)| {
+        let times = times.saturating_mul(program.batches_of(step));
+        of_taking(program, step).saturating_mul(times as u64)
+    };
+    steps.map(in_all).fold(0, u64::saturating_add)
 }
 
-/// The cycles of a step that runs `times` times in each of its batches, with the sync that comes
-/// before moving data.
+/// The cycles of taking a step once, with all its turns if it is a repeat.
+pub(super) fn of_taking(program: &Program, step: &Step) -> u64 {
+    let (body, times) = step.unrolled();
+    body.iter().map(|step| of_step(program, step, times).total()).fold(0, u64::saturating_add)
+}
+
+/// The cycles of a step that is taken so many times, with the sync that comes before moving data.
 pub(crate) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
     let Some(chip) = program.target.chip() else { return Cycles::default() };
-    let times = times as f64 * program.batches_of(step) as f64;
-    let repeated = |cycles: f64| (cycles.ceil() * times) as u64;
+    let repeated = |cycles: f64| (cycles.ceil() * times as f64) as u64;
     let synced = Cycles { sync: repeated(chip.sync_cycles), ..Cycles::default() };
     let stream = |bytes| Cycles { host: repeated(cost::stream(chip, bytes)), ..Cycles::default() };
     let exchange = |traffic: Traffic| Cycles { exchange: repeated(traffic.cycles(chip)), ..synced };
+    let to_all_tiles = |buffer: BufferId| {
+        let bytes = program[buffer].dtype.size() as f64;
+        exchange(Traffic { sent: bytes, received: bytes, paired: 0.0 })
+    };
     let mut traffic = Traffic::default();
     match step {
         Step::StreamIn { to, .. } => stream(program[*to].tensor_bytes()),
@@ -120,7 +121,7 @@ pub(crate) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
             }
             exchange(traffic)
         }
-        Step::Commit(stores) => {
+        Step::Commit(stores) | Step::Copy(stores) => {
             for store in stores {
                 traffic.sent += program[store.from].tile_bytes as f64;
                 traffic.received += program[store.to].tile_bytes as f64;
@@ -132,12 +133,28 @@ pub(crate) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
             let compute = repeated(cost::kernel(chip, work, partition) + stages);
             Cycles { compute, ..Cycles::default() }
         }
-        Step::Sync | Step::Repeat { .. } => Cycles::default(),
+        Step::Slice(slice) => {
+            // At worst, one tile keeps all of the slice.
+            let bytes = slice.part.view.len() * program[slice.part.buffer].dtype.size();
+            let [in_whole, in_part] = [&slice.whole, &slice.part]
+                .map(|it| program[it.buffer].tile_bytes.min(bytes) as f64);
+            (traffic.sent, traffic.received) = match slice.direction {
+                Direction::Read => (in_whole, in_part),
+                Direction::Write => (in_part, in_whole),
+            };
+            to_all_tiles(slice.position.buffer).plus(exchange(traffic))
+        }
+        Step::Enter(enter) => {
+            let compute = enter.turn.map_or(0, |_| repeated(chip.vector.launch_cycles));
+            let test = enter.condition.as_ref().map(|condition| to_all_tiles(condition.buffer));
+            Cycles { compute, ..test.unwrap_or_default() }
+        }
+        Step::Sync | Step::Repeat { .. } | Step::Exit { .. } => Cycles::default(),
     }
 }
 
 /// The work of the average tile, as a share of the busiest one's.
-pub(super) fn occupancy(compute: &Compute, tiles: usize) -> f64 {
+pub(crate) fn occupancy(compute: &Compute, tiles: usize) -> f64 {
     let Compute { work, partition, .. } = compute;
     let all = volume(work.shape()) as f64 * partition.depth.max(1) as f64;
     let busiest =

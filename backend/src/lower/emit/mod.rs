@@ -1,5 +1,7 @@
 //! Plans each operator in turn, and writes the steps that carry it out.
 
+mod controls;
+
 use super::{
     estimate::{Problem, Whereabouts, adopted_layout, needs_merge},
     search::plan,
@@ -7,10 +9,15 @@ use super::{
 use crate::{
     Target,
     geometry::{Dims, Layout, Partition, Read, Span, View, volume},
-    ops::{Argument, Kernel, Op, OpGraph, Source, Tensor, TensorId, Value, Work},
-    program::{Buffer, BufferId, Compute, Exchange, Home, Program, Step, Store, Transfer},
+    ops::{Action, Argument, Control, Kernel, Op, OpGraph, Source, Tensor, TensorId, Value, Work},
+    program::{Buffer, BufferId, Compute, Exchange, Home, Program, Step, Transfer},
 };
-use std::{collections::HashMap, sync::Arc};
+use controls::{Open, held_by_regions};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+    vec,
+};
 use tilewright_ir::{
     DType,
     valid::{NodeId, ValidGraph},
@@ -39,7 +46,10 @@ pub(super) fn emit(
     let mut readers = vec![0; ops.tensors.len()];
     let results = ops.outputs.iter().chain(ops.updates.iter().map(|(_, value)| value));
     let operands = ops.ops.iter().flat_map(|op| op.operands.iter().copied());
-    for tensor in operands.chain(results.map(|value| value.tensor)) {
+    let held = held_by_regions(ops);
+    let controlled =
+        ops.controls.iter().flat_map(Control::operands).chain(held.iter().flatten().copied());
+    for tensor in operands.chain(controlled).chain(results.map(|value| value.tensor)) {
         readers[tensor.index()] += 1;
     }
     let residents =
@@ -67,8 +77,15 @@ pub(super) fn emit(
         next_tile: 0,
         elbow_room: (resident_bytes + largest_bytes / target.tiles()) / 48 + 128,
         plans,
+        updated: ops.updates.iter().map(|(parameter, _)| *parameter).collect(),
+        carried: HashSet::new(),
+        held: held.into_iter(),
+        open: Vec::new(),
     };
-    ops.ops.iter().for_each(|op| emitter.op(op));
+    ops.actions().for_each(|action| match action {
+        Action::Op(op) => emitter.op(op),
+        Action::Control(control) => emitter.control(control),
+    });
     emitter.finish(ops)
 }
 
@@ -88,6 +105,13 @@ struct Emitter<'a> {
     /// nothing of what the model needs, and take hundreds of times as long.
     elbow_room: usize,
     plans: &'a mut Plans,
+    /// The parameters that have a next value.
+    updated: HashSet<TensorId>,
+    /// The buffers that pass from turn to turn, which no result may take over.
+    carried: HashSet<BufferId>,
+    /// What each region that is still to come holds.
+    held: vec::IntoIter<BTreeSet<TensorId>>,
+    open: Vec<Open>,
 }
 
 /// An operand of a work that is being emitted.
@@ -116,15 +140,32 @@ impl Emitter<'_> {
             self.compute(work, partition, &operands, &op.nodes)
         };
 
-        self.buffers[op.result.index()] = Some(result);
-        self.taken_bytes += self.program[result].tile_bytes;
-        for tensor in &op.operands {
-            self.readers[tensor.index()] -= 1;
-            let buffer = &self.program[self.buffers[tensor.index()].expect("it has been read")];
-            if self.readers[tensor.index()] == 0 && !buffer.is_resident() {
-                self.taken_bytes -= buffer.tile_bytes;
-            }
+        self.produce(op.result, result);
+        op.operands.iter().for_each(|&tensor| self.consume(tensor));
+    }
+
+    fn produce(&mut self, tensor: TensorId, buffer: BufferId) -> BufferId {
+        self.buffers[tensor.index()] = Some(buffer);
+        self.taken_bytes += self.temporary_bytes(buffer);
+        buffer
+    }
+
+    /// Counts one read as done.
+    fn consume(&mut self, tensor: TensorId) {
+        self.readers[tensor.index()] -= 1;
+        if self.readers[tensor.index()] == 0 {
+            self.taken_bytes -=
+                self.temporary_bytes(self.buffers[tensor.index()].expect("it has been read"));
         }
+    }
+
+    fn temporary_bytes(&self, buffer: BufferId) -> usize {
+        if self.program[buffer].is_resident() { 0 } else { self.program[buffer].tile_bytes }
+    }
+
+    fn move_data(&mut self, step: Step) {
+        self.program.steps.extend(self.program.target.chip().map(|_| Step::Sync));
+        self.program.steps.push(step);
     }
 
     fn plan(&mut self, work: &Arc<Work>, operands: &[Operand]) -> Arc<Partition> {
@@ -231,7 +272,9 @@ impl Emitter<'_> {
         let is_spent = |position: usize| match operands[position] {
             _ if self.program[compute.operands[position]].layout.is_none() => true,
             Operand::Partials(_) => true,
-            Operand::Tensor(id) => self.readers[id.index()] == 1,
+            Operand::Tensor(id) => {
+                self.readers[id.index()] == 1 && !self.carried.contains(&compute.operands[position])
+            }
         };
         let mut spent = (0..operands.len()).filter(|&position| is_spent(position));
         let position = spent.find(|&position| self.program.can_overwrite(compute, position))?;
@@ -250,7 +293,7 @@ impl Emitter<'_> {
             Source::Input(input) => {
                 let to =
                     self.buffer(tensor.dtype, tensor.node, layout, Home::Temporary { offset: 0 });
-                self.program.steps.extend([Step::Sync, Step::StreamIn { input: *input, to }]);
+                self.move_data(Step::StreamIn { input: *input, to });
                 self.taken_bytes += self.program[to].tile_bytes;
                 to
             }
@@ -280,20 +323,11 @@ impl Emitter<'_> {
     fn finish(mut self, ops: &OpGraph) -> Program {
         for (output, Value { tensor, view, .. }) in ops.outputs.iter().enumerate() {
             let from = self.place(*tensor, None);
-            let stream = Step::StreamOut { output, from, view: view.clone() };
-            self.program.steps.extend([Step::Sync, stream]);
+            self.move_data(Step::StreamOut { output, from, view: view.clone() });
         }
-        let stores = ops.updates.iter().map(|(parameter, value)| Store {
-            from: self.place(value.tensor, None),
-            view: value.view.clone(),
-            to: self.place(*parameter, None),
-        });
-        let stores: Vec<Store> = stores.collect();
+        let stores = self.stores(&ops.updates);
         if !stores.is_empty() {
-            self.program.steps.extend([Step::Sync, Step::Commit(stores)]);
-        }
-        if self.program.target.chip().is_none() {
-            self.program.steps.retain(|step| !matches!(step, Step::Sync));
+            self.move_data(Step::Commit(stores));
         }
         self.program
     }

@@ -1,0 +1,79 @@
+//! Regions, and slices at positions that depend on data, as controls.
+
+use super::Translator;
+use crate::{
+    geometry::volume,
+    ops::{Control, SliceOf, Source, TensorId, Value},
+};
+use tilewright_ir::{
+    DType, HostTensor,
+    region::RegionId,
+    valid::{Node, NodeId},
+};
+
+impl Translator<'_> {
+    pub(super) fn region(&mut self, id: RegionId) {
+        let (graph, region, body) = (self.graph, &self.graph[id], &self.schedule[id]);
+        let operand = |id: NodeId| graph[id].operands[0];
+        let mut carried = Vec::new();
+        for it in &body.carried {
+            let tensor = self.define(it.node).tensor;
+            carried.push((tensor, self.value(operand(it.node))));
+        }
+        // A stack is carried too, and each turn writes its row.
+        let mut stacks = Vec::new();
+        for &stacked in &body.stacked {
+            let Node { dtype, ref shape, .. } = graph[stacked];
+            let stack = self.computed(stacked, dtype, &[shape[0], volume(&shape[1..])]);
+            let zero = HostTensor::from_bytes(dtype, [], vec![0; dtype.size()]);
+            let zero = self.fuser.constant(zero.expect("it has one element"));
+            carried.push((stack.tensor, zero.with_view(zero.view.broadcast(stack.shape()))));
+            stacks.push(stack);
+        }
+        let counts = self.uses[region.turn.index()] > 0 || !stacks.is_empty();
+        let turn = counts.then(|| self.define(region.turn).tensor);
+        let condition = region.turns.condition().map(|(condition, _)| self.value(condition));
+        self.fuser.control(Control::Enter { region: id, carried, turn, condition });
+
+        self.items(&body.items);
+
+        let tensor = |this: &Self, id| this.value(id).tensor;
+        let mut next: Vec<(TensorId, Value)> =
+            body.carried.iter().map(|it| (tensor(self, it.node), self.value(it.next))).collect();
+        let mut results = Vec::new();
+        for (&node, stack) in body.stacked.iter().zip(stacks) {
+            self.fuser.node = node;
+            let row = self.fuser.reshape(&self.value(operand(node)), &[1, stack.shape()[1]]);
+            let (position, whole) = (self.value(region.turn), stack.clone());
+            next.push((stack.tensor, self.write(SliceOf { whole, axis: 0, position, node }, row)));
+            results.push((self.define(node).tensor, stack.tensor));
+        }
+        for &node in &body.last {
+            results.push((self.define(node).tensor, tensor(self, operand(node))));
+        }
+        self.fuser.control(Control::Exit { next, results });
+    }
+
+    pub(super) fn read(&mut self, slice: SliceOf, shape: &[usize]) -> Value {
+        let result = self.computed(slice.node, self.fuser.dtype(&slice.whole), shape);
+        self.fuser.control(Control::Read { slice, shape: shape.into(), result: result.tensor });
+        result
+    }
+
+    pub(super) fn write(&mut self, slice: SliceOf, part: Value) -> Value {
+        let result = self.computed(slice.node, self.fuser.dtype(&part), slice.whole.shape());
+        self.fuser.control(Control::Write { slice, part, result: result.tensor });
+        result
+    }
+
+    /// Gives a node a tensor that a control fills.
+    fn define(&mut self, id: NodeId) -> Value {
+        let value = self.computed(id, self.graph[id].dtype, &self.graph[id].shape);
+        self.values[id.index()].insert(value).clone()
+    }
+
+    fn computed(&mut self, node: NodeId, dtype: DType, shape: &[usize]) -> Value {
+        self.fuser.node = node;
+        self.fuser.tensor(dtype, shape, Source::Computed)
+    }
+}
