@@ -10,7 +10,7 @@ use crate::{Error, Mismatch};
 use std::collections::{BTreeMap, HashSet};
 use tilewright_ir::{
     HostTensor, Init, LazyTensor, Role, STATE_PREFIX, ValidGraph,
-    training::is_optional_state,
+    training::{Substitute, substitute_for},
     valid::{Node, Parameter},
 };
 
@@ -151,7 +151,10 @@ impl<'a> Merged<'a> {
             return Err(Lack::Other(check::missing(name, node, Some(hint)).into()));
         }
         if *resumes {
-            return if is_optional_state(name) { Ok(None) } else { Err(Lack::Key) };
+            return match substitute_for(name).ok_or(Lack::Key)? {
+                Substitute::Fresh => Ok(None),
+                Substitute::Value(values) => checked(values.into()),
+            };
         }
         if is_ours(name) {
             return Ok(None);

@@ -176,7 +176,10 @@ fn a_checkpoint_of_version_1_resumes() {
     let checkpoint = Weights::open(stored("version-1.safetensors")).unwrap();
     let mut resumed = adamw(5).resume(checkpoint).build().unwrap();
     assert!(resumed.unused_weights().is_empty());
-    let [found, expected] = [&mut resumed, &mut half_trained()]
+    let unbroken = started(adamw(5), F32).seed(1).parameter("tilewright.random.stand_in", 1_u32);
+    let mut unbroken = unbroken.build().unwrap();
+    unbroken.run(batches(0..5, F32)).unwrap();
+    let [found, expected] = [&mut resumed, &mut unbroken]
         .map(|session| floats(&session.run(batches(5..10, F32)).unwrap()[0]));
     assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-4), "{found:?}");
 }

@@ -2,7 +2,7 @@
 
 use crate::{harness::dims, sessions::setups};
 use ndarray::{Array1, Array2, Axis, Ix2};
-use tilewright_backend::{DataFlow, Inputs, Session, SessionBuilder};
+use tilewright_backend::{DataFlow, Inputs, Session, SessionBuilder, Target};
 use tilewright_ir::{Bindings, Builder, DType, Graph};
 
 const LEN: usize = 10_000;
@@ -68,4 +68,15 @@ fn a_probability_lies_between_none_and_all() {
         let expected = format!("the probability {probability} is not in 0..=1");
         assert_eq!(error.diagnostics()[0].cause(), expected);
     }
+}
+
+#[test]
+fn each_element_is_dropped_as_often_as_asked() {
+    let builder = Builder::new();
+    builder.output("y", builder.constant(Array1::<f32>::ones(64)).dropout(0.25));
+    let setup = Session::builder(&builder.finish()).target(Target::host());
+    let setup = setup.data_flow(DataFlow::from_names(4000, ["y"]).unwrap());
+    let kept = setup.build().unwrap().run(Inputs::new()).unwrap().array::<f32>("y").unwrap();
+    let means = kept.mean_axis(Axis(0)).unwrap();
+    assert!(means.iter().all(|mean| (mean - 1.0).abs() < 0.04), "{means}");
 }

@@ -2,7 +2,7 @@
 //!
 //! A run is repeated from its seed or its checkpoint, so the recipe must not change.
 
-use crate::{Builder, Built, DType, Dim, Init, Value};
+use crate::{Builder, Built, DType, Dim, Init, Value, training::STAND_IN};
 use std::f64::consts::TAU;
 
 /// `2^32` over the golden ratio. Its multiples spread evenly, and repeat only after `2^32` batches.
@@ -56,6 +56,9 @@ impl Builder {
             turns.fold(key, |key, turn| (key.scrambled() + turn.cast(DType::U32)).scrambled());
         let count = shape.iter().fold(Dim::fixed(1), |count, &len| count * len);
         let positions = self.arange(count).cast(DType::U32).reshape(shape);
+        // Position 1 would cancel all of the key but a bit, so it stands in for a far one.
+        let far = self.own_buffer(STAND_IN, DType::U32, &[], Init::Constant(PER_DRAW.into()));
+        let positions = positions.eq(self.constant(1_u32)).select(far, positions);
         // Each key walks with its own odd step, so that no draw is a shifted copy of another.
         ((positions * (key | self.constant(1_u32))) ^ key).scrambled()
     }

@@ -11,7 +11,8 @@ pub use loss_scale::MIN_LOSS_SCALE;
 pub use optimizer::{
     AdamW, Optimizer, SettingError, Sgd, check_learning_rate, check_loss_scale, check_settings,
 };
-pub use state::{Kind, Setting, is_optional_state, kind_of, loss_scale_name, settings};
+pub(crate) use state::STAND_IN;
+pub use state::{Kind, Setting, Substitute, kind_of, loss_scale_name, settings, substitute_for};
 
 use crate::{
     DiagnosticKind, ValidationError,

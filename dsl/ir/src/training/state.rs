@@ -2,12 +2,14 @@
 //! stored format, so they must not change.
 
 use super::optimizer::{AdamW, Optimizer, Sgd};
-use crate::STATE_PREFIX;
+use crate::{HostTensor, STATE_PREFIX};
 use std::fmt;
 
 /// What comes before a parameter's name to name its copy in `f32`.
 pub(super) const MASTER: &str = "master.";
 pub(super) const LOSS_SCALE: &str = "loss_scale";
+/// The position from which the second element of a random tensor is drawn.
+pub(crate) const STAND_IN: &str = "random.stand_in";
 /// What comes before a parameter's name to name its velocity.
 pub(super) const VELOCITY: &str = "velocity.";
 
@@ -16,10 +18,22 @@ pub fn loss_scale_name() -> String {
     format!("{STATE_PREFIX}{LOSS_SCALE}")
 }
 
-/// Whether training can go on without this state. Checkpoints of version 1 lack it.
-pub fn is_optional_state(name: &str) -> bool {
-    name.strip_prefix(STATE_PREFIX)
-        .is_some_and(|name| name.starts_with(MASTER) || name.starts_with(LOSS_SCALE))
+/// What takes the place of state that a checkpoint lacks.
+pub enum Substitute {
+    /// It starts afresh.
+    Fresh,
+    /// The value with which the checkpoint's run went.
+    Value(HostTensor),
+}
+
+/// `None` unless training can go on without this state. Checkpoints of version 1 lack all such.
+pub fn substitute_for(name: &str) -> Option<Substitute> {
+    match name.strip_prefix(STATE_PREFIX)? {
+        STAND_IN => Some(Substitute::Value(1_u32.into())),
+        name => {
+            (name.starts_with(MASTER) || name.starts_with(LOSS_SCALE)).then_some(Substitute::Fresh)
+        }
+    }
 }
 
 /// An optimizer without its settings.
