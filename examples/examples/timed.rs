@@ -1,5 +1,5 @@
-//! The tilewright side of `.ci/benchmark.py`: loads one model, and times a run for each line read.
-//! `.ci/check_model_exports.py` gets its numbers from it too.
+//! The tilewright side of `tools/benchmark.py`: loads one model, and times a run for each line read.
+//! `tools/check_model_exports.py` gets its numbers from it too.
 //!
 //! It prints the seconds that loading and lowering take, then those of lowering alone, then those
 //! of each run. When its input ends, it writes the bytes of the model's first output to a file.

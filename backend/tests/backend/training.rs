@@ -1,4 +1,4 @@
-//! Optimizers, held against PyTorch. `.ci/training_reference.py` stored its values.
+//! Optimizers, held against PyTorch. `tools/training_reference.py` stored its values.
 
 use crate::{
     harness::{dims, floats, tensor},

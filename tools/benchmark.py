@@ -149,7 +149,7 @@ def main() -> None:
     files = {name: onnx_file(name, arguments.exports) for name in arguments.models or REPOSITORIES}
     for model, path in list(files.items()):
         if not path.exists():
-            problem = f"{path} is missing; .ci/export_models.py makes it"
+            problem = f"{path} is missing; tools/export_models.py makes it"
             if arguments.models:
                 sys.exit(problem)
             print(f"skipping {model}: {problem}", file=sys.stderr)
