@@ -1,6 +1,6 @@
-"""Trains a small network with PyTorch, and stores what the backend's training tests expect.
+"""Trains a small network with PyTorch, and stores what the training tests expect.
 
-Usage: python tools/training_reference.py backend/tests/data/pytorch.safetensors
+Usage: python tools/training_reference.py tests/data/pytorch.safetensors
 It needs torch and safetensors.
 """
 

@@ -18,7 +18,7 @@ pub(crate) fn map_reduce<T: Send, R: Send>(
 }
 
 /// Calls `job` on each item, and gives the error of the first that has one.
-pub(crate) fn try_each<T: Send, E: Send>(
+pub fn try_each<T: Send, E: Send>(
     items: &mut [T],
     job: impl Fn(&mut T) -> Result<(), E> + Sync,
 ) -> Result<(), E> {

@@ -1,3 +1,30 @@
-//! The library as a whole, through the names that users see.
+//! The library as a whole: sessions on every target, held against the evaluator.
 
+mod calibration;
+#[path = "../../backend/src/properties/case.rs"]
+mod case;
+mod checkpoints;
+mod data_flow;
+mod dropout;
+mod edges;
+mod gradients;
+#[path = "../../backend/src/properties/graphs.rs"]
+mod graphs;
+mod harness;
+mod keys;
+mod mixed_precision;
+mod models;
+mod non_finite;
+mod planning;
+mod primitives;
+mod random;
+mod random_graphs;
+mod regions;
 mod released;
+mod reports;
+mod rounding;
+mod sessions;
+mod state;
+mod training;
+mod weights;
+mod winograd;

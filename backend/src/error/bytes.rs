@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// A size, in the unit that suits it.
-pub(crate) struct Bytes(pub usize);
+pub struct Bytes(pub usize);
 
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

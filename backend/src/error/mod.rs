@@ -1,312 +1,43 @@
 //! What can go wrong between a graph and its outputs.
 
 mod bytes;
-mod mismatch;
 mod out_of_memory;
 
-pub(crate) use bytes::Bytes;
-pub use mismatch::{Mismatch, MismatchKind};
+pub use bytes::Bytes;
 pub use out_of_memory::{LiveTensor, OutOfMemory};
 
-use crate::DataFlowError;
-use std::{
-    fmt, io,
-    path::{Path, PathBuf},
-};
-use tilewright_ir::{
-    BadValue, DataError, Origin, Place, Printable, TensorInfo, ValidationError, file::ReadError,
-    primitive::Culprit, training::SettingError,
-};
+use tilewright_ir::{BadValue, DataError, Origin, Place, TensorInfo};
 
-/// Any failure, from loading a model to reading its outputs. Every other error of tilewright
-/// converts into it.
-///
-/// Its message is complete, causes included, and `Debug` prints the same.
-#[derive(thiserror::Error)]
-#[non_exhaustive]
+/// The facts of a failure. `tilewright::Error` is made from it, and has the words for users.
+#[derive(Debug)]
+#[allow(missing_docs, reason = "the fields are those of `tilewright::Error`")]
 pub enum Error {
-    /// The graph has mistakes, or its symbols have no fitting values.
-    #[error(transparent)]
-    Validation(#[from] ValidationError),
-    /// Every parameter that is missing or does not fit, and every key that is left over.
-    #[error("the weights do not fit the graph:{}", lines(.0))]
-    Weights(Vec<Mismatch>),
-    /// Every input that is missing or does not fit.
-    #[error("the inputs do not fit the graph:{}", lines(.0))]
-    Inputs(Vec<Mismatch>),
-    /// An ONNX model could not be read, imported or exported.
-    #[cfg(feature = "onnx")]
-    #[error(transparent)]
-    Onnx(#[from] tilewright_onnx::Error),
-    /// A file could not be read or written.
-    #[error("{}: {}", Printable(path.display()), Printable(cause))]
-    #[non_exhaustive]
-    Io {
-        /// The file.
-        path: PathBuf,
-        /// What the system said.
-        cause: io::Error,
-    },
-    /// A file of a model was written to after the model was opened, and before it was read.
-    #[error("{} has changed since it was opened; open the model again", Printable(path.display()))]
-    #[non_exhaustive]
-    FileChanged {
-        /// The file.
-        path: PathBuf,
-    },
-    /// A file does not hold safetensors.
-    #[error("{} is not a usable safetensors file: {}", Printable(path.display()), Printable(cause))]
-    #[non_exhaustive]
-    WeightsFile {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong with it.
-        cause: String,
-    },
     /// A text does not describe a target.
-    #[error("{}line {line}: {}", in_file(path.as_deref()), Printable(cause))]
-    #[non_exhaustive]
-    TargetFile {
-        /// The file, if the text came from one.
-        path: Option<PathBuf>,
-        /// The line of the mistake, from 1.
-        line: usize,
-        /// What is wrong there.
-        cause: String,
-    },
+    TargetFile { line: usize, cause: String },
     /// A target was changed into one that cannot exist.
-    #[error("invalid target: {cause}")]
-    #[non_exhaustive]
-    InvalidTarget {
-        /// Which figure is wrong, and what it must be.
-        cause: String,
-    },
-    /// The model does not fit on the target's tiles.
-    #[error(transparent)]
-    OutOfMemory(Box<OutOfMemory>),
+    InvalidTarget { cause: String },
     /// A tensor is past the size that any target takes.
-    #[error("{tensor} at {place} takes {}, and the limit for a tensor is {}", Bytes(*bytes), Bytes(*limit))]
-    #[non_exhaustive]
-    TooLarge {
-        /// Its name, type and shape.
-        tensor: TensorInfo,
-        /// Where the model makes it.
-        place: Place,
-        /// Its size.
-        bytes: usize,
-        /// The largest size allowed.
-        limit: usize,
-    },
+    TooLarge { tensor: TensorInfo, place: Place, bytes: usize, limit: usize },
     /// This computer refused to give the memory.
-    #[error("the host cannot allocate {}", Bytes(*bytes))]
-    #[non_exhaustive]
-    HostMemory {
-        /// The size of the request.
-        bytes: usize,
-    },
-    /// The threads could not be started.
-    #[error("cannot start {threads} threads: {cause}")]
-    #[non_exhaustive]
-    Threads {
-        /// The number asked for.
-        threads: usize,
-        /// Why not.
-        cause: String,
-    },
-    /// A gather or scatter met an index outside `-bound..bound`.
-    #[error("{origin}: index {index} is out of range for an axis of length {bound}")]
-    #[non_exhaustive]
-    IndexOutOfRange {
-        /// The operator and its place.
-        origin: Origin,
-        /// The index as it was given.
-        index: i64,
-        /// The length of the axis.
-        bound: usize,
-    },
-    /// A slice at a position that the run computed reaches outside its axis.
-    #[error(
-        "{origin}: a slice of {len} from position {position} does not lie in an axis of length {bound}"
-    )]
-    #[non_exhaustive]
-    SliceOutOfRange {
-        /// The operator and its place.
-        origin: Origin,
-        /// Where the slice starts.
-        position: i64,
-        /// Its length.
-        len: usize,
-        /// The length of the axis.
-        bound: usize,
-    },
-    /// The `while` loops of a batch took more turns than the session allows.
-    #[error("{origin} has not ended within {limit} turns; if it would, raise `max_turns`")]
-    #[non_exhaustive]
-    TooManyTurns {
-        /// The loop that took the last turn, and its place.
-        origin: Origin,
-        /// How many turns they may take together.
-        limit: usize,
-    },
-    /// An integer was divided by zero.
-    #[error("{origin}: integer division by zero")]
-    #[non_exhaustive]
-    DivisionByZero {
-        /// The operator and its place.
-        origin: Origin,
-    },
-    /// A label of `cross_entropy` is outside `0..classes`.
-    #[error("{origin}: the label {label} is not one of the classes 0..{classes}")]
-    #[non_exhaustive]
-    LabelOutOfRange {
-        /// The operator and its place.
-        origin: Origin,
-        /// The label as it was given.
-        label: i64,
-        /// The number of classes.
-        classes: usize,
-    },
-    /// In a session that trains, the loss or the gradient of a parameter is NaN or infinite.
-    #[error(
-        "{}the loss at {place} is NaN or infinite; no parameter changed",
-        if *in_gradient { "a gradient of " } else { "" }
-    )]
-    #[non_exhaustive]
-    NotFinite {
-        /// Where the model computes the loss.
-        place: Place,
-        /// Whether the loss itself is finite.
-        in_gradient: bool,
-    },
-    /// One batch of a step failed. It committed nothing, and the batches before it stand.
-    #[error("batch {batch} (counted from 0) failed, and those before it stand: {cause}")]
-    #[non_exhaustive]
-    Batch {
-        /// Its position on the inputs' leading axis.
-        batch: usize,
-        /// Why it failed.
-        cause: Box<Error>,
-    },
-    /// An anchor or a data flow makes no sense.
-    #[error(transparent)]
-    DataFlow(#[from] DataFlowError),
-    /// A gradient is anchored in a session that has no loss.
-    #[error(
-        "`{}` is a gradient, which needs a loss: call `train` or `differentiate`",
-        Printable(anchor)
-    )]
-    #[non_exhaustive]
-    NoLoss {
-        /// The anchor's name.
-        anchor: String,
-    },
-    /// A session that does not train was given a learning rate.
-    #[error("the session has no optimizer, and so no learning rate: build it with `train`")]
-    NoOptimizer,
-    /// A setting of an optimizer is out of its range.
-    #[error(transparent)]
-    Setting(#[from] SettingError),
-    /// A session resumes with another optimizer, or other settings, than its checkpoint's.
-    #[error(
-        "the checkpoint was trained by {saved}, and the session has {given}; resume with the same, \
-         or start the optimizer afresh with `weights`"
-    )]
-    #[non_exhaustive]
-    OtherOptimizer {
-        /// The checkpoint's optimizer, with the settings that differ.
-        saved: String,
-        /// The session's.
-        given: String,
-    },
-    /// There is no output, parameter or tensor of this name.
-    #[error("nothing is named `{}`; the names are {}", Printable(name), some_names(name, known))]
-    #[non_exhaustive]
-    UnknownName {
-        /// The name asked for.
-        name: String,
-        /// The names that exist.
-        known: Vec<String>,
-    },
-    /// A tensor was read as another type than it has.
-    #[error(transparent)]
-    Data(#[from] DataError),
-    /// Tilewright found a bug of its own, and refuses to go on.
-    #[error("this is a bug in tilewright: {cause}")]
-    #[non_exhaustive]
-    Internal {
-        /// What it found, in words.
-        cause: String,
-    },
+    HostMemory { bytes: usize },
+    /// One of an operator's primitives met a value that it cannot take.
+    BadValue { origin: Origin, fault: BadValue },
+    /// One batch failed. It committed nothing, and the batches before it stand.
+    Batch { batch: usize, cause: Box<Error> },
+    /// Bytes make no tensor of the type and shape that they should.
+    Data(DataError),
+    /// What the verifier found.
+    FaultyProgram(Vec<String>),
 }
 
 impl Error {
-    pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |cause| Self::Io { path: path.into(), cause }
-    }
-
-    pub(crate) fn unread(error: ReadError) -> Self {
-        match error {
-            ReadError::Changed(path) => Self::FileChanged { path },
-            ReadError::Io(path, cause) => Self::Io { path, cause },
-            ReadError::Memory(_, bytes) => Self::HostMemory { bytes },
-        }
-    }
-
-    /// The error of an operator, for the fault of one of its primitives.
     pub(crate) fn bad_value(origin: &Origin, fault: BadValue) -> Self {
-        let origin = origin.clone();
-        match fault {
-            BadValue::Index { index, len } => Self::IndexOutOfRange { origin, index, bound: len },
-            BadValue::Slice { position, len, bound } => {
-                Self::SliceOutOfRange { origin, position, len, bound }
-            }
-            BadValue::Turns { limit } => Self::TooManyTurns { origin, limit },
-            BadValue::DivisionByZero => Self::DivisionByZero { origin },
-            BadValue::Label { label, classes } => Self::LabelOutOfRange { origin, label, classes },
-            BadValue::NotFinite(culprit) => Self::NotFinite {
-                place: origin.place().clone(),
-                in_gradient: culprit == Culprit::Gradient,
-            },
-        }
-    }
-
-    pub(crate) fn faulty_program(faults: &[impl fmt::Display]) -> Self {
-        Self::Internal { cause: format!("the program is faulty:{}", lines(faults)) }
-    }
-
-    pub(crate) fn unknown_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        Self::UnknownName { name: name.into(), known: known.into_iter().map(Into::into).collect() }
+        Self::BadValue { origin: origin.clone(), fault }
     }
 }
 
-impl From<OutOfMemory> for Error {
-    fn from(error: OutOfMemory) -> Self {
-        Self::OutOfMemory(Box::new(error))
+impl From<DataError> for Error {
+    fn from(error: DataError) -> Self {
+        Self::Data(error)
     }
-}
-
-/// A large graph has thousands of names. Those that contain the wanted one are the likeliest.
-fn some_names(wanted: &str, known: &[String]) -> String {
-    const LISTED: usize = 20;
-    let mut names: Vec<&String> = known.iter().collect();
-    names.sort_by_key(|name| !name.contains(wanted));
-    match names.split_at_checked(LISTED) {
-        Some((listed, rest @ [_, ..])) => format!("{listed:?} and {} more", rest.len()),
-        _ => format!("{names:?}"),
-    }
-}
-
-/// The message, so that an error returned from `main` or unwrapped is readable.
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-fn in_file(path: Option<&Path>) -> String {
-    path.map(|path| format!("{}, ", Printable(path.display()))).unwrap_or_default()
-}
-
-fn lines(items: &[impl fmt::Display]) -> String {
-    items.iter().map(|item| format!("\n  {}", Printable(item))).collect()
 }

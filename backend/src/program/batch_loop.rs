@@ -4,7 +4,7 @@ use tilewright_ir::region::MAX_TURNS;
 
 /// How often a program's steps repeat, and in which turns each output streams.
 #[derive(Clone, Debug)]
-pub(crate) struct BatchLoop {
+pub struct BatchLoop {
     /// At least 1.
     pub batches: usize,
     /// One for each of the graph's outputs.
@@ -17,7 +17,7 @@ pub(crate) struct BatchLoop {
 
 /// When an output crosses the host link.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Delivery {
+pub enum Delivery {
     /// In the last batch.
     Last,
     /// In the last batch of each period. The host stacks the values along a new leading axis.
@@ -43,12 +43,12 @@ impl BatchLoop {
     }
 
     /// Whether an output streams in a batch, counted from 0.
-    pub fn streams(&self, output: usize, batch: usize) -> bool {
+    pub(crate) fn streams(&self, output: usize, batch: usize) -> bool {
         (batch + 1).is_multiple_of(self.period(output))
     }
 
     /// In how many batches an output streams.
-    pub fn stream_count(&self, output: usize) -> usize {
+    pub(crate) fn stream_count(&self, output: usize) -> usize {
         self.batches / self.period(output)
     }
 }

@@ -12,7 +12,7 @@ pub(crate) mod timing;
 mod turns;
 mod verify;
 
-pub(crate) use batch_loop::{BatchLoop, Delivery};
+pub use batch_loop::{BatchLoop, Delivery};
 pub(crate) use control::{Direction, Enter, Seen, SliceMove};
 pub(crate) use liveness::lifetimes;
 pub(crate) use pack::pack;

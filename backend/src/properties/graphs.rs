@@ -1,6 +1,6 @@
 //! Seeded random graphs, which mix views, fusion and layouts in ways that nobody thought of.
 
-use super::harness::{Case, dims, shape_of, sliding};
+use super::case::{Case, dims, shape_of, sliding};
 use tilewright_ir::{
     DType, Value, Yielded,
     primitive::{Padding, ReduceOp},
@@ -14,6 +14,10 @@ const MAX_LEN: usize = 3000;
 pub enum Flow {
     Straight,
     WithRegions,
+}
+
+pub fn flow(seed: u64) -> Flow {
+    if seed % 5 < 2 { Flow::WithRegions } else { Flow::Straight }
 }
 
 fn below(case: &Case, bound: usize) -> usize {

@@ -1,6 +1,6 @@
 //! The reported memory, against the bytes that literal mode writes.
 
-use super::{Flow, for_random_sessions};
+use super::{Flow, Trial, for_random_programs};
 use crate::{
     geometry::volume,
     ops::Data,
@@ -8,18 +8,15 @@ use crate::{
     run::Machine,
 };
 use std::ops::Range;
-use tilewright_ir::HostTensor;
 
 #[test]
 fn reported_memory_is_the_reserve_and_what_is_touched_and_the_gaps() {
     // A branch that is not taken touches nothing.
-    for_random_sessions(
+    for_random_programs(
         |_| Flow::Straight,
-        |session, _, inputs| {
-            let (program, memory) = (session.program(), session.report().memory());
-            let given =
-                program.graph.inputs().iter().map(|it| inputs.get(&it.name).unwrap().clone());
-            let touched = touched(program, &given.collect::<Vec<_>>());
+        |trial| {
+            let (program, memory) = (&*trial.program, trial.report.memory());
+            let touched = touched(trial);
             let reserve = program.target.reserved_bytes();
             let mut is_gap: Vec<_> =
                 memory.bytes_by_tile().iter().map(|&len| vec![true; len]).collect();
@@ -51,13 +48,12 @@ fn reported_memory_is_the_reserve_and_what_is_touched_and_the_gaps() {
 }
 
 /// For each byte of each tile, whether a run writes it: what is written cannot equal two poisons.
-fn touched(program: &Program, inputs: &[HostTensor]) -> Vec<Vec<bool>> {
-    let defaults = program.graph.parameters().iter().map(|it| it.default.as_ref()?.read().ok());
-    let defaults: Vec<_> = defaults.collect();
+fn touched(trial @ Trial { program, inputs, .. }: &Trial) -> Vec<Vec<bool>> {
+    let parameters = trial.parameters();
     let [first, second] = [0x55, 0xaa].map(|poison| {
         let mut machine = Machine::poisoned(program, poison);
         let loaded = machine.load(program, |data| match data {
-            Data::Parameter(position) => defaults[*position].as_ref(),
+            Data::Parameter(position) => Some(&parameters[*position]),
             Data::Constant(values) => Some(values),
         });
         loaded.and_then(|()| machine.run(program, inputs)).unwrap();

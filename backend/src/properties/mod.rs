@@ -1,35 +1,25 @@
 //! What must hold for any graph on any chip, tried on seeded random ones.
 
+#[allow(dead_code, reason = "the tests of the root package use the rest")]
+mod case;
 mod graphs;
-#[allow(dead_code, reason = "the tests in that folder use the rest")]
-#[path = "../../tests/backend/harness.rs"]
-mod harness;
 mod memory;
 mod rooflines;
 
-use crate::{Error, Inputs, Partials, Session, Target, program::Step};
-use graphs::Flow;
-use std::fmt::Write;
-use tilewright_ir::DType;
+use crate::{BatchLoop, Engine, Partials, Program, Report, Target, compile, program::Step};
+use graphs::{Flow, flow};
+use std::{fmt::Write, sync::Arc};
+use tilewright_ir::{Bindings, DType, HostTensor, ValidGraph, validate};
 
 /// How many pairs of a graph and a chip each property is tried on.
 const TRIALS: u64 = 160;
 
 #[test]
-fn every_target_agrees_with_the_evaluator() {
-    for seed in 0..60 {
-        println!("seed {seed}");
-        // Both types add these numbers exactly, so a wrong element cannot hide in a tolerance.
-        graphs::random(seed, [DType::I32, DType::F64][seed as usize % 2], flow(seed)).check();
-    }
-}
-
-#[test]
 fn literal_mode_gives_the_same_bits() {
-    for_random_sessions(flow, |mut literal, mut default, inputs| {
-        let (expected, found) = (literal.run(inputs).unwrap(), default.run(inputs).unwrap());
-        for ((name, a), (_, b)) in expected.iter().zip(found.iter()) {
-            assert!(a.as_bytes() == b.as_bytes(), "{name} differs\n{}", literal.program());
+    for_random_programs(flow, |trial| {
+        let (expected, found) = (trial.run(true), trial.run(false));
+        for (output, (a, b)) in expected.iter().zip(&found).enumerate() {
+            assert!(a.as_bytes() == b.as_bytes(), "output {output} differs\n{}", trial.program);
         }
     });
 }
@@ -37,21 +27,16 @@ fn literal_mode_gives_the_same_bits() {
 #[test]
 fn the_memory_that_a_report_asks_for_is_enough() {
     for seed in 0..TRIALS / 2 {
-        let (graph, chip) =
-            (graphs::random(seed, DType::F32, flow(seed)).finish().0, random_chip(seed));
+        let (graph, chip) = (random_graph(seed, DType::F32, flow(seed)).0, random_chip(seed));
         let memory = |tile_bytes| {
             let target = chip.clone().with_tile_bytes(tile_bytes).unwrap();
-            Session::builder(&graph).target(target).profile().unwrap().memory().clone()
+            compile_once(&graph, &target, Partials::F32).1.memory().clone()
         };
         let needed = memory(chip.reserved_bytes() + 1).max_tile_bytes();
         for tile_bytes in [needed, needed + 1, needed * 9 / 8, needed * 3 / 2] {
             assert!(memory(tile_bytes).fits(), "seed {seed}: {needed} do, {tile_bytes} do not");
         }
     }
-}
-
-fn flow(seed: u64) -> Flow {
-    if seed % 5 < 2 { Flow::WithRegions } else { Flow::Straight }
 }
 
 fn random_chip(seed: u64) -> Target {
@@ -78,30 +63,61 @@ fn random_chip(seed: u64) -> Target {
     Target::from_toml(&text).unwrap()
 }
 
-/// Passes a literal and a default session of each graph that fits its chip. Building them runs the
-/// verifier. Most chips have less memory than the quickest plan needs.
-fn for_random_sessions(flow: fn(u64) -> Flow, mut check: impl FnMut(Session, Session, &Inputs)) {
+/// A graph, and its inputs in order.
+fn random_graph(seed: u64, dtype: DType, flow: Flow) -> (Arc<ValidGraph>, Vec<HostTensor>) {
+    let case = graphs::random(seed, dtype, flow);
+    let graph = validate(&case.builder.finish(), &Bindings::new()).unwrap();
+    (graph.into(), case.inputs.into_inner().into_iter().map(|(_, values)| values).collect())
+}
+
+fn compile_once(graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> (Program, Report) {
+    compile(graph, BatchLoop::once(graph.outputs().len()), target, partials).unwrap()
+}
+
+/// A program that fits its chip, with inputs for it.
+struct Trial {
+    program: Arc<Program>,
+    report: Report,
+    inputs: Vec<HostTensor>,
+}
+
+impl Trial {
+    fn parameters(&self) -> Vec<HostTensor> {
+        let declared = self.program.graph.parameters().iter();
+        declared.map(|it| it.default.as_ref().unwrap().read().unwrap()).collect()
+    }
+
+    fn run(&self, literal: bool) -> Vec<HostTensor> {
+        let pool = rayon_core::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+        let engine = || Engine::new(self.program.clone(), self.parameters(), literal);
+        pool.install(|| engine()?.run(&self.inputs)).unwrap()
+    }
+}
+
+/// Passes the program of each graph that fits its chip. Compiling it runs the verifier. Most chips
+/// have less memory than the quickest plan needs.
+fn for_random_programs(flow: fn(u64) -> Flow, mut check: impl FnMut(&Trial)) {
     let (mut fitted, mut repeating, mut in_place) = (0, 0, 0);
     for seed in 0..TRIALS {
         println!("seed {seed}");
         let dtype = [DType::F32, DType::F32, DType::F16, DType::I32][seed as usize % 4];
-        let (graph, inputs) = graphs::random(seed, dtype, flow(seed)).finish();
+        let (graph, inputs) = random_graph(seed, dtype, flow(seed));
         let (chip, partials) = (random_chip(seed), [Partials::F32, Partials::F16]);
-        let setup = Session::builder(&graph).partials(partials[seed as usize / 4 % 2]).threads(2);
-        let roomy = setup.clone().target(chip.clone()).profile().unwrap();
+        let partials = partials[seed as usize / 4 % 2];
+        let (_, roomy) = compile_once(&graph, &chip, partials);
         let needed = roomy.memory().max_tile_bytes() - chip.reserved_bytes();
         let tile_bytes =
             chip.reserved_bytes() + (needed * [100, 9, 7][seed as usize % 3] / 10).max(1);
-        let setup = setup.target(chip.with_tile_bytes(tile_bytes).unwrap());
-        let literal = match setup.clone().literal(true).build() {
-            Err(Error::OutOfMemory(_)) => continue,
-            built => built.unwrap(),
-        };
-        let steps = || literal.program().steps.iter();
+        let (program, report) =
+            compile_once(&graph, &chip.with_tile_bytes(tile_bytes).unwrap(), partials);
+        if report.out_of_memory().is_some() {
+            continue;
+        }
+        let steps = || program.steps.iter();
         fitted += 1;
         repeating += u64::from(steps().any(|step| matches!(step, Step::Repeat { .. })));
         in_place += u64::from(steps().filter_map(Step::compute).any(|it| it.overwrites.is_some()));
-        check(literal, setup.build().unwrap(), &inputs);
+        check(&Trial { program: program.into(), report, inputs });
     }
     println!("{fitted} fitted, {repeating} split in time, {in_place} worked in place");
     assert!(fitted > TRIALS / 2 && repeating.min(in_place) > TRIALS / 12);

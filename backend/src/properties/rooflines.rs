@@ -1,6 +1,6 @@
 //! The closed formulas of the cycle model, against a count of what each tile does in each turn.
 
-use super::{Flow, for_random_sessions};
+use super::{Flow, for_random_programs};
 use crate::{
     geometry::unravel,
     ops::Kernel,
@@ -14,14 +14,13 @@ const ROUNDING: f64 = 1e-6;
 
 #[test]
 fn cycles_are_never_below_the_rooflines() {
-    for_random_sessions(
+    for_random_programs(
         |_| Flow::Straight,
-        |mut session, _, inputs| {
-            let outputs = session.run(inputs).unwrap();
-            let (program, cycles) = (session.program(), session.report().cycles().unwrap());
+        |trial| {
+            let outputs = trial.run(true);
+            let (program, cycles) = (&*trial.program, trial.report.cycles().unwrap());
             let chip = program.target.chip().unwrap();
-            let mut streamed: usize =
-                outputs.iter().map(|(_, values)| values.as_bytes().len()).sum();
+            let mut streamed: usize = outputs.iter().map(|values| values.as_bytes().len()).sum();
             let mut on_tiles = 0.0;
             for (body, times) in program.steps.iter().map(Step::unrolled) {
                 for step in body {
@@ -35,8 +34,7 @@ fn cycles_are_never_below_the_rooflines() {
                             turns.map(|it| exchange_floor(program, step, it)).sum(),
                         ),
                         Step::StreamIn { input, .. } => {
-                            let name = &program.graph.inputs()[*input].name;
-                            streamed += inputs.get(name).unwrap().as_bytes().len();
+                            streamed += trial.inputs[*input].as_bytes().len();
                             continue;
                         }
                         _ => continue,

@@ -95,7 +95,7 @@ pub(super) fn to_host(dtype: DType, shape: &[usize], bytes: Buffer) -> Result<Ho
 }
 
 /// A tensor of the numbers that `next` gives, converted to `dtype`.
-pub(crate) fn generate(
+pub fn generate(
     dtype: DType,
     shape: &[usize],
     mut next: impl FnMut() -> f64,

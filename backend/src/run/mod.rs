@@ -11,7 +11,7 @@ mod steps;
 mod vertex;
 mod weights;
 
-pub(crate) use bridge::generate;
+pub use bridge::generate;
 
 use crate::{
     Error,

@@ -9,7 +9,7 @@ use crate::{
     ops::Data,
     program::{BufferId, Home, Program},
 };
-use tilewright_ir::{HostTensor, training::MIN_LOSS_SCALE};
+use tilewright_ir::{BadValue, HostTensor, primitive::Culprit, training::MIN_LOSS_SCALE};
 
 impl Machine {
     /// A failed batch commits nothing, so it can be tried again. If no scale helps, the first stays.
@@ -19,8 +19,9 @@ impl Machine {
         batch: Batch,
     ) -> Result<Streamed, Error> {
         let mut outcome = self.run_batch(program, batch);
-        let overflowed =
-            |it: &Result<_, _>| matches!(it, Err(Error::NotFinite { in_gradient: true, .. }));
+        let overflowed = |it: &Result<_, _>| {
+            matches!(it, Err(Error::BadValue { fault: BadValue::NotFinite(Culprit::Gradient), .. }))
+        };
         let Some(position) = program.batch_loop.loss_scale.filter(|_| overflowed(&outcome)) else {
             return outcome;
         };

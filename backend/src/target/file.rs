@@ -14,7 +14,8 @@ use toml::{
 
 /// The version that is written, and the newest that is read.
 const FORMAT: u32 = 1;
-pub(super) const MAX_BYTES: usize = 1 << 20;
+/// A longer text is refused.
+pub const MAX_BYTES: usize = 1 << 20;
 /// The keys that are not figures of a chip.
 const HEADER: [&str; 3] = ["format", "name", "base"];
 

@@ -4,8 +4,10 @@ use super::chip::{Chip, Fabric, MatrixMode, MatrixUnit, VectorUnit};
 
 const KIB: usize = 1024;
 
+/// A target that comes with tilewright.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Preset {
+#[allow(missing_docs, reason = "`tilewright::Target` describes each")]
+pub enum Preset {
     Mk1,
     Mk2,
     Bow,
@@ -14,13 +16,15 @@ pub(super) enum Preset {
 }
 
 impl Preset {
+    /// Every preset.
     pub const ALL: [Self; 5] = [Self::Mk1, Self::Mk2, Self::Bow, Self::Tiny, Self::Host];
 
+    /// The preset of this name, if there is one.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|preset| preset.name() == name)
     }
 
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Mk1 => "mk1",
             Self::Mk2 => "mk2",
@@ -30,7 +34,7 @@ impl Preset {
         }
     }
 
-    pub fn chip(self) -> Option<Chip> {
+    pub(super) fn chip(self) -> Option<Chip> {
         match self {
             Self::Mk1 => Some(mk1()),
             Self::Mk2 => Some(mk2()),

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Partials, Target, lower::lower, ops::Kernel, program::Home, run::Machine};
+use crate::{Partials, Preset, Target, lower::lower, ops::Kernel, program::Home, run::Machine};
 use tilewright_ir::{Bindings, Builder, DType, HostTensor};
 
 /// Two layers on `tiny`, which need exchanges.
@@ -11,7 +11,7 @@ fn program() -> Program {
         .map(|name| builder.parameter(name, DType::F32, &shape, Default::default()));
     builder.output("y", x.matmul(first).softmax(0).matmul(second));
     let graph = tilewright_ir::validate(&builder.finish(), &Bindings::new()).unwrap();
-    let program = lower(&graph.into(), &Target::tiny(), Partials::F32).unwrap();
+    let program = lower(&graph.into(), &Target::of(Preset::Tiny), Partials::F32).unwrap();
     assert_eq!(verify(&program), []);
     program
 }
@@ -145,7 +145,7 @@ fn looping() -> Program {
     });
     builder.output("y", all.carried[0]);
     let graph = tilewright_ir::validate(&builder.finish(), &Bindings::new()).unwrap();
-    let program = lower(&graph.into(), &Target::tiny(), Partials::F32).unwrap();
+    let program = lower(&graph.into(), &Target::of(Preset::Tiny), Partials::F32).unwrap();
     assert_eq!(verify(&program), []);
     program
 }

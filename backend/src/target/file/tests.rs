@@ -1,4 +1,4 @@
-use crate::{Error, Target, target::MatrixMode};
+use crate::{Error, Preset, Target, target::MatrixMode};
 
 const FORMAT_1: &str = include_str!("format-1.toml");
 
@@ -28,22 +28,24 @@ fn every_key_of_the_first_format_reaches_its_figure() {
 
 #[test]
 fn what_is_written_reads_back_the_same() {
-    for target in Target::presets().chain([Target::from_toml(FORMAT_1).unwrap()]) {
-        assert_eq!(Target::from_toml(&target.to_toml()).unwrap(), target);
+    for target in
+        Preset::ALL.map(Target::of).into_iter().chain([Target::from_toml(FORMAT_1).unwrap()])
+    {
+        assert_eq!(Target::from_toml(target.to_toml()).unwrap(), target);
     }
 }
 
 #[test]
 fn a_written_file_needs_nothing_from_its_base() {
-    let text = Target::mk1().to_toml().replace("base = \"mk1\"", "base = \"tiny\"");
-    assert_eq!(Target::from_toml(&text).unwrap().chip(), Target::mk1().chip());
+    let text = Target::of(Preset::Mk1).to_toml().replace("base = \"mk1\"", "base = \"tiny\"");
+    assert_eq!(Target::from_toml(&text).unwrap().chip(), Target::of(Preset::Mk1).chip());
 }
 
 #[test]
 fn what_is_left_out_comes_from_the_base() {
-    let read = |text| Target::from_toml(text).unwrap();
-    assert_eq!(read("format = 1").chip(), Target::mk2().chip());
-    let halved = Target::mk1().with_tiles(608).unwrap();
+    let read = |text: &str| Target::from_toml(text).unwrap();
+    assert_eq!(read("format = 1").chip(), Target::of(Preset::Mk2).chip());
+    let halved = Target::of(Preset::Mk1).with_tiles(608).unwrap();
     assert_eq!(read("tiles = 608\nbase = 'mk1'\nformat = 1").chip(), halved.chip());
 }
 
@@ -83,7 +85,7 @@ fn mistakes_are_named_with_their_line() {
         (&long, 1, "at most 1 MiB"),
     ];
     for (text, expected_line, expected) in cases {
-        let Err(Error::TargetFile { line, cause, .. }) = Target::from_toml(text) else {
+        let Err(Error::TargetFile { line, cause }) = Target::from_toml(text) else {
             panic!("{text:.80} was accepted");
         };
         assert!(line == expected_line && cause.contains(expected), "line {line}: {cause}");
@@ -94,11 +96,20 @@ fn mistakes_are_named_with_their_line() {
 #[test]
 fn a_changed_target_is_held_to_the_rules_of_a_file() {
     let cases = [
-        (Target::mk2().with_tiles(0), "`tiles` must be a whole number from 1 to 65535, not 0"),
-        (Target::mk2().with_tiles(1 << 16), "from 1 to 65535, not 65536"),
-        (Target::mk2().with_tile_bytes(usize::MAX), "`tile_bytes` must be a whole number"),
-        (Target::mk2().with_tile_bytes(1), "`tile_bytes` (1) must be more than `reserved_bytes`"),
-        (Target::host().with_tiles(2), "`host` is no chip, so it has no `tiles`"),
+        (
+            Target::of(Preset::Mk2).with_tiles(0),
+            "`tiles` must be a whole number from 1 to 65535, not 0",
+        ),
+        (Target::of(Preset::Mk2).with_tiles(1 << 16), "from 1 to 65535, not 65536"),
+        (
+            Target::of(Preset::Mk2).with_tile_bytes(usize::MAX),
+            "`tile_bytes` must be a whole number",
+        ),
+        (
+            Target::of(Preset::Mk2).with_tile_bytes(1),
+            "`tile_bytes` (1) must be more than `reserved_bytes`",
+        ),
+        (Target::of(Preset::Host).with_tiles(2), "`host` is no chip, so it has no `tiles`"),
     ];
     for (changed, expected) in cases {
         let Err(Error::InvalidTarget { cause }) = changed else { panic!("{expected}") };

@@ -1,0 +1,115 @@
+//! What a run costs.
+
+use crate::target::Target;
+use std::fmt;
+use tilewright_backend::{
+    self as backend, Cycles, Memory, OperatorReport, OutOfMemory, RegionReport,
+};
+use tilewright_ir::DType;
+
+/// The cycles and memory of one run. It prints as a summary with the costliest operators.
+///
+/// The summary ends with why the model does not fit, if it does not. `{:#}` leaves that out.
+#[derive(Clone)]
+pub struct Report {
+    report: backend::Report,
+    target: Target,
+}
+
+impl Report {
+    pub(crate) fn new(report: backend::Report) -> Self {
+        Self { target: Target(report.target().clone()), report }
+    }
+
+    /// The target that was planned for.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// The cycles of one run, or `None` for the host.
+    pub fn cycles(&self) -> Option<Cycles> {
+        self.report.cycles()
+    }
+
+    /// How long one run would take on the chip, or `None` for the host.
+    pub fn seconds(&self) -> Option<f64> {
+        self.report.seconds()
+    }
+
+    /// The multiplications and additions in matrix products and convolutions.
+    pub fn flops(&self) -> u64 {
+        self.report.flops()
+    }
+
+    /// The rate of products as a share, from 0 to 1, of the chip's peak for their element types.
+    /// Time on the host link does not count. It is 0 on the host.
+    pub fn share_of_peak(&self) -> f64 {
+        self.report.share_of_peak()
+    }
+
+    /// The share of the compute cycles, from 0 to 1, in which the average tile has no work.
+    pub fn imbalance(&self) -> f64 {
+        self.report.imbalance()
+    }
+
+    /// The memory that the tiles need.
+    pub fn memory(&self) -> &Memory {
+        self.report.memory()
+    }
+
+    /// Why the model does not fit, if it does not.
+    pub fn out_of_memory(&self) -> Option<&OutOfMemory> {
+        self.report.out_of_memory()
+    }
+
+    /// The operators, costliest first. Their cycles add up to the total.
+    pub fn operators(&self) -> &[OperatorReport] {
+        self.report.operators()
+    }
+
+    /// The branches and loops that depend on data, in the order of the program. The totals of the
+    /// report rest on [what is assumed](RegionReport::assumed_turns) of them.
+    pub fn regions(&self) -> &[RegionReport] {
+        self.report.regions()
+    }
+
+    /// The types that the model computes in and the chip lacks. Their cycles are uncalibrated.
+    pub fn emulated(&self) -> &[DType] {
+        self.report.emulated()
+    }
+
+    /// One JSON object, with the cycles, the memory of each tile and every operator.
+    pub fn to_json(&self) -> String {
+        self.report.to_json()
+    }
+
+    /// One web page, which needs no network: a summary, each tile's memory, a timeline with the
+    /// live memory, and a table of the operators. `title` heads it, as plain text.
+    pub fn to_html(&self, title: &str) -> String {
+        self.report.to_html(title)
+    }
+
+    /// The run as a Chrome trace, which Perfetto opens: a track of operators, one for each kind of
+    /// cycles, and the live memory. On the host, which counts no cycles, the tracks are empty.
+    pub fn to_chrome_trace(&self) -> String {
+        self.report.to_chrome_trace()
+    }
+
+    /// The graph in Graphviz's DOT language: a box for each operator of the user's that the
+    /// results depend on, the redder the more cycles it takes.
+    pub fn to_dot(&self) -> String {
+        self.report.to_dot()
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.report, f)
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.report, f)
+    }
+}

@@ -1,0 +1,276 @@
+//! Setting up a session.
+
+use super::{
+    Session, check,
+    initialise::initialise,
+    resume,
+    sources::{Merged, Sources},
+    threads::Threads,
+    transform::{Training, Transform, Transformed},
+};
+use crate::{
+    data_flow::DataFlow, error::Error, report::Report, target::Target, tensors::Inputs,
+    weights::Weights,
+};
+use std::sync::Arc;
+use tilewright_backend::{BatchLoop, Engine, Partials, Program, compile, parallel};
+use tilewright_ir::{
+    Bindings, Graph, HostTensor, Role, ValidGraph, bind_shapes, training::Optimizer, validate,
+};
+use tilewright_kernels::Buffer;
+
+/// The choices for a [`Session`].
+///
+/// A parameter takes the first that it has of: a value given by [`parameter`](Self::parameter), its
+/// key in the [`weights`](Self::weights), and the graph's default. The [`seed`](Self::seed) fills
+/// what [`initialize`](Self::initialize) covers and, if there are no weights, what is left.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SessionBuilder {
+    graph: Graph,
+    target: Target,
+    partials: Partials,
+    bindings: Bindings,
+    example_shapes: Vec<(String, Vec<usize>)>,
+    sources: Sources,
+    transform: Transform,
+    threads: usize,
+    literal: bool,
+}
+
+impl SessionBuilder {
+    pub(super) fn new(graph: &Graph) -> Self {
+        Self {
+            graph: graph.clone(),
+            target: Target::default(),
+            partials: Partials::default(),
+            bindings: Bindings::new(),
+            example_shapes: Vec::new(),
+            sources: Sources::default(),
+            transform: Transform::default(),
+            threads: 0,
+            literal: false,
+        }
+    }
+
+    /// What to run on. The default is [`Target::mk2`].
+    pub fn target(self, target: Target) -> Self {
+        Self { target, ..self }
+    }
+
+    /// How a chip sums products of `f16`. The host always sums them in `f32`.
+    pub fn partials(self, partials: Partials) -> Self {
+        Self { partials, ..self }
+    }
+
+    /// Gives a symbolic dimension its value.
+    #[track_caller]
+    pub fn bind(mut self, symbol: impl Into<String>, value: usize) -> Self {
+        self.bindings = self.bindings.bind(symbol, value);
+        self
+    }
+
+    /// Takes the symbols that [`bind`](Self::bind) leaves open from the shapes of these inputs,
+    /// as a run takes them: with a data flow, they have its leading axis.
+    pub fn bind_inputs(mut self, inputs: &Inputs) -> Self {
+        let shapes = inputs.iter().map(|(name, tensor)| (name.into(), tensor.shape().into()));
+        self.example_shapes.extend(shapes);
+        self
+    }
+
+    /// Gives one parameter its values.
+    pub fn parameter(mut self, name: impl Into<String>, values: impl Into<HostTensor>) -> Self {
+        self.sources.parameters.insert(name.into(), values.into());
+        self
+    }
+
+    /// Takes the model's parameters from a checkpoint, by name. An optimizer and the random
+    /// numbers start afresh. Several calls merge, and of two equal keys the later wins.
+    ///
+    /// [`build`](Self::build) refuses a parameter that has no key and no other source, and a key of
+    /// floats that no parameter has. [`initialize`](Self::initialize) allows the one, and
+    /// [`Weights::ignore`] the other.
+    pub fn weights(mut self, weights: Weights) -> Self {
+        self.sources.weights.push(weights);
+        self
+    }
+
+    /// Goes on exactly where a checkpoint stopped, in place of any [`weights`](Self::weights) so
+    /// far. It must have every parameter, the optimizer's state with its learning rate, and the
+    /// state of the random numbers. No default or seed makes up for what it lacks, and the
+    /// optimizer's other settings must be the ones that it was trained with.
+    pub fn resume(mut self, checkpoint: Weights) -> Self {
+        (self.sources.weights, self.sources.resumes) = (vec![checkpoint], true);
+        self
+    }
+
+    /// Takes a parameter, or all under a name, from the [`seed`](Self::seed), whatever the weights
+    /// and the graph's defaults have for it: a new head for a pretrained model, say. The name is as
+    /// for [`freeze`](Self::freeze). A session that [resumes](Self::resume) keeps what it trained.
+    pub fn initialize(mut self, name: impl Into<String>) -> Self {
+        self.sources.initialized.push(name.into());
+        self
+    }
+
+    /// Fills the parameters that have no other source, and starts the random numbers of dropout,
+    /// whose seed is otherwise 0. The numbers depend only on the seed and on each parameter's name
+    /// and declaration, so they are the same on every target. A constant `init` needs no seed.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.sources.seed = Some(seed);
+        self
+    }
+
+    /// Runs many batches in each step, and returns the anchors in place of the graph's outputs.
+    pub fn data_flow(mut self, data_flow: DataFlow) -> Self {
+        self.transform.data_flow = data_flow;
+        self
+    }
+
+    /// After each batch, lets the optimizer lower the tensor named `loss`, which is one float.
+    /// It trains the float parameters that the loss depends on, but no buffer and nothing frozen.
+    /// Gradients can be anchored, as with [`differentiate`](Self::differentiate).
+    ///
+    /// A batch whose loss or gradients are NaN or infinite fails with [`Error::NotFinite`].
+    pub fn train(mut self, loss: impl Into<String>, optimizer: impl Into<Optimizer>) -> Self {
+        self.transform.training = Some(Training { loss: loss.into(), optimizer: optimizer.into() });
+        self
+    }
+
+    /// Lets the data flow anchor `NAME.grad`: the gradient of the tensor named `loss`, which is one
+    /// float, with respect to the input, parameter or intermediate `NAME`. It does not change what
+    /// [`train`](Self::train) lowers, which may be another loss.
+    pub fn differentiate(mut self, loss: impl Into<String>) -> Self {
+        self.transform.differentiated = Some(loss.into());
+        self
+    }
+
+    /// Keeps the optimizer away from a parameter, or from all under a name: `encoder` covers
+    /// `encoder.0.weight`, and `*` stands for any one part.
+    pub fn freeze(mut self, name: impl Into<String>) -> Self {
+        self.transform.frozen.push(name.into());
+        self
+    }
+
+    /// How many turns the `while` loops of one batch may take together, before it fails with
+    /// [`Error::TooManyTurns`]. The default is 100,000.
+    pub fn max_turns(mut self, turns: usize) -> Self {
+        self.transform.max_turns = Some(turns);
+        self
+    }
+
+    /// Runs on a pool of its own with this many threads, but at most four for each core. With 0,
+    /// the default, it shares rayon's pool. The results do not depend on it.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Executes with each tile's real memory and strict phases. That is much slower, and gives the
+    /// same bits. It makes no difference on the host, which has no tiles.
+    pub fn literal(self, literal: bool) -> Self {
+        Self { literal, ..self }
+    }
+
+    /// Lowers the graph and reports on it. That needs no parameters, and the model need not fit.
+    ///
+    /// # Errors
+    /// [`Error::Validation`] for mistakes in the graph, its symbols or its loss, and
+    /// [`Error::TooLarge`]. [`Error::UnknownName`] for an anchor, a loss or a frozen part that the
+    /// graph lacks, [`Error::NoLoss`], and [`Error::Setting`].
+    pub fn profile(&self) -> Result<Report, Error> {
+        let Transformed { graph, batch_loop, .. } = self.transformed(&self.sources.merged())?;
+        Ok(self.lower(&Arc::new(graph), batch_loop)?.1)
+    }
+
+    /// Lowers the graph and loads its parameters.
+    ///
+    /// # Errors
+    /// Those of [`profile`](Self::profile). [`Error::Weights`] names every parameter that is missing,
+    /// unknown, or of another type or shape, and every key that is left over.
+    /// [`Error::UnknownName`] for a prefix or an initialized part that covers nothing, and
+    /// [`Error::OtherOptimizer`]. [`Error::OutOfMemory`] if the model does not fit on the
+    /// tiles, and [`Error::HostMemory`] or [`Error::Threads`] if the system refuses.
+    /// [`Error::FileChanged`] or [`Error::Io`] if the weights of an imported model cannot be read.
+    pub fn build(self) -> Result<Session, Error> {
+        let sources = self.sources.merged();
+        let Transformed { graph, batch_loop, lasting } = self.transformed(&sources)?;
+        let graph = Arc::new(graph);
+        let optimizer = self.transform.training.as_ref().map(|training| training.optimizer);
+        if let Some((checkpoint, optimizer)) = self.sources.checkpoint().zip(optimizer) {
+            resume::check_optimizer(checkpoint, optimizer)?;
+        }
+        let declared = &graph.parameters()[..lasting];
+        let mut given = sources.values(&graph, declared)?;
+        given.resize(graph.parameters().len(), None);
+        let (program, report) = self.lower(&graph, batch_loop)?;
+        if let Some(error) = report.out_of_memory() {
+            return Err(error.clone().into());
+        }
+
+        let (threads, seed) = (Threads::start(self.threads)?, self.sources.seed.unwrap_or(0));
+        let program = Arc::new(program);
+        let (engine, loaded) = threads.run(|| {
+            let mut parameters: Vec<_> =
+                given.into_iter().zip(graph.parameters()).map(|source| (None, source)).collect();
+            parallel::try_each(&mut parameters, |(slot, (given, declared))| {
+                let values = match given {
+                    Some(given) => given.read_into(room_for_weights).map_err(Error::unread)?,
+                    None => initialise(declared, &graph[declared.node], seed)?,
+                };
+                check::setting(optimizer, &declared.name, slot.insert(values))
+            })?;
+            let parameters: Vec<_> = parameters.into_iter().filter_map(|it| it.0).collect();
+            Ok((Engine::new(program.clone(), parameters.clone(), self.literal)?, parameters))
+        })?;
+
+        let state = declared.iter().enumerate().filter(|(_, it)| it.role == Role::State);
+        Ok(Session {
+            first_state: state.map(|(position, _)| (position, loaded[position].clone())).collect(),
+            first_sums: loaded[lasting..].to_vec(),
+            unused_weights: sources.unused_weights(declared),
+            idle_state: sources.idle_state(declared),
+            batches: self.batches(),
+            optimizer,
+            program,
+            report,
+            graph,
+            engine,
+            lasting,
+            threads,
+        })
+    }
+
+    fn batches(&self) -> Option<usize> {
+        Some(self.transform.data_flow.batches_per_step()).filter(|&batches| batches > 0)
+    }
+
+    fn transformed(&self, sources: &Merged) -> Result<Transformed, Error> {
+        let leading_axes = usize::from(self.batches().is_some());
+        let examples = (self.example_shapes.iter())
+            .filter_map(|(name, shape)| Some((name.as_str(), shape.get(leading_axes..)?)));
+        let mut bindings = bind_shapes(&self.graph, self.bindings.clone(), examples);
+        // A symbol that only parameters have, such as a width, comes from their values.
+        if self.graph.symbols().iter().any(|symbol| bindings.get(symbol).is_none()) {
+            let declared = self.graph.parameters();
+            let given = declared
+                .iter()
+                .filter_map(|it| Some((it.name(), sources.given(it.name())?.shape())));
+            bindings = bind_shapes(&self.graph, bindings, given);
+        }
+        self.transform.apply(validate(&self.graph, &bindings)?)
+    }
+
+    fn lower(
+        &self,
+        graph: &Arc<ValidGraph>,
+        batch_loop: BatchLoop,
+    ) -> Result<(Program, Report), Error> {
+        let (program, report) = compile(graph, batch_loop, &self.target.0, self.partials)?;
+        Ok((program, Report::new(report)))
+    }
+}
+
+fn room_for_weights(bytes: usize) -> Option<Buffer> {
+    let mut room = Buffer::try_zeroed(bytes)?;
+    room.prefer_huge_pages();
+    Some(room)
+}

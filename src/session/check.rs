@@ -1,0 +1,103 @@
+//! Holds the user's tensors against the graph's declarations.
+
+use crate::{
+    error::{Error, Mismatch, MismatchKind},
+    tensors::Inputs,
+};
+use std::collections::HashSet;
+use tilewright_ir::{
+    DType, HostTensor, ValidGraph,
+    training::{self, Optimizer},
+    valid::Node,
+};
+
+/// The inputs in the graph's order. With a data flow, each has a leading axis of `batches`.
+pub(super) fn inputs(
+    graph: &ValidGraph,
+    batches: Option<usize>,
+    inputs: &Inputs,
+) -> Result<Vec<HostTensor>, Error> {
+    let mut mismatches =
+        unknown(inputs.iter(), graph.inputs().iter().map(|port| port.name.as_str()));
+    let mut tensors = Vec::new();
+    for port in graph.inputs() {
+        let Node { dtype, shape: of_batch, .. } = &graph[port.node];
+        let shape: Vec<usize> = batches.into_iter().chain(of_batch.iter().copied()).collect();
+        match matching(&port.name, *dtype, &shape, inputs.get(&port.name)) {
+            Ok(values) => tensors.push(values),
+            Err(mismatch) => {
+                let hint =
+                    batches.filter(|_| mismatch.kind() == MismatchKind::Shape).map(|count| {
+                        format!(
+                            "the leading axis is the data flow's {count} batches per step, \
+                         and each batch is {of_batch:?}"
+                        )
+                    });
+                mismatches.push(Mismatch { hint, ..*mismatch });
+            }
+        }
+    }
+    if mismatches.is_empty() { Ok(tensors) } else { Err(Error::Inputs(mismatches)) }
+}
+
+pub(super) fn tensor(
+    name: &str,
+    declared: &Node,
+    given: &HostTensor,
+) -> Result<HostTensor, Box<Mismatch>> {
+    matching(name, declared.dtype, &declared.shape, Some(given))
+}
+
+pub(super) fn missing(name: &str, declared: &Node, hint: Option<String>) -> Mismatch {
+    let expected = Some((declared.dtype, declared.shape.clone()));
+    Mismatch { name: name.into(), expected, found: None, hint }
+}
+
+/// Of the parameters, only the learning rate and the loss scale have a range.
+pub(super) fn setting(
+    optimizer: Option<Optimizer>,
+    name: &str,
+    values: &HostTensor,
+) -> Result<(), Error> {
+    if name == training::loss_scale_name() {
+        training::check_loss_scale(values.to_vec()?[0])?;
+    }
+    if optimizer.is_none_or(|optimizer| name != training::kind_of(optimizer).learning_rate_name()) {
+        return Ok(());
+    }
+    let rate = match values.dtype() {
+        DType::F64 => values.to_vec::<f64>()?[0],
+        _ => values.to_vec::<f32>()?[0].into(),
+    };
+    Ok(training::check_learning_rate(rate)?)
+}
+
+fn matching(
+    name: &str,
+    dtype: DType,
+    shape: &[usize],
+    given: Option<&HostTensor>,
+) -> Result<HostTensor, Box<Mismatch>> {
+    match given {
+        Some(given) if given.dtype() == dtype && given.shape() == shape => Ok(given.clone()),
+        _ => {
+            let expected = Some((dtype, shape.to_vec()));
+            Err(Box::new(Mismatch { expected, ..undeclared(name, given) }))
+        }
+    }
+}
+
+/// A mismatch for each given tensor whose name is not declared.
+pub(super) fn unknown<'a>(
+    given: impl Iterator<Item = (&'a str, &'a HostTensor)>,
+    declared: impl Iterator<Item = &'a str>,
+) -> Vec<Mismatch> {
+    let declared: HashSet<&str> = declared.collect();
+    let unknown = given.filter(|(name, _)| !declared.contains(name));
+    unknown.map(|(name, values)| undeclared(name, Some(values))).collect()
+}
+
+pub(super) fn undeclared(name: &str, given: Option<&HostTensor>) -> Mismatch {
+    let found = given.map(|given| (given.dtype(), given.shape().to_vec()));
+    Mismatch { name: name.into(), expected: None, found, hint: None }
+}

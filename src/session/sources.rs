@@ -1,0 +1,238 @@
+//! Where each parameter of a session gets its first value.
+
+use super::check;
+use crate::{
+    error::{Error, Mismatch},
+    names::{self, any_covers},
+    weights::{Entry, Weights, checkpoint::Checkpoint},
+};
+use std::collections::{BTreeMap, HashSet};
+use tilewright_ir::{
+    HostTensor, Init, LazyTensor, Role, STATE_PREFIX, ValidGraph,
+    training::{Substitute, substitute_for},
+    valid::{Node, Parameter},
+};
+
+/// Bounds the search for hints in one error, since each passes over every key.
+const MAX_KEYS_SEARCHED: usize = 200_000;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sources {
+    pub parameters: BTreeMap<String, HostTensor>,
+    /// In the order given.
+    pub weights: Vec<Weights>,
+    /// Whether the first of the weights is a checkpoint, which holds the session's own state too.
+    pub resumes: bool,
+    /// What the seed fills, although there are weights.
+    pub initialized: Vec<String>,
+    pub seed: Option<u64>,
+}
+
+/// The sources, with their weights merged.
+pub(super) struct Merged<'a> {
+    sources: &'a Sources,
+    /// By the name of the parameter that would take each.
+    entries: BTreeMap<&'a str, Entry<'a>>,
+}
+
+/// Why a parameter has no values.
+enum Lack {
+    Key,
+    Seed,
+    Other(Box<Mismatch>),
+}
+
+/// Whether it names the state of training, and no part of a model.
+fn is_ours(name: &str) -> bool {
+    name.starts_with(STATE_PREFIX)
+}
+
+/// Those that a checkpoint has keys for.
+fn saved_names(declared: &[Parameter]) -> HashSet<&str> {
+    declared.iter().filter(|it| it.role != Role::State).map(|it| it.name.as_str()).collect()
+}
+
+impl Sources {
+    pub fn checkpoint(&self) -> Option<&Weights> {
+        self.weights.first().filter(|_| self.resumes)
+    }
+
+    pub fn merged(&self) -> Merged<'_> {
+        let state = self.checkpoint().into_iter().flat_map(Weights::entries);
+        let model = self.weights.iter().flat_map(Weights::entries).filter(|it| !is_ours(it.name));
+        let mut entries = BTreeMap::new();
+        entries.extend(state.chain(model).map(|entry| (entry.name, entry)));
+        Merged { sources: self, entries }
+    }
+}
+
+impl<'a> Merged<'a> {
+    /// The values that the user gave for a parameter.
+    pub fn given(&self, name: &str) -> Option<&'a HostTensor> {
+        self.sources.parameters.get(name).or_else(|| self.entry(name)?.stored.as_ref().ok())
+    }
+
+    /// The key that a parameter takes.
+    fn entry(&self, name: &str) -> Option<&Entry<'a>> {
+        let is_overruled = self.sources.parameters.contains_key(name) || self.is_initialized(name);
+        self.entries.get(name).filter(|_| !is_overruled)
+    }
+
+    /// A checkpoint holds what was initialized when its training began.
+    fn is_initialized(&self, name: &str) -> bool {
+        !self.sources.resumes && any_covers(&self.sources.initialized, name)
+    }
+
+    /// For each of the declared parameters its values, or `None` if its initialiser is to fill it.
+    pub fn values(
+        &self,
+        graph: &ValidGraph,
+        declared: &[Parameter],
+    ) -> Result<Vec<Option<LazyTensor>>, Error> {
+        let Sources { parameters, weights, initialized, .. } = self.sources;
+        let names = || declared.iter().map(|parameter| parameter.name.as_str());
+        names::check_all_cover(initialized, names())?;
+        let spare = self.spare(declared);
+        let keys: usize = weights.iter().map(|it| it.keys().len()).sum();
+        let mut searches = 0..=MAX_KEYS_SEARCHED / keys.max(1);
+
+        let given = parameters.iter().map(|(name, values)| (name.as_str(), values));
+        let (mut all, mut mismatches) = (Vec::new(), check::unknown(given, names()));
+        let mut needs_seed = None;
+        for parameter in declared {
+            let (name, node) = (&parameter.name, &graph[parameter.node]);
+            match self.values_of(parameter, node) {
+                Ok(values) => all.push(values),
+                Err(Lack::Other(mismatch)) => mismatches.push(*mismatch),
+                Err(Lack::Key) => {
+                    let hint = searches.next().map(|_| self.explain_absence(name, node, &spare));
+                    mismatches.push(check::missing(name, node, hint));
+                }
+                Err(Lack::Seed) => {
+                    needs_seed = Some(mismatches.len());
+                    mismatches.push(check::missing(name, node, None));
+                }
+            }
+        }
+        if let Some(last) = needs_seed {
+            let is_initialized = self.is_initialized(mismatches[last].name());
+            let wanted = if is_initialized { "a seed" } else { "weights, parameters or a seed" };
+            mismatches[last].hint = Some(format!("give the session {wanted}"));
+        }
+        mismatches.extend(left_over(&spare, names()));
+        if !mismatches.is_empty() {
+            return Err(Error::Weights(mismatches));
+        }
+        weights.iter().try_for_each(Weights::check_prefix)?;
+        Ok(all)
+    }
+
+    fn values_of(&self, parameter: &Parameter, node: &Node) -> Result<Option<LazyTensor>, Lack> {
+        let Sources { parameters, weights, resumes, seed, .. } = self.sources;
+        let name = parameter.name.as_str();
+        let checked = |values: LazyTensor| {
+            let found = (values.dtype(), values.shape().to_vec());
+            if (found.0, &found.1) == (node.dtype, &node.shape) {
+                return Ok(Some(values));
+            }
+            Err(Lack::Other(
+                Mismatch { found: Some(found), ..check::missing(name, node, None) }.into(),
+            ))
+        };
+        if parameter.role == Role::State {
+            return parameters.get(name).map_or(Ok(None), |values| checked(values.clone().into()));
+        }
+        if let Some(values) = self.given(name) {
+            return checked(values.clone().into());
+        }
+        if let Some(Entry { stored: Err(dtype), .. }) = self.entry(name) {
+            let hint = format!("the file has it as {dtype}, which is not supported");
+            return Err(Lack::Other(check::missing(name, node, Some(hint)).into()));
+        }
+        if *resumes {
+            return match substitute_for(name).ok_or(Lack::Key)? {
+                Substitute::Fresh => Ok(None),
+                Substitute::Value(values) => checked(values.into()),
+            };
+        }
+        if is_ours(name) {
+            return Ok(None);
+        }
+        if !self.is_initialized(name) {
+            match &parameter.default {
+                Some(default) => return checked(default.clone()),
+                None if !weights.is_empty() => return Err(Lack::Key),
+                None => {}
+            }
+        }
+        let can_fill = seed.is_some() || matches!(parameter.init, Init::Constant(_));
+        if can_fill { Ok(None) } else { Err(Lack::Seed) }
+    }
+
+    /// The entries for which the graph has no parameter.
+    fn spare(&self, declared: &[Parameter]) -> Vec<Entry<'a>> {
+        let declared = saved_names(declared);
+        self.entries.values().filter(|entry| !declared.contains(entry.name)).copied().collect()
+    }
+
+    fn explain_absence(&self, name: &str, node: &Node, spare: &[Entry]) -> String {
+        if is_ours(name) {
+            return "`weights` starts it afresh; `resume` cannot".into();
+        }
+        let moved = || self.sources.weights.iter().find_map(|it| it.other_prefix(name));
+        let nearest = || {
+            let is_alike =
+                |it: &&Entry| it.is_float() == node.dtype.is_float() && !is_ours(it.name);
+            let distance = |it: &&Entry| strsim::osa_distance(name, &format!("{:.256}", it.name));
+            let nearest = spare.iter().filter(is_alike).min_by_key(distance)?;
+            Some(format!("the nearest key is `{}`", nearest.key))
+        };
+        let remedy = if self.sources.resumes {
+            "`resume` needs every parameter".into()
+        } else {
+            format!("`initialize({name:?})` would take it from the seed")
+        };
+        moved().unwrap_or_else(|| match nearest() {
+            Some(nearest) => format!("{nearest}; {remedy}"),
+            None => remedy,
+        })
+    }
+
+    /// The keys of the weights that none of these parameters took, sorted.
+    pub fn unused_weights(&self, declared: &[Parameter]) -> Vec<String> {
+        let declared = saved_names(declared);
+        let is_taken = |it: &&Entry| declared.contains(it.name) && self.entry(it.name).is_some();
+        let inside = self.entries.values().filter(|it| !is_taken(it)).map(|entry| entry.key);
+        let outside = self.sources.weights.iter().flat_map(Weights::keys_outside_prefix);
+        let taken: HashSet<&str> =
+            self.entries.values().filter(is_taken).map(|it| it.key).collect();
+        // One file may be given twice, with two prefixes.
+        let outside = outside.filter(|key| !taken.contains(key) && !is_ours(key));
+        let mut keys: Vec<String> = inside.chain(outside).map(Into::into).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+
+    /// The training state of the checkpoint that these parameters have no use for.
+    pub fn idle_state(&self, declared: &[Parameter]) -> Checkpoint {
+        let spare = self.spare(declared);
+        let state = spare.into_iter().filter(|it| is_ours(it.name) && it.stored.is_ok());
+        Checkpoint {
+            tensors: state.map(|entry| (entry.name.into(), entry.stored.clone())).collect(),
+            settings: self.sources.checkpoint().map(Weights::settings).cloned().unwrap_or_default(),
+        }
+    }
+}
+
+/// A mismatch for each spare key that looks like a part of the model.
+fn left_over<'a>(spare: &[Entry], declared: impl Iterator<Item = &'a str>) -> Vec<Mismatch> {
+    let in_use: HashSet<&str> = declared.flat_map(names::prefixes).collect();
+    let wrong = spare.iter().filter(|it| it.is_float() && !it.is_ignored && !is_ours(it.name));
+    let mismatch = |entry: &Entry| {
+        let part = names::prefixes(entry.name).find(|part| !in_use.contains(part));
+        let hint = format!("`ignore({:?})` would allow that", part.unwrap_or(entry.name));
+        Mismatch { hint: Some(hint), ..check::undeclared(entry.key, entry.stored.as_ref().ok()) }
+    };
+    wrong.map(mismatch).collect()
+}

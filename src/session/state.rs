@@ -1,0 +1,126 @@
+//! Reading, writing and saving what a session keeps between runs.
+
+use super::{Session, check};
+use crate::{
+    error::Error,
+    weights::{
+        Weights,
+        checkpoint::{self, Checkpoint},
+    },
+};
+use std::path::Path;
+use tilewright_ir::{DType, HostTensor, Role, training, valid::Parameter};
+
+impl Session {
+    /// The present value of a parameter.
+    ///
+    /// # Errors
+    /// [`Error::UnknownName`] if the graph has no such parameter, and [`Error::HostMemory`] if the
+    /// system refuses the memory.
+    pub fn parameter(&self, name: &str) -> Result<HostTensor, Error> {
+        self.read(self.position_of(name)?)
+    }
+
+    /// Gives a parameter new values, without lowering again.
+    ///
+    /// # Errors
+    /// [`Error::UnknownName`] if the graph has no such parameter, [`Error::Weights`] if the values
+    /// have another type or shape, and [`Error::Setting`] for a learning rate or loss scale out of range.
+    pub fn set_parameter(
+        &mut self,
+        name: &str,
+        values: impl Into<HostTensor>,
+    ) -> Result<(), Error> {
+        let (position, values) = (self.position_of(name)?, values.into());
+        let graph = &self.graph;
+        check::tensor(name, &graph[graph.parameters()[position].node], &values)
+            .map_err(|mismatch| Error::Weights(vec![*mismatch]))?;
+        check::setting(self.optimizer, name, &values)?;
+        self.write(position, values)
+    }
+
+    /// Sets the learning rate for the runs to come, without lowering again.
+    ///
+    /// # Errors
+    /// [`Error::NoOptimizer`] if the session does not train, and [`Error::Setting`] if the rate is
+    /// negative, NaN or past the range of `f32`.
+    pub fn set_learning_rate(&mut self, learning_rate: f64) -> Result<(), Error> {
+        let optimizer = self.optimizer.ok_or(Error::NoOptimizer)?;
+        training::check_learning_rate(learning_rate)?;
+        let position = self.position_of(&training::kind_of(optimizer).learning_rate_name())?;
+        match self.graph[self.declared()[position].node].dtype {
+            DType::F64 => self.write(position, learning_rate.into()),
+            _ => self.write(position, (learning_rate as f32).into()),
+        }
+    }
+
+    /// Puts the graph's state back to what it started as. Parameters and buffers stay as they are,
+    /// and so do an optimizer and the random numbers.
+    ///
+    /// # Errors
+    /// [`Error::HostMemory`] if the system refuses the memory.
+    pub fn reset(&mut self) -> Result<(), Error> {
+        self.write_all(self.first_state.clone())
+    }
+
+    /// What [`save`](Self::save) would write, in memory: to build another session from.
+    ///
+    /// # Errors
+    /// [`Error::HostMemory`] if the system refuses the memory.
+    pub fn weights(&self) -> Result<Weights, Error> {
+        Ok(Weights::of(self.state()?))
+    }
+
+    /// Writes a checkpoint: a safetensors file of the parameters, the optimizer's settings and state, and the
+    /// state of the random numbers. It replaces any file at the path in one step. That file keeps
+    /// its owner and permissions, a read-only one is refused, and a symbolic link is followed.
+    ///
+    /// # Errors
+    /// [`Error::Io`] if it cannot be written. The old file is then as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let path = path.as_ref();
+        checkpoint::write(path, &self.state()?).map_err(Error::io(path))
+    }
+
+    /// Makes the next batch the first of a step, whose sums start from nothing.
+    pub(super) fn restart_sums(&mut self) -> Result<(), Error> {
+        self.write_all((self.lasting..).zip(self.first_sums.clone()))
+    }
+
+    fn declared(&self) -> &[Parameter] {
+        &self.graph.parameters()[..self.lasting]
+    }
+
+    fn state(&self) -> Result<Checkpoint, Error> {
+        let mut state = self.idle_state.clone();
+        for (position, parameter) in self.declared().iter().enumerate() {
+            if parameter.role == Role::State {
+                continue;
+            }
+            state.tensors.insert(parameter.name.clone(), Ok(self.read(position)?));
+        }
+        let settings = self.optimizer.into_iter().flat_map(training::settings);
+        state.settings.extend(settings.map(|setting| (setting.key, setting.value)));
+        Ok(state)
+    }
+
+    fn read(&self, position: usize) -> Result<HostTensor, Error> {
+        self.threads.run(|| Ok(self.engine.read(position)?))
+    }
+
+    fn write(&mut self, position: usize, values: HostTensor) -> Result<(), Error> {
+        self.threads.run(|| Ok(self.engine.write(position, values)?))
+    }
+
+    fn write_all(
+        &mut self,
+        all: impl IntoIterator<Item = (usize, HostTensor)>,
+    ) -> Result<(), Error> {
+        all.into_iter().try_for_each(|(position, values)| self.write(position, values))
+    }
+
+    fn position_of(&self, name: &str) -> Result<usize, Error> {
+        let names = || self.declared().iter().map(|parameter| parameter.name.as_str());
+        names().position(|known| known == name).ok_or_else(|| Error::unknown_name(name, names()))
+    }
+}

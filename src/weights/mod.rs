@@ -1,0 +1,118 @@
+//! Named tensors for a session to take its parameters from.
+
+pub(crate) mod checkpoint;
+mod header;
+
+use crate::{error::Error, names};
+use checkpoint::{Checkpoint, Settings, Stored};
+use std::{path::Path, sync::Arc};
+use tilewright_ir::HostTensor;
+
+/// The tensors of a safetensors file or of a session, by key. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct Weights {
+    contents: Arc<Checkpoint>,
+    /// Empty, or ending in a dot.
+    prefix: String,
+    ignored: Vec<String>,
+}
+
+/// A tensor under the prefix.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'a> {
+    /// As the file has it.
+    pub key: &'a str,
+    /// The key without the prefix: the parameter that would take it.
+    pub name: &'a str,
+    pub stored: &'a Stored,
+    pub is_ignored: bool,
+}
+
+impl Entry<'_> {
+    /// The types that graphs lack are all floats.
+    pub fn is_float(&self) -> bool {
+        self.stored.as_ref().ok().is_none_or(|values| values.dtype().is_float())
+    }
+}
+
+impl Weights {
+    /// Reads a safetensors file into memory. It is not mapped, so whatever happens to the file
+    /// later, such as a training script saving over it, cannot reach a session.
+    ///
+    /// # Errors
+    /// [`Error::Io`] if it cannot be read, [`Error::WeightsFile`] if it is damaged, of another
+    /// format, or a checkpoint of a later release, and [`Error::HostMemory`] if it is too large.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        checkpoint::read(path.as_ref()).map(Self::of)
+    }
+
+    pub(crate) fn of(contents: Checkpoint) -> Self {
+        Self { contents: Arc::new(contents), prefix: String::new(), ignored: Vec::new() }
+    }
+
+    /// Looks for the parameter `encoder.weight` under the key `PREFIX.encoder.weight`. Keys outside
+    /// the prefix may go unused.
+    #[must_use]
+    pub fn with_prefix(self, prefix: &str) -> Self {
+        let prefix = prefix.strip_suffix('.').unwrap_or(prefix);
+        Self {
+            prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}.") },
+            ..self
+        }
+    }
+
+    /// Lets a key, or all under a name, go unused: `pooler` covers `pooler.dense.weight`, and `*`
+    /// stands for any one part, as in `h.*.attn.bias`. The name may leave out the prefix. A
+    /// parameter still takes its key, and the file need not have any that is covered.
+    #[must_use]
+    pub fn ignore(mut self, name: impl Into<String>) -> Self {
+        self.ignored.push(name.into());
+        self
+    }
+
+    /// Every key of the file, sorted, whatever the prefix.
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.contents.tensors.keys().map(String::as_str)
+    }
+
+    /// The tensor for a parameter's name, under the prefix. There is none for an element type that
+    /// graphs lack, such as an 8-bit float.
+    pub fn get(&self, name: &str) -> Option<&HostTensor> {
+        self.contents.tensors.get(&format!("{}{name}", self.prefix))?.as_ref().ok()
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.contents.tensors.iter().filter_map(|(key, stored)| {
+            let name = key.strip_prefix(&self.prefix)?;
+            let is_ignored = [name, key].iter().any(|it| names::any_covers(&self.ignored, it));
+            Some(Entry { key, name, stored, is_ignored })
+        })
+    }
+
+    pub(crate) fn keys_outside_prefix(&self) -> impl Iterator<Item = &str> {
+        self.keys().filter(|key| !key.starts_with(&self.prefix))
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.contents.settings
+    }
+
+    /// A misspelt prefix would exempt every key, and so load nothing without a word.
+    pub(crate) fn check_prefix(&self) -> Result<(), Error> {
+        match self.prefix.strip_suffix('.') {
+            Some(prefix) if self.entries().next().is_none() => {
+                Err(Error::unknown_name(prefix, self.keys()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Where the file has a parameter that the prefix misses.
+    pub(crate) fn other_prefix(&self, name: &str) -> Option<String> {
+        if self.contents.tensors.contains_key(name) {
+            return Some("the file has it without a prefix".into());
+        }
+        let prefix = self.keys().find_map(|key| key.strip_suffix(name)?.strip_suffix('.'))?;
+        Some(format!("the file has it with the prefix {prefix:?}"))
+    }
+}

@@ -1,0 +1,98 @@
+//! Requires every target to agree with the evaluator.
+
+pub use crate::case::{Case, dims, shape_of, sliding, tensor};
+use half::{bf16, f16};
+use tilewright::{Error, Inputs, Outputs, Session, Target};
+use tilewright_ir::{Bindings, DType, Graph, HostTensor, Value, evaluate};
+
+pub fn floats(tensor: &HostTensor) -> Vec<f64> {
+    match tensor.dtype() {
+        DType::F16 => tensor.to_vec().unwrap().into_iter().map(f16::to_f64).collect(),
+        DType::BF16 => tensor.to_vec().unwrap().into_iter().map(bf16::to_f64).collect(),
+        DType::F32 => tensor.to_vec::<f32>().unwrap().into_iter().map(f64::from).collect(),
+        _ => tensor.to_vec().unwrap(),
+    }
+}
+
+impl Case {
+    pub fn finish(self) -> (Graph, Inputs) {
+        (self.builder.finish(), self.inputs.into_inner().into_iter().collect())
+    }
+
+    /// Returns the listings of the programs that ran.
+    #[track_caller]
+    pub fn check(self) -> String {
+        let (graph, inputs) = self.finish();
+        let valid = tilewright_ir::validate(&graph, &Bindings::new()).unwrap();
+        let expected = evaluate(&valid, |name| inputs.get(name).cloned());
+        let expected = expected.unwrap();
+
+        let tiles = |count| Target::tiny().with_tiles(count).unwrap();
+        let cramped = tiles(5).with_tile_bytes(6 << 10).unwrap();
+        let mut listings = String::new();
+        for target in [Target::host(), Target::mk2(), Target::tiny(), tiles(97), cramped.clone()] {
+            let setup = Session::builder(&graph).target(target.clone());
+            let mut session = match setup.clone().threads(2).build() {
+                Err(Error::OutOfMemory(_)) if target == cramped => continue,
+                built => built.unwrap(),
+            };
+            let listing = session.program().to_string();
+            let outputs = session.run(&inputs).unwrap();
+            assert_close(&outputs, &expected, &listing);
+            assert!(session.run(&inputs).unwrap() == outputs, "a second run differs\n{listing}");
+            for other in [setup.clone().threads(1), setup.literal(true)] {
+                let other = other.build().unwrap().run(&inputs).unwrap();
+                for ((name, a), (_, b)) in outputs.iter().zip(other.iter()) {
+                    assert!(a == b, "the bits of {name} differ\n{listing}");
+                }
+            }
+            listings += &listing;
+        }
+        listings
+    }
+}
+
+#[track_caller]
+fn assert_close(outputs: &Outputs, expected: &[HostTensor], listing: &str) {
+    assert_eq!(outputs.len(), expected.len());
+    for ((name, found), expected) in outputs.iter().zip(expected) {
+        assert_eq!((found.dtype(), found.shape()), (expected.dtype(), expected.shape()), "{name}");
+        let tolerance = match found.dtype() {
+            DType::F16 => 4e-3,
+            DType::BF16 => 3e-2,
+            DType::F32 => 2e-5,
+            DType::F64 => 1e-11,
+            _ => {
+                assert!(found == expected, "{name} differs\n{listing}");
+                continue;
+            }
+        };
+        let (found, expected) = (floats(found), floats(expected));
+        let scale = expected.iter().filter(|x| x.is_finite()).fold(1e-3, |max, x| x.abs().max(max));
+        for (index, (a, b)) in found.into_iter().zip(expected).enumerate() {
+            let is_close =
+                a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() <= tolerance * scale;
+            assert!(is_close, "{name}[{index}] is {a}, not {b}\n{listing}");
+        }
+    }
+}
+
+/// Checks the outputs that `build` adds, and returns the listings.
+#[track_caller]
+pub fn agree(build: impl FnOnce(&Case)) -> String {
+    let case = Case::new(1);
+    build(&case);
+    case.check()
+}
+
+/// Requires exactly these numbers of the evaluator, and every target to agree with it.
+#[track_caller]
+pub fn gives(expected: &[f64], build: impl Fn(&Case) -> Value) {
+    let case = Case::new(1);
+    case.output(build(&case));
+    let (graph, inputs) = case.finish();
+    let valid = tilewright_ir::validate(&graph, &Bindings::new()).unwrap();
+    let found = evaluate(&valid, |name| inputs.get(name).cloned()).unwrap();
+    assert_eq!(floats(&found[0]), expected);
+    agree(|case| case.output(build(case)));
+}

@@ -1,0 +1,242 @@
+//! Branches and loops that depend on data.
+
+use crate::{
+    harness::{Case, dims, floats},
+    sessions::setups,
+};
+use ndarray::{Array1, array};
+use tilewright::{DataFlow, Error, Inputs, RegionKind, Session, Target};
+use tilewright_ir::{Builder, DType, DiagnosticKind, Graph, Value, Yielded, rules::Cut};
+
+fn exceeds(x: Value, bound: f64) -> Value {
+    x.gt(x.scalar_like(bound))
+}
+
+/// Halves `x` until no element is above 1, and negates it if the sum is then above 2.
+fn shrink() -> Graph {
+    let builder = Builder::new();
+    let x = builder.input("x", DType::F32, &dims(&[3]));
+    let is_large = |x| exceeds(Value::max(x, &[0], false), 1.0);
+    let x = builder.repeat_while(is_large(x), &[x], |_, given| {
+        let halved = given[0] * x.scalar_like(0.5);
+        (is_large(halved), vec![halved])
+    })[0];
+    let signed = |is_true, _| vec![if is_true { -x } else { x }];
+    builder.output("y", builder.branch(exceeds(x.sum(&[0], false), 2.0), &[], signed)[0]);
+    builder.finish()
+}
+
+#[test]
+fn each_run_takes_its_own_turns_and_branch() {
+    for setup in setups(&shrink()) {
+        let mut session = setup.build().unwrap();
+        for (x, y) in [
+            ([8.0_f32, 2.0, 1.0], [1.0, 0.25, 0.125]),
+            ([0.5, 0.25, 1.0], [0.5, 0.25, 1.0]),
+            ([3.0, 3.0, 3.0], [-0.75; 3]),
+        ] {
+            let outputs = session.run(Inputs::new().with("x", Array1::from_iter(x))).unwrap();
+            assert_eq!(floats(&outputs[0]), y);
+        }
+    }
+}
+
+#[test]
+fn an_endless_loop_ends_at_a_limit_that_can_be_moved() {
+    let [host, mk2, ..] = setups(&shrink());
+    let given = |x: f32| Inputs::new().with("x", array![x, 0.0, 0.0]);
+    let error = host.build().unwrap().run(given(f32::INFINITY)).unwrap_err();
+    assert!(matches!(error, Error::TooManyTurns { limit: 100_000, .. }), "{error}");
+    let mut session = mk2.max_turns(3).build().unwrap();
+    assert!(matches!(session.run(given(9.0)), Err(Error::TooManyTurns { limit: 3, .. })));
+    assert_eq!(floats(&session.run(given(8.0)).unwrap()[0])[0], 1.0);
+}
+
+#[test]
+fn only_the_branch_that_is_taken_can_fail() {
+    let builder = Builder::new();
+    let [divisor, limit] = ["divisor", "limit"].map(|name| builder.input(name, DType::I32, &[]));
+    let quotient = builder.branch(divisor.ne(limit), &[], |is_true, _| {
+        vec![if is_true { divisor.scalar_like(12.0) / divisor } else { limit }]
+    });
+    builder.output("y", quotient[0]);
+    for setup in setups(&builder.finish()) {
+        let mut session = setup.build().unwrap();
+        let mut run = |divisor: i32, limit: i32| {
+            session.run(Inputs::new().with("divisor", divisor).with("limit", limit))
+        };
+        assert_eq!([&run(4, 0).unwrap()[0], &run(0, 0).unwrap()[0]], [&3.into(), &0.into()]);
+        assert!(matches!(run(0, 1), Err(Error::DivisionByZero { .. })));
+    }
+}
+
+/// A recurrent layer that skips some of its steps, with a loop inside each. `unrolls` builds the
+/// same of plain operators.
+fn recurrent(dtype: DType, steps: usize, unrolls: bool) -> (Graph, Inputs) {
+    fn repeated<'g>(
+        count: usize,
+        first: Value<'g>,
+        unrolls: bool,
+        turn: impl Fn(Value<'g>, Value<'g>) -> Value<'g>,
+    ) -> (Value<'g>, Value<'g>) {
+        let builder = first.builder();
+        if !unrolls {
+            let all = builder.repeat(dims(&[count])[0], &[first], |index, given| {
+                let next = turn(index, given[0]);
+                Yielded { carried: vec![next], stacked: vec![next] }
+            });
+            return (all.carried[0], all.stacked[0]);
+        }
+        let mut all = vec![first];
+        (0..count).for_each(|index| all.push(turn(builder.constant(index as i64), all[index])));
+        (all[count], builder.stack(&all, 0).slice(&[Cut::range(1.into(), dims(&[count + 1])[0])]))
+    }
+
+    let case = Case::new(2);
+    let x = case.input(dtype, &[steps, 2, 4]).named("x");
+    let first = case.input(dtype, &[2, 4]).named("first");
+    let w = case.parameter(dtype, &[4, 4]).named("w");
+    let (last, all) = repeated(steps, first, unrolls, |step, hidden| {
+        let row =
+            if unrolls { x.gather(step, 0) } else { x.read_slice(step, 1.into(), 0).squeeze(0) };
+        let mixed =
+            || repeated(2, hidden, unrolls, |_, it| (it.matmul(w.transpose(0, 1)) + row).tanh()).0;
+        let (is_mixed, kept) = (exceeds(row.sum(&[0, 1], false), 0.0), || hidden * row);
+        if unrolls {
+            return is_mixed.select(mixed(), kept());
+        }
+        case.builder
+            .branch(is_mixed, &[], |is_true, _| vec![if is_true { mixed() } else { kept() }])[0]
+    });
+    case.builder.output("loss", last.sum(&[0, 1], false) + all.square().sum(&[0, 1, 2], false));
+    case.finish()
+}
+
+#[test]
+fn gradients_through_nested_regions_are_those_of_the_unrolled_graph() {
+    let flow = DataFlow::from_names(1, ["loss", "first.grad", "w.grad", "x.grad"]).unwrap();
+    for steps in [0, 1, 6] {
+        let (unrolled, inputs) = recurrent(DType::F64, steps, true);
+        let batch = |(name, values): (&str, &tilewright_ir::HostTensor)| {
+            let (shape, bytes) = ([&[1], values.shape()].concat(), values.as_bytes().to_vec());
+            (
+                name.to_owned(),
+                tilewright_ir::HostTensor::from_bytes(values.dtype(), shape, bytes).unwrap(),
+            )
+        };
+        let inputs: Inputs = inputs.iter().map(batch).collect();
+        let run = |setup: tilewright::SessionBuilder| {
+            setup
+                .differentiate("loss")
+                .data_flow(flow.clone())
+                .build()
+                .unwrap()
+                .run(&inputs)
+                .unwrap()
+        };
+        let expected = run(Session::builder(&unrolled).target(Target::host()));
+        for found in setups(&recurrent(DType::F64, steps, false).0).map(run) {
+            for ((name, found), (_, expected)) in found.iter().zip(expected.iter()) {
+                let (found, expected) = (floats(found), floats(expected));
+                let is_close = found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-9);
+                assert!(is_close, "{name} in {steps} steps: {found:?}, not {expected:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_longer_loop_has_the_same_steps_and_its_gradient_is_linear() {
+    let [short, long] = [500, 50_000].map(|steps| {
+        let (graph, _) = recurrent(DType::F32, steps, false);
+        let flow = DataFlow::from_names(1, ["x.grad"]).unwrap();
+        Session::builder(&graph).differentiate("loss").data_flow(flow).profile().unwrap()
+    });
+    assert_eq!(short.regions().len(), long.regions().len());
+    let growth = long.cycles().unwrap().total() as f64 / short.cycles().unwrap().total() as f64;
+    assert!((90.0..110.0).contains(&growth), "{growth}");
+}
+
+#[test]
+fn a_gradient_through_a_while_is_refused_at_its_line() {
+    let builder = Builder::new();
+    let w = builder.parameter("w", DType::F32, &[], Default::default());
+    let last = builder
+        .repeat_while(exceeds(w, 1.0), &[w], |_, it| (exceeds(it[0], 2.0), vec![it[0].sqrt()]));
+    builder.output("through", last[0]);
+    builder.output("beside", last[0].stop_gradient() * w);
+    let setup = Session::builder(&builder.finish());
+    let setup = setup.data_flow(DataFlow::from_names(1, ["w.grad"]).unwrap());
+    let message = setup.clone().differentiate("through").profile().unwrap_err().to_string();
+    assert!(message.contains("while: no gradient can pass"), "{message}");
+    setup.differentiate("beside").profile().unwrap();
+}
+
+#[test]
+fn a_report_gives_each_branch_and_one_turn_and_what_it_assumes() {
+    let builder = Builder::new();
+    let x = builder.input("x", DType::F32, &dims(&[64, 64]));
+    let condition = builder.input("is_cheap", DType::Bool, &[]);
+    let all = builder.repeat(builder.symbol("T"), &[x], |_, given| {
+        let next = |is_cheap, it: Vec<_>| {
+            vec![if is_cheap { Value::abs(it[0]) } else { Value::matmul(it[0], x) }]
+        };
+        Yielded { carried: builder.branch(condition, &given, next), stacked: Vec::new() }
+    });
+    builder.output("y", all.carried[0]);
+    let setup = Session::builder(&builder.finish());
+    let [none, ten] = [0, 10].map(|turns| setup.clone().bind("T", turns).profile().unwrap());
+    let assumed: Vec<_> = ten.regions().iter().map(|it| (it.kind(), it.assumed_turns())).collect();
+    assert_eq!(assumed, [(RegionKind::For, 10), (RegionKind::Then, 0), (RegionKind::Else, 1)]);
+    let [turn, cheap, costly] = [0, 1, 2].map(|at| ten.regions()[at].cycles_per_turn());
+    assert!(0 < cheap && cheap < costly && costly < turn);
+    assert_eq!(ten.cycles().unwrap().total() - none.cycles().unwrap().total(), 10 * turn);
+    assert_eq!([none.flops(), ten.flops()], [0, 10 * 2 * 64 * 64 * 64]);
+    assert!(ten.to_string().contains("cycles if true, assumed not taken"), "{ten}");
+}
+
+#[test]
+fn mistakes_in_regions_are_named() {
+    let refused = |expected: &str, build: for<'g> fn(&'g Builder, Value<'g>, Value<'g>)| {
+        let builder = Builder::new();
+        let x = builder.parameter("x", DType::F32, &dims(&[4]), Default::default());
+        build(&builder, x, builder.input("condition", DType::Bool, &[]));
+        let error = Session::builder(&builder.finish()).profile().unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    };
+    refused("if: the condition must be bool[]", |g, x, _| _ = g.branch(x, &[], |_, _| vec![]));
+    refused("if: both branches must give f32[4]", |g, x, condition| {
+        g.branch(condition, &[], |is_true, _| vec![if is_true { x } else { x.expand_dims(0) }]);
+    });
+    refused("while: each turn must keep f32[4]", |g, x, condition| {
+        g.repeat_while(condition, &[x], |_, it| (condition, vec![g.concat(&[it[0], x], 0)]));
+    });
+    refused("each turn must keep 1 tensors, not 0", |g, x, condition| {
+        g.repeat_while(condition, &[x], |_, _| (condition, vec![]));
+    });
+    refused("made in a branch or loop that has ended", |g, x, condition| {
+        let mut leaked = x;
+        g.branch(condition, &[], |_, _| {
+            leaked = x.exp();
+            vec![]
+        });
+        g.output("y", leaked);
+    });
+    refused("an update of a parameter cannot be inside", |g, x, condition| {
+        g.branch(condition, &[], |_, _| {
+            g.update(x, -x);
+            vec![]
+        });
+    });
+}
+
+#[test]
+fn a_tensor_inside_a_region_is_no_anchor() {
+    let builder = Builder::new();
+    let condition = builder.input("condition", DType::Bool, &[]);
+    builder.branch(condition, &[], |_, _| vec![(!condition).named("inner")]);
+    let setup = Session::builder(&builder.finish());
+    let built = setup.data_flow(DataFlow::from_names(1, ["inner"]).unwrap()).build();
+    let Err(Error::Validation(error)) = built else { panic!("{built:?}") };
+    assert_eq!(error.diagnostics()[0].kind(), DiagnosticKind::Value);
+}
