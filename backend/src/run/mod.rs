@@ -6,12 +6,14 @@ mod bridge;
 mod cell;
 mod fast;
 mod literal;
+mod packs;
 mod rescale;
 mod steps;
 mod vertex;
 mod weights;
 
 pub use bridge::generate;
+pub(crate) use packs::Packs;
 
 use crate::{
     Error,
@@ -22,11 +24,18 @@ use crate::{
 use batch::{Arrivals, Batch, Streamed};
 use steps::Executor;
 use tilewright_ir::HostTensor;
+use tilewright_kernels::Buffer;
 
 /// The state of a target that holds a program's resident tensors.
 pub(crate) enum Machine {
     Fast(fast::Fast),
     Literal(literal::Literal),
+}
+
+/// The buffers of a parameter that two programs both update.
+pub(crate) struct Handover {
+    pub from: BufferId,
+    pub to: BufferId,
 }
 
 impl Machine {
@@ -43,6 +52,7 @@ impl Machine {
     pub fn load<'a>(
         &mut self,
         program: &'a Program,
+        packs: &mut Packs,
         select: impl Fn(&'a Data) -> Option<&'a HostTensor>,
     ) -> Result<(), Error> {
         let loads = program.buffers().filter_map(|(buffer, contents)| match &contents.home {
@@ -53,7 +63,7 @@ impl Machine {
         });
         let loads: Vec<_> = loads.collect();
         match self {
-            Self::Fast(machine) => machine.load(&loads),
+            Self::Fast(machine) => machine.load(&loads, packs),
             Self::Literal(machine) => loads.iter().try_for_each(|load| machine.load(program, load)),
         }
     }
@@ -92,22 +102,59 @@ impl Machine {
     pub fn write(
         &mut self,
         program: &Program,
+        packs: &mut Packs,
         position: usize,
         values: &HostTensor,
     ) -> Result<(), Error> {
-        self.load(program, |data| {
+        self.load(program, packs, |data| {
             matches!(data, Data::Parameter(at) if *at == position).then_some(values)
         })
     }
 
     /// The present value of a parameter that the program updates.
     pub fn read(&self, program: &Program, buffer: BufferId) -> Result<HostTensor, Error> {
+        let shape = &program.graph[program[buffer].node].shape;
+        bridge::to_host(program[buffer].dtype, shape, self.contents(program, buffer)?)
+    }
+
+    /// Copies parameters from another machine, which has its own program.
+    pub fn copy_from(
+        &mut self,
+        program: &Program,
+        (other, its_program): (&Self, &Program),
+        handovers: &[Handover],
+    ) -> Result<(), Error> {
+        for &Handover { from, to } in handovers {
+            let bytes = other.contents(its_program, from)?;
+            match self {
+                Self::Fast(machine) => machine.adopt(to, bytes),
+                Self::Literal(machine) => machine.put(program, to, &program[to].whole(), &bytes)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// As [`copy_from`](Self::copy_from), but if it succeeds the old machine cannot run again. Only
+    /// literal mode copies, since there each program has its own addresses.
+    pub fn move_from(
+        &mut self,
+        program: &Program,
+        (old, its_program): (&mut Self, &Program),
+        handovers: &[Handover],
+    ) -> Result<(), Error> {
+        match (self, old) {
+            (Self::Fast(new), Self::Fast(old)) => new.inherit(old, handovers),
+            (new, old) => new.copy_from(program, (old, its_program), handovers)?,
+        }
+        Ok(())
+    }
+
+    fn contents(&self, program: &Program, buffer: BufferId) -> Result<Buffer, Error> {
         let view = View::dense(&program.graph[program[buffer].node].shape);
-        let bytes = match self {
+        match self {
             Self::Fast(machine) => machine.get(program, buffer, &view),
             Self::Literal(machine) => machine.get(program, buffer, &view),
-        };
-        bridge::to_host(program[buffer].dtype, &view.shape, bytes?)
+        }
     }
 }
 
@@ -120,7 +167,7 @@ impl Machine {
         Self::Literal(machine)
     }
 
-    pub fn into_tiles(self) -> Vec<tilewright_kernels::Buffer> {
+    pub fn into_tiles(self) -> Vec<Buffer> {
         let Self::Literal(machine) = self else { panic!("only literal mode keeps tiles apart") };
         machine.tiles
     }

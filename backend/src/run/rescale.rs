@@ -1,7 +1,7 @@
 //! Runs a batch again, with a smaller loss scale, when its gradients overflow.
 
 use super::{
-    Machine,
+    Machine, Packs,
     batch::{Batch, Streamed},
 };
 use crate::{
@@ -29,11 +29,11 @@ impl Machine {
         let mut scale = first;
         while overflowed(&outcome) && scale > MIN_LOSS_SCALE {
             scale = (scale / 2.0).max(MIN_LOSS_SCALE);
-            self.write(program, position, &HostTensor::from(scale))?;
+            self.write(program, &mut Packs::default(), position, &HostTensor::from(scale))?;
             outcome = self.run_batch(program, batch);
         }
         if outcome.is_err() {
-            self.write(program, position, &first.into())?;
+            self.write(program, &mut Packs::default(), position, &first.into())?;
         }
         outcome
     }

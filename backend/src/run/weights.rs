@@ -27,14 +27,14 @@ impl Loading<'_> {
         bridge::seen(self.values.dtype(), self.values.as_bytes(), self.view)
     }
 
-    /// What a reader of the buffer sees. If a view was resolved on loading, every reader wants it.
-    fn as_read(&self, view: &View) -> kernels::View<'_> {
-        let view = if self.is_plain() { view } else { self.view };
-        bridge::seen(self.values.dtype(), self.values.as_bytes(), view)
+    /// What a reader of the buffer sees of the values. If a view was resolved on loading, every
+    /// reader wants it.
+    pub fn as_read<'a>(&'a self, packing: &'a Packing) -> &'a View {
+        if self.is_plain() { &packing.view } else { self.view }
     }
 }
 
-/// How the second operand of a product is to be stored.
+/// How a resident tensor is to be stored.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Packing {
     view: View,
@@ -43,6 +43,7 @@ pub(super) struct Packing {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Form {
+    Dense,
     Matrix,
     /// For these windows, over images of this size.
     Filters(Vec<kernels::Window>, Dims),
@@ -64,6 +65,7 @@ impl Form {
 }
 
 pub(super) enum Packed {
+    Dense(HostTensor),
     Matrix(PackedMatrix),
     Filters(Box<Filters>),
     Blocks(Blocks, Buffer),
@@ -83,6 +85,11 @@ impl Filters {
 }
 
 impl Packing {
+    /// The contents of the buffer in row-major order, for readers of any kind.
+    pub fn dense(loading: &Loading) -> Self {
+        Self { view: loading.view.clone(), form: Form::Dense }
+    }
+
     /// `None` unless the step is a product that gains from it.
     pub fn of(compute: &Compute, on_tiles: bool) -> Option<Self> {
         let read = compute.work.reads.get(1).filter(|read| read.view.len() > 0)?;
@@ -100,15 +107,33 @@ impl Packing {
         (!repeats).then_some(Self { view, form })
     }
 
+    /// Whether [`pack`](Self::pack) would make this of the elements that it was made of.
+    pub fn would_give(&self, packed: &Packed) -> bool {
+        match (&self.form, packed) {
+            (Form::Dense, Packed::Dense(_)) | (Form::Matrix, Packed::Matrix(_)) => true,
+            (Form::Filters(windows, spatial), Packed::Filters(filters)) => {
+                filters.packed.serves(spatial, windows)
+            }
+            (Form::Blocks(wanted), Packed::Blocks(blocks, _)) => wanted == blocks,
+            _ => false,
+        }
+    }
+
     pub fn pack(&self, loading: &Loading) -> Result<Packed, Error> {
-        let weights = loading.as_read(&self.view);
+        let (values, view) = (loading.values, loading.as_read(self));
+        let weights = bridge::seen(values.dtype(), values.as_bytes(), view);
         Ok(match &self.form {
+            Form::Dense => Packed::Dense(bridge::to_host(
+                values.dtype(),
+                &view.shape,
+                bridge::collect(&weights)?,
+            )?),
             Form::Matrix => Packed::Matrix(PackedMatrix::new(&weights, Threads::Pool)),
             Form::Filters(windows, spatial) => {
                 let (filters, groups) = (merge_axes(&weights, 0), weights.shape()[0]);
                 Packed::Filters(Box::new(Filters {
                     packed: PackedFilters::new(&filters, spatial, windows, groups, Threads::Pool),
-                    values: loading.values.clone(),
+                    values: values.clone(),
                     layout: *filters.layout(),
                 }))
             }

@@ -123,7 +123,33 @@ pub struct PackedFilters {
     ty: Type,
     layout: Layout,
     groups: usize,
+    choice: Choice,
     method: Method,
+}
+
+/// The method that the shapes call for. The values may yet rule Winograd's out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Choice {
+    Direct,
+    Winograd,
+    Depthwise,
+    ChannelsFirst,
+}
+
+impl Choice {
+    fn of(ty: Type, filters: &Layout, groups: usize, geometry: &Geometry) -> Self {
+        let (count, channels) = (filters.shape()[0] / groups, filters.shape()[1]);
+        let is_float = ty.wide() == Type::F32 && !filters.is_empty();
+        if is_float && [count, channels] == [1, 1] && groups >= MIN_FILTERS_ACROSS {
+            Self::Depthwise
+        } else if !is_float || count < MIN_FILTERS_ACROSS || !direct_packed::suits(geometry) {
+            Self::ChannelsFirst
+        } else if groups == 1 && winograd::suits(geometry, channels, count) {
+            Self::Winograd
+        } else {
+            Self::Direct
+        }
+    }
 }
 
 /// A way to convolve, with the filters as it wants them.
@@ -147,28 +173,37 @@ impl PackedFilters {
     ) -> Self {
         let (ty, shape) = (filters.ty(), filters.shape());
         assert!(shape[0].is_multiple_of(groups), "the groups must share the filters evenly");
-        let (geometry, count) = (Geometry::new(spatial, windows), shape[0] / groups);
-        let is_float = ty.wide() == Type::F32 && !filters.layout().is_empty();
-        let method = if is_float && [count, shape[1]] == [1, 1] && groups >= MIN_FILTERS_ACROSS {
-            let weights = dense::<f32>(filters, threads);
-            let rows = view_of(&weights, &[groups, weights.len() / groups]);
-            Method::Depthwise(collect(&rows.with_layout(rows.layout().transpose(0, 1)), threads))
-        } else if is_float && count >= MIN_FILTERS_ACROSS && direct_packed::suits(&geometry) {
-            let weights = dense::<f32>(filters, threads);
-            let transformed = (groups == 1 && winograd::suits(&geometry, shape[1], count))
-                .then(|| winograd::Filters::new(&weights, shape[1], threads));
-            match transformed.flatten() {
-                Some(transformed) => Method::Winograd(transformed),
-                None => Method::Direct(panels(&weights, groups, count, threads)),
+        let (layout, count) = (Layout::dense(shape), shape[0] / groups);
+        let choice = Choice::of(ty, &layout, groups, &Geometry::new(spatial, windows));
+        let method = match choice {
+            Choice::Depthwise => {
+                let weights = dense::<f32>(filters, threads);
+                let rows = view_of(&weights, &[groups, weights.len() / groups]);
+                let columns = rows.with_layout(rows.layout().transpose(0, 1));
+                Method::Depthwise(collect(&columns, threads))
             }
-        } else {
-            Method::ChannelsFirst(collect(filters, threads))
+            Choice::Direct | Choice::Winograd => {
+                let weights = dense::<f32>(filters, threads);
+                let transformed = (choice == Choice::Winograd)
+                    .then(|| winograd::Filters::new(&weights, shape[1], threads));
+                match transformed.flatten() {
+                    Some(transformed) => Method::Winograd(transformed),
+                    None => Method::Direct(panels(&weights, groups, count, threads)),
+                }
+            }
+            Choice::ChannelsFirst => Method::ChannelsFirst(collect(filters, threads)),
         };
-        Self { ty, layout: Layout::dense(shape), groups, method }
+        Self { ty, layout, groups, choice, method }
     }
 
-    /// As [`conv`], for the `filters` that were packed, and for windows that cover the same elements
-    /// as those they were packed for. Where packing rounds, a sum that it would spoil is taken from
+    /// Whether packing the same filters for these windows and images would give just this.
+    pub fn serves(&self, spatial: &[usize], windows: &[Window]) -> bool {
+        let geometry = Geometry::new(spatial, windows);
+        self.choice == Choice::of(self.ty, &self.layout, self.groups, &geometry)
+    }
+
+    /// As [`conv`], for the `filters` that were packed, and for windows and images that this
+    /// [`serves`](Self::serves). Where packing rounds, a sum that it would spoil is taken from
     /// `filters`.
     pub fn convolve(
         &self,

@@ -30,7 +30,7 @@ fn run_literally(program: &Program) -> Vec<f32> {
     let values =
         HostTensor::from_vec([24, 24], (0..576).map(|i| (i % 7) as f32 / 8.0).collect()).unwrap();
     let mut machine = Machine::new(program, true).unwrap();
-    machine.load(program, |_| Some(&values)).unwrap();
+    machine.load(program, &mut Default::default(), |_| Some(&values)).unwrap();
     machine.run(program, std::slice::from_ref(&values)).unwrap()[0].to_vec().unwrap()
 }
 

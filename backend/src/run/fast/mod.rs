@@ -9,6 +9,7 @@ mod job;
 mod tiles;
 
 use super::{
+    Handover, Packs,
     bridge::{self, allocate, collect, seen},
     steps::Executor,
     vertex::Vertex,
@@ -22,7 +23,7 @@ use crate::{
 };
 use job::Job;
 use smallvec::SmallVec;
-use std::{collections::HashMap, ops::Range};
+use std::{collections::HashMap, mem::swap, ops::Range, sync::Arc};
 use tiles::Worker;
 use tilewright_ir::HostTensor;
 use tilewright_kernels::{self as kernels, Buffer, Threads};
@@ -46,7 +47,7 @@ enum Storage {
     Absent {
         wanted: bool,
     },
-    /// The bytes that the session was loaded with.
+    /// Bytes that others may read too.
     Shared(HostTensor),
     Owned(Buffer),
 }
@@ -62,7 +63,7 @@ struct Task {
 struct Pack {
     buffer: BufferId,
     packing: Packing,
-    packed: Option<Packed>,
+    packed: Option<Arc<Packed>>,
 }
 
 /// Every tensor but the one being written.
@@ -167,7 +168,7 @@ impl Fast {
         }
     }
 
-    pub(super) fn load(&mut self, loads: &[Loading]) -> Result<(), Error> {
+    pub(super) fn load(&mut self, loads: &[Loading], packs: &mut Packs) -> Result<(), Error> {
         for load in loads {
             let storage = &mut self.storage[load.buffer.index()];
             let is_aligned =
@@ -175,16 +176,43 @@ impl Fast {
             *storage = match storage {
                 Storage::Absent { wanted: false } => continue,
                 _ if load.is_plain() && is_aligned => Storage::Shared(load.values.clone()),
-                _ => Storage::Owned(collect(&load.contents())?),
+                _ => {
+                    let packing = Packing::dense(load);
+                    let packed = packs.pack(load, &packing)?;
+                    packs.keep(load, &packing, &packed);
+                    let Packed::Dense(values) = &*packed else { unreachable!("it was asked for") };
+                    Storage::Shared(values.clone())
+                }
             };
         }
         let loads: HashMap<_, _> = loads.iter().map(|load| (load.buffer, load)).collect();
         parallel::try_each(&mut self.packs, |pack| {
             if let Some(load) = loads.get(&pack.buffer) {
-                pack.packed = Some(pack.packing.pack(load)?);
+                pack.packed = Some(packs.pack(load, &pack.packing)?);
             }
-            Ok(())
-        })
+            Ok::<_, Error>(())
+        })?;
+        for Pack { buffer, packing, packed } in &self.packs {
+            if let Some((load, packed)) = loads.get(buffer).zip(packed.as_ref()) {
+                packs.keep(load, packing, packed);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes these bytes those of a parameter that the program updates.
+    pub(super) fn adopt(&mut self, parameter: BufferId, bytes: Buffer) {
+        self.storage[parameter.index()] = Storage::Owned(bytes);
+    }
+
+    /// Takes parameters from a machine that will not run again, and its warm working memory too.
+    pub(super) fn inherit(&mut self, old: &mut Self, handovers: &[Handover]) {
+        for Handover { from, to } in handovers {
+            swap(&mut old.storage[from.index()], &mut self.storage[to.index()]);
+        }
+        if old.arena.len() >= self.arena.len() {
+            swap(&mut old.arena, &mut self.arena);
+        }
     }
 
     fn memory(&self) -> Memory<'_> {
@@ -225,7 +253,7 @@ impl Fast {
         let memory = Memory { storage: &self.storage, below, above, above_start: range.end };
         let sources: SmallVec<[&[u8]; 8]> =
             task.sources.iter().map(|&id| memory.bytes(id)).collect();
-        let packed = task.pack.and_then(|pack| self.packs[pack].packed.as_ref());
+        let packed = task.pack.and_then(|pack| self.packs[pack].packed.as_deref());
         let job = Job::new(program, compute, &task.vertex, &sources, packed);
         match program.target.chip() {
             Some(_) => tiles::run(&job, out, &mut self.workers),

@@ -1,0 +1,89 @@
+//! The packed forms of resident tensors, kept so that machines with the same values share them.
+
+use super::weights::{Loading, Packed, Packing};
+use crate::{error::Error, geometry::View};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+use tilewright_ir::{DType, HostTensor};
+
+/// Cloning it copies no form.
+#[derive(Clone, Default)]
+pub(crate) struct Packs(HashMap<Identity, Forms>);
+
+/// Tells values apart by where they lie, since comparing them would cost as much as packing.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Identity(usize, usize, DType);
+
+impl Identity {
+    fn of(values: &HostTensor) -> Self {
+        Self(values.as_bytes().as_ptr().addr(), values.len(), values.dtype())
+    }
+}
+
+#[derive(Clone)]
+struct Forms {
+    /// Keeps other values from the address.
+    _values: HostTensor,
+    in_use: Vec<Form>,
+    /// Those of earlier programs, the latest first.
+    spare: Vec<Form>,
+}
+
+#[derive(Clone)]
+struct Form {
+    view: View,
+    packed: Arc<Packed>,
+}
+
+impl Packs {
+    /// The form that is there already, or else a new one. Either is to be [kept](Self::keep).
+    pub(super) fn pack(&self, load: &Loading, packing: &Packing) -> Result<Arc<Packed>, Error> {
+        let known = self.0.get(&Identity::of(load.values));
+        let found = (known.into_iter().flat_map(|forms| forms.in_use.iter().chain(&forms.spare)))
+            .find(|it| it.view == *load.as_read(packing) && packing.would_give(&it.packed));
+        found.map_or_else(|| packing.pack(load).map(Arc::new), |it| Ok(it.packed.clone()))
+    }
+
+    pub(super) fn keep(&mut self, load: &Loading, packing: &Packing, packed: &Arc<Packed>) {
+        let forms = self.0.entry(Identity::of(load.values)).or_insert_with(|| Forms {
+            _values: load.values.clone(),
+            in_use: Vec::new(),
+            spare: Vec::new(),
+        });
+        for list in [&mut forms.in_use, &mut forms.spare] {
+            list.retain(|it| !Arc::ptr_eq(&it.packed, packed));
+        }
+        forms.in_use.push(Form { view: load.as_read(packing).clone(), packed: packed.clone() });
+    }
+
+    /// The same forms, for a machine that uses none of them yet.
+    pub fn offer(&self) -> Self {
+        let mut offered = self.clone();
+        for forms in offered.0.values_mut() {
+            forms.spare.splice(..0, forms.in_use.drain(..));
+        }
+        offered
+    }
+
+    /// Drops the forms that are not in use, but for the latest of each parameter: two programs
+    /// that take turns then pack nothing again, and many cost no more memory than two.
+    pub fn trim(&mut self, parameters: &[HostTensor]) {
+        let parameters: HashSet<Identity> = parameters.iter().map(Identity::of).collect();
+        self.0.retain(|identity, forms| {
+            forms.spare.truncate(usize::from(parameters.contains(identity)));
+            !(forms.in_use.is_empty() && forms.spare.is_empty())
+        });
+    }
+
+    pub fn forget(&mut self, values: &HostTensor) {
+        self.0.remove(&Identity::of(values));
+    }
+
+    #[cfg(test)]
+    pub fn addresses(&self) -> HashSet<usize> {
+        let forms = self.0.values().flat_map(|forms| forms.in_use.iter().chain(&forms.spare));
+        forms.map(|form| Arc::as_ptr(&form.packed).addr()).collect()
+    }
+}
