@@ -1,8 +1,10 @@
 //! What can go wrong between a graph and its outputs.
 
 mod mismatch;
+mod size;
 
 pub use mismatch::{Mismatch, MismatchKind};
+pub use size::SizeError;
 
 use crate::data_flow::DataFlowError;
 use std::{
@@ -31,6 +33,9 @@ pub enum Error {
     /// Every input that is missing or does not fit.
     #[error("the inputs do not fit the graph:{}", lines(.0))]
     Inputs(Vec<Mismatch>),
+    /// A symbol that is bound up to a size cannot vary, or not to what a run's inputs ask for.
+    #[error(transparent)]
+    Size(#[from] SizeError),
     /// An ONNX model could not be read, imported or exported.
     #[cfg(feature = "onnx")]
     #[error(transparent)]

@@ -1,9 +1,13 @@
 //! Setting up a session.
 
 use super::{
-    Session, check,
+    Session,
+    bounds::Bounds,
+    check,
     initialise::initialise,
+    lowering::Lowering,
     resume,
+    sizes::Sizes,
     sources::{Merged, Sources},
     threads::Threads,
     transform::{Training, Transform, Transformed},
@@ -13,10 +17,8 @@ use crate::{
     weights::Weights,
 };
 use std::sync::Arc;
-use tilewright_backend::{BatchLoop, Engine, Partials, Program, compile, parallel};
-use tilewright_ir::{
-    Bindings, Graph, HostTensor, Role, ValidGraph, bind_shapes, training::Optimizer, validate,
-};
+use tilewright_backend::{Engine, Partials, parallel};
+use tilewright_ir::{Bindings, Graph, HostTensor, Role, bind_shapes, training::Optimizer};
 use tilewright_kernels::Buffer;
 
 /// The choices for a [`Session`].
@@ -27,13 +29,11 @@ use tilewright_kernels::Buffer;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct SessionBuilder {
-    graph: Graph,
-    target: Target,
-    partials: Partials,
+    lowering: Lowering,
     bindings: Bindings,
+    bounds: Bounds,
     example_shapes: Vec<(String, Vec<usize>)>,
     sources: Sources,
-    transform: Transform,
     threads: usize,
     literal: bool,
 }
@@ -41,32 +41,69 @@ pub struct SessionBuilder {
 impl SessionBuilder {
     pub(super) fn new(graph: &Graph) -> Self {
         Self {
-            graph: graph.clone(),
-            target: Target::default(),
-            partials: Partials::default(),
+            lowering: Lowering {
+                graph: graph.clone(),
+                transform: Transform::default(),
+                target: Target::default(),
+                partials: Partials::default(),
+            },
             bindings: Bindings::new(),
+            bounds: Bounds::default(),
             example_shapes: Vec::new(),
             sources: Sources::default(),
-            transform: Transform::default(),
             threads: 0,
             literal: false,
         }
     }
 
     /// What to run on. The default is [`Target::mk2`].
-    pub fn target(self, target: Target) -> Self {
-        Self { target, ..self }
+    pub fn target(mut self, target: Target) -> Self {
+        self.lowering.target = target;
+        self
     }
 
     /// How a chip sums products of `f16`. The host always sums them in `f32`.
-    pub fn partials(self, partials: Partials) -> Self {
-        Self { partials, ..self }
+    pub fn partials(mut self, partials: Partials) -> Self {
+        self.lowering.partials = partials;
+        self
     }
 
     /// Gives a symbolic dimension its value.
     #[track_caller]
     pub fn bind(mut self, symbol: impl Into<String>, value: usize) -> Self {
+        let symbol = symbol.into();
+        self.bounds.0.remove(&symbol);
         self.bindings = self.bindings.bind(symbol, value);
+        self
+    }
+
+    /// Lets each run give a symbol any value up to `bound`, by the shapes of its inputs. Of this
+    /// and [`bind`](Self::bind), the later call for a symbol stands.
+    ///
+    /// [`build`](Self::build) and [`profile`](Self::profile) take the bound. Another size is lowered
+    /// when a run first brings it, and the latest 32 are kept. All share the parameters and state,
+    /// whose shapes therefore must not depend on the symbol.
+    ///
+    /// ```
+    /// use tilewright::{ndarray::array, prelude::*};
+    ///
+    /// graph!(
+    ///     fn total<T>(x: Tensor![f32, T]) -> Tensor![f32] {
+    ///         x.sum(0)
+    ///     }
+    /// );
+    ///
+    /// let mut session = Session::builder(&total::graph()).bind_up_to("T", 512).build()?;
+    /// for (x, sum) in [(array![1.0_f32, 2.0, 3.0], 6.0_f32), (array![4.0], 4.0)] {
+    ///     assert_eq!(session.run(Inputs::new().with("x", x))?[0], sum.into());
+    /// }
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn bind_up_to(mut self, symbol: impl Into<String>, bound: usize) -> Self {
+        let symbol = symbol.into();
+        self.bindings = self.bindings.bind(&symbol, bound);
+        self.bounds.0.insert(symbol, bound);
         self
     }
 
@@ -122,7 +159,7 @@ impl SessionBuilder {
 
     /// Runs many batches in each step, and returns the anchors in place of the graph's outputs.
     pub fn data_flow(mut self, data_flow: DataFlow) -> Self {
-        self.transform.data_flow = data_flow;
+        self.lowering.transform.data_flow = data_flow;
         self
     }
 
@@ -132,7 +169,8 @@ impl SessionBuilder {
     ///
     /// A batch whose loss or gradients are NaN or infinite fails with [`Error::NotFinite`].
     pub fn train(mut self, loss: impl Into<String>, optimizer: impl Into<Optimizer>) -> Self {
-        self.transform.training = Some(Training { loss: loss.into(), optimizer: optimizer.into() });
+        self.lowering.transform.training =
+            Some(Training { loss: loss.into(), optimizer: optimizer.into() });
         self
     }
 
@@ -140,21 +178,21 @@ impl SessionBuilder {
     /// float, with respect to the input, parameter or intermediate `NAME`. It does not change what
     /// [`train`](Self::train) lowers, which may be another loss.
     pub fn differentiate(mut self, loss: impl Into<String>) -> Self {
-        self.transform.differentiated = Some(loss.into());
+        self.lowering.transform.differentiated = Some(loss.into());
         self
     }
 
     /// Keeps the optimizer away from a parameter, or from all under a name: `encoder` covers
     /// `encoder.0.weight`, and `*` stands for any one part.
     pub fn freeze(mut self, name: impl Into<String>) -> Self {
-        self.transform.frozen.push(name.into());
+        self.lowering.transform.frozen.push(name.into());
         self
     }
 
     /// How many turns the `while` loops of one batch may take together, before it fails with
     /// [`Error::TooManyTurns`]. The default is 100,000.
     pub fn max_turns(mut self, turns: usize) -> Self {
-        self.transform.max_turns = Some(turns);
+        self.lowering.transform.max_turns = Some(turns);
         self
     }
 
@@ -175,10 +213,11 @@ impl SessionBuilder {
     /// # Errors
     /// [`Error::Validation`] for mistakes in the graph, its symbols or its loss, and
     /// [`Error::TooLarge`]. [`Error::UnknownName`] for an anchor, a loss or a frozen part that the
-    /// graph lacks, [`Error::NoLoss`], and [`Error::Setting`].
+    /// graph lacks, [`Error::NoLoss`], and [`Error::Setting`]. [`Error::Size`] for a symbol of
+    /// [`bind_up_to`](Self::bind_up_to) that no input shows, or that shapes a parameter or state.
     pub fn profile(&self) -> Result<Report, Error> {
-        let Transformed { graph, batch_loop, .. } = self.transformed(&self.sources.merged())?;
-        Ok(self.lower(&Arc::new(graph), batch_loop)?.1)
+        let largest = self.largest(&self.bindings(&self.sources.merged()))?;
+        Ok(self.lowering.lower(largest)?.report)
     }
 
     /// Lowers the graph and loads its parameters.
@@ -192,25 +231,22 @@ impl SessionBuilder {
     /// [`Error::FileChanged`] or [`Error::Io`] if the weights of an imported model cannot be read.
     pub fn build(self) -> Result<Session, Error> {
         let sources = self.sources.merged();
-        let Transformed { graph, batch_loop, lasting } = self.transformed(&sources)?;
-        let graph = Arc::new(graph);
-        let optimizer = self.transform.training.as_ref().map(|training| training.optimizer);
+        let bindings = self.bindings(&sources);
+        let largest = self.largest(&bindings)?;
+        let optimizer =
+            self.lowering.transform.training.as_ref().map(|training| training.optimizer);
         if let Some((checkpoint, optimizer)) = self.sources.checkpoint().zip(optimizer) {
             resume::check_optimizer(checkpoint, optimizer)?;
         }
-        let declared = &graph.parameters()[..lasting];
-        let mut given = sources.values(&graph, declared)?;
-        given.resize(graph.parameters().len(), None);
-        let (program, report) = self.lower(&graph, batch_loop)?;
-        if let Some(error) = report.out_of_memory() {
-            return Err(error.clone().into());
-        }
+        let given =
+            sources.values(&largest.graph, &largest.graph.parameters()[..largest.lasting])?;
+        let largest = self.lowering.lower(largest)?.fitted()?;
+        let (graph, declared) = (&largest.graph, largest.declared());
 
         let (threads, seed) = (Threads::start(self.threads)?, self.sources.seed.unwrap_or(0));
-        let program = Arc::new(program);
         let (engine, loaded) = threads.run(|| {
             let mut parameters: Vec<_> =
-                given.into_iter().zip(graph.parameters()).map(|source| (None, source)).collect();
+                given.into_iter().zip(declared).map(|source| (None, source)).collect();
             parallel::try_each(&mut parameters, |(slot, (given, declared))| {
                 let values = match given {
                     Some(given) => given.read_into(room_for_weights).map_err(Error::unread)?,
@@ -218,54 +254,43 @@ impl SessionBuilder {
                 };
                 check::setting(optimizer, &declared.name, slot.insert(values))
             })?;
-            let parameters: Vec<_> = parameters.into_iter().filter_map(|it| it.0).collect();
-            Ok((Engine::new(program.clone(), parameters.clone(), self.literal)?, parameters))
+            let loaded: Vec<_> = parameters.into_iter().filter_map(|it| it.0).collect();
+            let parameters = [loaded.clone(), largest.first_sums()?].concat();
+            Ok((Engine::new(largest.program.clone(), parameters, self.literal)?, loaded))
         })?;
 
         let state = declared.iter().enumerate().filter(|(_, it)| it.role == Role::State);
         Ok(Session {
             first_state: state.map(|(position, _)| (position, loaded[position].clone())).collect(),
-            first_sums: loaded[lasting..].to_vec(),
             unused_weights: sources.unused_weights(declared),
             idle_state: sources.idle_state(declared),
-            batches: self.batches(),
+            sizes: Arc::new(Sizes::new(self.lowering, bindings, self.bounds, largest.clone())),
+            lowered: largest,
             optimizer,
-            program,
-            report,
-            graph,
             engine,
-            lasting,
             threads,
         })
     }
 
-    fn batches(&self) -> Option<usize> {
-        Some(self.transform.data_flow.batches_per_step()).filter(|&batches| batches > 0)
-    }
-
-    fn transformed(&self, sources: &Merged) -> Result<Transformed, Error> {
-        let leading_axes = usize::from(self.batches().is_some());
+    fn bindings(&self, sources: &Merged) -> Bindings {
+        let graph = &self.lowering.graph;
         let examples = (self.example_shapes.iter())
-            .filter_map(|(name, shape)| Some((name.as_str(), shape.get(leading_axes..)?)));
-        let mut bindings = bind_shapes(&self.graph, self.bindings.clone(), examples);
-        // A symbol that only parameters have, such as a width, comes from their values.
-        if self.graph.symbols().iter().any(|symbol| bindings.get(symbol).is_none()) {
-            let declared = self.graph.parameters();
-            let given = declared
-                .iter()
-                .filter_map(|it| Some((it.name(), sources.given(it.name())?.shape())));
-            bindings = bind_shapes(&self.graph, bindings, given);
+            .filter_map(|(name, shape)| Some((name.as_str(), self.lowering.of_batch(shape)?)));
+        let bindings = bind_shapes(graph, self.bindings.clone(), examples);
+        if graph.symbols().iter().all(|symbol| bindings.get(symbol).is_some()) {
+            return bindings;
         }
-        self.transform.apply(validate(&self.graph, &bindings)?)
+        // A symbol that only parameters have, such as a width, comes from their values.
+        let declared = graph.parameters();
+        let given =
+            declared.iter().filter_map(|it| Some((it.name(), sources.given(it.name())?.shape())));
+        bind_shapes(graph, bindings, given)
     }
 
-    fn lower(
-        &self,
-        graph: &Arc<ValidGraph>,
-        batch_loop: BatchLoop,
-    ) -> Result<(Program, Report), Error> {
-        let (program, report) = compile(graph, batch_loop, &self.target.0, self.partials)?;
-        Ok((program, Report::new(report)))
+    fn largest(&self, bindings: &Bindings) -> Result<Transformed, Error> {
+        let largest = self.lowering.transformed(bindings)?;
+        self.bounds.check(&self.lowering.graph, &largest.graph)?;
+        Ok(largest)
     }
 }
 

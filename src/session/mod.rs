@@ -1,9 +1,12 @@
 //! The user's face: a graph, lowered for a target and loaded with its parameters.
 
+mod bounds;
 mod builder;
 mod check;
 mod initialise;
+mod lowering;
 mod resume;
+mod sizes;
 mod sources;
 mod state;
 mod threads;
@@ -17,10 +20,12 @@ use crate::{
     tensors::{Inputs, Outputs},
     weights::checkpoint::Checkpoint,
 };
+use lowering::Lowered;
+use sizes::Sizes;
 use std::{fmt, sync::Arc};
 use threads::Threads;
 use tilewright_backend::{Engine, Program};
-use tilewright_ir::{Graph, HostTensor, ValidGraph, training::Optimizer};
+use tilewright_ir::{Graph, HostTensor, training::Optimizer};
 
 /// A graph that is ready to run on a target.
 ///
@@ -45,18 +50,12 @@ use tilewright_ir::{Graph, HostTensor, ValidGraph, training::Optimizer};
 /// # Ok::<(), tilewright::Error>(())
 /// ```
 pub struct Session {
-    graph: Arc<ValidGraph>,
-    program: Arc<Program>,
-    report: Report,
+    sizes: Arc<Sizes>,
+    /// The program that the engine holds.
+    lowered: Arc<Lowered>,
     engine: Engine,
     /// The position of each tensor of state, with its first value.
     first_state: Vec<(usize, HostTensor)>,
-    /// How many parameters last from step to step. Those after them serve the sums of one step.
-    lasting: usize,
-    /// What those start a step as.
-    first_sums: Vec<HostTensor>,
-    /// The length of the inputs' leading axis, if there is a data flow.
-    batches: Option<usize>,
     optimizer: Option<Optimizer>,
     unused_weights: Vec<String>,
     /// What the session was resumed with and has no use for. It is saved again, and so not lost.
@@ -79,26 +78,65 @@ impl Session {
     /// training, [`Error::NotFinite`] come from the data, and [`Error::HostMemory`] from the system.
     /// With a data flow, a batch's error is inside [`Error::Batch`]. The failed batch changes no
     /// parameter, and the session can run again.
+    ///
+    /// With [`bind_up_to`](SessionBuilder::bind_up_to): [`Error::Size`] if the inputs are past a
+    /// bound or disagree, and [`Error::Validation`] or [`Error::OutOfMemory`] if the graph has a
+    /// mistake at their size or does not fit.
     pub fn run(&mut self, inputs: impl AsRef<Inputs>) -> Result<Outputs, Error> {
-        let inputs = check::inputs(&self.graph, self.batches, inputs.as_ref())?;
+        let (inputs, batches) = (inputs.as_ref(), self.sizes.lowering.batches());
+        let inputs = check::inputs(&self.lowered.graph, batches, inputs)
+            .or_else(|_| self.change_size(inputs))?;
         match self.threads.run(|| Ok(self.engine.run(&inputs)?)) {
             Ok(tensors) => {
-                let names = self.graph.outputs().iter().map(|port| port.name.clone());
+                let names = self.lowered.graph.outputs().iter().map(|port| port.name.clone());
                 Ok(Outputs::new(names.zip(tensors)))
             }
-            Err(Error::Batch { cause, .. }) if self.batches.is_none() => Err(*cause),
+            Err(Error::Batch { cause, .. }) if batches.is_none() => Err(*cause),
             Err(error) => self.restart_sums().and(Err(error)),
         }
     }
 
-    /// The cycles and memory of one run, with all of its batches.
-    pub fn report(&self) -> &Report {
-        &self.report
+    /// Goes on with the program that takes these inputs, and gives them in its order.
+    fn change_size(&mut self, inputs: &Inputs) -> Result<Vec<HostTensor>, Error> {
+        let next = self.sizes.for_inputs(inputs)?;
+        let inputs = check::inputs(&next.graph, self.sizes.lowering.batches(), inputs)?;
+        self.threads
+            .run(|| Ok(self.engine.switch(next.program.clone(), &next.first_sums()?)?))?;
+        self.lowered = next;
+        Ok(inputs)
     }
 
-    /// What the target executes.
+    /// A session that goes on from where this one is, and on its own.
+    ///
+    /// It has a copy of all that runs change: state, buffers, the random numbers and, in training,
+    /// the trained parameters and the optimizer's state. The two share the memory of the other
+    /// parameters until one of them [sets](Self::set_parameter) one, and they share their threads.
+    ///
+    /// # Errors
+    /// [`Error::HostMemory`] if the system refuses the memory.
+    pub fn fork(&self) -> Result<Self, Error> {
+        Ok(Self {
+            engine: self.threads.run(|| Ok(self.engine.fork()?))?,
+            sizes: self.sizes.clone(),
+            lowered: self.lowered.clone(),
+            first_state: self.first_state.clone(),
+            optimizer: self.optimizer,
+            unused_weights: self.unused_weights.clone(),
+            idle_state: self.idle_state.clone(),
+            threads: self.threads.clone(),
+        })
+    }
+
+    /// The cycles and memory of one run, with all of its batches. With
+    /// [`bind_up_to`](SessionBuilder::bind_up_to) it is of the size that ran last, and before any
+    /// run of the largest.
+    pub fn report(&self) -> &Report {
+        &self.lowered.report
+    }
+
+    /// What the target executes, for the size that the [`report`](Self::report) is of.
     pub fn program(&self) -> &Program {
-        &self.program
+        &self.lowered.program
     }
 
     /// The keys of the [`Weights`] that no parameter took, sorted: those that are ignored, of
@@ -112,7 +150,7 @@ impl Session {
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Session")
-            .field("target", &self.report.target().name())
+            .field("target", &self.report().target().name())
             .finish_non_exhaustive()
     }
 }

@@ -9,10 +9,10 @@ use crate::{
     },
 };
 use std::path::Path;
-use tilewright_ir::{DType, HostTensor, Role, training, valid::Parameter};
+use tilewright_ir::{DType, HostTensor, Role, training};
 
 impl Session {
-    /// The present value of a parameter.
+    /// The present value of a parameter, a buffer or a tensor of state.
     ///
     /// # Errors
     /// [`Error::UnknownName`] if the graph has no such parameter, and [`Error::HostMemory`] if the
@@ -32,7 +32,7 @@ impl Session {
         values: impl Into<HostTensor>,
     ) -> Result<(), Error> {
         let (position, values) = (self.position_of(name)?, values.into());
-        let graph = &self.graph;
+        let graph = &self.lowered.graph;
         check::tensor(name, &graph[graph.parameters()[position].node], &values)
             .map_err(|mismatch| Error::Weights(vec![*mismatch]))?;
         check::setting(self.optimizer, name, &values)?;
@@ -48,7 +48,7 @@ impl Session {
         let optimizer = self.optimizer.ok_or(Error::NoOptimizer)?;
         training::check_learning_rate(learning_rate)?;
         let position = self.position_of(&training::kind_of(optimizer).learning_rate_name())?;
-        match self.graph[self.declared()[position].node].dtype {
+        match self.lowered.graph[self.lowered.declared()[position].node].dtype {
             DType::F64 => self.write(position, learning_rate.into()),
             _ => self.write(position, (learning_rate as f32).into()),
         }
@@ -84,16 +84,13 @@ impl Session {
 
     /// Makes the next batch the first of a step, whose sums start from nothing.
     pub(super) fn restart_sums(&mut self) -> Result<(), Error> {
-        self.write_all((self.lasting..).zip(self.first_sums.clone()))
-    }
-
-    fn declared(&self) -> &[Parameter] {
-        &self.graph.parameters()[..self.lasting]
+        let first_sums = self.lowered.first_sums()?;
+        self.write_all((self.lowered.lasting..).zip(first_sums))
     }
 
     fn state(&self) -> Result<Checkpoint, Error> {
         let mut state = self.idle_state.clone();
-        for (position, parameter) in self.declared().iter().enumerate() {
+        for (position, parameter) in self.lowered.declared().iter().enumerate() {
             if parameter.role == Role::State {
                 continue;
             }
@@ -120,7 +117,7 @@ impl Session {
     }
 
     fn position_of(&self, name: &str) -> Result<usize, Error> {
-        let names = || self.declared().iter().map(|parameter| parameter.name.as_str());
+        let names = || self.lowered.declared().iter().map(|parameter| parameter.name.as_str());
         names().position(|known| known == name).ok_or_else(|| Error::unknown_name(name, names()))
     }
 }

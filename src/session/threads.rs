@@ -2,7 +2,10 @@
 
 use crate::error::Error;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
-use std::panic::{self, AssertUnwindSafe};
+use std::{
+    panic::{self, AssertUnwindSafe},
+    sync::Arc,
+};
 use tilewright_kernels::Refused;
 
 /// More would only exhaust the system.
@@ -10,7 +13,8 @@ const MAX_THREADS: usize = 1024;
 const MAX_THREADS_PER_CORE: usize = 4;
 
 /// A pool of the session's own, or else rayon's current one.
-pub(super) struct Threads(Option<ThreadPool>);
+#[derive(Clone)]
+pub(super) struct Threads(Option<Arc<ThreadPool>>);
 
 impl Threads {
     /// With 0 it starts none.
@@ -23,7 +27,7 @@ impl Threads {
                 let cores = std::thread::available_parallelism().map_or(1, usize::from);
                 let threads = wanted.min(MAX_THREADS_PER_CORE * cores);
                 let pool = ThreadPoolBuilder::new().num_threads(threads).build();
-                Ok(Self(Some(pool.map_err(|error| refusal(error.to_string()))?)))
+                Ok(Self(Some(pool.map_err(|error| refusal(error.to_string()))?.into())))
             }
             _ => Err(refusal(format!("the limit is {MAX_THREADS}"))),
         }

@@ -7,6 +7,7 @@ mod checkpoints;
 mod data_flow;
 mod dropout;
 mod edges;
+mod forks;
 mod gradients;
 #[path = "../../backend/src/properties/graphs.rs"]
 mod graphs;
@@ -24,6 +25,7 @@ mod released;
 mod reports;
 mod rounding;
 mod sessions;
+mod sizes;
 mod state;
 mod training;
 mod weights;

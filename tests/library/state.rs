@@ -8,7 +8,7 @@ use ndarray::array;
 use tilewright::{DataFlow, Error, Inputs, Session, Target};
 use tilewright_ir::{Builder, DType, Graph, Init, ParameterOptions, Role, Value, Yielded};
 
-fn kept<'g>(
+pub fn kept<'g>(
     builder: &'g Builder,
     name: &str,
     role: Role,
@@ -20,14 +20,14 @@ fn kept<'g>(
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Written {
+pub enum Written {
     Plainly,
     InBranch,
     InLoop,
 }
 
 /// Appends a column to a cache, gives the one at `wanted`, and counts the batches in a buffer.
-fn cache(room: usize, written: Written) -> Graph {
+pub fn cache(room: usize, written: Written) -> Graph {
     let builder = Builder::new();
     let cache = kept(&builder, "cache", Role::State, DType::F32, &[2, room]);
     let len = kept(&builder, "len", Role::State, DType::I64, &[]);
@@ -55,12 +55,12 @@ fn cache(room: usize, written: Written) -> Graph {
     builder.finish()
 }
 
-fn append(session: &mut Session, x: f32, wanted: i32) -> Result<Vec<f64>, Error> {
+pub fn append(session: &mut Session, x: f32, wanted: i32) -> Result<Vec<f64>, Error> {
     let inputs = Inputs::new().with("x", array![[x], [-x]]).with("wanted", wanted);
     Ok(floats(&session.run(inputs)?[0]))
 }
 
-const WAYS: [Written; 3] = [Written::Plainly, Written::InBranch, Written::InLoop];
+pub const WAYS: [Written; 3] = [Written::Plainly, Written::InBranch, Written::InLoop];
 
 #[test]
 fn a_failed_batch_takes_back_what_it_wrote_in_place() {

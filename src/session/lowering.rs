@@ -1,0 +1,72 @@
+//! Turns a session's graph into a program, once the symbols have values.
+
+use super::{
+    initialise::initialise,
+    transform::{Transform, Transformed},
+};
+use crate::{error::Error, report::Report, target::Target};
+use std::sync::Arc;
+use tilewright_backend::{Partials, Program, compile};
+use tilewright_ir::{Bindings, Graph, HostTensor, ValidGraph, valid::Parameter, validate};
+
+/// All that a program depends on, but the symbols.
+#[derive(Clone, Debug)]
+pub(super) struct Lowering {
+    pub graph: Graph,
+    pub transform: Transform,
+    pub target: Target,
+    pub partials: Partials,
+}
+
+/// The program for one value of each symbol.
+pub(super) struct Lowered {
+    pub graph: Arc<ValidGraph>,
+    pub program: Arc<Program>,
+    pub report: Report,
+    /// How many parameters last from step to step. Those after them serve the sums of one step.
+    pub lasting: usize,
+}
+
+impl Lowering {
+    /// The length of the inputs' leading axis, if there is a data flow.
+    pub fn batches(&self) -> Option<usize> {
+        Some(self.transform.data_flow.batches_per_step()).filter(|&batches| batches > 0)
+    }
+
+    /// The shape of one batch of an input.
+    pub fn of_batch<'a>(&self, shape: &'a [usize]) -> Option<&'a [usize]> {
+        shape.get(usize::from(self.batches().is_some())..)
+    }
+
+    pub fn transformed(&self, bindings: &Bindings) -> Result<Transformed, Error> {
+        self.transform.apply(validate(&self.graph, bindings)?)
+    }
+
+    /// The program may not fit the target.
+    pub fn lower(&self, transformed: Transformed) -> Result<Lowered, Error> {
+        let Transformed { graph, batch_loop, lasting } = transformed;
+        let graph = Arc::new(graph);
+        let (program, report) = compile(&graph, batch_loop, &self.target.0, self.partials)?;
+        Ok(Lowered { graph, program: Arc::new(program), report: Report::new(report), lasting })
+    }
+}
+
+impl Lowered {
+    pub fn fitted(self) -> Result<Arc<Self>, Error> {
+        match self.report.out_of_memory() {
+            Some(error) => Err(error.clone().into()),
+            None => Ok(Arc::new(self)),
+        }
+    }
+
+    /// The parameters that last from step to step.
+    pub fn declared(&self) -> &[Parameter] {
+        &self.graph.parameters()[..self.lasting]
+    }
+
+    /// What the other parameters start a step as.
+    pub fn first_sums(&self) -> Result<Vec<HostTensor>, Error> {
+        let sums = self.graph.parameters()[self.lasting..].iter();
+        sums.map(|sum| initialise(sum, &self.graph[sum.node], 0)).collect()
+    }
+}

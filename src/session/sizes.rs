@@ -1,0 +1,119 @@
+//! The programs of a session, one for each size that its runs have brought.
+
+use super::{
+    bounds::{Bounds, Size},
+    check,
+    lowering::{Lowered, Lowering},
+    transform::Transformed,
+};
+use crate::{
+    error::{Error, SizeError},
+    tensors::Inputs,
+};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+use tilewright_ir::{Bindings, valid::Parameter};
+
+/// How many programs are kept beside the largest. They hold no weights and no working memory.
+const MAX_KEPT: usize = 32;
+
+/// A session shares them with its forks.
+pub(super) struct Sizes {
+    pub lowering: Lowering,
+    /// Those of the largest.
+    bindings: Bindings,
+    bounds: Bounds,
+    largest: Arc<Lowered>,
+    /// The latest to be used is first.
+    kept: Mutex<Kept>,
+}
+
+type Kept = VecDeque<(Size, Arc<Lowered>)>;
+
+impl Sizes {
+    pub fn new(
+        lowering: Lowering,
+        bindings: Bindings,
+        bounds: Bounds,
+        largest: Arc<Lowered>,
+    ) -> Self {
+        Self { lowering, bindings, bounds, largest, kept: Mutex::default() }
+    }
+
+    /// The program for the size that these inputs show.
+    pub fn for_inputs(&self, inputs: &Inputs) -> Result<Arc<Lowered>, Error> {
+        let shapes = self.largest.graph.inputs().iter().filter_map(|port| {
+            Some((&*port.name, self.lowering.of_batch(inputs.get(&port.name)?.shape())?))
+        });
+        let size = self.bounds.size_of(&self.lowering.graph, shapes)?;
+        let Some(varied) = size.keys().find(|&it| size[it] != self.bounds.0[it]) else {
+            return Ok(self.largest.clone());
+        };
+        let known = self.kept().iter().find(|it| it.0 == size).map(|it| it.1.clone());
+        let lowered = match known {
+            Some(lowered) => lowered,
+            None => self.lower(&size, varied, inputs)?,
+        };
+        let mut kept = self.kept();
+        kept.retain(|it| it.0 != size);
+        kept.push_front((size, lowered.clone()));
+        kept.truncate(MAX_KEPT);
+        Ok(lowered)
+    }
+
+    /// `varied` is a symbol that is below its bound.
+    fn lower(&self, size: &Size, varied: &str, inputs: &Inputs) -> Result<Arc<Lowered>, Error> {
+        let bindings = (size.iter()).fold(self.bindings.clone(), |all, it| all.bind(it.0, *it.1));
+        let transformed = self.lowering.transformed(&bindings)?;
+        check::inputs(&transformed.graph, self.lowering.batches(), inputs)?;
+        self.check_shared(&transformed, varied)?;
+        self.lowering.lower(transformed)?.fitted()
+    }
+
+    /// The graph must have the parameters of the largest, in their order and shapes.
+    fn check_shared(&self, transformed: &Transformed, varied: &str) -> Result<(), SizeError> {
+        let (largest, Transformed { graph, lasting, .. }) = (&self.largest, transformed);
+        let (ours, theirs) = (largest.declared(), &graph.parameters()[..*lasting]);
+        if !ours.iter().map(|it| &it.name).eq(theirs.iter().map(|it| &it.name)) {
+            return Err(SizeError::TrainsOthers { symbol: varied.into() });
+        }
+        let mut pairs = ours.iter().zip(theirs);
+        match pairs.find(|(a, b)| largest.graph[a.node].shape != graph[b.node].shape) {
+            Some((Parameter { name, .. }, _)) => {
+                Err(SizeError::InParameter { symbol: varied.into(), parameter: name.clone() })
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Session, Target};
+    use tilewright_ir::{Builder, DType};
+
+    #[test]
+    fn the_latest_sizes_and_the_largest_are_lowered_once() {
+        let builder = Builder::new();
+        builder.output("y", builder.input("x", DType::F32, &[builder.symbol("T")]).exp());
+        let setup = Session::builder(&builder.finish()).target(Target::host());
+        let sizes = setup.bind_up_to("T", 100).build().unwrap().sizes;
+        let get = |len| {
+            sizes.for_inputs(&Inputs::new().with("x", ndarray::Array1::<f32>::zeros(len))).unwrap()
+        };
+        let [largest, often, once] = [100, 1, 2].map(get);
+        for len in 3..3 + MAX_KEPT {
+            get(len);
+            assert!(Arc::ptr_eq(&get(1), &often));
+        }
+        assert_eq!(sizes.kept().len(), MAX_KEPT);
+        assert!(Arc::ptr_eq(&get(100), &largest) && !Arc::ptr_eq(&get(2), &once));
+    }
+}
