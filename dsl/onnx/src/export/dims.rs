@@ -65,14 +65,21 @@ impl<'a, 'w> Dims<'a, 'w> {
         if let DimExpr::Symbol(symbol) = entry.expr {
             return Some((symbol.index(), 1, 0));
         }
-        let (symbol, _) = entry.poly.solve(0)?;
-        let offset = entry.poly.constant_term();
-        let factor = entry.poly.sub(&Poly::int(offset)).div(&Poly::symbol(symbol));
-        Some((symbol, factor.as_int()?, offset))
+        linear_form(&entry.poly)
+    }
+
+    /// A length from the inputs' shapes alone, which every subgraph sees, if it is that simple.
+    pub(super) fn by_symbols(&self, len: &Poly) -> Option<Size<'w>> {
+        len.as_int().map(Size::Fixed).or_else(|| {
+            let (symbol, factor, offset) = linear_form(len)?;
+            let scaled = self.apply(DimOp::Mul, self.symbols[symbol], Size::Fixed(factor));
+            Some(self.apply(DimOp::Add, scaled, Size::Fixed(offset)))
+        })
     }
 
     /// Writes the dimensions that were made before the node at `index`.
     pub(super) fn advance(&mut self, index: usize, wires: &[Option<Wire<'w>>]) {
+        self.writer.write_to(None);
         while let Some(entry) = self.parts.dims.get(self.sizes.len())
             && entry.nodes_before <= index
         {
@@ -88,6 +95,9 @@ impl<'a, 'w> Dims<'a, 'w> {
                 (DimExpr::Symbol(symbol), _) => self.symbols[symbol.index()],
                 (_, Some(symbol)) => self.symbols[symbol],
                 (DimExpr::Apply(op, a, b), _) => self.apply(op, self.get(a), self.get(b)),
+                (DimExpr::Axis(node, _), _)
+                    if self.parts[node].region.is_some()
+                        && let Some(size) = self.by_symbols(&entry.poly) => size,
                 (DimExpr::Axis(node, axis), _) => Size::Computed(wire(node).length(axis)),
                 (DimExpr::Element(node, index), _) => {
                     let flat = wire(node).reshape(self.writer.ints(&[-1]));
@@ -167,4 +177,11 @@ impl<'a, 'w> Dims<'a, 'w> {
     pub(super) fn scalar(&self, dim: DimId) -> Wire<'w> {
         self.shape(&[dim]).op("Squeeze", &[self.writer.ints(&[0])])
     }
+}
+
+fn linear_form(poly: &Poly) -> Option<(usize, i64, i64)> {
+    let (symbol, _) = poly.solve(0)?;
+    let offset = poly.constant_term();
+    let factor = poly.sub(&Poly::int(offset)).div(&Poly::symbol(symbol));
+    Some((symbol, factor.as_int()?, offset))
 }

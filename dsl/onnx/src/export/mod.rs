@@ -4,20 +4,24 @@ mod dims;
 mod elementwise;
 mod layout;
 mod nodes;
+mod regions;
+mod scopes;
 mod windows;
 mod writer;
 
 use crate::{
-    Error, dtype, file,
-    proto::{
-        Dimension, GraphProto, Message, ModelProto, OperatorSetIdProto, TensorShapeProto,
-        TensorType, TypeProto, ValueInfoProto,
-    },
+    Error, file,
+    proto::{GraphProto, Message, ModelProto, OperatorSetIdProto},
 };
 use dims::Dims;
-use std::path::Path;
-use tilewright_ir::{Extent, Graph, HostTensor, TensorInfo, graph::Parts, valid::Parameter};
-use writer::{Wire, Writer};
+use regions::Regions;
+use std::{collections::HashMap, path::Path};
+use tilewright_ir::{
+    Extent, Graph, HostTensor, Role, TensorInfo,
+    graph::Parts,
+    valid::{Parameter, Port},
+};
+use writer::{Wire, Writer, value_info};
 
 /// The first that has `Gelu`, and old enough for the runtimes in use.
 const OPSET: i64 = 20;
@@ -29,7 +33,8 @@ const MAX_BYTES: usize = i32::MAX as usize;
 ///
 /// Symbolic dimensions stay symbolic. `parameters` gives the values of each parameter by name;
 /// where it gives none, the parameter's default counts, which an imported weight has. Updates of
-/// parameters are left out.
+/// parameters are left out. A tensor of state becomes an input of its name, and its next value
+/// the output `next.NAME`.
 ///
 /// For the present parameters of a session, take its `weights()`, and pass
 /// `|name| weights.get(name).cloned()`.
@@ -77,15 +82,18 @@ fn translate(
 ) -> Result<GraphProto, Error> {
     graph.check_open().map_err(|error| Error::Export { cause: error.to_string() })?;
     let parts = Parts::of(graph);
-    let ports = parts.inputs.iter().chain(&parts.outputs).map(|port| &port.name);
-    let writer = Writer::new(ports.chain(parts.parameters.iter().map(|p| &p.name)).cloned());
+    let (state, saved): (Vec<_>, Vec<_>) =
+        parts.parameters.iter().partition(|it| it.role == Role::State);
+    let (inputs, outputs) = ports(parts, &state);
+    let ports = inputs.iter().chain(&outputs).map(|port| &port.name);
+    let writer = Writer::new(ports.chain(saved.iter().map(|p| &p.name)).cloned());
 
     let mut wires: Vec<Option<Wire>> = vec![None; parts.nodes.len()];
-    for port in &parts.inputs {
+    for port in &inputs {
         wires[port.node.index()] = Some(writer.input(&port.name, parts[port.node].dtype));
     }
     let mut unfit = Vec::new();
-    for Parameter { name, node, default, .. } in &parts.parameters {
+    for Parameter { name, node, default, .. } in saved {
         let info = parts.info(name, *node);
         let default = || default.as_ref().map(|it| it.read().map_err(Error::unread));
         match parameters(name).map(Ok).or_else(default).transpose()? {
@@ -104,6 +112,7 @@ fn translate(
     }
 
     let mut dims = Dims::new(parts, &writer, &wires)?;
+    let mut regions = Regions::new(parts);
     for (index, node) in parts.nodes.iter().enumerate() {
         dims.advance(index, &wires);
         if wires[index].is_none() {
@@ -111,34 +120,39 @@ fn translate(
                 node.operands.iter().filter_map(|id| wires[id.index()]).collect();
             let origin = &parts[node.origin].origin;
             writer.name_after(node.name.as_deref().unwrap_or(origin.operator()));
-            let wire = nodes::translate(node, &operands, &dims);
+            writer.write_to(node.region);
+            let wire = (regions.translate(index, &wires, &dims))
+                .map_or_else(|| nodes::translate(node, &operands, &dims), Ok);
             let refuse = |cause| Error::Export {
                 cause: format!("{}: {}: {cause}", origin.place(), origin.operator()),
             };
             wires[index] = Some(wire.map_err(refuse)?);
         }
     }
-    for port in &parts.outputs {
+    for port in &outputs {
         writer.output(&port.name, wires[port.node.index()].expect("every node has a wire"))?;
     }
-    let [input, output] =
-        [graph.inputs(), graph.outputs()].map(|list| list.iter().map(value_info).collect());
-    Ok(writer.finish(input, output))
+    let info = |port: &Port| {
+        let info = parts.info(&port.name, port.node);
+        value_info(&port.name, info.dtype(), info.shape())
+    };
+    let [input, output] = [inputs, outputs].map(|list| list.iter().map(info).collect());
+    writer.finish(input, output)
+}
+
+/// The model's inputs and outputs: those of the graph, and then one of each for each tensor of state.
+fn ports(parts: &Parts, state: &[&Parameter]) -> (Vec<Port>, Vec<Port>) {
+    let next: HashMap<_, _> = parts.updates.iter().map(|it| (it.parameter, it.value)).collect();
+    let (mut inputs, mut outputs) = (parts.inputs.clone(), parts.outputs.clone());
+    for Parameter { name, node, .. } in state {
+        inputs.push(Port { name: name.clone(), node: *node });
+        outputs.push(Port { name: format!("next.{name}"), node: *next.get(node).unwrap_or(node) });
+    }
+    (inputs, outputs)
 }
 
 fn fits(value: &HostTensor, info: &TensorInfo) -> bool {
     let allows = |(extent, &len): (&Extent, &usize)| !matches!(*extent, Extent::Fixed(fixed) if fixed != len);
     (value.dtype(), value.shape().len()) == (info.dtype(), info.shape().len())
         && info.shape().iter().zip(value.shape()).all(allows)
-}
-
-fn value_info(info: &TensorInfo) -> ValueInfoProto {
-    let dim = info.shape().iter().map(|extent| match extent {
-        Extent::Fixed(len) => Dimension { dim_value: Some(*len as i64), ..Dimension::default() },
-        Extent::Symbolic(text) => Dimension { dim_param: text.clone(), ..Dimension::default() },
-        _ => Dimension::default(),
-    });
-    let shape = Some(TensorShapeProto { dim: dim.collect() });
-    let tensor_type = Some(TensorType { elem_type: Some(dtype::to_onnx(info.dtype())), shape });
-    ValueInfoProto { name: info.name().to_owned(), r#type: Some(TypeProto { tensor_type }) }
 }

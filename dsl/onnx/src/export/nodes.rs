@@ -13,9 +13,7 @@ use tilewright_ir::{
     sized_primitives,
 };
 
-const IN_REGION: &str = "branches and loops that depend on data cannot be exported";
-
-/// The result of a node other than an input or parameter, or why ONNX cannot say it.
+/// The result of a node other than a leaf or a region's own, or why ONNX cannot say it.
 pub(super) fn translate<'w>(
     node: &Node,
     operands: &[Wire<'w>],
@@ -46,9 +44,8 @@ pub(super) fn translate<'w>(
         Op::ReadSlice(at, len) => {
             x().op_with("Gather", &[layout::positions(operands[1], dims.scalar(*len))], axis(*at))
         }
-        Op::Turn(_) | Op::Stacked(..) => return Err(IN_REGION.into()),
         Op::Check(_) => x(),
-        Op::Input(_) | Op::Parameter(_) | Op::Failed(_) => {
+        Op::Input(_) | Op::Parameter(_) | Op::Turn(_) | Op::Stacked(..) | Op::Failed(_) => {
             unreachable!("they are dealt with first")
         }
     };

@@ -1,27 +1,31 @@
 //! Collects the nodes and initializers of an ONNX graph.
 
+use super::scopes::{Scope, Scopes, Subgraph};
 use crate::{
     Error, dtype,
-    proto::{AttributeProto, AttributeType, GraphProto, NodeProto, ValueInfoProto},
+    proto::{AttributeProto, AttributeType, Dimension, GraphProto, NodeProto, TensorProto, TensorShapeProto, TensorType, TypeProto, ValueInfoProto},
     tensor::{to_proto, vector},
 };
 use std::{
     cell::RefCell,
     collections::{HashMap, HashSet},
 };
-use tilewright_ir::{DType, HostTensor};
+use tilewright_ir::{DType, Extent, HostTensor, region::RegionId};
 
 pub(super) struct Writer(RefCell<State>);
 
 #[derive(Default)]
 struct State {
-    graph: GraphProto,
+    initializers: Vec<TensorProto>,
+    scopes: Scopes,
+    /// Where new nodes go, unless they read a tensor that lies further in.
+    scope: Scope,
     /// Indexed by a wire's `id`.
     names: Vec<String>,
     /// The names of the inputs, outputs and parameters.
     reserved: HashSet<String>,
-    /// The names of the inputs and parameters.
-    leaves: HashSet<String>,
+    /// Those of them that have been written.
+    taken: HashSet<String>,
     /// What new names start with.
     stem: String,
     small_constants: HashMap<HostTensor, usize>,
@@ -36,6 +40,7 @@ pub(super) struct Wire<'w> {
     pub(super) writer: &'w Writer,
     id: usize,
     pub(super) dtype: DType,
+    scope: Scope,
 }
 
 pub(super) enum Setting {
@@ -57,29 +62,38 @@ impl Writer {
         stem.clone_into(&mut self.0.borrow_mut().stem);
     }
 
-    fn named(&self, name: String, dtype: DType) -> Wire<'_> {
-        let names = &mut self.0.borrow_mut().names;
-        names.push(name);
-        Wire { writer: self, id: names.len() - 1, dtype }
+    pub(super) fn write_to(&self, scope: Scope) {
+        self.0.borrow_mut().scope = scope;
     }
 
-    fn fresh(&self, dtype: DType) -> Wire<'_> {
+    fn named(&self, name: String, dtype: DType, scope: Scope) -> Wire<'_> {
+        let names = &mut self.0.borrow_mut().names;
+        names.push(name);
+        Wire { writer: self, id: names.len() - 1, dtype, scope }
+    }
+
+    /// What stands for an optional input that is left out.
+    pub(super) fn omitted(&self) -> Wire<'_> {
+        self.named(String::new(), DType::Bool, None)
+    }
+
+    pub(super) fn fresh(&self, dtype: DType, scope: Scope) -> Wire<'_> {
         let state = self.0.borrow();
         let mut name = format!("{}#{}", state.stem, state.names.len());
         while state.reserved.contains(&name) {
             name.push('_');
         }
         drop(state);
-        self.named(name, dtype)
+        self.named(name, dtype, scope)
     }
 
     pub(super) fn input(&self, name: &str, dtype: DType) -> Wire<'_> {
-        self.0.borrow_mut().leaves.insert(name.to_owned());
-        self.named(name.to_owned(), dtype)
+        self.0.borrow_mut().taken.insert(name.to_owned());
+        self.named(name.to_owned(), dtype, None)
     }
 
     pub(super) fn initializer(&self, name: &str, value: &HostTensor) -> Wire<'_> {
-        self.0.borrow_mut().graph.initializer.push(to_proto(name, value));
+        self.0.borrow_mut().initializers.push(to_proto(name, value));
         self.input(name, value.dtype())
     }
 
@@ -87,11 +101,11 @@ impl Writer {
         let value = value.into();
         let is_small = value.len() <= SHARED_ELEMENTS;
         if is_small && let Some(&id) = self.0.borrow().small_constants.get(&value) {
-            return Wire { writer: self, id, dtype: value.dtype() };
+            return Wire { writer: self, id, dtype: value.dtype(), scope: None };
         }
-        let wire = self.fresh(value.dtype());
+        let wire = self.fresh(value.dtype(), None);
         let state = &mut *self.0.borrow_mut();
-        state.graph.initializer.push(to_proto(&state.names[wire.id], &value));
+        state.initializers.push(to_proto(&state.names[wire.id], &value));
         state.small_constants.extend(is_small.then_some((value, wire.id)));
         wire
     }
@@ -108,36 +122,55 @@ impl Writer {
         settings: Settings,
         outputs: [DType; N],
     ) -> [Wire<'_>; N] {
-        let outputs = outputs.map(|dtype| self.fresh(dtype));
-        self.add_node(operator, inputs, settings, &outputs);
+        // A node that was moved out of a region moves back if it needs a length from there.
+        let scope = inputs.iter().map(|wire| wire.scope).fold(self.0.borrow().scope, Scope::max);
+        let outputs = outputs.map(|dtype| self.fresh(dtype, scope));
+        self.add_node(operator, inputs, settings, Vec::new(), &outputs);
         outputs
     }
 
-    fn add_node(&self, operator: &str, inputs: &[Wire], settings: Settings, outputs: &[Wire]) {
-        let state = &mut *self.0.borrow_mut();
-        let [input, output] = [inputs, outputs]
-            .map(|wires| wires.iter().map(|wire| state.names[wire.id].clone()).collect());
+    /// Adds a node with subgraphs, whose outputs have these types.
+    pub(super) fn control(
+        &self,
+        operator: &str,
+        scope: Scope,
+        inputs: &[Wire],
+        subgraphs: Vec<Subgraph>,
+        outputs: impl Iterator<Item = DType>,
+    ) -> Vec<Wire<'_>> {
+        let outputs: Vec<Wire> = outputs.map(|dtype| self.fresh(dtype, scope)).collect();
+        self.add_node(operator, inputs, Vec::new(), subgraphs, &outputs);
+        outputs
+    }
+
+    /// Adds a node to the scope of its outputs.
+    fn add_node(
+        &self,
+        operator: &str,
+        inputs: &[Wire],
+        settings: Settings,
+        subgraphs: Vec<Subgraph>,
+        outputs: &[Wire],
+    ) {
+        let [input, output] =
+            [inputs, outputs].map(|wires| wires.iter().map(|wire| wire.name()).collect());
         let attribute = settings.into_iter().map(attribute).collect();
         let op_type = operator.to_owned();
-        state.graph.node.push(NodeProto {
-            op_type,
-            input,
-            output,
-            attribute,
-            ..NodeProto::default()
-        });
+        let node = NodeProto { op_type, input, output, attribute, ..NodeProto::default() };
+        self.0.borrow_mut().scopes.add(outputs[0].scope, node, subgraphs);
     }
 
     pub(super) fn output(&self, name: &str, wire: Wire) -> Result<(), Error> {
-        if self.0.borrow().names[wire.id] == name {
+        if wire.name() == name {
             return Ok(());
         }
-        if self.0.borrow().leaves.contains(name) {
+        if !self.0.borrow_mut().taken.insert(name.to_owned()) {
             return Err(Error::Export {
-                cause: format!("the output `{name}` has the name of an input or parameter"),
+                cause: format!("the output `{name}` has the name of an input, a parameter or another output"),
             });
         }
-        self.add_node("Identity", &[wire], Vec::new(), &[self.named(name.to_owned(), wire.dtype)]);
+        let output = self.named(name.to_owned(), wire.dtype, None);
+        self.add_node("Identity", &[wire], Vec::new(), Vec::new(), &[output]);
         Ok(())
     }
 
@@ -146,19 +179,28 @@ impl Writer {
         self,
         input: Vec<ValueInfoProto>,
         output: Vec<ValueInfoProto>,
-    ) -> GraphProto {
-        let mut graph = self.0.into_inner().graph;
-        let mut needed: HashSet<String> = output.iter().map(|info| info.name.clone()).collect();
-        graph.node.reverse();
-        graph.node.retain(|node| {
-            let is_needed = node.output.iter().any(|name| needed.contains(name));
-            needed.extend(node.input.iter().filter(|_| is_needed).cloned());
-            is_needed
-        });
-        graph.node.reverse();
-        graph.initializer.retain(|tensor| needed.contains(&tensor.name));
-        GraphProto { name: "main".into(), input, output, ..graph }
+    ) -> Result<GraphProto, Error> {
+        let State { mut initializers, mut scopes, .. } = self.0.into_inner();
+        let (graph, mut needed) = scopes.take(None, "main", input, output);
+        initializers.retain(|tensor| needed.remove(&tensor.name));
+        match needed.into_iter().min() {
+            None => Ok(GraphProto { initializer: initializers, ..graph }),
+            Some(name) => Err(Error::Export {
+                cause: format!("`{name}` needs the length of a tensor in a branch or loop that has ended"),
+            }),
+        }
     }
+}
+
+pub(super) fn value_info(name: &str, dtype: DType, shape: &[Extent]) -> ValueInfoProto {
+    let dim = shape.iter().map(|extent| match extent {
+        Extent::Fixed(len) => Dimension { dim_value: Some(*len as i64), ..Dimension::default() },
+        Extent::Symbolic(text) => Dimension { dim_param: text.clone(), ..Dimension::default() },
+        _ => Dimension::default(),
+    });
+    let shape = Some(TensorShapeProto { dim: dim.collect() });
+    let tensor_type = Some(TensorType { elem_type: Some(dtype::to_onnx(dtype)), shape });
+    ValueInfoProto { name: name.to_owned(), r#type: Some(TypeProto { tensor_type }) }
 }
 
 fn attribute((name, setting): (&str, Setting)) -> AttributeProto {
@@ -176,6 +218,16 @@ fn attribute((name, setting): (&str, Setting)) -> AttributeProto {
 }
 
 impl Wire<'_> {
+    pub(super) fn name(self) -> String {
+        self.writer.0.borrow().names[self.id].clone()
+    }
+
+    pub(super) fn copied_to(self, region: RegionId) -> Self {
+        let copy = self.writer.fresh(self.dtype, Some(region));
+        self.writer.add_node("Identity", &[self], Vec::new(), Vec::new(), &[copy]);
+        copy
+    }
+
     /// An operator on this and other tensors, whose result has this one's type.
     pub(super) fn op(self, operator: &str, others: &[Self]) -> Self {
         self.op_with(operator, others, Vec::new())

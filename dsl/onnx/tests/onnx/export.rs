@@ -4,7 +4,7 @@
 use crate::support::*;
 use std::{fs, path::Path};
 use tilewright_ir::{
-    Builder, DType, Dim, HostTensor, ParameterOptions, Sliding, Sums, Value,
+    Builder, DType, Dim, Graph, HostTensor, ParameterOptions, Role, Sliding, Sums, Value, Yielded,
     primitive::{Extreme, Padding, ReduceOp},
     rules::Cut,
 };
@@ -27,23 +27,36 @@ fn round_trip(name: &str, build: impl for<'g> Fn(Value<'g>) -> Vec<Value<'g>>) {
         );
     }
     let graph = builder.finish();
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("exported").join(name);
-    fs::create_dir_all(&folder).unwrap();
-    export_to_file(folder.join("model.onnx"), &graph, |_| None).unwrap();
-    let model = Model::open(folder.join("model.onnx")).unwrap();
-    assert_eq!(model.inputs()[0].to_string(), "x: f32[b, 2, 2 * t + 1]");
-    let imported = model.graph().unwrap();
-
-    for (set, shape) in [[1, 2, 5], [3, 2, 7]].into_iter().enumerate() {
+    let data_sets = [[1, 2, 5], [3, 2, 7]].map(|shape| {
         let values: Vec<f32> =
             (0..shape.iter().product()).map(|i: usize| (i * 7 % 23) as f32 / 4.0 - 2.75).collect();
-        let inputs = [("x", tensor(&shape, &values))];
-        let (expected, found) =
-            (try_run(&graph, &inputs).unwrap(), try_run(&imported, &inputs).unwrap());
+        let inputs = vec![("x", tensor(&shape, &values))];
+        let expected = try_run(&graph, &inputs).unwrap();
+        (inputs, expected)
+    });
+    let model = check(name, &graph, &data_sets);
+    assert_eq!(model.inputs()[0].to_string(), "x: f32[b, 2, 2 * t + 1]");
+}
+
+/// Inputs, and the outputs that they must give.
+type DataSet = (Vec<(&'static str, HostTensor)>, Vec<HostTensor>);
+
+fn check(name: &str, graph: &Graph, data_sets: &[DataSet]) -> Model {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("exported").join(name);
+    fs::create_dir_all(&folder).unwrap();
+    export_to_file(folder.join("model.onnx"), graph, |_| None).unwrap();
+    let model = Model::open(folder.join("model.onnx")).unwrap();
+    let imported = model.graph().unwrap();
+
+    for (set, (inputs, expected)) in data_sets.iter().enumerate() {
         let data = folder.join(format!("test_data_set_{set}"));
         fs::create_dir_all(&data).unwrap();
-        write_tensor(data.join("input_0.pb"), "x", &inputs[0].1).unwrap();
-        for (index, (found, expected)) in found.iter().zip(&expected).enumerate() {
+        for (index, (name, value)) in inputs.iter().enumerate() {
+            write_tensor(data.join(format!("input_{index}.pb")), name, value).unwrap();
+        }
+        let found = try_run(&imported, inputs).unwrap();
+        assert_eq!(found.len(), expected.len());
+        for (index, (found, expected)) in found.iter().zip(expected).enumerate() {
             assert!(
                 is_close(found, expected),
                 "{name}, output {index}: {found:?} against {expected:?}"
@@ -51,6 +64,7 @@ fn round_trip(name: &str, build: impl for<'g> Fn(Value<'g>) -> Vec<Value<'g>>) {
             write_tensor(data.join(format!("output_{index}.pb")), "y", expected).unwrap();
         }
     }
+    model
 }
 
 fn is_close(found: &HostTensor, expected: &HostTensor) -> bool {
@@ -291,6 +305,140 @@ fn sliding(after: Dim) -> Sliding {
     Sliding { stride: vec![2.into()], padding: vec![(2.into(), after)], dilation: vec![2.into()] }
 }
 
+fn total(x: Value) -> Value {
+    x.flatten(0).sum(&[0], false)
+}
+
+/// True for one data set, and false for the other.
+fn is_one_sample(x: Value) -> Value {
+    x.builder().size(x.dim(0), DType::F32).lt(total(x.abs()).minimum(x.scalar_like(2.0)))
+}
+
+/// Every other element of the last axis, whose length no polynomial gives.
+fn thinned(x: Value) -> Value {
+    x.slice_axis(-1, Cut::range(0.into(), x.dim(-1).min(6))).slice_axis(-1, Cut::every(2))
+}
+
+#[test]
+fn branches() {
+    round_trip("branches", |x| {
+        let (builder, condition) = (x.builder(), is_one_sample(x));
+        let mut all = builder.branch(condition, &[x, -x], |is_true, given| {
+            let part = thinned(given[0].abs());
+            let raised = part + x.scalar_like(1.0).broadcast_to(&part.dims());
+            let inner = builder.branch(total(x).gt(x.scalar_like(-1.0)), &[], |is_true, _| {
+                vec![if is_true { raised } else { -raised }]
+            });
+            match is_true {
+                true => vec![given[0] * given[1], given[1], inner[0], condition],
+                false => vec![given[0], given[0] - given[1], part, builder.constant(true)],
+            }
+        });
+        // Only the branch that is taken can fail.
+        let divisor = condition.cast(DType::I64);
+        all.extend(builder.branch(condition, &[], |is_true, _| {
+            vec![if is_true { divisor / divisor } else { divisor }]
+        }));
+        all
+    });
+}
+
+#[test]
+fn counted_loops() {
+    round_trip("counted-loops", |x| {
+        let builder = x.builder();
+        let counts = [x.dim(2), x.dim(0) - 1, x.dim(0) - 2, 3.into(), 0.into()];
+        let each = counts.map(|count| {
+            builder.repeat(count, &[x, -x, thinned(x)], |turn, given| {
+                let column = x.read_slice(turn, 1.into(), 2);
+                let inner = builder.repeat(x.dim(0), &[given[0]], |row, given| {
+                    let row = x.read_slice(row, 1.into(), 0).abs();
+                    Yielded { carried: vec![given[0] + row * column], stacked: vec![row] }
+                });
+                let ones = x.scalar_like(1.0).broadcast_to(&given[2].dims());
+                let swapped = vec![given[1], inner.carried[0], given[2] + ones];
+                Yielded { carried: swapped, stacked: vec![turn, column, x, inner.stacked[0]] }
+            })
+        });
+        each.into_iter().flat_map(|all| [all.carried, all.stacked].concat()).collect()
+    });
+}
+
+#[test]
+fn loops_that_end_by_data() {
+    round_trip("while-loops", |x| {
+        let builder = x.builder();
+        let each = [1.0, 1000.0].map(|bound| {
+            let is_large = |x| total(Value::abs(x)).gt(x.scalar_like(bound));
+            builder.repeat_while(is_large(x), &[x, builder.constant(-1_i64)], |turn, given| {
+                let next = builder.branch(is_one_sample(given[0]), &given[..1], |is_true, given| {
+                    vec![given[0] * x.scalar_like(if is_true { 0.5 } else { -0.25 })]
+                })[0];
+                (is_large(next), vec![next, turn])
+            })
+        });
+        each.concat()
+    });
+}
+
+#[test]
+fn slices_at_a_computed_position() {
+    for &dtype in DType::ALL {
+        round_trip(&format!("positions-{dtype}"), |x| {
+            let (a, position) = (whole(x.abs(), dtype), is_one_sample(x).cast(DType::I32));
+            let each = [2.into(), x.dim(2) - 1, 0.into()].map(|len| {
+                let part = a.flip(2).read_slice(position, len, 2);
+                [part, a.write_slice(position, part, 2)]
+            });
+            let row = a.read_slice(position, 1.into(), 1).flip(2);
+            [each.as_flattened(), &[a.write_slice(position, row, 1)]].concat()
+        });
+    }
+}
+
+#[test]
+fn labels_of_a_loss() {
+    round_trip("labels", |x| vec![x.cross_entropy(x.argmin(2, false))]);
+}
+
+#[test]
+fn a_position_or_label_out_of_range_still_fails() {
+    let builds: [for<'g> fn(Value<'g>, Value<'g>) -> Value<'g>; 3] = [
+        |x, at| x.read_slice(at, 1.into(), 0),
+        |x, at| x.write_slice(at, x.slice(&[Cut::range(0.into(), 1.into())]), 0),
+        |x, at| x.cross_entropy(at),
+    ];
+    for build in builds {
+        let builder = Builder::new();
+        let x = builder.input("x", DType::F32, &[3.into()]);
+        builder.output("y", build(x, builder.input("at", DType::I64, &[])));
+        let model = Model::from_bytes(export(&builder.finish(), |_| None).unwrap()).unwrap();
+        let run = |at: i64| try_run(&model.graph().unwrap(), &[("x", ramp(&[3])), ("at", at.into())]);
+        assert!(run(2).is_ok());
+        for at in [-1, 3, i64::MIN, i64::MAX] {
+            assert!(run(at).unwrap_err().contains("out of range"), "{at}");
+        }
+    }
+}
+
+#[test]
+fn state_is_an_input_and_an_output() {
+    let builder = Builder::new();
+    let x = builder.input("x", DType::F32, &[2.into()]);
+    let [sum, kept] = [("stats.sum", 2.into()), ("kept", builder.symbol("n"))].map(|(name, len)| {
+        let options = ParameterOptions { role: Role::State, ..ParameterOptions::default() };
+        builder.parameter(name, DType::F32, &[len], options)
+    });
+    builder.update(sum, sum + x);
+    builder.output("y", sum * total(kept));
+    let pair = |a: f32, b: f32| tensor(&[2], &[a, b]);
+    let inputs = vec![("x", pair(1.0, 2.0)), ("stats.sum", pair(10.0, 20.0)), ("kept", ramp(&[3]))];
+    let outputs = vec![pair(30.0, 60.0), pair(11.0, 22.0), ramp(&[3])];
+    let model = check("state", &builder.finish(), &[(inputs, outputs)]);
+    let outputs: Vec<String> = model.outputs().iter().map(ToString::to_string).collect();
+    assert_eq!(outputs, ["y: f32[2]", "next.stats.sum: f32[2]", "next.kept: f32[n]"]);
+}
+
 #[test]
 fn what_cannot_be_exported_is_named() {
     let cause = |build: for<'g> fn(&'g Builder) -> Value<'g>| {
@@ -312,4 +460,13 @@ fn what_cannot_be_exported_is_named() {
     assert!(cause(|b| b.arange(b.symbol("n"))).contains("determines the symbol `n`"));
     assert!(cause(|b| b.arange(b.symbol("n")).sqrt()).contains("sqrt: takes floats"));
     assert!(cause(|b| -b.input("y", DType::F32, &[])).contains("has the name of an input"));
+    let leaked = cause(|b| {
+        let (x, mut len) = (b.input("x", DType::F32, &[b.symbol("n")]), Dim::fixed(0));
+        b.repeat(2.into(), &[x], |_, carried| {
+            len = thinned(carried[0]).dim(0);
+            Yielded { carried, stacked: Vec::new() }
+        });
+        b.arange(len)
+    });
+    assert!(leaked.contains("in a branch or loop that has ended"), "{leaked}");
 }
