@@ -209,22 +209,29 @@ fn an_endless_loop_is_refused_whatever_it_repeats() {
     let cases = [
         scalar("m", i64::MAX) + &repeat("y = Loop m _ x", &step),
         scalar("m", 1000)
-            + &repeat("y = Loop m _ x", &(scalar("n", 1 << 20) + &repeat("r = Loop n _ x", &step))),
+            + &repeat("y = Loop m _ x", &(scalar("n", 1 << 31) + &repeat("r = Loop n _ x", &step))),
         endless(&node(&format!("q = Concat{}", " v".repeat(2000)), &["'axis' i: 0"])),
         endless(&node(&format!("q = Max{}", " v".repeat(2000)), &[])),
         endless(&node("q = Constant", &[&list])),
         endless(&node(&format!("{} = Neg v", "q".repeat(100_000)), &[])),
         endless(&(0..5000).map(|index| scalar(&format!("k{index}"), 1)).collect::<String>()),
-        ints("long", &[1; 60_000]) + &endless(&node("q = Reshape v long", &[])),
-        ints("s", &[1 << 40, 1, 1])
-            + &node("c = ConstantOfShape s", &[])
-            + &ints("t", &[1, 1, 1])
-            + &node("w = ConstantOfShape t", &[])
-            + &node("y = RNN c w w", &[]),
     ];
     for parts in cases {
         refuses(&model(&[TRUE, &parts]), &["check"], "error: too large: ");
     }
+    // A mistake ends it sooner.
+    let wrong = ints("long", &[1; 60_000]) + &endless(&node("q = Reshape v long", &[]));
+    refuses(&model(&[TRUE, &wrong]), &["check"], "node `q`: Reshape: ");
+}
+
+#[test]
+fn a_recurrent_layer_over_too_many_steps_is_refused() {
+    let layer = ints("s", &[1 << 40, 1, 1])
+        + &node("c = ConstantOfShape s", &[])
+        + &ints("t", &[1, 1, 1])
+        + &node("w = ConstantOfShape t", &[])
+        + &node("y = RNN c w w", &[]);
+    refuses(&model(&[&layer]), LOWERING, "the limit for a tensor");
 }
 
 #[test]

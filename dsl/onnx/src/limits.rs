@@ -10,6 +10,8 @@ pub(crate) const MAX_ITEMS: usize = 4_000_000;
 pub(crate) const MAX_NESTING: usize = 32;
 /// How many nodes a model may have, once functions are inlined and loops unrolled.
 pub(crate) const MAX_NODES: usize = 500_000;
+/// How many turns a counted loop may have. Exporters write a larger count for a loop that has none.
+pub(crate) const MAX_COUNT: i64 = i32::MAX as i64 - 1;
 /// How many inputs, outputs and attributes a node may have together.
 pub(crate) const MAX_PORTS: usize = 1 << 16;
 /// How many primitives and dimensions a model's nodes may expand to.
@@ -22,7 +24,7 @@ pub(crate) const MAX_WINDOW: i64 = 1 << 16;
 pub(crate) const MAX_SPARSE_BYTES: usize = 1 << 30;
 
 /// How many nodes more than one a node counts as, for its inputs, outputs and other listed items,
-/// and for the bytes of its names and attributes. Each call and each turn of a loop pays again.
+/// and for the bytes of its names and attributes. Each call and each unrolled turn pays again.
 pub(crate) fn surcharge(items: usize, bytes: usize) -> usize {
     items / 4 + bytes / 1024
 }
@@ -70,7 +72,8 @@ impl EntryCount {
         entries: usize,
     ) -> Result<(), Error> {
         if self.last_was_nested {
-            self.nested += entries - self.all;
+            // There are fewer once a loop has been taken back.
+            self.nested += entries.saturating_sub(self.all);
         }
         (self.all, self.last_was_nested) = (entries, is_nested);
         let (what, most) = if self.nested > MAX_NESTED_ENTRIES {

@@ -4,7 +4,7 @@ use crate::{
     Error, Port,
     body::{Body, TensorId},
     external::ExternalFiles,
-    import::{self, Source},
+    import::{self, Flow, Source},
     proto::{Message, ModelProto},
     resolve::resolve,
     tensor::TensorReader,
@@ -50,7 +50,10 @@ struct Structure {
     names: Vec<String>,
     /// The inputs and initializers of the main graph.
     leaves: HashMap<String, TensorId>,
-    must_be_constant: HashSet<TensorId>,
+    /// The tensors whose values reach a shape or an axis.
+    fixed: HashSet<TensorId>,
+    /// Those whose values reach a condition, a count or the position of a slice.
+    steering: HashSet<TensorId>,
     files: Vec<PathBuf>,
 }
 
@@ -110,9 +113,10 @@ impl Model {
         let declared: HashMap<String, Port> =
             graph.input.iter().map(|input| (input.name.clone(), Port::input(input))).collect();
         let inputs = body.inputs.iter().map(|id| declared[&names[id.0]].clone()).collect();
-        let must_be_constant = import::must_be_constant(&body);
+        let flow = Flow::of(&body);
+        let (fixed, steering) = (flow.fixed(), flow.steering());
         Ok(Self {
-            structure: Arc::new(Structure { body, names, leaves, must_be_constant, files }),
+            structure: Arc::new(Structure { body, names, leaves, fixed, steering, files }),
             declared,
             inputs,
             outputs: graph.output.iter().map(Port::output).collect(),
@@ -136,14 +140,19 @@ impl Model {
         &self.outputs
     }
 
-    /// Whether the values of an input determine a shape, an axis or a branch. If so,
-    /// [`graph`](Self::graph) needs them from [`set_value`](Self::set_value). It is false for a
-    /// name that is not among the [`inputs`](Self::inputs).
+    /// Whether the values of an input determine a shape or an axis. If so, [`graph`](Self::graph)
+    /// needs them from [`set_value`](Self::set_value). It is false for a name that is not among the
+    /// [`inputs`](Self::inputs).
+    ///
+    /// An input behind a condition, a count or the position of a slice needs a value unless the
+    /// model, as it is now, imports with shapes that surely do not depend on it. That takes an
+    /// import to find out, so fix shapes first.
     pub fn needs_value(&self, input: &str) -> bool {
-        let Structure { leaves, must_be_constant, body, .. } = &*self.structure;
+        let Structure { leaves, fixed, steering, body, .. } = &*self.structure;
+        let imports = || self.import(true).is_ok_and(|graph| graph.check_open().is_ok());
         leaves.get(input).is_some_and(|id| {
             let is_open = body.inputs.binary_search(id).is_ok() && !self.values.contains_key(id);
-            is_open && must_be_constant.contains(id)
+            is_open && (fixed.contains(id) || (steering.contains(id) && !imports()))
         })
     }
 
@@ -190,8 +199,8 @@ impl Model {
 
     /// Fixes a symbolic dimension of the inputs, so that the graph does not have it.
     ///
-    /// Most models need no such thing: their symbols stay open until validation. Those that loop
-    /// over an axis or branch on its length do.
+    /// Most models need no such thing: their symbols stay open until validation. Those in which
+    /// a length decides a rank, or the turns of a loop that must be unrolled, do.
     ///
     /// # Errors
     /// [`Error::InvalidArgument`] if no input has that symbol.
@@ -251,9 +260,13 @@ impl Model {
     /// loops unroll too far, or [`Error::Malformed`] if an output is not of its declared type.
     /// [`Error::FileChanged`] or [`Error::Io`] if a constant cannot be read.
     pub fn graph(&self) -> Result<Graph, Error> {
-        let Structure { body, names, must_be_constant, .. } = &*self.structure;
+        self.import(false)
+    }
+
+    fn import(&self, wants_proof: bool) -> Result<Graph, Error> {
+        let Structure { body, names, .. } = &*self.structure;
         let Self { inputs, outputs, values, .. } = self;
-        import::graph(&Source { body, names, must_be_constant, inputs, outputs, values })
+        import::graph(&Source { body, names, inputs, outputs, values, wants_proof })
     }
 }
 

@@ -29,21 +29,30 @@ pub fn set_dims(model: &mut Model, dims: &Dims) -> Result<(), Failure> {
 pub fn set_inputs(model: &mut Model, given: &[(String, PathBuf)]) -> Result<Inputs, Failure> {
     refuse_repeats("--input", given)?;
     let declared = model.inputs().to_vec();
-    let mut inputs = Inputs::new();
+    let mut shaped = Vec::new();
     for (name, path) in given {
         let tensor = files::read_tensor(path)?;
         let port = model.inputs().iter().find(|port| port.name() == name);
         port.map_or(Ok(()), |port| check_dtype(port, &tensor, path))?;
-        let fixed = if port.is_none() || model.needs_value(name) {
+        let fixed = if port.is_none() {
             model.set_value(name, tensor)
         } else {
-            inputs = inputs.with(name, &tensor);
+            shaped.push((name, tensor.clone()));
             model.set_shape(name, tensor.shape())
         };
         fixed.map_err(|error| {
             let note = fixed_earlier(&declared, model, name).unwrap_or_default();
             Failure::in_file(path, format!("{error}{note}"))
         })?;
+    }
+    // Whether a condition needs a value depends on all the shapes.
+    let mut inputs = Inputs::new();
+    for (name, tensor) in shaped {
+        if model.needs_value(name) {
+            model.set_value(name, tensor)?;
+        } else {
+            inputs = inputs.with(name, tensor);
+        }
     }
     Ok(inputs)
 }

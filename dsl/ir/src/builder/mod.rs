@@ -6,6 +6,7 @@
 mod dim;
 mod eval;
 mod leaves;
+mod marks;
 mod nodes;
 mod numbers;
 mod regions;
@@ -21,6 +22,7 @@ use crate::{
 };
 pub use dim::Dim;
 pub use leaves::ParameterOptions;
+pub use marks::Mark;
 pub use nodes::EAGER_FOLD_ELEMENTS;
 pub(crate) use regions::Scope;
 pub use regions::Yielded;
@@ -112,6 +114,14 @@ impl Builder {
             self.state.borrow_mut().origin = None;
         }
         value
+    }
+
+    /// Builds operators that count as their own, and not as parts of the one being built.
+    pub fn apart<R>(&self, build: impl FnOnce() -> R) -> R {
+        let origin = self.state.borrow_mut().origin.take();
+        let built = build();
+        self.state.borrow_mut().origin = origin;
+        built
     }
 
     fn begin(&self, origin: Origin, operands: &[Value]) -> bool {

@@ -123,7 +123,7 @@ impl Builder {
 
 impl Value<'_> {
     /// Whether no input or parameter affects it, so that validation can know its values.
-    pub(crate) fn is_constant(self) -> bool {
+    pub fn is_constant(self) -> bool {
         self.node().is_constant
     }
 

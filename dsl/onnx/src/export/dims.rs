@@ -97,7 +97,10 @@ impl<'a, 'w> Dims<'a, 'w> {
                 (DimExpr::Apply(op, a, b), _) => self.apply(op, self.get(a), self.get(b)),
                 (DimExpr::Axis(node, _), _)
                     if self.parts[node].region.is_some()
-                        && let Some(size) = self.by_symbols(&entry.poly) => size,
+                        && let Some(size) = self.by_symbols(&entry.poly) =>
+                {
+                    size
+                }
                 (DimExpr::Axis(node, axis), _) => Size::Computed(wire(node).length(axis)),
                 (DimExpr::Element(node, index), _) => {
                     let flat = wire(node).reshape(self.writer.ints(&[-1]));

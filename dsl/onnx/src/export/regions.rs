@@ -57,13 +57,17 @@ impl<'a, 'w> Regions<'a, 'w> {
     ) -> Option<Wire<'w>> {
         let (parts, node) = (self.parts, &self.parts.nodes[index]);
         let written = Written { parts, wires, dims };
-        let is_in_branch = node.region.is_some_and(|id| matches!(parts.regions[id.index()].turns, Turns::Branch(..)));
+        let is_in_branch = node
+            .region
+            .is_some_and(|id| matches!(parts.regions[id.index()].turns, Turns::Branch(..)));
         Some(match node.op {
             Op::Plain(Primitive::Carried) if is_in_branch => {
                 written.before_branch(node.operands[0])
             }
             Op::Turn(_) if is_in_branch => dims.writer.constant(0_i64),
-            Op::Turn(_) | Op::Plain(Primitive::Carried) => dims.writer.fresh(node.dtype, node.region),
+            Op::Turn(_) | Op::Plain(Primitive::Carried) => {
+                dims.writer.fresh(node.dtype, node.region)
+            }
             Op::Plain(Primitive::Last) => {
                 let carried = node.operands[0];
                 if !self.last.contains_key(&carried) {
@@ -87,7 +91,9 @@ impl<'a, 'w> Regions<'a, 'w> {
         let stacked = self.stacked.remove(&id).unwrap_or_default();
         let results = match region.turns {
             // Only the second branch reads these, which makes them the outputs of `then_branch`.
-            Turns::Branch(_, true) => region.carried.iter().map(|it| written.wire(it.next)).collect(),
+            Turns::Branch(_, true) => {
+                region.carried.iter().map(|it| written.wire(it.next)).collect()
+            }
             Turns::Branch(condition, false) => written.branch(id, condition),
             Turns::Count(count) => written.repeat(id, Some(written.dims.scalar(count)), &stacked),
             Turns::While(_) => written.repeat(id, None, &stacked),
@@ -178,11 +184,17 @@ impl<'w> Written<'_, 'w> {
 }
 
 /// After no turns, a runtime knows only those lengths of a stack that are numbers.
-fn with_shape<'w>(stack: Wire<'w>, count: Size<'w>, shape: &[Poly], dims: &Dims<'_, 'w>) -> Wire<'w> {
+fn with_shape<'w>(
+    stack: Wire<'w>,
+    count: Size<'w>,
+    shape: &[Poly],
+    dims: &Dims<'_, 'w>,
+) -> Wire<'w> {
     if matches!(count, Size::Fixed(1..)) || shape[1..].iter().all(|len| len.as_int().is_some()) {
         return stack;
     }
-    let size = |axis| dims.by_symbols(&shape[axis]).unwrap_or_else(|| Size::Computed(stack.length(axis)));
+    let size =
+        |axis| dims.by_symbols(&shape[axis]).unwrap_or_else(|| Size::Computed(stack.length(axis)));
     let sizes: Vec<Size> = [count].into_iter().chain((1..shape.len()).map(size)).collect();
     stack.reshape(dims.list(&sizes))
 }

@@ -3,7 +3,10 @@
 use super::scopes::{Scope, Scopes, Subgraph};
 use crate::{
     Error, dtype,
-    proto::{AttributeProto, AttributeType, Dimension, GraphProto, NodeProto, TensorProto, TensorShapeProto, TensorType, TypeProto, ValueInfoProto},
+    proto::{
+        AttributeProto, AttributeType, Dimension, GraphProto, NodeProto, TensorProto,
+        TensorShapeProto, TensorType, TypeProto, ValueInfoProto,
+    },
     tensor::{to_proto, vector},
 };
 use std::{
@@ -166,7 +169,9 @@ impl Writer {
         }
         if !self.0.borrow_mut().taken.insert(name.to_owned()) {
             return Err(Error::Export {
-                cause: format!("the output `{name}` has the name of an input, a parameter or another output"),
+                cause: format!(
+                    "the output `{name}` has the name of an input, a parameter or another output"
+                ),
             });
         }
         let output = self.named(name.to_owned(), wire.dtype, None);
@@ -186,7 +191,9 @@ impl Writer {
         match needed.into_iter().min() {
             None => Ok(GraphProto { initializer: initializers, ..graph }),
             Some(name) => Err(Error::Export {
-                cause: format!("`{name}` needs the length of a tensor in a branch or loop that has ended"),
+                cause: format!(
+                    "`{name}` needs the length of a tensor in a branch or loop that has ended"
+                ),
             }),
         }
     }

@@ -1,13 +1,14 @@
 //! What is known of each tensor while a model is imported.
 
+use super::constants::Constants;
 use crate::{
     Error, Unsupported,
     body::{Step, TensorId},
     limits::{EntryCount, NodeBudget, surcharge},
-    operators::{self, Node, Operand, Operator, Outcome, Refusal, SHAPE_ELEMENTS},
+    operators::{self, Node, Operand, Operator, Outcome, Position, Refusal, SHAPE_ELEMENTS},
     tensor::vector,
 };
-use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc};
+use std::{cell::RefCell, rc::Rc, sync::Arc};
 use tilewright_ir::{
     Builder, Dim, EAGER_FOLD_ELEMENTS, LazyTensor, Origin, ParameterOptions, Place, Role, Value,
     origin_at,
@@ -18,19 +19,32 @@ pub(super) fn origin(operator: &'static str, node: impl Into<Arc<str>>) -> Origi
 }
 
 #[derive(Clone)]
-pub(super) struct Slot<'g> {
+struct Slot<'g> {
     /// `None` after a node that was refused. An error refuses whatever uses the tensor.
-    pub(super) operand: Result<Option<Operand<'g>>, String>,
+    operand: Result<Option<Operand<'g>>, String>,
     /// An input or parameter that its values depend on.
-    pub(super) varies_with: Option<TensorId>,
+    varies_with: Option<TensorId>,
+}
+
+const UNSET: Slot = Slot { operand: Ok(None), varies_with: None };
+
+/// How far a model was imported.
+pub(super) struct Mark {
+    graph: tilewright_ir::Mark,
+    filled: usize,
+    refused: usize,
 }
 
 pub(super) struct Importer<'a, 'g> {
     pub(super) builder: &'g Builder,
     names: &'a [String],
-    must_be_constant: &'a HashSet<TensorId>,
+    pub(super) constants: Constants,
+    /// Whether to refuse what only validation or the run could check, because there is another way.
+    pub(super) wants_proof: bool,
     /// Indexed by [`TensorId`].
-    pub(super) slots: Vec<Slot<'g>>,
+    slots: Vec<Slot<'g>>,
+    /// The slots that were set, in order.
+    filled: Vec<TensorId>,
     pub(super) budget: Rc<RefCell<NodeBudget>>,
     entries: EntryCount,
     refused: Vec<Unsupported>,
@@ -40,15 +54,18 @@ impl<'a, 'g> Importer<'a, 'g> {
     pub(super) fn new(
         builder: &'g Builder,
         names: &'a [String],
-        must_be_constant: &'a HashSet<TensorId>,
+        constants: Constants,
+        wants_proof: bool,
     ) -> Self {
-        let slots = vec![Slot { operand: Ok(None), varies_with: None }; names.len()];
+        let slots = vec![UNSET; names.len()];
         let budget = Rc::new(RefCell::new(NodeBudget::new()));
         Self {
             builder,
             names,
-            must_be_constant,
+            constants,
+            wants_proof,
             slots,
+            filled: Vec::new(),
             budget,
             entries: EntryCount::default(),
             refused: Vec::new(),
@@ -59,16 +76,51 @@ impl<'a, 'g> Importer<'a, 'g> {
         self.slots[id.0].operand.clone()
     }
 
+    pub(super) fn varies_with(&self, id: TensorId) -> Option<TensorId> {
+        self.slots[id.0].varies_with
+    }
+
     pub(super) fn set(
         &mut self,
         id: TensorId,
-        operand: Option<Operand<'g>>,
+        mut operand: Option<Operand<'g>>,
         varies_with: Option<TensorId>,
     ) {
-        if let Some(operand) = &operand {
-            operand.unrounded.unwrap_or(operand.value).named(&self.names[id.0]);
+        if let Some(Operand { value, unrounded, position, .. }) = &mut operand {
+            unrounded.unwrap_or(*value).named(&self.names[id.0]);
+            *position = position.take().or_else(|| Position::of(*value));
         }
         self.slots[id.0] = Slot { operand: Ok(operand), varies_with };
+        self.filled.push(id);
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        Mark { graph: self.builder.mark(), filled: self.filled.len(), refused: self.refused.len() }
+    }
+
+    pub(super) fn has_failed_since(&self, mark: &Mark) -> bool {
+        self.builder.has_failed_since(mark.graph)
+    }
+
+    /// Forgets the subgraphs that were imported since `mark`. The budget stays spent.
+    pub(super) fn rewind(&mut self, mark: &Mark) {
+        self.builder.rewind(mark.graph);
+        self.filled.drain(mark.filled..).for_each(|id| self.slots[id.0] = UNSET);
+        self.refused.truncate(mark.refused);
+    }
+
+    /// How a user can make the conditions and counts of a step known.
+    pub(super) fn remedy(&self, step: &Step) -> String {
+        let operator = operators::find(&step.operator);
+        let mut steering = operator.into_iter().flat_map(|operator| operator.steering_inputs(step));
+        self.remedy_for(steering.find_map(|id| self.varies_with(id)))
+    }
+
+    fn remedy_for(&self, input: Option<TensorId>) -> String {
+        match input {
+            Some(input) => format!("give the input `{}` a value", self.names[input.0]),
+            None => "fix the dimensions or inputs that it depends on".into(),
+        }
     }
 
     pub(super) fn refuse(&mut self, place: Unsupported) {
@@ -97,7 +149,7 @@ impl<'a, 'g> Importer<'a, 'g> {
     ) -> Result<(), Error> {
         let is_weight = |tensor: &&LazyTensor| {
             let most = if tensor.dtype().is_float() { 1 } else { SHAPE_ELEMENTS };
-            tensor.elements() > most && !self.must_be_constant.contains(&id)
+            tensor.elements() > most && !self.constants.wanted.contains(&id)
         };
         let Some(tensor) = stored.ok().filter(is_weight) else {
             return self.add_constant(id, stored);
@@ -150,7 +202,9 @@ impl<'a, 'g> Importer<'a, 'g> {
                 if !operands.iter().any(|given| matches!(given, Some(None))) =>
             {
                 let operands = operands.into_iter().map(Option::flatten).collect();
-                return Ok(Some((operator, Node::new(self.builder, step, operands, &self.budget))));
+                let mut node = Node::new(self.builder, step, operands, &self.budget);
+                node.wants_proof = self.wants_proof;
+                return Ok(Some((operator, node)));
             }
             Ok(_) => {}
             Err(cause) => self.refuse_step(step, cause),
@@ -171,12 +225,18 @@ impl<'a, 'g> Importer<'a, 'g> {
     /// The checks that need no operands, so that they run even after a refused node.
     fn admit(&self, step: &Step) -> Result<&'static Operator, String> {
         let operator = operators::admit(step)?;
-        for id in operator.fixed_inputs(step) {
-            if let Some(source) = self.slots[id.0].varies_with {
-                let [name, source] = [id, source].map(|id| &self.names[id.0]);
-                return Err(format!(
-                    "`{name}` must be known before the model runs; give the input `{source}` a value"
-                ));
+        let operand = |id: TensorId| self.slots[id.0].operand.as_ref().ok()?.as_ref();
+        // The bounds of a slice may move, if they do so together.
+        let bounds = operator.steering_inputs(step).map(|id| operand(id)?.position.as_ref());
+        let is_steered = matches!(
+            Vec::from_iter(bounds)[..],
+            [Some(start), Some(end)] if start.distance_to(end).is_some()
+        );
+        for id in operator.fixed_inputs(step, is_steered) {
+            let varies_with = self.varies_with(id);
+            if varies_with.is_some() || operand(id).is_some_and(|it| !it.value.is_constant()) {
+                let (name, remedy) = (&self.names[id.0], self.remedy_for(varies_with));
+                return Err(format!("`{name}` must be known before the model runs; {remedy}"));
             }
         }
         Ok(operator)
@@ -196,6 +256,9 @@ impl<'a, 'g> Importer<'a, 'g> {
                 && let Some(elements) = operator.follow(node, only.value)
             {
                 *only = followed(only.value, elements);
+            }
+            if let [only] = &mut outputs[..] {
+                only.position = Position::after(node, only.value);
             }
             // The builder computes a function of small constants at once, element by element.
             let folded = outputs.iter().filter_map(|output| output.value.as_constant());
@@ -238,7 +301,7 @@ impl<'a, 'g> Importer<'a, 'g> {
         let operator = operators::find(&step.operator);
         let read = operator.into_iter().flat_map(|operator| operator.value_inputs(step));
         let returned = step.subgraphs().flat_map(|body| body.outputs.iter().copied());
-        let varies_with = read.chain(returned).find_map(|id| self.slots[id.0].varies_with);
+        let varies_with = read.chain(returned).find_map(|id| self.varies_with(id));
         let mut outputs = outputs.into_iter();
         for id in &step.outputs {
             let operand = outputs.next();

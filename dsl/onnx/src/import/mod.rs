@@ -1,16 +1,19 @@
 //! Builds the graph of a model, node by node.
 
+mod branch;
 mod constants;
-mod control;
 mod importer;
+mod loops;
 mod rounding;
+mod subgraph;
+mod turns;
 
 use crate::{
     Error, Port, Unsupported,
     body::{Body, TensorId},
     operators::{Form, Operand},
 };
-pub(crate) use constants::must_be_constant;
+pub(crate) use constants::Flow;
 use importer::{Importer, origin};
 use std::collections::{HashMap, HashSet};
 use tilewright_ir::{Builder, Dim, Extent, Graph, LazyTensor, Place};
@@ -19,16 +22,19 @@ use tilewright_ir::{Builder, Dim, Extent, Graph, LazyTensor, Place};
 pub(crate) struct Source<'a> {
     pub(crate) body: &'a Body,
     pub(crate) names: &'a [String],
-    pub(crate) must_be_constant: &'a HashSet<TensorId>,
     /// Those of the body's inputs that are not in `values`, in order.
     pub(crate) inputs: &'a [Port],
     pub(crate) outputs: &'a [Port],
     pub(crate) values: &'a HashMap<TensorId, LazyTensor>,
+    /// Whether to refuse a region or slice whose shapes may turn out to depend on data.
+    pub(crate) wants_proof: bool,
 }
 
 pub(crate) fn graph(source: &Source) -> Result<Graph, Error> {
     let (builder, body) = (Builder::new(), source.body);
-    let mut importer = Importer::new(&builder, source.names, source.must_be_constant);
+    let open = body.inputs.iter().copied().filter(|id| !source.values.contains_key(id));
+    let constants = Flow::of(body).constants(open.collect());
+    let mut importer = Importer::new(&builder, source.names, constants, source.wants_proof);
     let mut ports = source.inputs.iter();
     for &id in &body.inputs {
         match source.values.get(&id) {
@@ -97,9 +103,9 @@ fn add_steps(importer: &mut Importer, body: &Body) -> Result<(), Error> {
         let outputs = match operator.form {
             Form::One(build) => importer.build(operator, &node, |node| Ok(vec![build(node)?])),
             Form::Many(build) => importer.build(operator, &node, build),
-            Form::If => control::branch(importer, &node, add_steps),
-            Form::Loop => control::repeat(importer, &node, add_steps),
-            Form::Scan => control::scan(importer, &node, add_steps),
+            Form::If => branch::import(importer, &node, add_steps),
+            Form::Loop => loops::import_loop(importer, &node, add_steps),
+            Form::Scan => loops::import_scan(importer, &node, add_steps),
         };
         importer.complete(operator, &node, outputs)?;
     }

@@ -4,9 +4,9 @@ use super::{
     node::{Node, required},
     operator::{Operator, many, one},
     refusal::{Outcome, ensure},
-    tensors::{ONE, ZERO, along, filled, narrow, pad_last, scaled, shape, shaped_as, size},
+    tensors::{ONE, ZERO, along, narrow, pad_last, scaled, shape, shaped_as, size},
 };
-use tilewright_ir::{DType, Dim, Sums, Value, primitive::CompareOp};
+use tilewright_ir::{DType, Dim, Sums, Value, Yielded, primitive::CompareOp};
 
 pub(super) const OPERATORS: &[Operator] = &[
     many("Attention", 23, attention).with(&[
@@ -148,30 +148,28 @@ fn linear_attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     let rates = is_delta.then(|| n.input(5)).transpose()?;
     let rates = rates.map(|rates| rates.cast(keys.dtype()).transpose(1, 2).expand_dims(3));
 
-    let ([batch, shared, _, width], steps) = (shape(keys)?, n.length(input, 1)?);
-    n.spend(NODES_PER_STEP.saturating_mul(steps as usize))?;
-    n.require_equal(keys.dim(2), steps.into(), "the queries and keys differ in length")?;
+    let ([batch, shared, _, width], steps) = (shape(keys)?, input.dim(1));
+    n.require_equal(keys.dim(2), steps, "the queries and keys differ in length")?;
     let past = n.optional(3);
-    let mut state = past.map_or_else(
-        || filled(keys, 0.0, &[batch, shared, width, values.dim(3)]),
-        |past| past.cast(keys.dtype()),
-    );
-    let mut outputs = vec![filled(keys, 0.0, &[batch, queries.dim(1), ZERO, values.dim(3)])];
-    for step in 0..steps {
-        let row = |x: Value<'g>| narrow(x, 2, step.into(), ONE);
-        state = decays.map_or(state, |decays| state * row(decays).transpose(2, 3));
+    let initial = past.map_or_else(|| keys.scalar_like(0.0), |past| past.cast(keys.dtype()));
+    let initial = initial.broadcast_to(&[batch, shared, width, values.dim(3)]);
+    let mut outcome = Ok(());
+    let all = n.builder.repeat(steps, &[initial], |step, given| {
+        let row = |x: Value<'g>| x.read_slice(step, ONE, 2);
+        let state = decays.map_or(given[0], |decays| given[0] * row(decays).transpose(2, 3));
         let (key, value) = (row(keys), row(values));
         let written = rates.map_or(value, |rates| row(rates) * (value - key.matmul(state)));
-        state = state + key.transpose(2, 3) * written;
-        outputs.push(row(queries).matmul(repeat_heads(state, queries.dim(1))?));
-    }
+        let state = state + key.transpose(2, 3) * written;
+        let read = repeat_heads(state, queries.dim(1)).map_err(|refusal| outcome = Err(refusal));
+        let stacked = read.map(|read| row(queries).matmul(read).squeeze(2)).into_iter().collect();
+        Yielded { carried: vec![state], stacked }
+    });
+    outcome?;
+    let (outputs, state) = (all.stacked[0].permute(&[1, 2, 0, 3]), all.carried[0]);
     let scale = n.optional_float("scale")?.filter(|&scale| scale != 0.0);
-    let y = merge_heads(scale_scores(n.builder.concat(&outputs, 2), scale, width), 3);
+    let y = merge_heads(scale_scores(outputs, scale, width), 3);
     Ok(vec![y.cast(input.dtype()), state.cast(past.unwrap_or(input).dtype())])
 }
-
-/// What one step of linear attention counts towards the limit on nodes.
-const NODES_PER_STEP: usize = 16;
 
 fn rotary_embedding<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let [input, cos, sin] = n.inputs()?;

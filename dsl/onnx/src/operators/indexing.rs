@@ -6,7 +6,7 @@ use super::{
     operand::known,
     operator::{Operator, many, one},
     refusal::{Outcome, ensure},
-    tensors::{ZERO, along, narrow, pad_last, pick, size},
+    tensors::{ONE, ZERO, along, narrow, pad_last, pick, size},
 };
 use tilewright_ir::{
     DType, Value,
@@ -28,6 +28,11 @@ pub(super) const OPERATORS: &[Operator] = &[
 
 fn gather<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let ([x, indices], axis) = (n.inputs()?, n.int("axis", 0)?);
+    // The gradient of a slice costs what the slice does, and that of a gather what `x` does.
+    let moving = n.operand(1)?.position.as_ref().filter(|_| indices.rank() == 0);
+    if moving.is_some_and(|position| position.leaves_room(ONE, x.dim(axis))) {
+        return Ok(x.read_slice(indices, ONE, axis).squeeze(axis));
+    }
     // One known position is a view, which costs a target less than a gather.
     let position =
         follow::input(n, 1).filter(|_| indices.rank() == 0).and_then(|only| only[0].get());

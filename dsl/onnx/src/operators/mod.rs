@@ -19,6 +19,7 @@ mod normalization;
 mod operand;
 mod operator;
 mod pooling;
+mod position;
 mod quantization;
 mod recurrent;
 mod reduction;
@@ -31,15 +32,16 @@ mod windows;
 
 use crate::body::Step;
 pub(crate) use node::{Node, Precision};
-pub(crate) use operand::{Operand, SHAPE_ELEMENTS, known_truth};
+pub(crate) use operand::{Operand, SHAPE_ELEMENTS, as_condition, truth};
 pub(crate) use operator::Form;
 pub use operator::Operator;
-pub(crate) use refusal::{Outcome, Refusal, ensure, invalid, unsupported};
+pub(crate) use position::Position;
+pub(crate) use refusal::{Outcome, Refusal, ensure, unsupported};
 use std::{collections::BTreeMap, sync::LazyLock};
 
 const CONTROL: &[Operator] = &[
-    Operator::new("If", 1, Form::If).with(&["then_branch", "else_branch"]).fixing(&[(0, "cond")]),
-    Operator::new("Loop", 1, Form::Loop).with(&["body"]).fixing(&[(0, "M"), (1, "cond")]),
+    Operator::new("If", 1, Form::If).with(&["then_branch", "else_branch"]).steered_by(&[0]),
+    Operator::new("Loop", 1, Form::Loop).with(&["body"]).steered_by(&[0, 1]),
     Operator::new("Scan", 9, Form::Scan).with(&[
         "body",
         "num_scan_inputs",

@@ -34,6 +34,8 @@ pub(crate) struct Node<'s, 'g> {
     pub(crate) builder: &'g Builder,
     pub(crate) step: &'s Step,
     pub(crate) precision: Option<Precision>,
+    /// Whether to refuse what only the run could check, because the importer has another way.
+    pub(crate) wants_proof: bool,
     operands: Vec<Option<Operand<'g>>>,
     read_inputs: Vec<Cell<bool>>,
     read_attributes: Vec<Cell<bool>>,
@@ -53,6 +55,7 @@ impl<'s, 'g> Node<'s, 'g> {
             builder,
             step,
             precision: None,
+            wants_proof: false,
             operands,
             read_inputs,
             read_attributes,
@@ -92,7 +95,7 @@ impl<'s, 'g> Node<'s, 'g> {
         }
     }
 
-    /// Counts the nodes that an unrolled operator stands for.
+    /// Counts work towards the limit on nodes.
     pub(crate) fn spend(&self, nodes: usize) -> Outcome<()> {
         Ok(self.budget.borrow_mut().spend(nodes, &self.step.name)?)
     }
@@ -102,7 +105,7 @@ impl<'s, 'g> Node<'s, 'g> {
     }
 
     /// Whether an optional output is asked for.
-    pub(super) fn wants(&self, output: usize) -> bool {
+    pub(crate) fn wants(&self, output: usize) -> bool {
         self.step.outputs.get(output).is_some_and(Option::is_some)
     }
 
@@ -181,12 +184,12 @@ impl<'s, 'g> Node<'s, 'g> {
     }
 
     /// The one element of an input, as a dimension.
-    pub(super) fn dim(&self, index: usize) -> Outcome<Dim<'g>> {
+    pub(crate) fn dim(&self, index: usize) -> Outcome<Dim<'g>> {
         only(self.dims(index)?, &format!("input {index}"))
     }
 
     /// The one element of an input, which must be a number now.
-    pub(crate) fn optional_integer(&self, index: usize) -> Outcome<Option<i64>> {
+    pub(super) fn optional_integer(&self, index: usize) -> Outcome<Option<i64>> {
         let read = |_| known(self.dim(index)?, &format!("input {index}"));
         self.optional(index).map(read).transpose()
     }
@@ -211,13 +214,8 @@ impl<'s, 'g> Node<'s, 'g> {
         self.moved_list("axes", since, index)?.map(numbers).transpose()
     }
 
-    /// The length of an axis that is unrolled.
-    pub(crate) fn length(&self, x: Value<'g>, axis: i64) -> Outcome<i64> {
-        known(x.dim(axis), "the length of an unrolled axis")
-    }
-
     /// Has validation refuse the node unless `left == right`.
-    pub(super) fn require_equal(&self, left: Dim<'g>, right: Dim<'g>, cause: &str) -> Outcome<()> {
+    pub(crate) fn require_equal(&self, left: Dim<'g>, right: Dim<'g>, cause: &str) -> Outcome<()> {
         self.require((left, CompareOp::Eq, right), cause)
     }
 

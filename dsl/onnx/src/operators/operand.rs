@@ -1,6 +1,9 @@
 //! What is known of a tensor's elements while the graph is built.
 
-use super::refusal::{Outcome, Refusal, ensure, unsupported};
+use super::{
+    position::Position,
+    refusal::{Outcome, Refusal, ensure, unsupported},
+};
 use crate::limits::MAX_PORTS;
 use std::rc::Rc;
 use tilewright_ir::{DType, Dim, EAGER_FOLD_ELEMENTS, Element, Failure, Value};
@@ -15,11 +18,13 @@ pub(crate) struct Operand<'g> {
     pub(crate) elements: Option<Rc<[Dim<'g>]>>,
     /// The `f32` values that narrow floats were rounded from, if its readers take those instead.
     pub(crate) unrounded: Option<Value<'g>>,
+    /// Its one element, if that is an integer which the run computes.
+    pub(crate) position: Option<Position<'g>>,
 }
 
 impl<'g> From<Value<'g>> for Operand<'g> {
     fn from(value: Value<'g>) -> Self {
-        Self { value, elements: None, unrounded: None }
+        Self { value, elements: None, unrounded: None, position: None }
     }
 }
 
@@ -85,8 +90,18 @@ pub(super) fn known_values<E: Element>(value: Value, what: &str) -> Outcome<Vec<
     })
 }
 
-pub(crate) fn known_truth(value: Value, what: &str) -> Outcome<bool> {
+pub(super) fn known_truth(value: Value, what: &str) -> Outcome<bool> {
     only(known_values(value, what)?, what)
+}
+
+/// A tensor of one element as a `bool` of rank 0.
+pub(crate) fn as_condition(value: Value) -> Value {
+    value.cast(DType::Bool).reshape(&[])
+}
+
+/// The value of such a condition, if it is known.
+pub(crate) fn truth(condition: Value) -> Option<bool> {
+    condition.as_constant()?.to_vec().ok()?.pop()
 }
 
 pub(super) fn only<T>(mut list: Vec<T>, what: &str) -> Outcome<T> {

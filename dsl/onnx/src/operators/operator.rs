@@ -28,6 +28,8 @@ pub struct Operator {
     pub(crate) form: Form,
     pub(super) attributes: &'static [&'static str],
     constants: &'static [(usize, &'static str)],
+    /// The conditions, counts and positions, which the run may compute where the shapes allow it.
+    steering: &'static [usize],
     /// An input of which only the type or shape counts.
     described_by: Option<usize>,
     follow: Option<Follow>,
@@ -51,6 +53,7 @@ impl Operator {
             form,
             attributes: &[],
             constants: &[],
+            steering: &[],
             described_by: None,
             follow: None,
         }
@@ -64,6 +67,11 @@ impl Operator {
     /// The positions and names of the inputs that must be known before the graph runs.
     pub(super) const fn fixing(self, constants: &'static [(usize, &'static str)]) -> Self {
         Self { constants, ..self }
+    }
+
+    /// The inputs that are best known before the graph runs, but need not always be.
+    pub(super) const fn steered_by(self, steering: &'static [usize]) -> Self {
+        Self { steering, ..self }
     }
 
     /// Says that the values of an input do not matter.
@@ -92,12 +100,24 @@ impl Operator {
     }
 
     /// The names of its inputs that must not depend on the values of the model's inputs.
+    /// The bounds of a `Slice` may, if their distance does not.
     pub fn constant_inputs(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.constants.iter().map(|constant| constant.1)
     }
 
-    pub(crate) fn fixed_inputs(&self, step: &Step) -> impl Iterator<Item = TensorId> {
-        self.constants.iter().filter_map(|constant| *step.inputs.get(constant.0)?)
+    /// The inputs that must be known, without the steering ones if the run can compute those.
+    pub(crate) fn fixed_inputs(
+        &self,
+        step: &Step,
+        is_steered: bool,
+    ) -> impl Iterator<Item = TensorId> {
+        let indices = self.constants.iter().map(|constant| constant.0);
+        let indices = indices.filter(move |index| !(is_steered && self.steering.contains(index)));
+        indices.filter_map(|index| *step.inputs.get(index)?)
+    }
+
+    pub(crate) fn steering_inputs(&self, step: &Step) -> impl Iterator<Item = TensorId> {
+        self.steering.iter().filter_map(|&index| *step.inputs.get(index)?)
     }
 
     /// The inputs whose values affect those of the outputs.

@@ -1,13 +1,13 @@
-//! Recurrent layers, unrolled over their steps.
+//! Recurrent layers, as a counted loop for each direction.
 
 use super::{
     activation::{elu, hard_sigmoid, leaky_relu, softsign, thresholded},
     node::Node,
     operator::{Operator, many},
     refusal::{Outcome, ensure, unsupported},
-    tensors::{ZERO, filled, narrow, pick, scaled, shape},
+    tensors::{ONE, narrow, pick, scaled, shape, size},
 };
-use tilewright_ir::{DType, Dim, Sums, Value};
+use tilewright_ir::{DType, Dim, Sums, Value, Yielded};
 
 macro_rules! options {
     ($($own:literal)?) => {
@@ -16,15 +16,12 @@ macro_rules! options {
 }
 
 pub(super) const OPERATORS: &[Operator] = &[
-    many("RNN", 7, |n| unroll(n, Cell::Plain)).with(options!()),
-    many("GRU", 7, |n| unroll(n, Cell::Gru { resets_late: n.flag("linear_before_reset", false)? }))
+    many("RNN", 7, |n| layer(n, Cell::Plain)).with(options!()),
+    many("GRU", 7, |n| layer(n, Cell::Gru { resets_late: n.flag("linear_before_reset", false)? }))
         .with(options!("linear_before_reset")),
-    many("LSTM", 7, |n| unroll(n, Cell::Lstm { couples_gates: n.flag("input_forget", false)? }))
+    many("LSTM", 7, |n| layer(n, Cell::Lstm { couples_gates: n.flag("input_forget", false)? }))
         .with(options!("input_forget")),
 ];
-
-/// What one step counts towards the limit on nodes.
-const NODES_PER_STEP: usize = 20;
 
 #[derive(Clone, Copy)]
 enum Cell {
@@ -139,7 +136,7 @@ impl<'g> Direction<'_, 'g> {
     }
 }
 
-fn unroll<'g>(n: &Node<'_, 'g>, cell: Cell) -> Outcome<Vec<Value<'g>>> {
+fn layer<'g>(n: &Node<'_, 'g>, cell: Cell) -> Outcome<Vec<Value<'g>>> {
     let (gates, states, defaults): (i64, usize, &[&str]) = match cell {
         Cell::Plain => (1, 1, &["Tanh"]),
         Cell::Gru { .. } => (3, 1, &["Sigmoid", "Tanh"]),
@@ -152,7 +149,7 @@ fn unroll<'g>(n: &Node<'_, 'g>, cell: Cell) -> Outcome<Vec<Value<'g>>> {
     let [x, weights, recurrences] = n.inputs()?;
     let (x, lengths) =
         (swapped(x), n.optional(4).map(|lengths| lengths.cast(DType::I64).expand_dims(1)));
-    let ([_, batch, _], [directions, rows, hidden]) = (shape(x)?, shape(recurrences)?);
+    let ([steps, batch, _], [directions, rows, hidden]) = (shape(x)?, shape(recurrences)?);
     n.require_equal(
         directions,
         Dim::from_integer(reversals.len()),
@@ -173,8 +170,7 @@ fn unroll<'g>(n: &Node<'_, 'g>, cell: Cell) -> Outcome<Vec<Value<'g>>> {
         hidden,
         "`hidden_size` is wrong",
     )?;
-    let (steps, activations) = (n.length(x, 0)?, activations(n, defaults, reversals.len())?);
-    n.spend((NODES_PER_STEP * reversals.len()).saturating_mul(steps as usize))?;
+    let activations = activations(n, defaults, reversals.len())?;
 
     let mut outputs = vec![Vec::new(); 1 + states];
     for (index, &is_reversed) in reversals.iter().enumerate() {
@@ -193,33 +189,23 @@ fn unroll<'g>(n: &Node<'_, 'g>, cell: Cell) -> Outcome<Vec<Value<'g>>> {
         let inputs = x.matmul_to(Sums::Wide, own(weights).transpose(0, 1));
         let inputs = bias(0).map_or(inputs, |bias| inputs + bias);
         let initial = |input| {
-            n.optional(input).map_or_else(|| filled(x, 0.0, &[batch, hidden]), |s| own(swapped(s)))
+            let given = n.optional(input).map_or_else(|| x.scalar_like(0.0), |s| own(swapped(s)));
+            given.wide().broadcast_to(&[batch, hidden])
         };
-        let mut state: Vec<Value> = (5..5 + states).map(initial).map(Value::wide).collect();
-        let mut sequence = Vec::new();
-        for turn in 0..steps {
-            let step = if is_reversed { steps - 1 - turn } else { turn };
-            let next = direction.step(pick(inputs, 0, step), &state);
+        let initial: Vec<Value> = (5..5 + states).map(initial).collect();
+        let all = n.builder.repeat(steps, &initial, |turn, state| {
+            let step = if is_reversed { size(x, steps - 1) - turn } else { turn };
+            let next = direction.step(inputs.read_slice(step, ONE, 0).squeeze(0), &state);
             // Past the end of its sequence, a sample keeps its state and gives zeros.
-            let is_live = lengths.map(|lengths| lengths.gt(n.builder.constant(step)));
-            let shown = next[0].cast(x.dtype());
-            sequence
-                .push(is_live.map_or(shown, |is_live| is_live.select(shown, x.scalar_like(0.0))));
-            state = next
-                .into_iter()
-                .zip(state)
-                .map(|(new, old)| is_live.map_or(new, |l| l.select(new, old)))
-                .collect();
-        }
-        if is_reversed {
-            sequence.reverse();
-        }
-        outputs[0].push(if steps == 0 {
-            filled(x, 0.0, &[ZERO, batch, hidden])
-        } else {
-            n.builder.stack(&sequence, 0)
+            let is_live = lengths.map(|lengths| lengths.gt(step));
+            let if_live = |new, old| is_live.map_or(new, |is_live| is_live.select(new, old));
+            let stacked = vec![if_live(next[0].cast(x.dtype()), x.scalar_like(0.0))];
+            let carried = next.into_iter().zip(state).map(|(new, old)| if_live(new, old)).collect();
+            Yielded { carried, stacked }
         });
-        outputs[1..].iter_mut().zip(state).for_each(|(list, last)| list.push(last.cast(x.dtype())));
+        outputs[0].push(if is_reversed { all.stacked[0].flip(0) } else { all.stacked[0] });
+        let lasts = outputs[1..].iter_mut().zip(all.carried);
+        lasts.for_each(|(list, last)| list.push(last.cast(x.dtype())));
     }
     let sequences = n.builder.stack(&outputs[0], 1);
     let sequences = if is_batch_first { sequences.permute(&[2, 0, 1, 3]) } else { sequences };

@@ -40,7 +40,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("CumSum", 11, |n| running(n, 0.0, |x, axis| Ok(x.cumsum(axis))))
         .with(RUNNING_OPTIONS)
         .fixing(&[(1, "axis")]),
-    one("CumProd", 26, |n| running(n, 1.0, |x, axis| running_product(n, x, axis)))
+    one("CumProd", 26, |n| running(n, 1.0, running_product))
         .with(RUNNING_OPTIONS)
         .fixing(&[(1, "axis")]),
 ];
@@ -99,9 +99,9 @@ fn running<'g>(
 }
 
 /// Each step doubles the number of factors in every product.
-fn running_product<'g>(n: &Node<'_, 'g>, x: Value<'g>, axis: i64) -> Outcome<Value<'g>> {
-    let len = n.length(x, axis)?;
+fn running_product(x: Value, axis: i64) -> Outcome<Value> {
+    let len = known(x.dim(axis), "the length of the axis")?;
     let distances = std::iter::successors(Some(1_i64), |distance| distance.checked_mul(2));
-    let step = |x: Value<'g>, distance: i64| x * shifted(x, axis as usize, distance.into(), 1.0);
+    let step = |x, distance: i64| x * shifted(x, axis as usize, distance.into(), 1.0);
     Ok(distances.take_while(|&distance| distance < len).fold(x.wide(), step).cast(x.dtype()))
 }

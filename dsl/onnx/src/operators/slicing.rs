@@ -3,16 +3,18 @@
 use super::{
     follow::{self, Elements},
     node::{Node, required},
+    operand::only,
     operator::{Operator, many, one},
-    refusal::{Outcome, ensure},
-    tensors::{ONE, ZERO, axes_from, div_ceil, narrow, pad_axis, pad_last, positions},
+    refusal::{Outcome, ensure, unsupported},
+    tensors::{ONE, ZERO, axes_from, div_ceil, narrow, pad_axis, pad_last, positions, size},
 };
 use tilewright_ir::{Border, Dim, Value, primitive::CompareOp, rules::Cut};
 
 pub(super) const OPERATORS: &[Operator] = &[
-    one("Slice", 1, |n| slice(n, n.input(0)?))
+    one("Slice", 1, |n| if is_moving(n) { moving_slice(n) } else { slice(n, n.input(0)?) })
         .with(&["starts", "ends", "axes"])
         .fixing(&[(1, "starts"), (2, "ends"), (3, "axes"), (4, "steps")])
+        .steered_by(&[1, 2])
         .following(follow_slice),
     many("Split", 2, split).with(&["axis", "split", "num_outputs"]).fixing(&[(1, "split")]),
     one("Pad", 2, pad).with(&["mode", "pads", "value"]).fixing(&[(1, "pads"), (3, "axes")]),
@@ -41,6 +43,34 @@ fn slice<'g>(n: &Node<'_, 'g>, x: Value<'g>) -> Outcome<Value<'g>> {
     Ok(x.slice(&cuts))
 }
 
+fn is_moving(n: &Node) -> bool {
+    n.opset() >= 10 && n.operand(1).is_ok_and(|starts| starts.position.is_some())
+}
+
+/// A slice of a fixed length, at a position that the run computes. Where ONNX would cut it short,
+/// its shape would depend on data, so the run fails.
+fn moving_slice<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
+    let [x, start, end] = n.inputs()?;
+    let axis = only(n.axes(10, 3)?.unwrap_or(vec![0]), "`axes`")?;
+    let step = only(n.optional_dims(4)?.unwrap_or(vec![ONE]), "`steps`")?;
+    let bounds = n.operand(1)?.position.as_ref().zip(n.operand(2)?.position.as_ref());
+    let moving = bounds.and_then(|(start, end)| Some((start, start.distance_to(end)?)));
+    let Some((position, len)) = moving.filter(|_| step.get() == Some(1)) else {
+        return Err(unsupported(
+            "a slice at a position that the run computes must have a step of 1",
+        ));
+    };
+    let [start, end] = [start, end].map(|bound| bound.reshape(&[]));
+    if position.leaves_room(len, x.dim(axis)) {
+        return Ok(x.read_slice(start, len, axis));
+    }
+    if n.wants_proof {
+        return Err(unsupported("the slice may reach outside its axis"));
+    }
+    let from_end = start + size(x, x.dim(axis));
+    Ok(x.read_slice(end.lt(size(x, ZERO)).select(from_end, start), len, axis))
+}
+
 /// Exporters write "to the end" as a bound at least this far out, and no axis is so long.
 const FAR: i64 = 1 << 62;
 
@@ -65,7 +95,7 @@ fn either<'g>(flag: Dim<'g>, if_set: Dim<'g>, otherwise: Dim<'g>) -> Dim<'g> {
 }
 
 fn follow_slice<'g>(n: &Node<'_, 'g>) -> Elements<'g> {
-    let elements = follow::same(n)?;
+    let elements = follow::same(n).filter(|_| !is_moving(n))?;
     let taken = slice(n, n.builder.arange(Dim::from_integer(elements.len()))).ok()?;
     let taken = taken.as_constant()?.to_vec::<i64>().ok()?;
     follow::pick(&elements, taken.into_iter().map(Dim::fixed).collect())

@@ -371,9 +371,10 @@ fn loops_that_end_by_data() {
         let each = [1.0, 1000.0].map(|bound| {
             let is_large = |x| total(Value::abs(x)).gt(x.scalar_like(bound));
             builder.repeat_while(is_large(x), &[x, builder.constant(-1_i64)], |turn, given| {
-                let next = builder.branch(is_one_sample(given[0]), &given[..1], |is_true, given| {
-                    vec![given[0] * x.scalar_like(if is_true { 0.5 } else { -0.25 })]
-                })[0];
+                let next =
+                    builder.branch(is_one_sample(given[0]), &given[..1], |is_true, given| {
+                        vec![given[0] * x.scalar_like(if is_true { 0.5 } else { -0.25 })]
+                    })[0];
                 (is_large(next), vec![next, turn])
             })
         });
@@ -413,7 +414,8 @@ fn a_position_or_label_out_of_range_still_fails() {
         let x = builder.input("x", DType::F32, &[3.into()]);
         builder.output("y", build(x, builder.input("at", DType::I64, &[])));
         let model = Model::from_bytes(export(&builder.finish(), |_| None).unwrap()).unwrap();
-        let run = |at: i64| try_run(&model.graph().unwrap(), &[("x", ramp(&[3])), ("at", at.into())]);
+        let run =
+            |at: i64| try_run(&model.graph().unwrap(), &[("x", ramp(&[3])), ("at", at.into())]);
         assert!(run(2).is_ok());
         for at in [-1, 3, i64::MIN, i64::MAX] {
             assert!(run(at).unwrap_err().contains("out of range"), "{at}");
@@ -425,10 +427,11 @@ fn a_position_or_label_out_of_range_still_fails() {
 fn state_is_an_input_and_an_output() {
     let builder = Builder::new();
     let x = builder.input("x", DType::F32, &[2.into()]);
-    let [sum, kept] = [("stats.sum", 2.into()), ("kept", builder.symbol("n"))].map(|(name, len)| {
-        let options = ParameterOptions { role: Role::State, ..ParameterOptions::default() };
-        builder.parameter(name, DType::F32, &[len], options)
-    });
+    let [sum, kept] =
+        [("stats.sum", 2.into()), ("kept", builder.symbol("n"))].map(|(name, len)| {
+            let options = ParameterOptions { role: Role::State, ..ParameterOptions::default() };
+            builder.parameter(name, DType::F32, &[len], options)
+        });
     builder.update(sum, sum + x);
     builder.output("y", sum * total(kept));
     let pair = |a: f32, b: f32| tensor(&[2], &[a, b]);
