@@ -62,7 +62,9 @@ fn moving_slice<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     };
     let [start, end] = [start, end].map(|bound| bound.reshape(&[]));
     if position.leaves_room(len, x.dim(axis)) {
-        return Ok(x.read_slice(start, len, axis));
+        // So a shorter axis means a loop without turns, where validation accepts only an empty one.
+        let kept = x.dim(axis) * (x.dim(axis) - len + 1).max(0).min(1);
+        return Ok(narrow(x, axis, ZERO, kept).read_slice(start, len, axis));
     }
     if n.wants_proof {
         return Err(unsupported("the slice may reach outside its axis"));

@@ -235,6 +235,16 @@ fn a_slice_of_a_fixed_length_moves_with_the_turn() {
 }
 
 #[test]
+fn a_loop_without_turns_takes_no_slice_of_a_short_axis() {
+    let count = node("n = Size x") + &int("one", 1) + &node("m = Sub n one");
+    let nodes = ["a = Unsqueeze i zero", "b = Add a two", "p = Slice x a b", "t = Add s p"];
+    let leaves =
+        [input("x", F32, "n"), int("two", 2), ints("zero", &[0]), floats("z", &[2], &[0.; 2])];
+    let model = model(13, &[leaves.concat(), count, repeat("y = Loop m _ z", &nodes, &["c", "t"])]);
+    assert_eq!([4, 1].map(|len| run(&model, &[("x", ramp(&[len]))]).1), [[3.0, 6.0], [0.0; 2]]);
+}
+
+#[test]
 fn a_scan_takes_an_open_length_in_either_direction() {
     let inputs = "input { name: 's' } input { name: 'column' }".to_owned();
     let body = subgraph(&[inputs, node("t = Add s column")], &["t", "t"]);
