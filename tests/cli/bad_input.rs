@@ -209,7 +209,7 @@ fn an_endless_loop_is_refused_whatever_it_repeats() {
     let cases = [
         scalar("m", i64::MAX) + &repeat("y = Loop m _ x", &step),
         scalar("m", 1000)
-            + &repeat("y = Loop m _ x", &(scalar("n", 1 << 31) + &repeat("r = Loop n _ x", &step))),
+            + &repeat("y = Loop m _ x", &(scalar("n", 1 << 22) + &repeat("r = Loop n _ x", &step))),
         endless(&node(&format!("q = Concat{}", " v".repeat(2000)), &["'axis' i: 0"])),
         endless(&node(&format!("q = Max{}", " v".repeat(2000)), &[])),
         endless(&node("q = Constant", &[&list])),

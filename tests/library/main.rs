@@ -12,6 +12,8 @@ mod gradients;
 #[path = "../../backend/src/properties/graphs.rs"]
 mod graphs;
 mod harness;
+#[cfg(feature = "onnx")]
+mod imported;
 mod keys;
 mod mixed_precision;
 mod models;

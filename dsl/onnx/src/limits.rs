@@ -10,7 +10,8 @@ pub(crate) const MAX_ITEMS: usize = 4_000_000;
 pub(crate) const MAX_NESTING: usize = 32;
 /// How many nodes a model may have, once functions are inlined and loops unrolled.
 pub(crate) const MAX_NODES: usize = 500_000;
-/// How many turns a counted loop may have. Exporters write a larger count for a loop that has none.
+/// How many turns a counted loop may have, times those of the loops around it. Exporters write a
+/// larger count for a loop that has none.
 pub(crate) const MAX_COUNT: i64 = i32::MAX as i64 - 1;
 /// How many inputs, outputs and attributes a node may have together.
 pub(crate) const MAX_PORTS: usize = 1 << 16;

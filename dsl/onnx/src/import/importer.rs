@@ -41,6 +41,8 @@ pub(super) struct Importer<'a, 'g> {
     pub(super) constants: Constants,
     /// Whether to refuse what only validation or the run could check, because there is another way.
     pub(super) wants_proof: bool,
+    /// The product of the known counts of the loops that are being built as regions.
+    pub(super) repeats: i64,
     /// Indexed by [`TensorId`].
     slots: Vec<Slot<'g>>,
     /// The slots that were set, in order.
@@ -64,6 +66,7 @@ impl<'a, 'g> Importer<'a, 'g> {
             names,
             constants,
             wants_proof,
+            repeats: 1,
             slots,
             filled: Vec::new(),
             budget,

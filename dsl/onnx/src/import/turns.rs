@@ -81,16 +81,18 @@ impl<'a, 'g> Loop<'a, 'g> {
                 Some(..=0) => self.stacks() == 0,
                 _ => outputs.any(|id| importer.constants.wanted.contains(id)),
             };
+        let repeats = importer.repeats.saturating_mul(known.unwrap_or(1).max(0));
         if let Some(count) = count
-            && known.is_none_or(|turns| turns <= MAX_COUNT)
+            && repeats <= MAX_COUNT
             && !ends_by_data
             && !is_better_unrolled
         {
-            let wanted_proof = importer.wants_proof;
+            let around = (importer.wants_proof, importer.repeats);
             let has_turns = known.is_some_and(|turns| turns > 0);
             importer.wants_proof |= can_unroll && has_turns;
+            importer.repeats = repeats;
             let results = self.counted(importer, count);
-            importer.wants_proof = wanted_proof;
+            (importer.wants_proof, importer.repeats) = around;
             let is_last_resort = !has_turns && (known.is_none() || self.wants_stacks());
             match results {
                 Err(fatal @ Refusal::Fatal(_)) => return Err(fatal),

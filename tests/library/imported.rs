@@ -1,0 +1,57 @@
+//! ONNX's recurrent layers in sessions.
+
+use crate::{harness::floats, sessions::setups};
+use ndarray::Array;
+use tilewright::{DataFlow, Graph, Inputs, Session, onnx::Model};
+
+/// The sum of what an LSTM of one unit gives in both directions, over `t` steps.
+fn lstm() -> Graph {
+    let text = "opset_import { version: 14 } graph {
+        input { name: 'x' type { tensor_type { elem_type: 1 shape {
+            dim { dim_param: 't' } dim { dim_value: 1 } dim { dim_value: 1 } } } } }
+        initializer { name: 'w' data_type: 1 dims: [2, 4, 1]
+            float_data: [-0.3, -0.175, -0.05, 0.075, 0.2, 0.325, 0.45, 0.575] }
+        node { op_type: 'LSTM' input: ['x', 'w', 'w'] output: 'y'
+            attribute { name: 'direction' s: 'bidirectional' } }
+        node { op_type: 'ReduceSum' input: 'y' output: 'loss' }
+        output { name: 'loss' } }";
+    Model::from_text(text).unwrap().graph().unwrap()
+}
+
+fn gradients() -> DataFlow {
+    DataFlow::from_names(1, ["loss", "w.grad", "x.grad"]).unwrap()
+}
+
+#[test]
+fn an_lstm_has_the_gradients_of_pytorch() {
+    let expected: [(&str, &[f64]); 3] = [
+        ("loss", &[0.40514]),
+        (
+            "w.grad",
+            &[0.045154, 0.028094, -0.01008, 0.067471, 0.457185, 0.263959, -0.06608, 0.291685],
+        ),
+        ("x.grad", &[0.195756, 0.252974, 0.19535]),
+    ];
+    let x = Array::from_shape_vec([1, 3, 1, 1], vec![0.5_f32, -1.0, 2.0]).unwrap();
+    for setup in setups(&lstm()) {
+        let setup = setup.bind("t", 3).differentiate("loss").data_flow(gradients());
+        let outputs = setup.build().unwrap().run(Inputs::new().with("x", x.clone())).unwrap();
+        for (index, (name, expected)) in expected.into_iter().enumerate() {
+            let found = floats(&outputs[index]);
+            let is_close = found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5);
+            assert!(is_close && found.len() == expected.len(), "{name}: {found:?}");
+        }
+    }
+}
+
+#[test]
+fn a_longer_lstm_has_the_same_loops_and_linear_cycles_with_its_gradients() {
+    let [short, long] = [500, 50_000].map(|steps| {
+        let setup = Session::builder(&lstm()).bind("t", steps).differentiate("loss");
+        setup.data_flow(gradients()).profile().unwrap()
+    });
+    // Forwards and backwards, in each direction.
+    assert_eq!([short.regions().len(), long.regions().len()], [4, 4]);
+    let growth = long.cycles().unwrap().total() as f64 / short.cycles().unwrap().total() as f64;
+    assert!((90.0..110.0).contains(&growth), "{growth}");
+}
