@@ -27,9 +27,11 @@ fn role(step: &Step) -> Option<Role> {
     Some(match step.operator.as_str() {
         "Add" | "Sub" | "Mul" | "Div" | "Pow" | "Sqrt" | "Reciprocal" | "Exp" | "Log" | "Sum"
         | "Mean" | "ReduceSum" | "ReduceMean" | "ReduceL1" | "ReduceL2" | "ReduceSumSquare"
-        | "Softmax" | "LogSoftmax" => Role::Arithmetic,
+        | "ReduceProd" | "ReduceLogSum" | "CumSum" | "AveragePool" | "GlobalAveragePool"
+        | "LpPool" | "GlobalLpPool" | "Softmax" | "LogSoftmax" => Role::Arithmetic,
         "Abs" | "Neg" | "Max" | "Min" | "Clip" | "Where" | "ReduceMax" | "Identity" | "Reshape"
-        | "Flatten" | "Squeeze" | "Unsqueeze" | "Expand" | "Transpose" => Role::Exact,
+        | "Flatten" | "Squeeze" | "Unsqueeze" | "Expand" | "Transpose" | "Tile" | "Pad"
+        | "Slice" | "Concat" | "Gather" | "Relu" | "Sign" | "ReduceMin" => Role::Exact,
         "MatMul" | "Gemm" | "Einsum" | "Conv" | "ConvTranspose" => Role::Product,
         "Shape" | "Size" => Role::Shape,
         _ => return None,

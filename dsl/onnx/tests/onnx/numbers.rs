@@ -138,6 +138,23 @@ fn norms_that_are_spelled_out_do_not_overflow() {
 }
 
 #[test]
+fn squares_are_pooled_and_moved_before_they_round() {
+    let pool = node_with("mean = AveragePool squares", &[("kernel_shape", "ints: 2")]);
+    let joined = node_with("both = Concat squares squares", &[("axis", "i: 2")]);
+    let last = [int("last", 2), node("sums = CumSum squares last"), node("mean = ReduceMin sums")];
+    for nodes in [
+        vec![node("mean = GlobalAveragePool squares")],
+        vec![pool],
+        vec![joined, node("kept = Relu both"), node("mean = ReduceMean kept")],
+        last.to_vec(),
+    ] {
+        let before = [halves("x", &[1, 1, 2], &[300.0, -300.0]), node("squares = Mul x x")];
+        let after = [node("root = Sqrt mean"), node("h = Div x root")];
+        assert_gives(&[1.0, -1.0], 14, &[&before[..], &nodes, &after].concat());
+    }
+}
+
+#[test]
 fn a_cast_or_a_test_for_infinity_sees_the_rounded_value() {
     let x = [halves("x", &[2], &[300.0]), node("p = Mul x x")];
     assert_gives(&[1.0; 2], 13, &[&x[..], &[node("h = IsInf p")]].concat());
