@@ -1,6 +1,6 @@
 //! Writes one of the models in `graph!` as ONNX, with its weights and its symbolic dimensions.
 
-use std::{env, error::Error, ffi::OsString, process::ExitCode};
+use std::{env, error::Error, ffi::OsString, fs, process::ExitCode};
 use tilewright::{Graph, Weights, onnx};
 use tilewright_examples::graph_named;
 
@@ -26,6 +26,11 @@ fn wrong_call() -> ExitCode {
 }
 
 fn export(graph: &Graph, weights: &OsString, output: &OsString) -> Result<(), Box<dyn Error>> {
+    if fs::canonicalize(output)
+        .is_ok_and(|it| fs::canonicalize(weights).is_ok_and(|read| read == it))
+    {
+        return Err("the output would replace the weights".into());
+    }
     let weights = Weights::open(weights)?;
     Ok(onnx::export_to_file(output, graph, |name| weights.get(name).cloned())?)
 }
