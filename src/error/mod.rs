@@ -266,7 +266,7 @@ impl Error {
             BadValue::Label { label, classes } => Self::LabelOutOfRange { origin, label, classes },
             BadValue::NotFinite(culprit) => Self::NotFinite {
                 place: origin.place().clone(),
-                in_gradient: culprit == Culprit::Gradient,
+                in_gradient: culprit != Culprit::Loss,
             },
         }
     }

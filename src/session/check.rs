@@ -59,7 +59,7 @@ pub(super) fn setting(
     name: &str,
     values: &HostTensor,
 ) -> Result<(), Error> {
-    if name == training::loss_scale_name() {
+    if training::loss_scales().iter().any(|(_, scale)| scale == name) {
         training::check_loss_scale(values.to_vec()?[0])?;
     }
     if optimizer.is_none_or(|optimizer| name != training::kind_of(optimizer).learning_rate_name()) {

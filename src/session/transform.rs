@@ -55,12 +55,13 @@ impl Transform {
         names::check_all_cover(&self.frozen, parameters)?;
         let mut nodes = self.anchored_nodes(&mut graph)?;
         let (batches, lasting) = (self.data_flow.batches_per_step(), graph.parameters().len());
-        let name = training::loss_scale_name();
-        let loss_scale = graph.parameters().iter().position(|parameter| parameter.name == name);
+        let position = |name: String| graph.parameters().iter().position(|it| it.name == name);
+        let scales = training::loss_scales().into_iter();
+        let loss_scales = scales.filter_map(|(of, name)| Some((of, position(name)?))).collect();
         let max_turns = self.max_turns.unwrap_or(MAX_TURNS);
         if batches == 0 {
             let batch_loop =
-                BatchLoop { loss_scale, max_turns, ..BatchLoop::once(graph.outputs().len()) };
+                BatchLoop { loss_scales, max_turns, ..BatchLoop::once(graph.outputs().len()) };
             return Ok(Transformed { graph, batch_loop, lasting });
         }
 
@@ -79,7 +80,7 @@ impl Transform {
             Anchor::Final | Anchor::Sum => Delivery::Last,
         });
         let batch_loop =
-            BatchLoop { batches, deliveries: deliveries.collect(), loss_scale, max_turns };
+            BatchLoop { batches, deliveries: deliveries.collect(), loss_scales, max_turns };
         Ok(Transformed { graph, batch_loop, lasting })
     }
 

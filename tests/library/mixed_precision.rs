@@ -166,6 +166,32 @@ fn an_anchored_gradient_is_infinite_only_if_it_would_be_without_the_scale() {
 }
 
 #[test]
+fn an_infinite_gradient_that_is_watched_harms_neither_training_nor_later_batches() {
+    let builder = Builder::new();
+    let w = builder.parameter("w", F16, &[], starting_at(1.0));
+    let tiny = builder.constant(2_f32.powi(-26));
+    let x = builder.input("x", F16, &[]);
+    let root = (x.sqrt() + w) * x.scalar_like(64.0);
+    builder.output("loss", root.cast(F32) * tiny);
+    let setup = Session::builder(&builder.finish()).target(Target::host());
+    let setup = setup.train("loss", Sgd::new(2_f64.powi(16))).data_flow(step(2, "x.grad"));
+    let mut session = setup.build().unwrap();
+    let gradients = floats(&session.run(self::x(&[0.0, 1.0])).unwrap()[0]);
+    assert!(!gradients[0].is_finite() && gradients[1] == 2_f64.powi(-21), "{gradients:?}");
+    assert_eq!(number(&session, "w"), 1.0 - 2.0 / 16.0);
+}
+
+#[test]
+fn the_gradient_of_a_weight_that_is_used_often_does_not_stall() {
+    let builder = Builder::new();
+    let w = builder.parameter("w", BF16, &[], starting_at(0.0));
+    builder.output("loss", (1..1000).fold(w, |sum, _| sum + w));
+    let setup = Session::builder(&builder.finish()).target(Target::host()).differentiate("loss");
+    let mut session = setup.data_flow(step(1, "w.grad")).build().unwrap();
+    assert_eq!(floats(&session.run(Inputs::new()).unwrap()[0]), [1000.0]);
+}
+
+#[test]
 fn the_scale_grows_back() {
     let setup = Session::builder(&product()).target(Target::host()).parameter(SCALE, 2.0_f32);
     let mut session =

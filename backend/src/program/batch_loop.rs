@@ -1,6 +1,6 @@
 //! The outermost repeat of a program, which takes its steps once for each batch.
 
-use tilewright_ir::region::MAX_TURNS;
+use tilewright_ir::{primitive::Culprit, region::MAX_TURNS};
 
 /// How often a program's steps repeat, and in which turns each output streams.
 #[derive(Clone, Debug)]
@@ -9,8 +9,9 @@ pub struct BatchLoop {
     pub batches: usize,
     /// One for each of the graph's outputs.
     pub deliveries: Vec<Delivery>,
-    /// The position of the parameter that is halved, for a batch to run again, if a gradient overflows.
-    pub loss_scale: Option<usize>,
+    /// For gradients that are scaled, the position of the parameter that is halved, for the batch to
+    /// run again, if they overflow.
+    pub loss_scales: Vec<(Culprit, usize)>,
     /// How many turns the `while` loops of one batch may take together.
     pub max_turns: usize,
 }
@@ -30,7 +31,7 @@ impl BatchLoop {
         Self {
             batches: 1,
             deliveries: vec![Delivery::Last; outputs],
-            loss_scale: None,
+            loss_scales: Vec::new(),
             max_turns: MAX_TURNS,
         }
     }

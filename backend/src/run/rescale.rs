@@ -9,7 +9,7 @@ use crate::{
     ops::Data,
     program::{BufferId, Home, Program},
 };
-use tilewright_ir::{BadValue, HostTensor, primitive::Culprit, training::MIN_LOSS_SCALE};
+use tilewright_ir::{BadValue, primitive::Culprit, training::MIN_LOSS_SCALE};
 
 impl Machine {
     /// A failed batch commits nothing, so it can be tried again. If no scale helps, the first stays.
@@ -18,22 +18,34 @@ impl Machine {
         program: &Program,
         batch: Batch,
     ) -> Result<Streamed, Error> {
-        let mut outcome = self.run_batch(program, batch);
-        let overflowed = |it: &Result<_, _>| {
-            matches!(it, Err(Error::BadValue { fault: BadValue::NotFinite(Culprit::Gradient), .. }))
+        // For each scale that was lowered: whose it is, its position, its first value and its last.
+        let mut lowered: Vec<(Culprit, usize, [f32; 2])> = Vec::new();
+        let outcome = loop {
+            let outcome = self.run_batch(program, batch);
+            let Err(Error::BadValue { fault: BadValue::NotFinite(culprit), .. }) = outcome else {
+                break outcome;
+            };
+            let Some(&(_, position)) =
+                program.batch_loop.loss_scales.iter().find(|it| it.0 == culprit)
+            else {
+                break outcome;
+            };
+            let scale: f32 = self.read(program, buffer_of(program, position))?.to_vec()?[0];
+            if scale <= MIN_LOSS_SCALE {
+                break outcome;
+            }
+            let half = (scale / 2.0).max(MIN_LOSS_SCALE);
+            match lowered.iter_mut().find(|it| it.0 == culprit) {
+                Some((.., [_, last])) => *last = half,
+                None => lowered.push((culprit, position, [scale, half])),
+            }
+            self.write(program, &mut Packs::default(), position, &half.into())?;
         };
-        let Some(position) = program.batch_loop.loss_scale.filter(|_| overflowed(&outcome)) else {
-            return outcome;
-        };
-        let first: f32 = self.read(program, buffer_of(program, position))?.to_vec()?[0];
-        let mut scale = first;
-        while overflowed(&outcome) && scale > MIN_LOSS_SCALE {
-            scale = (scale / 2.0).max(MIN_LOSS_SCALE);
-            self.write(program, &mut Packs::default(), position, &HostTensor::from(scale))?;
-            outcome = self.run_batch(program, batch);
-        }
-        if outcome.is_err() {
-            self.write(program, &mut Packs::default(), position, &first.into())?;
+        for (culprit, position, [first, last]) in lowered {
+            // A watched gradient passes at the least scale, whether or not that mended it.
+            if outcome.is_err() || (culprit, last) == (Culprit::Watched, MIN_LOSS_SCALE) {
+                self.write(program, &mut Packs::default(), position, &first.into())?;
+            }
         }
         outcome
     }

@@ -117,8 +117,10 @@ pub enum Claim {
 pub enum Culprit {
     /// The loss.
     Loss,
-    /// A gradient of a loss that is finite.
+    /// The gradient of a trained parameter, of a loss that is finite.
     Gradient,
+    /// A gradient that is asked for, and that a smaller loss scale may mend.
+    Watched,
 }
 
 /// A function of one element. It takes floats only, and keeps the type, unless it says otherwise.

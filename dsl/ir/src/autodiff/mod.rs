@@ -22,12 +22,12 @@ use crate::{
     valid::{Node, NodeId, ValidGraph},
 };
 use forward::{Forward, add_histories};
-use step::{Step, filled};
+use step::{Step, filled, wide};
 
 /// The gradient of a loss with respect to one tensor.
 #[derive(Clone, Copy, Debug)]
 pub struct Gradient {
-    /// It has the shape of the tensor and, but for a scaled loss itself, its type.
+    /// It has the type and shape of the tensor.
     pub node: NodeId,
     /// False if no gradient flows to the tensor, so that the node is just zeros.
     pub flows: bool,
@@ -71,8 +71,10 @@ pub fn differentiate(
         backward.gradients[loss.index()] = Some(backward.at(loss, || seed(extension, loss, scale)));
         outcome = backward.items(&schedule.top);
         flows.extend(tensors.iter().map(|id| backward.gradients[id.index()].is_some()));
-        let gradient =
-            |&id: &NodeId| backward.gradients[id.index()].unwrap_or_else(|| backward.zeros(id));
+        let gradient = |&id: &NodeId| {
+            let gradient = backward.take_rounded(id);
+            *backward.gradients[id.index()].insert(gradient)
+        };
         tensors.iter().map(gradient).collect()
     });
     if let Err(region) = outcome {
@@ -126,7 +128,8 @@ struct Backward<'a, 'g> {
     /// What the loss depends on.
     schedule: &'a Schedule,
     varies: &'a [bool],
-    /// For each node, the sum of the shares so far.
+    /// For each node, the sum of the shares so far. A sum of many would stall in 16 bits, so one of
+    /// several is in at least `f32`.
     gradients: Vec<Option<Value<'g>>>,
 }
 
@@ -147,6 +150,11 @@ impl<'g> Backward<'_, 'g> {
         let Some(gradient) = self.gradients[id.index()].filter(|_| passes_gradient(node)) else {
             return;
         };
+        let gradient = match node.primitive {
+            // Its rule rounds anyway, and a scaled loss may not fit its type.
+            Primitive::Cast(_) => gradient,
+            _ => self.at(id, || gradient.cast(node.dtype)),
+        };
         let mut places: Vec<(usize, usize)> = Vec::new();
         let mut offset = 0;
         for (position, &operand) in node.operands.iter().enumerate() {
@@ -160,7 +168,7 @@ impl<'g> Backward<'_, 'g> {
             Primitive::ReadSlice(axis) if self.varies[node.operands[0].index()] => {
                 let sum = self.take(node.operands[0]);
                 let step = Step { forward: &self.forward, id, node, gradient };
-                let sum = self.at(id, || layout::add_slice(&step, sum, axis));
+                let sum = self.at(id, || layout::add_slice(&step, wide(sum), axis));
                 self.gradients[node.operands[0].index()] = Some(sum);
                 return;
             }
@@ -180,7 +188,7 @@ impl<'g> Backward<'_, 'g> {
             let earlier = self.gradients[to.index()];
             self.gradients[to.index()] = Some(self.at(from, || {
                 let share = share(&self.forward);
-                earlier.map_or(share, |earlier| earlier + share.cast(earlier.dtype()))
+                earlier.map_or(share, |earlier| wide(earlier) + wide(share))
             }));
         }
     }
@@ -188,6 +196,12 @@ impl<'g> Backward<'_, 'g> {
     /// The gradient of a node so far, which then has none.
     fn take(&mut self, id: NodeId) -> Value<'g> {
         self.gradients[id.index()].take().unwrap_or_else(|| self.zeros(id))
+    }
+
+    /// As [`take`](Self::take), in the node's own type.
+    fn take_rounded(&mut self, id: NodeId) -> Value<'g> {
+        let sum = self.take(id);
+        self.at(id, || sum.cast(self.graph[id].dtype))
     }
 
     fn zeros(&self, id: NodeId) -> Value<'g> {
@@ -213,7 +227,7 @@ fn seed<'g>(extension: &Extension<'g>, loss: NodeId, scale: Option<NodeId>) -> V
     let Some(scale) = scale else { return filled(value, 1.0) };
     // Most losses are rounded from `f32` last. Their scale then need not fit an `f16`.
     let is_cast = matches!(extension.graph[loss].primitive, Primitive::Cast(_));
-    let dtype = if is_cast { step::wide(value).dtype() } else { value.dtype() };
+    let dtype = if is_cast { wide(value).dtype() } else { value.dtype() };
     extension.value(scale).cast(dtype).broadcast_to(&value.dims())
 }
 

@@ -34,9 +34,8 @@ impl<'g> Backward<'_, 'g> {
             let share = self.gradients[last.index()];
             share.into_iter().for_each(|share| self.add(graph[last].operands[0], last, |_| share));
         }
-        let of_carried: Vec<Value> = carried.iter().map(|it| self.take(it.node)).collect();
+        let of_carried: Vec<Value> = carried.iter().map(|it| self.take_rounded(it.node)).collect();
         let before: Vec<_> = outer.iter().map(|it| self.gradients[it.index()]).collect();
-        // A sum over many turns would stall in 16 bits.
         let sums = outer.iter().map(|&it| {
             let sum = self.take(it);
             self.at(it, || wide(sum))
@@ -59,8 +58,8 @@ impl<'g> Backward<'_, 'g> {
             self.add(inner, stacked, |forward| forward.row(stack, id, inner));
         }
         self.items(&body.items)?;
-        let nodes = carried.iter().map(|it| it.node).chain(outer.iter().copied());
-        let next: Vec<Value> = nodes.map(|it| self.take(it)).collect();
+        let mut next: Vec<Value> = carried.iter().map(|it| self.take_rounded(it.node)).collect();
+        next.extend(outer.iter().map(|&it| self.take(it)));
         let handed_on = of_carried.iter().chain(&sums).zip(&next);
         handed_on.for_each(|(&carried, &next)| scope.hand_on(carried, next, "a gradient is"));
         self.forward.leave();
@@ -68,9 +67,7 @@ impl<'g> Backward<'_, 'g> {
 
         let totals = scope.last_of(&sums).into_iter().zip(&next[carried.len()..]).zip(&sums);
         for ((&it, before), ((total, next), &sum)) in outer.iter().zip(before).zip(totals) {
-            let dtype = before.map_or(graph[it].dtype, Value::dtype);
-            let total = || self.at(it, || total.cast(dtype));
-            self.gradients[it.index()] = if next.is(sum) { before } else { Some(total()) };
+            self.gradients[it.index()] = if next.is(sum) { before } else { Some(total) };
         }
         for (it, share) in carried.iter().zip(scope.last_of(&of_carried)) {
             self.add(graph[it.node].operands[0], it.node, |_| share);

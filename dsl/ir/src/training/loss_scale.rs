@@ -4,7 +4,7 @@
 //! when a gradient is not finite and the scale is above [`MIN_LOSS_SCALE`]. It is a power of two, so
 //! scaling rounds nothing.
 
-use super::{finite, state::LOSS_SCALE};
+use super::{finite, state::scale_of};
 use crate::{
     DType, Init, ValidationError,
     primitive::{Claim, Culprit},
@@ -20,19 +20,36 @@ const FIRST_LOSS_SCALE: f64 = 65_536.0;
 const BATCHES_PER_DOUBLING: u32 = 128;
 const OPERATOR: &str = "loss scale";
 
-/// Adds the scale, as a parameter of `f32[]`.
-pub(super) fn add(graph: &mut ValidGraph, loss: NodeId) -> Result<NodeId, ValidationError> {
+/// Adds the scale of these gradients, as a parameter of `f32[]` that grows.
+pub(super) fn add(
+    graph: &mut ValidGraph,
+    loss: NodeId,
+    gradients: Culprit,
+) -> Result<NodeId, ValidationError> {
     let added = graph.extend(|extension| {
-        let (builder, first) = (extension.builder, Init::Constant(FIRST_LOSS_SCALE));
-        let scale = || Ok(builder.own_buffer(LOSS_SCALE, DType::F32, &[], first));
-        vec![builder.operator_at(extension.origin(OPERATOR, loss), &[], scale)]
+        let (builder, name) = (extension.builder, scale_of(gradients));
+        vec![builder.operator_at(extension.origin(OPERATOR, loss), &[], || {
+            let scale =
+                builder.own_buffer(&name, DType::F32, &[], Init::Constant(FIRST_LOSS_SCALE));
+            let before = builder.own_buffer(
+                &format!("{name}.batches"),
+                DType::U32,
+                &[],
+                Init::Constant(0.0),
+            );
+            let batches =
+                (before + builder.constant(1_u32)) % builder.constant(BATCHES_PER_DOUBLING);
+            builder.update(before, batches);
+            let doubled = (scale + scale).minimum(builder.constant(MAX_LOSS_SCALE));
+            builder.update(scale, batches.eq(builder.constant(0_u32)).select(doubled, scale));
+            Ok(scale)
+        })]
     });
     Ok(added?[0])
 }
 
-/// Adds the scale's growth. `watched` has tensors, each with its scaled gradient of `loss`. Gives
-/// those at their true size.
-pub(super) fn finish(
+/// `watched` has tensors, each with its scaled gradient of `loss`. Gives those at their true size.
+pub(super) fn unscale(
     graph: &mut ValidGraph,
     scale: NodeId,
     loss: NodeId,
@@ -46,17 +63,7 @@ pub(super) fn finish(
             let is_least = scale.le(builder.constant(MIN_LOSS_SCALE));
             let are_finite = finite::all(extension, watched.iter().map(|&(_, it)| it))?;
             let is_fine = are_finite | is_least | !finite::all(extension, [loss])?;
-            builder.assert(Claim::Finite(Culprit::Gradient), &[is_fine])
-        });
-        builder.operator_at(at(loss), &[], || {
-            let name = format!("{LOSS_SCALE}.batches");
-            let before = builder.own_buffer(&name, DType::U32, &[], Init::Constant(0.0));
-            let batches =
-                (before + builder.constant(1_u32)) % builder.constant(BATCHES_PER_DOUBLING);
-            builder.update(before, batches);
-            let doubled = (scale + scale).minimum(builder.constant(MAX_LOSS_SCALE));
-            builder.update(scale, batches.eq(builder.constant(0_u32)).select(doubled, scale));
-            Ok(scale)
+            builder.assert(Claim::Finite(Culprit::Watched), &[is_fine])
         });
         let unscaled = |&(tensor, gradient): &(NodeId, NodeId)| {
             builder.operator_at(at(tensor), &[], || {

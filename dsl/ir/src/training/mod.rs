@@ -12,11 +12,12 @@ pub use optimizer::{
     AdamW, Optimizer, SettingError, Sgd, check_learning_rate, check_loss_scale, check_settings,
 };
 pub(crate) use state::STAND_IN;
-pub use state::{Kind, Setting, Substitute, kind_of, loss_scale_name, settings, substitute_for};
+pub use state::{Kind, Setting, Substitute, kind_of, loss_scales, settings, substitute_for};
 
 use crate::{
     DiagnosticKind, ValidationError,
     autodiff::{Gradient, differentiate, passes_through_f16},
+    primitive::Culprit,
     valid::{NodeId, Parameter, Role, ValidGraph},
 };
 use std::collections::HashSet;
@@ -35,7 +36,7 @@ pub struct Objective<'a> {
 /// adds updates that lower its loss, for each float parameter that it depends on and that is neither
 /// a buffer nor frozen. A batch then fails unless that loss and those gradients are finite.
 ///
-/// Gradients that pass through `f16` are scaled, by the parameter that [`loss_scale_name`] names.
+/// Gradients that pass through `f16` are scaled, by the parameters that [`loss_scales`] names.
 ///
 /// # Errors
 /// Those of [`differentiate`]. Also if there is nothing to train, or if the graph itself updates a
@@ -54,26 +55,28 @@ pub fn add_backward_passes(
         graph.parameters().iter().filter(is_trained).cloned().collect();
     let trained: Vec<NodeId> = parameters.iter().map(|parameter| parameter.node).collect();
     let lowered = objective.map_or(loss, |objective| objective.loss);
-    let needs_scale =
-        passes_through_f16(graph, lowered, &trained) || passes_through_f16(graph, loss, watched);
-    let scale = needs_scale.then(|| loss_scale::add(graph, lowered)).transpose()?;
+    let passes = [(lowered, &trained[..], Culprit::Gradient), (loss, watched, Culprit::Watched)];
+    let [trained_scale, scale] = passes.map(|(loss, tensors, gradients)| {
+        passes_through_f16(graph, loss, tensors).then(|| loss_scale::add(graph, loss, gradients))
+    });
+    let (trained_scale, scale) = (trained_scale.transpose()?, scale.transpose()?);
 
-    let gradients = if lowered == loss {
+    let gradients = if (lowered, trained_scale) == (loss, scale) {
         differentiate(graph, loss, &[&trained, watched].concat(), scale)?
     } else {
-        let of_trained = differentiate(graph, lowered, &trained, scale)?;
+        let of_trained = differentiate(graph, lowered, &trained, trained_scale)?;
         [of_trained, differentiate(graph, loss, watched, scale)?].concat()
     };
     let (of_trained, of_watched) = gradients.split_at(trained.len());
     if let Some(objective) = objective {
         let trained = reached(graph, lowered, parameters, of_trained)?;
-        updates::add_updates(graph, objective, &trained, scale)?;
+        updates::add_updates(graph, objective, &trained, trained_scale)?;
     }
     let of_watched = of_watched.iter().map(|gradient| gradient.node);
     match scale {
         Some(scale) => {
             let watched: Vec<_> = watched.iter().copied().zip(of_watched).collect();
-            loss_scale::finish(graph, scale, loss, &watched)
+            loss_scale::unscale(graph, scale, loss, &watched)
         }
         None => Ok(of_watched.collect()),
     }

@@ -2,20 +2,26 @@
 //! stored format, so they must not change.
 
 use super::optimizer::{AdamW, Optimizer, Sgd};
-use crate::{HostTensor, STATE_PREFIX};
+use crate::{HostTensor, STATE_PREFIX, primitive::Culprit};
 use std::fmt;
 
 /// What comes before a parameter's name to name its copy in `f32`.
 pub(super) const MASTER: &str = "master.";
-pub(super) const LOSS_SCALE: &str = "loss_scale";
+const LOSS_SCALE: &str = "loss_scale";
 /// The position from which the second element of a random tensor is drawn.
 pub(crate) const STAND_IN: &str = "random.stand_in";
 /// What comes before a parameter's name to name its velocity.
 pub(super) const VELOCITY: &str = "velocity.";
 
-/// The parameter, of `f32[]`, by which gradients are scaled if they pass through `f16`.
-pub fn loss_scale_name() -> String {
-    format!("{STATE_PREFIX}{LOSS_SCALE}")
+/// The parameters, of `f32[]`, by which gradients are scaled if they pass through `f16`, each with
+/// the gradients that it is for.
+pub fn loss_scales() -> [(Culprit, String); 2] {
+    [Culprit::Gradient, Culprit::Watched].map(|it| (it, format!("{STATE_PREFIX}{}", scale_of(it))))
+}
+
+/// Watched gradients have their own, so that watching one cannot change what is trained.
+pub(super) fn scale_of(gradients: Culprit) -> String {
+    format!("{LOSS_SCALE}{}", if gradients == Culprit::Watched { ".anchors" } else { "" })
 }
 
 /// What takes the place of state that a checkpoint lacks.
