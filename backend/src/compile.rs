@@ -2,13 +2,17 @@
 
 use crate::{
     error::Error,
-    lower::lower,
-    program::{BatchLoop, Program, verify},
+    geometry::volume,
+    platform::platform_of,
+    program::{BatchLoop, Program},
     report::Report,
     target::{Partials, Target},
 };
 use std::sync::Arc;
 use tilewright_ir::ValidGraph;
+
+/// No tensor may be larger. It keeps every sum of sizes far from overflowing.
+const MAX_TENSOR_BYTES: usize = 1 << 40;
 
 /// The program may not fit the target: its report says.
 pub fn compile(
@@ -17,11 +21,28 @@ pub fn compile(
     target: &Target,
     partials: Partials,
 ) -> Result<(Program, Report), Error> {
-    let program = Program { batch_loop, ..lower(graph, target, partials)? };
+    check_sizes(graph)?;
+    let platform = platform_of(target);
+    let program = Program { batch_loop, ..platform.lower(graph, target, partials) };
     let report = Report::new(&program);
-    let faults = if report.memory().fits() { verify(&program) } else { Vec::new() };
+    let faults = if report.memory().fits() { platform.verify(&program) } else { Vec::new() };
     if !faults.is_empty() {
         return Err(Error::FaultyProgram(faults.iter().map(ToString::to_string).collect()));
     }
     Ok((program, report))
+}
+
+fn check_sizes(graph: &ValidGraph) -> Result<(), Error> {
+    // What a gradient could keep of a loop, and does not, may be very large.
+    let uses = graph.count_uses(graph.roots());
+    for (id, node) in
+        graph.nodes().filter(|(id, it)| uses[id.index()] > 0 || it.operands.is_empty())
+    {
+        let bytes = volume(&node.shape) * node.dtype.size();
+        if bytes > MAX_TENSOR_BYTES {
+            let (tensor, place) = (graph.info(id), graph.origin_of(id).place().clone());
+            return Err(Error::TooLarge { tensor, place, bytes, limit: MAX_TENSOR_BYTES });
+        }
+    }
+    Ok(())
 }

@@ -111,8 +111,7 @@ pub(crate) fn sweep(unit: &VectorUnit, dtype: DType, len: usize, per_vector: f64
 pub(crate) fn emulated_types(work: &Work) -> impl Iterator<Item = DType> {
     let stages = work.stages.iter().map(|stage| stage.dtype);
     let kernel = work.reads.first().map_or(work.dtype, |read| read.dtype);
-    let is_product = matches!(work.kernel, Kernel::MatMul { .. } | Kernel::Conv { .. });
-    let lacks_matrix_unit = is_product && !matches!(kernel, DType::F32 | DType::F16);
+    let lacks_matrix_unit = work.is_product() && !matches!(kernel, DType::F32 | DType::F16);
     let vector_types = stages.chain([kernel]).filter(|&dtype| is_emulated(dtype));
     vector_types.chain(lacks_matrix_unit.then_some(kernel))
 }

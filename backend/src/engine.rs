@@ -3,6 +3,7 @@
 use crate::{
     error::Error,
     ops::Data,
+    platform::platform_of,
     program::{BufferId, Program},
     run::{Handover, Machine, Packs},
 };
@@ -38,7 +39,7 @@ impl Engine {
         literal: bool,
         mut packs: Packs,
     ) -> Result<Self, Error> {
-        let mut machine = Machine::new(&program, literal)?;
+        let mut machine = platform_of(&program.target).start(&program, literal)?;
         machine.load(&program, &mut packs, |data| match data {
             Data::Parameter(position) => Some(&loaded[*position]),
             Data::Constant(values) => Some(values),

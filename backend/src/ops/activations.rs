@@ -1,7 +1,7 @@
 //! Recognises GELU and SiLU where a graph spells them out. Both read their argument twice, which
 //! keeps them from joining the operator before them.
 
-use super::{Function, attention::scalar};
+use super::Function;
 use std::{collections::HashMap, f64::consts::SQRT_2};
 use tilewright_ir::{
     DType,
@@ -9,11 +9,11 @@ use tilewright_ir::{
     valid::{NodeId, ValidGraph},
 };
 
-/// Each function and its argument, by its last node. The nodes inside it lose their uses.
-pub(super) fn find_all(
-    graph: &ValidGraph,
-    uses: &mut [usize],
-) -> HashMap<NodeId, (Function, NodeId)> {
+/// Each function and its argument, by its last node.
+pub(crate) type Activations = HashMap<NodeId, (Function, NodeId)>;
+
+/// The nodes inside each lose their uses.
+pub(super) fn find_all(graph: &ValidGraph, uses: &mut [usize]) -> Activations {
     let mut found = HashMap::new();
     for (id, node) in graph.nodes().rev() {
         let is_product = node.primitive == Primitive::Binary(BinaryOp::Mul);
@@ -89,4 +89,14 @@ impl Search<'_> {
 
 fn both_ways([a, b]: [NodeId; 2]) -> impl Iterator<Item = [NodeId; 2]> {
     [[a, b], [b, a]].into_iter()
+}
+
+/// The value of a node that is one constant `f32`.
+pub(crate) fn scalar(graph: &ValidGraph, id: NodeId) -> Option<f64> {
+    match &graph[id].primitive {
+        Primitive::Constant(values) if values.len() == 1 => {
+            Some(values.to_vec::<f32>().ok()?[0].into())
+        }
+        _ => None,
+    }
 }

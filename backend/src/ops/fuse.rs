@@ -13,9 +13,9 @@ const MAX_READS: usize = 8;
 const MAX_STAGES: usize = 16;
 
 /// A value, and what a cell needs along each of its axes.
-pub(super) type Operand = (Value, PerAxis<Span>);
+pub(crate) type Operand = (Value, PerAxis<Span>);
 
-pub(super) struct Fuser {
+pub(crate) struct Fuser {
     /// The node that new tensors and operators are put down to.
     pub node: NodeId,
     tensors: Vec<Tensor>,
@@ -27,21 +27,21 @@ pub(super) struct Fuser {
 }
 
 impl Value {
-    pub(super) fn shape(&self) -> &[usize] {
+    pub(crate) fn shape(&self) -> &[usize] {
         &self.view.shape
     }
 
-    pub(super) fn with_view(&self, view: View) -> Self {
+    pub(crate) fn with_view(&self, view: View) -> Self {
         Self { view, ..*self }
     }
 
     /// For a value that will be read more than once.
-    pub(super) fn shared(self) -> Self {
+    pub(crate) fn shared(self) -> Self {
         Self { exclusive: false, ..self }
     }
 
     /// Each axis follows that of the result, and is repeated if its length is 1.
-    pub(super) fn following(self) -> Operand {
+    pub(crate) fn following(self) -> Operand {
         let axes = self.shape().iter().enumerate();
         let spans =
             axes.map(|(axis, &n)| if n == 1 { Span::Whole } else { Span::Follow(axis + 1) });
@@ -50,14 +50,14 @@ impl Value {
     }
 
     /// As [`following`](Self::following), but for one axis.
-    pub(super) fn following_except(self, axis: usize, span: Span) -> Operand {
+    pub(crate) fn following_except(self, axis: usize, span: Span) -> Operand {
         let (value, mut spans) = self.following();
         spans[axis] = span;
         (value, spans)
     }
 
     /// The same value at the rank of `shape`, with length 1 wherever it would only repeat.
-    pub(super) fn aligned(&self, shape: &[usize]) -> Self {
+    pub(crate) fn aligned(&self, shape: &[usize]) -> Self {
         self.with_view(self.view.broadcast(shape).without_repeats(shape.len()))
     }
 }

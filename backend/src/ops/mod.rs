@@ -1,17 +1,18 @@
 //! A graph as targets see it: fused operators that read stored tensors through views.
 
 mod activations;
-mod attention;
 mod control;
 mod fuse;
-mod long_rows;
 mod order;
 mod storage_order;
 mod translate;
 mod work;
 
+pub(crate) use activations::{Activations, scalar};
 pub(crate) use control::{Action, Control, SliceOf};
-pub(crate) use translate::translate;
+pub(crate) use fuse::{Fuser, Operand};
+pub(crate) use storage_order::StorageOrder;
+pub(crate) use translate::{Dialect, Translator, translate, whole, windowed};
 pub(crate) use work::{Argument, Function, Kernel, Merge, Real, Stage, Work, widened};
 
 use crate::geometry::View;

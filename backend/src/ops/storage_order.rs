@@ -1,4 +1,4 @@
-//! On the host, a result may be stored with its axes in another order than the graph's: an image
+//! A result may be stored with its axes in another order than the graph's: an image
 //! has its channels last. Operators that do not mind the order keep it, and so transpose nothing.
 
 use super::{
@@ -10,7 +10,7 @@ use std::cmp::Reverse;
 use tilewright_ir::{primitive::Primitive, valid::Node};
 
 /// The axes of a tensor, from the outermost in memory to the innermost.
-pub(super) struct StorageOrder(Dims);
+pub(crate) struct StorageOrder(Dims);
 
 impl StorageOrder {
     pub fn of_graph(rank: usize) -> Self {

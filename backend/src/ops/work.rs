@@ -134,6 +134,10 @@ impl Work {
         &self.space[DEPTH + 1..]
     }
 
+    pub fn is_product(&self) -> bool {
+        matches!(self.kernel, Kernel::MatMul { .. } | Kernel::Conv { .. })
+    }
+
     /// The type after the last stage.
     pub fn result_dtype(&self) -> DType {
         self.stages.last().map_or(self.dtype, |stage| stage.dtype)

@@ -17,7 +17,7 @@ pub(crate) use control::{Direction, Enter, Seen, SliceMove};
 pub(crate) use liveness::lifetimes;
 pub(crate) use pack::pack;
 pub(crate) use turns::{Assumed, AssumedRegion};
-pub(crate) use verify::verify;
+pub(crate) use verify::{Fault, verify};
 
 use crate::{
     Target,
@@ -270,13 +270,6 @@ impl Program {
             Step::Repeat { body, .. } => self.node_of(body.last()?),
             Step::Commit(stores) | Step::Copy(stores) => Some(self[stores.first()?.to].node),
         }
-    }
-
-    /// Whether each cell finds what it reads of a tensor in its own tile's memory.
-    pub(crate) fn is_in_reach(&self, id: BufferId, read: &Read, partition: &Partition) -> bool {
-        let is_local = |layout: &Arc<Layout>| read.is_local(partition, layout);
-        self.target.chip().is_none()
-            || (self[id].first_tile() == 0 && self[id].layout.as_ref().is_some_and(is_local))
     }
 
     /// Whether a step's result can take the place of its operand at this position.

@@ -42,7 +42,7 @@ pub(crate) enum Fault {
     Trespass(BufferId),
 }
 
-/// Every fault of the program.
+/// Every fault of the program that would be one on any target.
 pub(crate) fn verify(program: &Program) -> Vec<Fault> {
     let written = program.buffers.iter().map(|it| it.is_resident().then_some(0)).collect();
     let mut verifier = Verifier {
@@ -58,16 +58,10 @@ pub(crate) fn verify(program: &Program) -> Vec<Fault> {
         verifier.check_temporaries();
         verifier.check_residents();
     }
-    let mut synced = false;
     for (index, step) in program.steps.iter().enumerate() {
         verifier.step = index;
         let (body, times) = step.unrolled();
-        // A later turn starts after the end of the body, not after the step before the repeat.
-        synced &= times == 1;
-        for step in body {
-            verifier.check_step(step, times, synced);
-            synced = matches!(step, Step::Sync);
-        }
+        body.iter().for_each(|step| verifier.check_step(step, times));
     }
     verifier.faults.extend(verifier.open.iter().map(|&step| Fault::Unpaired { step }));
     verifier.faults
@@ -142,12 +136,8 @@ impl<'p> Verifier<'p> {
         }
     }
 
-    fn check_step(&mut self, step: &'p Step, times: usize, synced: bool) {
+    fn check_step(&mut self, step: &'p Step, times: usize) {
         let (program, index) = (self.program, self.step);
-        let moves_data =
-            !matches!(step, Step::Sync | Step::Compute(_) | Step::Enter(_) | Step::Exit { .. });
-        let may_move_data = synced || program.target.chip().is_none();
-        self.require(!moves_data || may_move_data, Fault::Unsynced { step: index });
         match step {
             Step::Sync => {}
             Step::StreamIn { input, to } => {
@@ -248,8 +238,6 @@ impl<'p> Verifier<'p> {
         for (&buffer, read) in compute.operands.iter().zip(&compute.work.reads) {
             if program[buffer].layout.is_some() {
                 self.check_read(buffer, &read.view);
-                let is_in_reach = program.is_in_reach(buffer, read, partition);
-                self.require(is_in_reach, Fault::Remote { step, buffer });
             } else if let Some(&(transfer, cells, turns)) = self.inboxes.get(&buffer) {
                 let is_wanted = (&transfer.read, cells, turns) == (read, partition, times);
                 self.require(is_wanted, Fault::WrongDelivery { step, buffer });

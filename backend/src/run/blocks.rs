@@ -14,7 +14,7 @@ use tilewright_kernels::{self as kernels, Buffer, MAX_RANK, Threads, Type, View}
 const FILTERS: usize = 1;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Blocks {
+pub(crate) struct Blocks {
     /// A block has all of the depth. Groups that receive the same share it.
     layout: Layout,
     /// Whether the filters lie side by side, as the columns of a matrix do.

@@ -7,7 +7,7 @@ use tilewright_kernels::{self as kernels, Buffer, MAX_RANK, Threads};
 
 macro_rules! same_variants {
     ($($name:ident: $from:ident => $to:ident { $($variant:ident)* })*) => {$(
-        pub(super) fn $name(value: ir::$from) -> kernels::$to {
+        pub(crate) fn $name(value: ir::$from) -> kernels::$to {
             match value {
                 $(ir::$from::$variant => kernels::$to::$variant,)*
             }
@@ -26,7 +26,7 @@ same_variants! {
     extreme: Extreme => Extreme { Max Min }
 }
 
-pub(super) fn ty(dtype: DType) -> kernels::Type {
+pub(crate) fn ty(dtype: DType) -> kernels::Type {
     macro_rules! same_types {
         ($($variant:ident)*) => {
             match dtype {
@@ -38,7 +38,7 @@ pub(super) fn ty(dtype: DType) -> kernels::Type {
     same_types!(Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64)
 }
 
-pub(super) fn fault(error: kernels::Error) -> BadValue {
+pub(crate) fn fault(error: kernels::Error) -> BadValue {
     match error {
         kernels::Error::IndexOutOfRange { index, bound } => BadValue::Index { index, len: bound },
         kernels::Error::DivisionByZero => BadValue::DivisionByZero,
@@ -46,14 +46,14 @@ pub(super) fn fault(error: kernels::Error) -> BadValue {
 }
 
 /// A view of a tensor that lies in `bytes` in row-major order.
-pub(super) fn seen<'a>(dtype: DType, bytes: &'a [u8], view: &View) -> kernels::View<'a> {
+pub(crate) fn seen<'a>(dtype: DType, bytes: &'a [u8], view: &View) -> kernels::View<'a> {
     let layout = kernels::Layout::new(view.offset, &view.shape, &view.strides);
     kernels::View::new(ty(dtype), bytes, layout)
 }
 
 /// The box of a view that has one range for each axis.
 #[inline]
-pub(super) fn crop<'a>(
+pub(crate) fn crop<'a>(
     view: &kernels::View<'a>,
     ranges: impl Iterator<Item = Range<usize>>,
 ) -> kernels::View<'a> {
@@ -72,19 +72,19 @@ pub(super) fn crop<'a>(
 }
 
 /// Zeroed memory, unless the system refuses it.
-pub(super) fn allocate(bytes: usize) -> Result<Buffer, Error> {
+pub(crate) fn allocate(bytes: usize) -> Result<Buffer, Error> {
     Buffer::try_zeroed(bytes).ok_or(Error::HostMemory { bytes })
 }
 
 /// The elements of a view, densely.
-pub(super) fn collect(view: &kernels::View) -> Result<Buffer, Error> {
+pub(crate) fn collect(view: &kernels::View) -> Result<Buffer, Error> {
     let mut buffer = allocate(view.layout().len() * view.ty().size())?;
     kernels::copy(view, &mut buffer, Threads::Pool);
     Ok(buffer)
 }
 
 /// Hands the bytes to the host without copying them.
-pub(super) fn to_host(dtype: DType, shape: &[usize], bytes: Buffer) -> Result<HostTensor, Error> {
+pub(crate) fn to_host(dtype: DType, shape: &[usize], bytes: Buffer) -> Result<HostTensor, Error> {
     struct Owner(Buffer);
     impl AsRef<[u8]> for Owner {
         fn as_ref(&self) -> &[u8] {

@@ -15,10 +15,10 @@ use tilewright_kernels::{
 };
 
 /// The operands of one cell, which are all that its vertex can see.
-pub(super) type Operands<'a> = SmallVec<[View<'a>; 4]>;
+pub(crate) type Operands<'a> = SmallVec<[View<'a>; 4]>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Cell<'a> {
+pub(crate) struct Cell<'a> {
     pub work: &'a Work,
     /// Its part of the work's space.
     pub region: &'a Region,
@@ -163,7 +163,7 @@ impl Cell<'_> {
 }
 
 /// Joins the groups of a convolution's operand, at `axis`, with the channels in them.
-pub(super) fn merge_axes<'a>(view: &View<'a>, axis: usize) -> View<'a> {
+pub(crate) fn merge_axes<'a>(view: &View<'a>, axis: usize) -> View<'a> {
     let layout = view.layout();
     let mut shape = PerAxis::from_slice(layout.shape());
     let mut strides = PerAxis::from_slice(layout.strides());
@@ -174,7 +174,7 @@ pub(super) fn merge_axes<'a>(view: &View<'a>, axis: usize) -> View<'a> {
 }
 
 /// Joins one more partial result to `total`. Every executor joins them in the same order.
-pub(super) fn merge_into(
+pub(crate) fn merge_into(
     merge: Merge,
     dtype: DType,
     part: &[u8],

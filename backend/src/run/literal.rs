@@ -62,7 +62,7 @@ impl Literal {
     fn compute(&mut self, program: &Program, compute: &Compute, turn: usize) -> Result<(), Error> {
         let (work, partition) = (&*compute.work, &compute.partition);
         let (slot, round) = (turn / partition.rounds, turn % partition.rounds);
-        let (vertex, mut registers) = (Vertex::new(program, work), Registers::default());
+        let (vertex, mut registers) = (Vertex::of(work), Registers::default());
         for (tile, region) in partition.cells(turn) {
             let shape = &region.shape[DEPTH + 1..];
             let start = address(program, compute.result, tile, slot);
@@ -105,8 +105,7 @@ impl Literal {
             }));
 
             let cell = Cell { work, region: &region, operands: &operands, threads: Threads::One };
-            let call =
-                Call { program, compute, cell, accumulate: round > 0, packed: None, dense: &[] };
+            let call = Call { program, compute, cell, accumulate: round > 0 };
             vertex.run(call, out, &mut registers)?;
         }
         Ok(())

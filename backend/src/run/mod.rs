@@ -1,18 +1,22 @@
 //! Executes programs.
 
 mod batch;
-mod blocks;
-mod bridge;
-mod cell;
+pub(crate) mod blocks;
+pub(crate) mod bridge;
+pub(crate) mod cell;
 mod fast;
+mod job;
 mod literal;
 mod packs;
 mod rescale;
 mod steps;
-mod vertex;
-mod weights;
+pub(crate) mod vertex;
+pub(crate) mod weights;
 
 pub use bridge::generate;
+pub(crate) use fast::{Computer, Fast};
+pub(crate) use job::Job;
+pub(crate) use literal::Literal;
 pub(crate) use packs::Packs;
 
 use crate::{
@@ -28,8 +32,8 @@ use tilewright_kernels::Buffer;
 
 /// The state of a target that holds a program's resident tensors.
 pub(crate) enum Machine {
-    Fast(fast::Fast),
-    Literal(literal::Literal),
+    Fast(Fast),
+    Literal(Literal),
 }
 
 /// The buffers of a parameter that two programs both update.
@@ -39,15 +43,6 @@ pub(crate) struct Handover {
 }
 
 impl Machine {
-    /// Sets aside the memory. Nothing is loaded yet.
-    pub fn new(program: &Program, literal: bool) -> Result<Self, Error> {
-        if literal && program.target.chip().is_some() {
-            literal::Literal::new(program).map(Self::Literal)
-        } else {
-            fast::Fast::new(program).map(Self::Fast)
-        }
-    }
-
     /// Loads the resident tensors whose data `select` gives.
     pub fn load<'a>(
         &mut self,
@@ -162,7 +157,7 @@ impl Machine {
 impl Machine {
     /// A literal machine whose every byte starts as `poison`.
     pub fn poisoned(program: &Program, poison: u8) -> Self {
-        let mut machine = literal::Literal { poison, ..literal::Literal::new(program).unwrap() };
+        let mut machine = Literal { poison, ..Literal::new(program).unwrap() };
         machine.tiles.iter_mut().for_each(|tile| tile.fill(poison));
         Self::Literal(machine)
     }

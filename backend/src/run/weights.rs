@@ -4,14 +4,14 @@ use super::{blocks::Blocks, bridge, cell::merge_axes};
 use crate::{
     Error,
     geometry::{Dims, Read, Span, View},
-    ops::Kernel,
-    program::{BufferId, Compute},
+    ops::Work,
+    program::BufferId,
 };
 use tilewright_ir::{HostTensor, primitive::Window};
 use tilewright_kernels::{self as kernels, Buffer, PackedFilters, PackedMatrix, Threads};
 
 /// The values for a resident buffer, which holds this view of them.
-pub(super) struct Loading<'a> {
+pub(crate) struct Loading<'a> {
     pub buffer: BufferId,
     pub values: &'a HostTensor,
     pub view: &'a View,
@@ -36,13 +36,13 @@ impl Loading<'_> {
 
 /// How a resident tensor is to be stored.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Packing {
+pub(crate) struct Packing {
     view: View,
     form: Form,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Form {
+pub(crate) enum Form {
     Dense,
     Matrix,
     /// For these windows, over images of this size.
@@ -51,7 +51,7 @@ enum Form {
 }
 
 impl Form {
-    fn filters(image: &Read) -> Self {
+    pub fn filters(image: &Read) -> Self {
         let axes = image.spans.iter().zip(&image.view.shape);
         let windowed = axes.filter_map(|(span, &len)| {
             let Span::Window(_, Window { size, stride, dilation, before, after }) = *span else {
@@ -64,7 +64,7 @@ impl Form {
     }
 }
 
-pub(super) enum Packed {
+pub(crate) enum Packed {
     Dense(HostTensor),
     Matrix(PackedMatrix),
     Filters(Box<Filters>),
@@ -72,7 +72,7 @@ pub(super) enum Packed {
 }
 
 /// Packed filters, and a share in the values that they came from, which the kernel needs too.
-pub(super) struct Filters {
+pub(crate) struct Filters {
     pub packed: PackedFilters,
     values: HostTensor,
     layout: kernels::Layout,
@@ -90,21 +90,14 @@ impl Packing {
         Self { view: loading.view.clone(), form: Form::Dense }
     }
 
-    /// `None` unless the step is a product that gains from it.
-    pub fn of(compute: &Compute, on_tiles: bool) -> Option<Self> {
-        let read = compute.work.reads.get(1).filter(|read| read.view.len() > 0)?;
-        let view = read.view.clone();
-        let form = match compute.work.kernel {
-            Kernel::MatMul { .. } | Kernel::Conv { .. } if on_tiles => {
-                Form::Blocks(Blocks::new(compute, read))
-            }
-            Kernel::MatMul { .. } if view.shape.len() == 2 => Form::Matrix,
-            Kernel::Conv { .. } => Form::filters(&compute.work.reads[0]),
-            _ => return None,
-        };
+    /// The form that `form` picks for the second operand, if the work is a product that can gain.
+    pub fn of_product(work: &Work, form: impl FnOnce(&Read) -> Option<Form>) -> Option<Self> {
+        let read = work.reads.get(1).filter(|read| work.is_product() && read.view.len() > 0)?;
         // A weight that repeats could grow without bound.
-        let repeats = view.axes().any(|(len, stride)| len > 1 && stride == 0);
-        (!repeats).then_some(Self { view, form })
+        if read.view.axes().any(|(len, stride)| len > 1 && stride == 0) {
+            return None;
+        }
+        Some(Self { view: read.view.clone(), form: form(read)? })
     }
 
     /// Whether [`pack`](Self::pack) would make this of the elements that it was made of.

@@ -3,63 +3,41 @@
 mod regions;
 
 use super::{
-    Data, Function, Kernel, OpGraph, Real, SliceOf, Source, Value, activations,
-    attention::{self, Attention},
-    fuse::{Fuser, Operand},
-    long_rows,
-    storage_order::StorageOrder,
-    widened,
+    Activations, Data, Function, Fuser, Kernel, OpGraph, Operand, Real, SliceOf, Source,
+    StorageOrder, Value, activations, widened,
 };
 use crate::{
-    Partials, Target,
+    Partials,
     geometry::{DEPTH, Dims, PerAxis, Span, View, volume},
 };
-use std::collections::HashMap;
 use tilewright_ir::{
     DType, HostTensor,
-    primitive::{Primitive, ReduceOp, Window},
+    primitive::{Primitive, Window},
     schedule::{Item, Schedule},
     valid::{Node, NodeId, ValidGraph},
 };
 
-/// Fewer channels would leave most of a vector empty, if they were pooled side by side.
-const MIN_POOLED_CHANNELS: usize = 4;
+/// Where an engine departs from the plain translation of a node.
+pub(crate) trait Dialect {
+    /// The value of a node that has elements. [`Translator::primitive`] gives the plain one.
+    fn node(&self, translator: &mut Translator, id: NodeId, node: &Node) -> Value;
+}
 
-/// Turns the nodes that outputs and updates depend on into fused operators. Row-wise
-/// operators keep rows of up to `longest_row_bytes` whole.
-pub(crate) fn translate(
+/// Turns the nodes that a batch needs into fused operators. `dialect` is given each node's uses,
+/// and takes them from the nodes inside the patterns that it finds.
+pub(crate) fn translate<D: Dialect>(
     graph: &ValidGraph,
-    target: &Target,
     partials: Partials,
-    longest_row_bytes: usize,
+    dialect: impl FnOnce(&mut [usize], &Activations) -> D,
 ) -> OpGraph {
     let Some((first, _)) = graph.nodes().next() else { return OpGraph::default() };
     let mut uses = graph.count_uses(graph.roots());
-    let attentions = match target.chip() {
-        Some(_) => HashMap::new(),
-        None => attention::find_all(graph, &mut uses),
-    };
     let activations = activations::find_all(graph, &mut uses);
-    let mut arithmetic_uses = vec![0; uses.len()];
-    for (id, node) in graph.nodes().filter(|(id, _)| uses[id.index()] > 0) {
-        if matches!(node.primitive, Primitive::Binary(_)) && !activations.contains_key(&id) {
-            node.operands.iter().for_each(|operand| arithmetic_uses[operand.index()] += 1);
-        }
-    }
+    let dialect = &dialect(&mut uses, &activations);
     let schedule = &Schedule::new(graph, &uses);
-    let mut translator = Translator {
-        graph,
-        schedule,
-        fuser: Fuser::new(first),
-        values: vec![None; uses.len()],
-        uses,
-        arithmetic_uses,
-        attentions,
-        activations,
-        partials,
-        on_host: target.chip().is_none(),
-        longest_row_bytes,
-    };
+    let (fuser, values) = (Fuser::new(first), vec![None; uses.len()]);
+    let mut translator =
+        Translator { graph, schedule, dialect, uses, activations, fuser, values, partials };
 
     let Translator { fuser, values, .. } = &mut translator;
     for (position, input) in graph.inputs().iter().enumerate() {
@@ -83,22 +61,17 @@ pub(crate) fn translate(
     translator.fuser.finish(outputs, updates)
 }
 
-struct Translator<'a> {
-    graph: &'a ValidGraph,
+pub(crate) struct Translator<'a> {
+    pub graph: &'a ValidGraph,
     schedule: &'a Schedule,
+    dialect: &'a dyn Dialect,
     /// How often each node is read. Those inside a recognised pattern have 0.
     uses: Vec<usize>,
-    /// Those of the uses that are binary functions.
-    arithmetic_uses: Vec<usize>,
-    attentions: HashMap<NodeId, Attention>,
-    activations: HashMap<NodeId, (Function, NodeId)>,
-    fuser: Fuser,
+    activations: Activations,
+    pub fuser: Fuser,
     /// For each node that has been translated.
     values: Vec<Option<Value>>,
     partials: Partials,
-    on_host: bool,
-    /// Longer rows are not kept whole on a tile.
-    longest_row_bytes: usize,
 }
 
 impl Translator<'_> {
@@ -107,7 +80,7 @@ impl Translator<'_> {
             match item {
                 Item::Node(id) => {
                     self.fuser.node = id;
-                    let value = self.pattern_or_node(id, &self.graph[id]);
+                    let value = self.node(id, &self.graph[id]);
                     let is_shared = self.uses[id.index()] > 1;
                     self.values[id.index()] = Some(if is_shared { value.shared() } else { value });
                 }
@@ -116,52 +89,32 @@ impl Translator<'_> {
         }
     }
 
-    fn pattern_or_node(&mut self, id: NodeId, node: &Node) -> Value {
-        match (self.attentions.remove(&id), self.activations.get(&id)) {
-            (Some(attention), _) => self.attention(&attention, node),
-            (_, Some(&(function, argument))) => {
+    fn node(&mut self, id: NodeId, node: &Node) -> Value {
+        if node.is_empty() {
+            let empty = HostTensor::from_bytes(node.dtype, node.shape.clone(), []);
+            return self.fuser.constant(empty.expect("an empty shape needs no bytes"));
+        }
+        match self.activations.get(&id) {
+            Some(&(function, argument)) => {
                 self.map_as_stored(function, &self.value(argument), node.dtype)
             }
-            _ if self.is_widened_by_readers(id, node) => self.value(node.operands[0]),
-            _ => self.node(id, node),
+            None => self.dialect.node(self, id, node),
         }
     }
 
-    /// A tile's arithmetic widens what it reads, so that a bias, say, needs no copy in `f32`.
-    fn is_widened_by_readers(&self, id: NodeId, node: &Node) -> bool {
-        !self.on_host
-            && matches!(node.primitive, Primitive::Cast(to) if to == widened(self.graph[node.operands[0]].dtype))
-            && self.arithmetic_uses[id.index()] == self.uses[id.index()]
-            && !node.is_empty()
-    }
-
-    fn value(&self, id: NodeId) -> Value {
+    pub fn value(&self, id: NodeId) -> Value {
         self.values[id.index()].clone().expect("operands come before their users")
     }
 
-    fn node(&mut self, id: NodeId, node: &Node) -> Value {
-        let (dtype, shape) = (node.dtype, &node.shape[..]);
-        if shape.contains(&0) {
-            let empty = HostTensor::from_bytes(dtype, shape, []);
-            return self.fuser.constant(empty.expect("an empty shape needs no bytes"));
-        }
-        let values: Vec<Value> = node.operands.iter().map(|&id| self.value(id)).collect();
-        match self.on_host.then(|| StorageOrder::to_keep(&self.fuser, node, &values)).flatten() {
-            Some(order) => {
-                let values = values.iter().map(|value| order.stored(value)).collect();
-                order.as_in_graph(&self.primitive(id, &order.node(node), values))
-            }
-            None => self.primitive(id, node, values),
-        }
+    pub fn operands(&self, node: &Node) -> Vec<Value> {
+        node.operands.iter().map(|&id| self.value(id)).collect()
     }
 
-    fn primitive(&mut self, id: NodeId, node: &Node, values: Vec<Value>) -> Value {
+    pub fn primitive(&mut self, id: NodeId, node: &Node, values: Vec<Value>) -> Value {
         let (dtype, shape) = (node.dtype, &node.shape[..]);
         let operands: Vec<&Value> = values.iter().collect();
         let x = || operands[0];
         let rows = |axis| x().clone().following_except(axis, Span::Whole);
-        let element_bytes = operands.first().map_or(0, |x| self.fuser.dtype(x).size());
-        let is_long = |axis: usize| x().shape()[axis] * element_bytes > self.longest_row_bytes;
         let slice_of =
             |axis| SliceOf { whole: x().clone(), axis, position: operands[1].clone(), node: id };
         let mut map = |function| self.fuser.map(function, &operands, dtype, shape);
@@ -180,33 +133,26 @@ impl Translator<'_> {
             Primitive::Select => return map(Function::Select),
             Primitive::Cast(_) => return map(Function::Cast),
             Primitive::Reduce(op, axes) => return self.fuser.reduce(*op, x(), axes),
-            Primitive::MatMul => {
-                let left = self.left_factor(x(), dtype);
-                return self.matmul(&left, operands[1], node);
-            }
-            Primitive::Conv { windows, groups } => {
-                let left = self.left_factor(x(), dtype);
-                return self.conv(&left, operands[1], windows, *groups, node);
-            }
-            Primitive::Pool(op, windows) => return self.pool(*op, x(), windows, node),
+            Primitive::MatMul => return self.matmul(x(), operands[1], node),
             Primitive::Gather(axis) => return self.gather(x(), operands[1], *axis, node),
             Primitive::ReadSlice(axis) => return self.read(slice_of(*axis), shape),
             Primitive::WriteSlice(axis) => return self.write(slice_of(*axis), operands[2].clone()),
             Primitive::Turn | Primitive::Carried | Primitive::Last | Primitive::Stacked(_) => {
                 unreachable!("its region gives it a value")
             }
-            Primitive::Softmax(axis) if is_long(*axis) => {
-                return long_rows::softmax(&mut self.fuser, x(), *axis);
-            }
-            Primitive::ArgReduce(extreme, axis) if is_long(*axis) => {
-                return long_rows::arg_reduce(&mut self.fuser, x(), *extreme, *axis);
-            }
-            Primitive::LayerNorm { epsilon } if is_long(shape.len() - 1) => {
-                let operands = [x(), operands[1], operands[2]];
-                return long_rows::layer_norm(&mut self.fuser, operands, *epsilon);
+            Primitive::Conv { windows, groups } => {
+                let (kernel, operands, grouped) =
+                    self.conv(x(), operands[1], windows, *groups, shape);
+                return self
+                    .fuser
+                    .op(kernel, operands, dtype, &grouped)
+                    .with_view(View::dense(shape));
             }
 
             Primitive::Iota => (Kernel::Iota, Vec::new()),
+            Primitive::Pool(op, windows) => {
+                (Kernel::Pool(*op), vec![windowed(x().clone().following(), windows)])
+            }
             Primitive::Assert(claim) => {
                 let others = operands[1..].iter().map(|&other| whole(other));
                 (
@@ -247,14 +193,6 @@ impl Translator<'_> {
         self.fuser.op(kernel, operands, dtype, shape)
     }
 
-    /// The host's products give the type of their left operand, which they would widen anyway.
-    fn left_factor(&mut self, x: &Value, result: DType) -> Value {
-        if self.on_host && self.fuser.dtype(x) != result {
-            return self.map_as_stored(Function::Cast, x, result);
-        }
-        x.clone()
-    }
-
     fn sums(&self, factor: &Value) -> DType {
         let dtype = self.fuser.dtype(factor);
         if dtype == DType::F16 && self.partials == Partials::F16 { dtype } else { widened(dtype) }
@@ -292,76 +230,30 @@ impl Translator<'_> {
         self.fuser.op(kernel, operands, node.dtype, &shape).with_view(result)
     }
 
-    fn map_as_stored(&mut self, function: Function, x: &Value, dtype: DType) -> Value {
+    pub fn map_as_stored(&mut self, function: Function, x: &Value, dtype: DType) -> Value {
         let order = StorageOrder::of(&x.view).unwrap_or(StorageOrder::of_graph(x.shape().len()));
         let x = order.stored(x);
         order.as_in_graph(&self.fuser.map(function, &[&x], dtype, x.shape()))
     }
 
-    fn attention(&mut self, attention: &Attention, node: &Node) -> Value {
-        let [query, keys_across, value] = attention.operands.map(|id| self.value(id));
-        let swapped = |rank: usize, axis: usize| {
-            let mut order: Dims = (0..rank).collect();
-            order.swap(axis, axis + 1);
-            order
-        };
-        let rank = keys_across.shape().len();
-        let key = keys_across.with_view(keys_across.view.permute(&swapped(rank, rank - 2)));
-        let operands =
-            [query, key, value].into_iter().chain(attention.mask.map(|id| self.value(id)));
-        let operands: Vec<Operand> = operands.map(|value| whole(&value)).collect();
-
-        let order = swapped(node.shape.len(), node.shape.len() - 3);
-        let shape = View::dense(&node.shape).permute(&order).shape;
-        let kernel = Kernel::Attention { scale: Real::new(attention.scale) };
-        let result = self.fuser.op(kernel, operands, node.dtype, &shape);
-        result.with_view(result.view.permute(&order))
-    }
-
-    fn conv(
+    /// The kernel and operands of a convolution, and the shape of its result with the groups apart.
+    pub fn conv(
         &mut self,
         x: &Value,
         weights: &Value,
         windows: &[Window],
         groups: usize,
-        node: &Node,
-    ) -> Value {
+        shape: &[usize],
+    ) -> (Kernel, [Operand; 2], Vec<usize>) {
         let grouped = |shape: &[usize], axis: usize| {
             [&shape[..axis], &[groups, shape[axis] / groups], &shape[axis + 1..]].concat()
         };
-        let (mut x, mut windows) =
-            (self.fuser.reshape(x, &grouped(x.shape(), 1)), windows.to_vec());
-        if !self.on_host {
-            skip_unread(&mut x.view, &mut windows);
-        }
-        let x = windowed(x.following_except(2, Span::Follow(DEPTH)), &windows);
+        let x = self.fuser.reshape(x, &grouped(x.shape(), 1));
+        let x = windowed(x.following_except(2, Span::Follow(DEPTH)), windows);
         let (weights, mut spans) =
             whole(&self.fuser.reshape(weights, &grouped(weights.shape(), 0)));
         spans[..3].copy_from_slice(&[Span::Follow(2), Span::Follow(3), Span::Follow(DEPTH)]);
-
-        let kernel = Kernel::Conv { sums: self.sums(&x.0) };
-        let (operands, shape) = ([x, (weights, spans)], grouped(&node.shape, 1));
-        if !self.on_host {
-            let result = self.fuser.op(kernel, operands, node.dtype, &shape);
-            return result.with_view(View::dense(&node.shape));
-        }
-        let order = StorageOrder::grouped_channels_last(shape.len());
-        let operands = operands.map(|operand| order.for_stored_result(operand));
-        let result = self.fuser.op(kernel, operands, node.dtype, &order.arrange(&shape));
-        let order = StorageOrder::channels_last(node.shape.len());
-        order.as_in_graph(&result.with_view(View::dense(&order.arrange(&node.shape))))
-    }
-
-    fn pool(&mut self, op: ReduceOp, x: &Value, windows: &[Window], node: &Node) -> Value {
-        let (kernel, operand) = (Kernel::Pool(op), windowed(x.clone().following(), windows));
-        let order = StorageOrder::channels_last(node.shape.len());
-        let suits =
-            self.on_host && node.dtype == DType::F32 && node.shape[1] >= MIN_POOLED_CHANNELS;
-        if !(suits && order.is_that_of(x)) {
-            return self.fuser.op(kernel, [operand], node.dtype, &node.shape);
-        }
-        let (operand, shape) = (order.for_stored_result(operand), order.arrange(&node.shape));
-        order.as_in_graph(&self.fuser.op(kernel, [operand], node.dtype, &shape))
+        (Kernel::Conv { sums: self.sums(&x.0) }, [x, (weights, spans)], grouped(shape, 1))
     }
 
     fn gather(&mut self, table: &Value, indices: &Value, axis: usize, node: &Node) -> Value {
@@ -377,29 +269,17 @@ impl Translator<'_> {
     }
 }
 
-fn whole(value: &Value) -> Operand {
+pub(crate) fn whole(value: &Value) -> Operand {
     (value.clone(), PerAxis::from_elem(Span::Whole, value.shape().len()))
 }
 
 /// Slides the windows along the operand's last axes.
-fn windowed((value, mut spans): Operand, windows: &[Window]) -> Operand {
+pub(crate) fn windowed((value, mut spans): Operand, windows: &[Window]) -> Operand {
     let first = spans.len() - windows.len();
     for (axis, window) in (first..).zip(windows) {
         spans[axis] = Span::Window(axis + 1, *window);
     }
     (value, spans)
-}
-
-/// Turns the stride of a window of one position into the view's, so that no tile receives the
-/// elements in between.
-fn skip_unread(view: &mut View, windows: &mut [Window]) {
-    let axes = view.shape.iter_mut().zip(&mut view.strides).rev();
-    for ((len, stride), window) in axes.zip(windows.iter_mut().rev()) {
-        if (window.size, window.before, window.after) == (1, 0, 0) && window.stride < *len {
-            (*len, *stride) = (len.div_ceil(window.stride), *stride * window.stride as isize);
-            window.stride = 1;
-        }
-    }
 }
 
 /// Places the values one after another along an axis.

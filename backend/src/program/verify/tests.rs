@@ -1,6 +1,13 @@
 use super::*;
-use crate::{Partials, Preset, Target, lower::lower, ops::Kernel, program::Home, run::Machine};
+use crate::{
+    Partials, Preset, Target, ops::Kernel, platform::platform_of, program::Home, tiles::verify,
+};
 use tilewright_ir::{Bindings, Builder, DType, HostTensor};
+
+fn on_tiny(graph: tilewright_ir::ValidGraph) -> Program {
+    let target = Target::of(Preset::Tiny);
+    platform_of(&target).lower(&graph.into(), &target, Partials::F32)
+}
 
 /// Two layers on `tiny`, which need exchanges.
 fn program() -> Program {
@@ -11,7 +18,7 @@ fn program() -> Program {
         .map(|name| builder.parameter(name, DType::F32, &shape, Default::default()));
     builder.output("y", x.matmul(first).softmax(0).matmul(second));
     let graph = tilewright_ir::validate(&builder.finish(), &Bindings::new()).unwrap();
-    let program = lower(&graph.into(), &Target::of(Preset::Tiny), Partials::F32).unwrap();
+    let program = on_tiny(graph);
     assert_eq!(verify(&program), []);
     program
 }
@@ -29,7 +36,7 @@ fn exchange(program: &mut Program) -> (usize, &mut Exchange) {
 fn run_literally(program: &Program) -> Vec<f32> {
     let values =
         HostTensor::from_vec([24, 24], (0..576).map(|i| (i % 7) as f32 / 8.0).collect()).unwrap();
-    let mut machine = Machine::new(program, true).unwrap();
+    let mut machine = platform_of(&program.target).start(program, true).unwrap();
     machine.load(program, &mut Default::default(), |_| Some(&values)).unwrap();
     machine.run(program, std::slice::from_ref(&values)).unwrap()[0].to_vec().unwrap()
 }
@@ -145,7 +152,7 @@ fn looping() -> Program {
     });
     builder.output("y", all.carried[0]);
     let graph = tilewright_ir::validate(&builder.finish(), &Bindings::new()).unwrap();
-    let program = lower(&graph.into(), &Target::of(Preset::Tiny), Partials::F32).unwrap();
+    let program = on_tiny(graph);
     assert_eq!(verify(&program), []);
     program
 }

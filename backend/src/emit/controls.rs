@@ -74,7 +74,7 @@ impl Emitter<'_> {
                 let held = self.held.next().expect("each region was seen before");
                 // An input arrives once, and whether or not a turn is taken.
                 for &tensor in &held {
-                    if matches!(self.tensors[tensor.index()].source, Source::Input(_)) {
+                    if matches!(self.ops.tensors[tensor.index()].source, Source::Input(_)) {
                         self.place(tensor, None);
                     }
                 }
@@ -120,7 +120,7 @@ impl Emitter<'_> {
         let mut stores = Vec::new();
         for (tensor, value) in next {
             let (Seen { buffer: from, view }, to) = (self.seen(value), self.place(*tensor, None));
-            if from != to || !view.is_all_of(self.tensors[tensor.index()].len) {
+            if from != to || !view.is_all_of(self.ops.tensors[tensor.index()].len) {
                 stores.push((Store { from, view, to }, *tensor));
             }
         }
@@ -140,7 +140,7 @@ impl Emitter<'_> {
     /// The buffer of a tensor that starts as `first`, and that is about to be changed.
     fn start_as(&mut self, tensor: TensorId, first: &Value, copies: &mut Vec<Store>) -> BufferId {
         let Seen { buffer: from, view } = self.seen(first);
-        let source = &self.tensors[first.tensor.index()];
+        let source = &self.ops.tensors[first.tensor.index()];
         // The batch's own update would overwrite such a parameter anyway.
         let may_change = match source.source {
             Source::Resident(Load { data: Data::Parameter(_), .. }) => {
@@ -181,7 +181,7 @@ impl Emitter<'_> {
 
     /// A new temporary buffer with room for a tensor.
     fn spread(&mut self, id: TensorId) -> BufferId {
-        let tensor = &self.tensors[id.index()];
+        let tensor = &self.ops.tensors[id.index()];
         let layout = Layout::spread(tensor.len, self.program.target.tiles());
         self.buffer(tensor.dtype, tensor.node, layout, Home::Temporary { offset: 0 })
     }

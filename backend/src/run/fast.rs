@@ -4,12 +4,8 @@
 //! are those of literal mode. It only stores and orders things differently: the blocks of a buffer
 //! lie interleaved, as the row-major tensor, and a tile receives just before it computes.
 
-mod inbox;
-mod job;
-mod tiles;
-
 use super::{
-    Handover, Packs,
+    Handover, Job, Packs,
     bridge::{self, allocate, collect, seen},
     steps::Executor,
     vertex::Vertex,
@@ -18,15 +14,24 @@ use super::{
 use crate::{
     Error,
     geometry::View,
+    ops::Work,
     parallel,
     program::{BufferId, Compute, Program, Step, Store, lifetimes, pack},
 };
-use job::Job;
 use smallvec::SmallVec;
 use std::{collections::HashMap, mem::swap, ops::Range, sync::Arc};
-use tiles::Worker;
 use tilewright_ir::HostTensor;
 use tilewright_kernels::{self as kernels, Buffer, Threads};
+
+/// An engine's way to take a compute step.
+pub(crate) trait Computer: Send + Sync {
+    /// How to store the second operand if it never changes, unless as it is.
+    fn packing(&self, compute: &Compute) -> Option<Packing>;
+
+    fn vertex(&self, work: &Work) -> Vertex;
+
+    fn run(&mut self, job: &Job, out: &mut [u8]) -> Result<(), Error>;
+}
 
 pub(crate) struct Fast {
     /// All temporary tensors.
@@ -37,8 +42,7 @@ pub(crate) struct Fast {
     tasks: Vec<Option<Task>>,
     /// The resident operands of products.
     packs: Vec<Pack>,
-    /// One for each thread.
-    workers: Vec<Worker>,
+    computer: Box<dyn Computer>,
 }
 
 enum Storage {
@@ -89,7 +93,8 @@ impl<'a> Memory<'a> {
 }
 
 impl Fast {
-    pub fn new(program: &Program) -> Result<Self, Error> {
+    /// Sets aside the memory. Nothing is loaded yet.
+    pub fn new(program: &Program, computer: Box<dyn Computer>) -> Result<Self, Error> {
         let mut sizes: Vec<usize> = program.buffers.iter().map(|it| it.tensor_bytes()).collect();
         let mut is_updated = vec![false; sizes.len()];
         program.updated().for_each(|buffer| is_updated[buffer.index()] = true);
@@ -124,7 +129,7 @@ impl Fast {
             storage: storage.collect(),
             tasks: program.steps.iter().map(|_| None).collect(),
             packs: Vec::new(),
-            workers: (0..rayon_core::current_num_threads()).map(|_| Worker::default()).collect(),
+            computer,
         };
         machine.arena.prefer_huge_pages();
         machine.prepare_tasks(program, &is_updated);
@@ -150,7 +155,7 @@ impl Fast {
                     let sources: Vec<BufferId> = compute.operands.iter().map(sender).collect();
                     let is_fixed =
                         |id: BufferId| program[id].is_resident() && !is_updated[id.index()];
-                    let packing = Packing::of(compute, program.target.chip().is_some());
+                    let packing = self.computer.packing(compute);
                     let pack = packing.filter(|_| is_fixed(sources[1])).map(|packing| {
                         *packs.entry((sources[1], packing.clone())).or_insert_with(|| {
                             self.packs.push(Pack { buffer: sources[1], packing, packed: None });
@@ -161,7 +166,7 @@ impl Fast {
                         sources.iter().enumerate().filter(|(at, _)| *at != 1 || pack.is_none());
                     plain.for_each(|(_, source)| want(*source));
                     self.tasks[index] =
-                        Some(Task { vertex: Vertex::new(program, &compute.work), sources, pack });
+                        Some(Task { vertex: self.computer.vertex(&compute.work), sources, pack });
                 }
                 step => step.for_each_buffer(&mut want),
             }
@@ -255,10 +260,7 @@ impl Fast {
             task.sources.iter().map(|&id| memory.bytes(id)).collect();
         let packed = task.pack.and_then(|pack| self.packs[pack].packed.as_deref());
         let job = Job::new(program, compute, &task.vertex, &sources, packed);
-        match program.target.chip() {
-            Some(_) => tiles::run(&job, out, &mut self.workers),
-            None => job.run_on_host(out, &mut self.workers[0].registers),
-        }
+        self.computer.run(&job, out)
     }
 }
 

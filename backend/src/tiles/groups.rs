@@ -2,16 +2,20 @@
 //!
 //! The tiles whose partial results are merged with each other form a group, and run together.
 
-use super::{inbox::Inbox, job::Job};
+use super::inbox::Inbox;
 use crate::{
     Error,
     geometry::{DEPTH, Dims, PerAxis, Region, volume},
-    ops::Kernel,
+    ops::{Kernel, Work},
     parallel,
+    program::Compute,
     run::{
+        Computer, Job,
+        blocks::Blocks,
         bridge::ty,
         cell::{Operands, merge_axes, merge_into},
-        vertex::Registers,
+        vertex::{Registers, Vertex},
+        weights::{Form, Packing},
     },
 };
 use std::iter::repeat_n;
@@ -26,9 +30,34 @@ const SHORT_PIECE: usize = 64;
 /// A step with fewer elements and operations than this stays on one thread.
 const PARALLEL_WORK: f64 = 16e3;
 
+/// Has a worker for each thread.
+pub(crate) struct TileComputer(Vec<Worker>);
+
+impl Default for TileComputer {
+    fn default() -> Self {
+        Self((0..rayon_core::current_num_threads()).map(|_| Worker::default()).collect())
+    }
+}
+
+impl Computer for TileComputer {
+    fn packing(&self, compute: &Compute) -> Option<Packing> {
+        Packing::of_product(&compute.work, |weights| {
+            Some(Form::Blocks(Blocks::new(compute, weights)))
+        })
+    }
+
+    fn vertex(&self, work: &Work) -> Vertex {
+        Vertex::of(work)
+    }
+
+    fn run(&mut self, job: &Job, out: &mut [u8]) -> Result<(), Error> {
+        run(job, out, &mut self.0)
+    }
+}
+
 /// The scratch memory of one thread.
 #[derive(Default)]
-pub(super) struct Worker {
+struct Worker {
     /// For each of a kernel's operands.
     inboxes: [Inbox; 2],
     multicast: Multicast,
@@ -36,10 +65,10 @@ pub(super) struct Worker {
     served: Option<Region>,
     total: Buffer,
     part: Buffer,
-    pub registers: Registers,
+    registers: Registers,
 }
 
-pub(super) fn run(job: &Job, out: &mut [u8], workers: &mut [Worker]) -> Result<(), Error> {
+fn run(job: &Job, out: &mut [u8], workers: &mut [Worker]) -> Result<(), Error> {
     let work = &job.compute.work;
     let elements = work.reads.iter().map(|read| read.view.len()).sum::<usize>() + out.len();
     let is_large = elements as f64 + work.flops() / 16.0 > PARALLEL_WORK;

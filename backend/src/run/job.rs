@@ -1,26 +1,24 @@
 //! One compute step, with the tensors that it reads.
 
 use crate::{
-    Error,
     geometry::{Region, View},
     ops::Kernel,
     program::{Compute, Program},
     run::{
         bridge::{crop, seen},
         cell::{Cell, Operands},
-        vertex::{Call, Registers, Vertex},
+        vertex::{Call, Vertex},
         weights::Packed,
     },
 };
-use smallvec::SmallVec;
 use tilewright_kernels::{self as kernels, Threads};
 
-pub(super) struct Job<'a> {
+pub(crate) struct Job<'a> {
     pub program: &'a Program,
     pub compute: &'a Compute,
     pub vertex: &'a Vertex,
     /// For each read, the bytes of its tensor.
-    sources: &'a [&'a [u8]],
+    pub sources: &'a [&'a [u8]],
     /// For each read, its whole view.
     views: Operands<'a>,
     pub packed: Option<&'a Packed>,
@@ -63,26 +61,10 @@ impl<'a> Job<'a> {
         (0..self.views.len()).map(|position| self.operand(position, cell)).collect()
     }
 
-    /// A tile's call of the vertex.
+    /// A call of the vertex for one cell, on one thread.
     pub fn call<'c>(&'c self, region: &'c Region, operands: &'c [kernels::View<'c>]) -> Call<'c> {
         let Self { program, compute, .. } = *self;
         let cell = Cell { work: &compute.work, region, operands, threads: Threads::One };
-        Call { program, compute, cell, accumulate: false, packed: None, dense: &[] }
-    }
-
-    /// The host is one tile, whose kernels use the threads themselves.
-    pub fn run_on_host(&self, out: &mut [u8], registers: &mut Registers) -> Result<(), Error> {
-        let region = &self.compute.partition.cell(0, 0).expect("there is a first round");
-        let operands = self.operands(region);
-        let dense = self.compute.work.reads.iter().zip(self.sources).map(|(read, bytes)| {
-            let size = read.dtype.size();
-            bytes
-                .get(read.view.offset * size..(read.view.offset + read.view.len()) * size)
-                .unwrap_or(&[])
-        });
-        let dense: SmallVec<[&[u8]; 8]> = dense.collect();
-        let mut call = Call { packed: self.packed, dense: &dense, ..self.call(region, &operands) };
-        call.cell.threads = Threads::Pool;
-        self.vertex.run(call, out, registers)
+        Call { program, compute, cell, accumulate: false }
     }
 }

@@ -1,17 +1,44 @@
 //! Recognises `softmax(scale * query x key' + mask) x value` among a graph's primitives.
 
+use crate::{
+    geometry::{Dims, View},
+    ops::{Kernel, Real, Translator, Value, scalar, whole},
+};
 use std::collections::HashMap;
 use tilewright_ir::{
     DType,
     primitive::{BinaryOp, Primitive},
-    valid::{NodeId, ValidGraph},
+    valid::{Node, NodeId, ValidGraph},
 };
 
 pub(super) struct Attention {
     /// The query, the transposed key and the value.
-    pub operands: [NodeId; 3],
-    pub mask: Option<NodeId>,
-    pub scale: f64,
+    operands: [NodeId; 3],
+    mask: Option<NodeId>,
+    scale: f64,
+}
+
+impl Attention {
+    /// `node` is its last.
+    pub fn translate(&self, translator: &mut Translator, node: &Node) -> Value {
+        let [query, keys_across, value] = self.operands.map(|id| translator.value(id));
+        let swapped = |rank: usize, axis: usize| {
+            let mut order: Dims = (0..rank).collect();
+            order.swap(axis, axis + 1);
+            order
+        };
+        let rank = keys_across.shape().len();
+        let key = keys_across.with_view(keys_across.view.permute(&swapped(rank, rank - 2)));
+        let operands =
+            [query, key, value].into_iter().chain(self.mask.map(|id| translator.value(id)));
+        let operands: Vec<_> = operands.map(|value| whole(&value)).collect();
+
+        let order = swapped(node.shape.len(), node.shape.len() - 3);
+        let shape = View::dense(&node.shape).permute(&order).shape;
+        let kernel = Kernel::Attention { scale: Real::new(self.scale) };
+        let result = translator.fuser.op(kernel, operands, node.dtype, &shape);
+        result.with_view(result.view.permute(&order))
+    }
 }
 
 /// Each attention, by its last node. The nodes inside it lose their uses.
@@ -67,14 +94,4 @@ fn find(graph: &ValidGraph, uses: &[usize], last: NodeId) -> Option<(Attention, 
     let ((first, operands), scale) = scaled_product(scaled)?;
     let attention = Attention { operands: [operands[0], operands[1], value], mask, scale };
     (scale > 0.0 && scale.is_finite()).then(|| (attention, vec![weights, scores, scaled, first]))
-}
-
-/// The value of a node that is one constant `f32`.
-pub(super) fn scalar(graph: &ValidGraph, id: NodeId) -> Option<f64> {
-    match &graph[id].primitive {
-        Primitive::Constant(values) if values.len() == 1 => {
-            Some(values.to_vec::<f32>().ok()?[0].into())
-        }
-        _ => None,
-    }
 }

@@ -1,7 +1,9 @@
 //! Row-wise operators in terms of reductions, for rows that are too long for one tile.
 
-use super::{Function, Kernel, Value, fuse::Fuser, widened};
-use crate::geometry::{Dims, View};
+use crate::{
+    geometry::{Dims, View},
+    ops::{Function, Fuser, Kernel, Value, widened},
+};
 use tilewright_ir::{
     DType, HostTensor,
     primitive::{BinaryOp, CompareOp, Extreme, ReduceOp, UnaryOp},

@@ -4,7 +4,7 @@ use crate::program::{Home, Program, Step, lifetimes, pack};
 
 /// Temporary buffers share the memory above the code by liveness, each at one offset on all of its
 /// tiles. Above those, each tile stacks its own share of the resident ones, without gaps.
-pub(super) fn allocate(program: &mut Program) {
+pub(crate) fn allocate(program: &mut Program) {
     let (reserved, alignment) = (program.target.reserved_bytes(), program.target.alignment());
     // A result that overwrites its operand just keeps the operand's bytes for longer.
     let mut lifetimes = lifetimes(program);

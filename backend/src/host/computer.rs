@@ -1,0 +1,84 @@
+//! Takes a compute step as one cell, on all threads.
+
+use super::finish::Finish;
+use crate::{
+    Error,
+    geometry::volume,
+    ops::{Kernel, Work},
+    program::Compute,
+    run::{
+        Computer, Job, bridge,
+        cell::{Cell, merge_axes},
+        vertex::{Registers, Vertex},
+        weights::{Form, Packed, Packing},
+    },
+};
+use tilewright_kernels::{self as kernels, Buffer, Threads, View};
+
+#[derive(Default)]
+pub(crate) struct HostComputer {
+    registers: Registers,
+    /// The result of a product that has stages left.
+    product: Buffer,
+}
+
+impl Computer for HostComputer {
+    fn packing(&self, Compute { work, .. }: &Compute) -> Option<Packing> {
+        Packing::of_product(work, |weights| match work.kernel {
+            Kernel::Conv { .. } => Some(Form::filters(&work.reads[0])),
+            _ => (weights.view.shape.len() == 2).then_some(Form::Matrix),
+        })
+    }
+
+    fn vertex(&self, work: &Work) -> Vertex {
+        if !work.is_product() {
+            return Vertex::of(work);
+        }
+        let mut stages = &work.stages[..];
+        Finish::take(work, &mut stages);
+        Vertex::finishing(work, work.dtype, stages)
+    }
+
+    fn run(&mut self, job: &Job, out: &mut [u8]) -> Result<(), Error> {
+        let Compute { work, partition, .. } = job.compute;
+        let region = &partition.cell(0, 0).expect("there is a first round");
+        let operands = job.operands(region);
+        let mut call = job.call(region, &operands);
+        call.cell.threads = Threads::Pool;
+        if !work.is_product() {
+            return job.vertex.run(call, out, &mut self.registers);
+        }
+        if !job.vertex.has_stages() {
+            multiply(job, call.cell, out);
+            return Ok(());
+        }
+        let product = self.product.room(volume(work.shape()) * work.dtype.size());
+        multiply(job, call.cell, product);
+        job.vertex.finish(call, View::dense(bridge::ty(work.dtype), product, work.shape()), out)
+    }
+}
+
+fn multiply(job: &Job, cell: Cell, out: &mut [u8]) {
+    let epilogue = &Finish::take(cell.work, &mut &cell.work.stages[..]).epilogue(job);
+    let (x, threads) = (&cell.operands[0], cell.threads);
+    match (&cell.work.kernel, job.packed) {
+        (_, Some(Packed::Matrix(matrix))) => matrix.multiply(x, epilogue, out, threads),
+        (_, Some(Packed::Filters(filters))) => {
+            let (x, original) = (merge_axes(x, 1), filters.original());
+            filters.packed.convolve(&x, &original, &cell.windows(), epilogue, out, threads);
+        }
+        (Kernel::Conv { .. }, _) => {
+            let (groups, filters) = (x.shape()[1], merge_axes(&cell.operands[1], 0));
+            kernels::conv(
+                &merge_axes(x, 1),
+                &filters,
+                &cell.windows(),
+                groups,
+                epilogue,
+                out,
+                threads,
+            );
+        }
+        _ => kernels::matmul(x, &cell.operands[1], epilogue, out, threads),
+    }
+}

@@ -1,0 +1,72 @@
+//! The host's forms of operators: attention is one kernel, and images have their channels last.
+
+use super::attention::{self, Attention};
+use crate::{
+    geometry::View,
+    ops::{Dialect, Function, Kernel, StorageOrder, Translator, Value, windowed},
+};
+use std::collections::HashMap;
+use tilewright_ir::{
+    DType, ValidGraph,
+    primitive::Primitive,
+    valid::{Node, NodeId},
+};
+
+/// Fewer channels would leave most of a vector empty, if they were pooled side by side.
+const MIN_POOLED_CHANNELS: usize = 4;
+
+pub(super) struct HostDialect {
+    attentions: HashMap<NodeId, Attention>,
+}
+
+impl HostDialect {
+    pub fn new(graph: &ValidGraph, uses: &mut [usize]) -> Self {
+        Self { attentions: attention::find_all(graph, uses) }
+    }
+}
+
+impl Dialect for HostDialect {
+    fn node(&self, translator: &mut Translator, id: NodeId, node: &Node) -> Value {
+        if let Some(attention) = self.attentions.get(&id) {
+            return attention.translate(translator, node);
+        }
+        let mut values = translator.operands(node);
+        if let Some(order) = StorageOrder::to_keep(&translator.fuser, node, &values) {
+            let values = values.iter().map(|value| order.stored(value)).collect();
+            return order.as_in_graph(&translator.primitive(id, &order.node(node), values));
+        }
+        // Products give the type of their left operand, which they would widen anyway.
+        let is_product = matches!(node.primitive, Primitive::MatMul | Primitive::Conv { .. });
+        if is_product && translator.fuser.dtype(&values[0]) != node.dtype {
+            values[0] = translator.map_as_stored(Function::Cast, &values[0], node.dtype);
+        }
+
+        let images = || StorageOrder::channels_last(node.shape.len());
+        let pools_channels_last = || {
+            node.dtype == DType::F32
+                && node.shape[1] >= MIN_POOLED_CHANNELS
+                && images().is_that_of(&values[0])
+        };
+        let stored = match &node.primitive {
+            Primitive::Conv { windows, groups } => {
+                let (kernel, operands, shape) =
+                    translator.conv(&values[0], &values[1], windows, *groups, &node.shape);
+                let order = StorageOrder::grouped_channels_last(shape.len());
+                let operands = operands.map(|operand| order.for_stored_result(operand));
+                translator.fuser.op(kernel, operands, node.dtype, &order.arrange(&shape))
+            }
+            Primitive::Pool(op, windows) if pools_channels_last() => {
+                let operand =
+                    images().for_stored_result(windowed(values[0].clone().following(), windows));
+                translator.fuser.op(
+                    Kernel::Pool(*op),
+                    [operand],
+                    node.dtype,
+                    &images().arrange(&node.shape),
+                )
+            }
+            _ => return translator.primitive(id, node, values),
+        };
+        images().as_in_graph(&stored.with_view(View::dense(&images().arrange(&node.shape))))
+    }
+}

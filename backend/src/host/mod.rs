@@ -1,0 +1,37 @@
+//! The engine of this computer: one memory, and kernels that use the threads themselves.
+
+mod attention;
+mod computer;
+mod dialect;
+mod finish;
+
+pub(crate) use computer::HostComputer;
+
+use crate::{
+    Partials, Target,
+    emit::Emitter,
+    geometry::{Dims, Partition},
+    ops::{Op, translate},
+    program::{BufferId, Compute, Home, Program, Step},
+};
+use dialect::HostDialect;
+use std::sync::Arc;
+use tilewright_ir::ValidGraph;
+
+pub(crate) fn lower(graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> Program {
+    let ops = translate(graph, partials, |uses, _| HostDialect::new(graph, uses));
+    Emitter::new(graph, &ops, target, None).emit(compute)
+}
+
+/// One step, of one cell.
+fn compute(emitter: &mut Emitter, Op { work, operands, nodes, .. }: &Op) -> BufferId {
+    let whole: Dims = work.space.iter().map(|&len| len.max(1)).collect();
+    let partition = Arc::new(Partition::new(&work.space, &whole, 1, 1));
+    let operands = operands.iter().map(|&tensor| emitter.place(tensor, None)).collect();
+    let (layout, home) = (partition.results.clone(), Home::Temporary { offset: 0 });
+    let result = emitter.buffer(work.result_dtype(), nodes[nodes.len() - 1], layout, home);
+    let (work, nodes) = (Arc::new(work.clone()), nodes.clone());
+    let compute = Compute { work, partition, operands, result, overwrites: None, nodes };
+    emitter.program.steps.push(Step::Compute(compute));
+    result
+}

@@ -1,0 +1,61 @@
+//! The one place where the host and the chips are told apart.
+
+use crate::{
+    error::Error,
+    host::{self, HostComputer},
+    program::{self, Fault, Program},
+    run::{Fast, Literal, Machine},
+    target::{Chip, Partials, Target},
+    tiles::{self, TileComputer},
+};
+use std::sync::Arc;
+use tilewright_ir::ValidGraph;
+
+/// What makes programs for a kind of target, and runs them. All share fusion and the kernels.
+pub(crate) trait Platform {
+    /// The program may not fit the target.
+    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> Program;
+
+    /// Every fault of a program that fits.
+    fn verify(&self, program: &Program) -> Vec<Fault>;
+
+    /// Sets aside the memory, which if `literal` is laid out as the program says.
+    fn start(&self, program: &Program, literal: bool) -> Result<Machine, Error>;
+}
+
+pub(crate) fn platform_of(target: &Target) -> &dyn Platform {
+    target.chip().map_or(&Host, |chip| chip)
+}
+
+struct Host;
+
+impl Platform for Host {
+    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> Program {
+        host::lower(graph, target, partials)
+    }
+
+    fn verify(&self, program: &Program) -> Vec<Fault> {
+        program::verify(program)
+    }
+
+    fn start(&self, program: &Program, _literal: bool) -> Result<Machine, Error> {
+        Fast::new(program, Box::<HostComputer>::default()).map(Machine::Fast)
+    }
+}
+
+impl Platform for Chip {
+    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> Program {
+        tiles::lower(self, graph, target, partials)
+    }
+
+    fn verify(&self, program: &Program) -> Vec<Fault> {
+        tiles::verify(program)
+    }
+
+    fn start(&self, program: &Program, literal: bool) -> Result<Machine, Error> {
+        if literal {
+            return Literal::new(program).map(Machine::Literal);
+        }
+        Fast::new(program, Box::<TileComputer>::default()).map(Machine::Fast)
+    }
+}

@@ -1,0 +1,36 @@
+//! Checks that a program keeps to the tiles' private memories.
+
+use crate::{
+    geometry::{Partition, Read},
+    program::{self, Buffer, Fault, Program, Step},
+};
+
+/// Every fault of a program for a chip.
+pub(crate) fn verify(program: &Program) -> Vec<Fault> {
+    let (mut faults, mut synced) = (program::verify(program), false);
+    for (step, (body, times)) in program.steps.iter().map(Step::unrolled).enumerate() {
+        // A later turn starts after the end of the body, not after the step before the repeat.
+        synced &= times == 1;
+        for part in body {
+            let moves_data =
+                !matches!(part, Step::Sync | Step::Compute(_) | Step::Enter(_) | Step::Exit { .. });
+            faults.extend((moves_data && !synced).then_some(Fault::Unsynced { step }));
+            synced = matches!(part, Step::Sync);
+
+            let Step::Compute(compute) = part else { continue };
+            for (&buffer, read) in compute.operands.iter().zip(&compute.work.reads) {
+                let is_inbox = program[buffer].layout.is_none();
+                let is_remote =
+                    !is_inbox && !is_in_reach(&program[buffer], read, &compute.partition);
+                faults.extend(is_remote.then_some(Fault::Remote { step, buffer }));
+            }
+        }
+    }
+    faults
+}
+
+/// Whether each cell finds what it reads of a tensor in its own tile's memory.
+pub(super) fn is_in_reach(buffer: &Buffer, read: &Read, partition: &Partition) -> bool {
+    buffer.first_tile() == 0
+        && buffer.layout.as_ref().is_some_and(|it| read.is_local(partition, it))
+}
