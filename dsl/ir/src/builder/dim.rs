@@ -3,6 +3,7 @@
 use super::{
     Builder, Value,
     numbers::{Divisions, Rounding},
+    running::SumId,
 };
 use crate::{
     DType, DiagnosticKind, Extent, Failure, Place, caller_place,
@@ -14,6 +15,7 @@ use crate::{
 use std::{fmt, ops, ptr};
 
 /// An integer that is known by validation at the latest: a number, a symbol, or arithmetic on them.
+/// The index of a loop is one too, but can only pick a slice or stand beside a tensor.
 #[derive(Clone, Copy)]
 pub struct Dim<'g>(Repr<'g>, Rounding);
 
@@ -21,6 +23,8 @@ pub struct Dim<'g>(Repr<'g>, Rounding);
 enum Repr<'g> {
     Fixed(i64),
     Open(&'g Builder, DimId),
+    /// It depends on the turn of a loop.
+    Running(&'g Builder, SumId),
     /// The operator that uses it reports this.
     Invalid(DiagnosticKind, &'static str),
     Poisoned,
@@ -41,6 +45,19 @@ impl<'g> Dim<'g> {
     /// The same value as a length or a position, for which rounding down is no mistake.
     pub fn as_size(self) -> Self {
         Self::exact(self.0)
+    }
+
+    pub(super) fn running(builder: &'g Builder, sum: SumId) -> Self {
+        Self::exact(Repr::Running(builder, sum))
+    }
+
+    pub(super) fn sum(self) -> Option<(&'g Builder, SumId)> {
+        if let Repr::Running(builder, sum) = self.0 { Some((builder, sum)) } else { None }
+    }
+
+    /// Whether it depends on the turn of a loop.
+    pub fn is_running(self) -> bool {
+        self.sum().is_some()
     }
 
     pub(super) fn rounding(self) -> Rounding {
@@ -75,6 +92,11 @@ impl<'g> Dim<'g> {
                 let cause = format!("{what} must be known while the graph is built, but is {self}");
                 Err(Failure::new(DiagnosticKind::NotConstant, cause))
             }
+            Repr::Running(..) => {
+                let cause =
+                    format!("{what} cannot depend on the index of a loop that is not unrolled");
+                Err(Failure::new(DiagnosticKind::NotConstant, cause))
+            }
             Repr::Invalid(kind, cause) => Err(Failure::new(kind, cause)),
             Repr::Poisoned => Err(Failure::Poisoned),
         }
@@ -82,14 +104,17 @@ impl<'g> Dim<'g> {
 
     /// The graph whose symbols it depends on.
     pub fn builder(self) -> Option<&'g Builder> {
-        if let Repr::Open(builder, _) = self.0 { Some(builder) } else { None }
+        match self.0 {
+            Repr::Open(builder, _) | Repr::Running(builder, _) => Some(builder),
+            _ => None,
+        }
     }
 
     fn poly(self) -> Poly {
         match self.0 {
             Repr::Fixed(value) => Poly::int(value),
             Repr::Open(builder, id) => builder.state.borrow().parts[id].poly,
-            Repr::Invalid(..) | Repr::Poisoned => Poly::UNKNOWN,
+            Repr::Running(..) | Repr::Invalid(..) | Repr::Poisoned => Poly::UNKNOWN,
         }
     }
 
@@ -108,6 +133,10 @@ impl<'g> Dim<'g> {
                 Repr::Invalid(DiagnosticKind::Value, cause)
             }
             (Repr::Fixed(a), Repr::Fixed(b)) => op.on_numbers(a, b).map_or(OVERFLOW, Repr::Fixed),
+            (Repr::Running(a, _), Repr::Running(b, _)) if !ptr::eq(a, b) => FOREIGN,
+            (Repr::Running(builder, _), _) | (_, Repr::Running(builder, _)) => {
+                builder.apply_running(self, op, other).0
+            }
             (Repr::Open(builder, _), _) | (_, Repr::Open(builder, _)) => {
                 match (builder.intern(self), builder.intern(other)) {
                     (Ok(a), Ok(b)) => builder.dim(DimExpr::Apply(op, a, b), poly).0,
@@ -120,10 +149,18 @@ impl<'g> Dim<'g> {
 
     /// The rounding behind `result`, which is `self op other`.
     fn rounding_of(self, op: DimOp, other: Self, result: Repr) -> Rounding {
-        if let (rounded @ Rounding::Rounded(_), _) | (_, rounded @ Rounding::Rounded(_)) =
-            (self.1, other.1)
+        if let (rounded @ (Rounding::Rounded(_) | Rounding::Running), _)
+        | (_, rounded @ (Rounding::Rounded(_) | Rounding::Running)) = (self.1, other.1)
         {
             return rounded;
+        }
+        if let Some((builder, _)) = self.sum().or(other.sum()) {
+            let is_quotient = op == DimOp::Div && other.get() != Some(1);
+            return if is_quotient {
+                Rounding::Running
+            } else {
+                builder.joint_rounding(self.1, other.1)
+            };
         }
         match (result, self.get().zip(other.get())) {
             (Repr::Fixed(_), Some((a, b))) if op == DimOp::Div => {
@@ -216,6 +253,11 @@ impl Builder {
         )
     }
 
+    pub(super) fn interned(&self, id: DimId) -> Dim<'_> {
+        let poly = self.state.borrow().parts[id].poly;
+        Dim::exact(poly.as_int().map_or(Repr::Open(self, id), Repr::Fixed))
+    }
+
     fn add_dim(&self, expr: DimExpr, poly: Poly) -> DimId {
         let parts = &mut self.state.borrow_mut().parts;
         parts.dims.push(DimEntry { expr, poly, nodes_before: parts.nodes.len() });
@@ -226,7 +268,9 @@ impl Builder {
         match dim.0 {
             Repr::Open(builder, id) if ptr::eq(builder, self) => Ok(id),
             Repr::Open(..) => self.intern(Dim::exact(FOREIGN)),
-            _ => dim.known("").map(|value| self.add_dim(DimExpr::Fixed(value), Poly::int(value))),
+            _ => dim
+                .known("a size")
+                .map(|value| self.add_dim(DimExpr::Fixed(value), Poly::int(value))),
         }
     }
 

@@ -10,6 +10,7 @@ mod marks;
 mod nodes;
 mod numbers;
 mod regions;
+mod running;
 
 use crate::{
     DType, DiagnosticKind, Failure, Graph, HostTensor, Origin, OriginId, Place, caller_place,
@@ -25,7 +26,7 @@ pub use leaves::ParameterOptions;
 pub use marks::Mark;
 pub use nodes::EAGER_FOLD_ELEMENTS;
 pub(crate) use regions::Scope;
-pub use regions::Yielded;
+pub use regions::{OpenBranch, OpenLoop, Yielded};
 use std::{
     cell::{Ref, RefCell},
     collections::{HashMap, HashSet},
@@ -62,6 +63,7 @@ struct State {
     /// How often random numbers were drawn.
     draws: u32,
     divisions: Vec<numbers::Divisions>,
+    sums: Vec<running::Sum>,
 }
 
 /// A tensor of a graph under construction.

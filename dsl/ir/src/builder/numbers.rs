@@ -4,7 +4,7 @@
 
 use super::{Builder, Built, Dim, Value};
 use crate::{
-    DType, Failure, Init,
+    DType, DiagnosticKind, Failure, Init,
     op::{Check, DimId, Op},
     rules::{Number, Quotient},
 };
@@ -17,6 +17,8 @@ pub(super) enum Rounding {
     Rounded(Quotient),
     /// Only a dimension that depends on a symbol has this.
     Open(DivisionsId),
+    /// A quotient that depends on the turn of a loop.
+    Running,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,7 +50,10 @@ impl Builder {
     #[track_caller]
     pub fn integer_operand<'g>(&'g self, dim: Dim<'g>, dtype: DType) -> Value<'g> {
         self.operator("size", &[], || {
-            let mut value = self.push(Op::Size(self.intern(dim)?), &[])?;
+            let mut value = match dim.sum() {
+                Some((builder, _)) => builder.running_operand(dim, dtype),
+                None => self.push(Op::Size(self.intern(dim)?), &[])?,
+            };
             if dtype.is_float() {
                 dim.refuse_rounded()?;
                 value = self.check_divisions(dim.rounding(), value)?;
@@ -75,17 +80,26 @@ impl Builder {
 impl Dim<'_> {
     /// Fails if it is known to come from a division that left a remainder.
     pub fn refuse_rounded(self) -> Result<(), Failure> {
-        let Rounding::Rounded(quotient) = self.rounding() else { return Ok(()) };
-        Number::Rounded(quotient).require_fit(DType::F64)
+        match self.rounding() {
+            Rounding::Rounded(quotient) => Number::Rounded(quotient).require_fit(DType::F64),
+            Rounding::Running => {
+                let cause = "a float comes from an integer division of a loop's index; write `t as f32 / n`";
+                Err(Failure::new(DiagnosticKind::Value, cause))
+            }
+            Rounding::Exact | Rounding::Open(_) => Ok(()),
+        }
     }
 }
 
 impl Value<'_> {
-    /// A model's number, given as an `i64` or `f64` of rank 0 that validation can fold, in a type
-    /// that it must fit.
+    /// A model's number, given as an `i64` or `f64` of rank 0, in a type that it must fit if
+    /// validation can fold it.
     #[track_caller]
     pub fn as_operand(self, dtype: DType) -> Self {
         self.operator("scalar", &[], || {
+            if !self.is_constant() {
+                return Ok(self.cast(dtype));
+            }
             Ok(self.builder.check(Check::Fits(dtype), &[self])?.cast(dtype))
         })
     }

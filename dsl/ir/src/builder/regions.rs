@@ -1,7 +1,8 @@
 //! Building branches and loops that depend on data.
 //!
 //! A body is a closure, which is called once. What it builds runs in each turn, and cannot be used
-//! after it but through the values that it returns.
+//! after it but through the values that it returns. [`OpenBranch`] and [`OpenLoop`] do the same
+//! step by step, for `graph!`, whose bodies would lose their caller's line in a closure.
 
 use super::{Builder, Dim, State, Value};
 use crate::{
@@ -16,6 +17,9 @@ use crate::{
 
 /// Passes recurse into regions, and each level multiplies what a gradient has to keep.
 const MAX_NESTING: usize = 32;
+
+const BOTH_BRANCHES: &str = "both branches must give";
+const EACH_TURN: &str = "each turn must keep";
 
 /// What one turn of a counted loop gives, or all of them.
 pub struct Yielded<'g> {
@@ -36,32 +40,11 @@ impl Builder {
         assigned: &[Value<'g>],
         mut body: impl FnMut(bool, Vec<Value<'g>>) -> Vec<Value<'g>>,
     ) -> Vec<Value<'g>> {
-        let origin = origin_at("if", caller_place());
-        let condition = self.condition(&origin, condition);
-        let first = Scope::enter(self, &origin, Turns::Branch(condition.id, true));
-        let given = first.carry_all(assigned);
-        let results = body(true, given.clone());
-        // A result that is no new value of an argument starts as zeros, which no one reads.
-        let places: Vec<Option<usize>> = (results.iter().enumerate())
-            .map(|(at, result)| given.get(at).filter(|it| it.is_like(*result)).map(|_| at))
-            .collect();
-        let slots = results.iter().zip(&places).map(|(&result, place)| {
-            let slot = place.map_or_else(|| first.carry(first.zeros(result)), |at| given[at]);
-            first.hand_on(slot, result, "both branches must give");
-            slot
-        });
-        let slots: Vec<Value> = slots.collect();
-        first.leave();
-        let (assigned, slots) = (first.last_of(&given), first.last_of(&slots));
-
-        let second = Scope::enter(self, &origin, Turns::Branch(condition.id, false));
-        let given = second.carry_all(&assigned);
-        let slots = (slots.into_iter().zip(places))
-            .map(|(slot, place)| place.map_or_else(|| second.carry(slot), |at| given[at]));
-        let slots: Vec<Value> = slots.collect();
-        second.hand_on_all(&slots, body(false, given), "both branches must give");
-        second.leave();
-        second.last_of(&slots)
+        let mut branch = OpenBranch::begin(condition, assigned);
+        let first = body(true, branch.given());
+        branch.otherwise(first);
+        let second = body(false, branch.given());
+        branch.end(second)
     }
 
     /// Runs `body` for each `i64` from 0 up to `count`, on what the turn before gave.
@@ -72,11 +55,9 @@ impl Builder {
         initial: &[Value<'g>],
         body: impl FnOnce(Value<'g>, Vec<Value<'g>>) -> Yielded<'g>,
     ) -> Yielded<'g> {
-        let origin = origin_at("for", caller_place());
-        let scope = Scope::enter(self, &origin, self.counted(&origin, count));
-        let given = scope.carry_all(initial);
+        let OpenLoop { scope, given, .. } = OpenLoop::counted(self, count, initial);
         let Yielded { carried, stacked } = body(scope.turn, given.clone());
-        scope.hand_on_all(&given, carried, "each turn must keep");
+        scope.hand_on_all(&given, carried, EACH_TURN);
         let stacked = stacked.into_iter().map(|value| scope.within(value, || Ok(value)));
         let stacked: Vec<Value> = stacked.collect();
         scope.leave();
@@ -93,17 +74,9 @@ impl Builder {
         initial: &[Value<'g>],
         body: impl FnOnce(Value<'g>, Vec<Value<'g>>) -> (Value<'g>, Vec<Value<'g>>),
     ) -> Vec<Value<'g>> {
-        let origin = origin_at("while", caller_place());
-        let condition = self.condition(&origin, condition);
-        let scope = Scope::enter(self, &origin, Turns::While(condition.id));
-        let goes_on = scope.carry(condition);
-        self.state.borrow_mut().parts.regions[scope.id.index()].turns = Turns::While(goes_on.id);
-        let given = scope.carry_all(initial);
-        let (condition, next) = body(scope.turn, given.clone());
-        scope.hand_on(goes_on, condition, "the condition must be");
-        scope.hand_on_all(&given, next, "each turn must keep");
-        scope.leave();
-        scope.last_of(&given)
+        let open = OpenLoop::conditional(condition, initial);
+        let (condition, next) = body(open.scope.turn, open.given());
+        open.end(Some(condition), next)
     }
 
     fn condition<'g>(&'g self, origin: &Origin, condition: Value<'g>) -> Value<'g> {
@@ -142,6 +115,116 @@ impl Builder {
     }
 }
 
+/// An `if` whose first branch is being built, or after [`otherwise`](Self::otherwise) its second.
+pub struct OpenBranch<'g> {
+    condition: Value<'g>,
+    scope: Scope<'g>,
+    given: Vec<Value<'g>>,
+    /// What the second branch hands its results to.
+    slots: Vec<Value<'g>>,
+}
+
+impl<'g> OpenBranch<'g> {
+    /// Starts the first branch, as [`Builder::branch`] does.
+    #[track_caller]
+    pub fn begin(condition: Value<'g>, assigned: &[Value<'g>]) -> Self {
+        let origin = origin_at("if", caller_place());
+        let condition = condition.builder.condition(&origin, condition);
+        let scope = Scope::enter_if(&origin, condition, true);
+        Self { condition, given: scope.carry_all(assigned), scope, slots: Vec::new() }
+    }
+
+    /// The assigned values, as this branch reads them.
+    pub fn given(&self) -> Vec<Value<'g>> {
+        self.given.clone()
+    }
+
+    /// Ends the first branch with its results, and starts the second.
+    pub fn otherwise(&mut self, results: Vec<Value<'g>>) {
+        let (first, given) = (&self.scope, &self.given);
+        // A result that is no new value of an argument starts as zeros, which no one reads.
+        let places: Vec<Option<usize>> = (results.iter().enumerate())
+            .map(|(at, result)| given.get(at).filter(|it| it.is_like(*result)).map(|_| at))
+            .collect();
+        let slots = results.iter().zip(&places).map(|(&result, place)| {
+            let slot = place.map_or_else(|| first.carry(first.zeros(result)), |at| given[at]);
+            first.hand_on(slot, result, BOTH_BRANCHES);
+            slot
+        });
+        let slots: Vec<Value> = slots.collect();
+        first.leave();
+        let (assigned, slots) = (first.last_of(given), first.last_of(&slots));
+
+        let second = Scope::enter_if(&first.origin, self.condition, false);
+        self.given = second.carry_all(&assigned);
+        let slots = (slots.into_iter().zip(places))
+            .map(|(slot, place)| place.map_or_else(|| second.carry(slot), |at| self.given[at]));
+        self.slots = slots.collect();
+        self.scope = second;
+    }
+
+    /// Ends the second branch with its results, and gives those of the branch that is taken.
+    pub fn end(self, results: Vec<Value<'g>>) -> Vec<Value<'g>> {
+        self.scope.hand_on_all(&self.slots, results, BOTH_BRANCHES);
+        self.scope.leave();
+        self.scope.last_of(&self.slots)
+    }
+}
+
+/// A loop whose body is being built.
+pub struct OpenLoop<'g> {
+    scope: Scope<'g>,
+    /// The condition of a `while`.
+    goes_on: Option<Value<'g>>,
+    given: Vec<Value<'g>>,
+}
+
+impl<'g> OpenLoop<'g> {
+    /// Starts a loop of `count` turns.
+    #[track_caller]
+    pub fn counted(builder: &'g Builder, count: Dim<'g>, initial: &[Value<'g>]) -> Self {
+        let origin = origin_at("for", caller_place());
+        let scope = Scope::enter(builder, &origin, builder.counted(&origin, count));
+        Self { given: scope.carry_all(initial), goes_on: None, scope }
+    }
+
+    /// Starts a loop that runs for as long as its condition holds.
+    #[track_caller]
+    pub fn conditional(condition: Value<'g>, initial: &[Value<'g>]) -> Self {
+        let (builder, origin) = (condition.builder, origin_at("while", caller_place()));
+        let condition = builder.condition(&origin, condition);
+        let scope = Scope::enter(builder, &origin, Turns::While(condition.id));
+        let goes_on = scope.carry(condition);
+        builder.state.borrow_mut().parts.regions[scope.id.index()].turns = Turns::While(goes_on.id);
+        Self { given: scope.carry_all(initial), goes_on: Some(goes_on), scope }
+    }
+
+    /// The number of turns so far.
+    pub fn index(&self) -> Dim<'g> {
+        let builder = self.scope.turn.builder;
+        let turns = builder.state.borrow().parts.regions[self.scope.id.index()].turns;
+        let count =
+            if let Turns::Count(id) = turns { builder.interned(id) } else { i64::MAX.into() };
+        self.scope.turn.as_running([Dim::fixed(0), (count - 1).max(0)])
+    }
+
+    /// What the turn before handed on.
+    pub fn given(&self) -> Vec<Value<'g>> {
+        self.given.clone()
+    }
+
+    /// Ends the body with the next condition, if it is a `while`, and the next values. Gives those
+    /// of the last turn.
+    pub fn end(self, condition: Option<Value<'g>>, next: Vec<Value<'g>>) -> Vec<Value<'g>> {
+        if let Some((goes_on, condition)) = self.goes_on.zip(condition) {
+            self.scope.hand_on(goes_on, condition, "the condition must be");
+        }
+        self.scope.hand_on_all(&self.given, next, EACH_TURN);
+        self.scope.leave();
+        self.scope.last_of(&self.given)
+    }
+}
+
 impl State {
     /// Where a new node goes. What is the same in every turn is computed once, before the loop.
     pub(super) fn region_for(
@@ -162,8 +245,9 @@ impl State {
 }
 
 impl Value<'_> {
-    pub(crate) fn is(self, other: Self) -> bool {
-        self.id == other.id
+    /// Whether both are one tensor of one graph.
+    pub fn is(self, other: Self) -> bool {
+        self.builder.owns(&other) && self.id == other.id
     }
 
     /// Whether both surely have one type and shape.
@@ -258,9 +342,18 @@ impl<'g> Scope<'g> {
     /// What carried values are after the last turn, once the region is left.
     pub fn last_of(&self, carried: &[Value<'g>]) -> Vec<Value<'g>> {
         let last = |&it: &Value<'g>| {
-            self.result(it, || Ok(self.passed(Op::Plain(Primitive::Last), it, &[])))
+            self.result(it, || match self.next_of(it).is_poisoned() {
+                true => Err(Failure::Poisoned),
+                false => Ok(self.passed(Op::Plain(Primitive::Last), it, &[])),
+            })
         };
         carried.iter().map(last).collect()
+    }
+
+    fn next_of(&self, carried: Value<'g>) -> Value<'g> {
+        let state = carried.builder.state.borrow();
+        let id = state.parts.regions[self.id.index()].carried[state.carried_at[&carried.id]].next;
+        Value { id, ..carried }
     }
 
     fn stacked(&self, value: Value<'g>) -> Value<'g> {

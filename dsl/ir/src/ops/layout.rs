@@ -105,10 +105,12 @@ impl<'g> Value<'g> {
     #[track_caller]
     pub fn slice(self, cuts: &[Cut<Dim<'g>>]) -> Self {
         self.operator("slice", &[], || {
-            let interned = self.builder().intern_each(cuts, |cut, intern| cut.map(intern))?;
+            let mut cuts = cuts.to_vec();
+            let x = self.read_moving(&mut cuts)?;
+            let interned = self.builder().intern_each(&cuts, |cut, intern| cut.map(intern))?;
             let indexed: Vec<usize> =
                 (0..cuts.len()).filter(|&axis| matches!(cuts[axis], Cut::Index(_))).collect();
-            Ok(self.builder().push(Op::Slice(interned), &[self])?.without_axes(&indexed))
+            Ok(self.builder().push(Op::Slice(interned), &[x])?.without_axes(&indexed))
         })
     }
 
