@@ -59,9 +59,16 @@ fn expand_functions(library: &TokenStream, functions: &[&Function]) -> Vec<Token
         functions.iter().map(|function| lower::body(function, &siblings)).collect();
     let called = bodies.iter().map(|body| body.iter().flat_map(|body| &body.siblings).collect());
     let cycles = closing_mentions(&names.zip(called).collect::<Vec<_>>());
+    let called: HashSet<Ident> =
+        bodies.iter().flatten().flat_map(|body| body.siblings.clone()).collect();
     let expand = |((function, body), cycle): ((&&Function, _), Option<Ident>)| {
         let refusal = cycle.map(|callee| recursion(&function.head.name, "call", &callee, "`for`"));
-        emit::function(library, function, refusal.map_or(body, Err))
+        emit::function(
+            library,
+            function,
+            refusal.map_or(body, Err),
+            called.contains(&function.head.name),
+        )
     };
     functions.iter().zip(bodies).zip(cycles).map(expand).collect()
 }

@@ -79,8 +79,8 @@ graph!(
         let _ = constant(x);
     }
 
-    fn if_on_a_tensor(x: Tensor![bool]) {
-        if x {}
+    fn tensor_as_flag(x: Tensor![bool]) {
+        let _ = nn::dropout(x.cast::<f32>(), 0.5, x);
     }
 
     fn tensor_indexed_as_a_list(x: Tensor![f32, 3, 4]) {

@@ -40,8 +40,8 @@ graph!(
         let _ = (x)(1);
     }
 
-    fn while_loop(_x: Tensor![f32, 3]) {
-        while true {}
+    fn endless_loop(_x: Tensor![f32, 3]) {
+        loop {}
     }
 
     fn matching(_x: Tensor![f32, 3]) {
@@ -78,8 +78,8 @@ graph!(
         if let (y,) = (x,) {}
     }
 
-    fn field_assignment(mut p: nn::Linear<4, 4>) {
-        p.bias = p.bias;
+    fn assignment_to_a_result(x: Tensor![f32, 3]) {
+        x.relu() = x;
     }
 
     fn nested_assignment(mut x: Tensor![f32, 3]) {

@@ -120,6 +120,30 @@ graph!(
         if let Some(y) = y { x + y } else { x }
     }
 
+    /// State, and what the run decides.
+    pub fn stateful<T>(
+        mut x: Tensor![f32, T],
+        heads: &mut [Head<T, 1>; 2],
+        total: &mut Tensor![f32],
+        only_read: &mut Tensor![f32],
+    ) -> Tensor![f32, T] {
+        for t in (1..T).rev().step_by(2) {
+            add(x.slice(s![t]), total);
+        }
+        while x.max(0) > *only_read {
+            x *= 0.5;
+            heads[0].layers[0].bias += x;
+        }
+        if *total > 0.0 {
+            add(x.sum(0), &mut *total);
+        }
+        if x.sum(0) > 0.0 { x } else { -x }
+    }
+
+    fn add(x: Tensor![f32], total: &mut Tensor![f32]) {
+        *total += x;
+    }
+
     fn nothing(_x: Tensor![f32]) {}
 );
 

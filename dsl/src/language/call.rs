@@ -6,6 +6,7 @@ use super::{
     parameters::Parameters,
     signature::{Leading, Signature, StructType, Type, Variable, VariableKind},
     sizes::{Sizes, StructSizes},
+    state::State,
     unify::Expectation,
 };
 use crate::{Builder, Dim};
@@ -66,6 +67,13 @@ impl<'g> Call<'g> {
     pub fn declare<T: Item<'g>>(&self, argument: usize) -> T {
         let root = Slot::root(self.builder, "", self.sizes.clone());
         T::__declare(&root.member(&self.signature.arguments[argument]))
+    }
+
+    /// The state of a `&mut` argument of the graph's own function.
+    pub fn state<T: Item<'g>>(&self, argument: usize) -> State<'g, T> {
+        let (root, member) =
+            (Slot::root(self.builder, "", self.sizes.clone()), &self.signature.arguments[argument]);
+        State::at(Place::Source(member.place), T::__declare(&root.for_state().member(member)))
     }
 
     /// Ends a call from another function.

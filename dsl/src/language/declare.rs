@@ -48,6 +48,14 @@ impl<'g> Slot<'g> {
         Self::root(builder, "", Sizes::default())
     }
 
+    /// The same place, in which tensors are state unless they are marked as buffers.
+    pub(super) fn for_state(self) -> Self {
+        Self {
+            parameter: Some(ParameterOptions { role: Role::State, ..Default::default() }),
+            ..self
+        }
+    }
+
     pub(super) fn member(&self, member: &'static Member) -> Self {
         let mut slot = self.inner(Some(&member.ty), member.key);
         slot.start = member.start;

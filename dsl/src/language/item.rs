@@ -62,7 +62,7 @@ pub trait Item<'g>: Clone {
 }
 
 #[diagnostic::do_not_recommend]
-impl<'g, E: Element> Item<'g> for Tensor<'g, E> {
+impl<'g, E: Element, S> Item<'g> for Tensor<'g, E, S> {
     fn __view(&mut self) -> View<'_, 'g> {
         View::Tensor(&mut self.value)
     }
@@ -137,5 +137,13 @@ plain! {
     DTypeClass: DTypeClass::Number, |_| None;
     &'static str: "", |_| None;
     RangeFull: .., |_| None;
-    (): (), |_| None;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'g> Item<'g> for () {
+    fn __view(&mut self) -> View<'_, 'g> {
+        View::Items(Vec::new())
+    }
+
+    fn __declare(_: &Slot<'g>) -> Self {}
 }

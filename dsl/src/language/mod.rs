@@ -9,26 +9,33 @@
 
 pub mod builtins;
 mod call;
+mod carried;
 mod compare;
 mod condition;
 mod constant;
+mod control;
 mod declare;
 mod init;
 mod item;
 mod parameters;
 mod signature;
 mod sizes;
+mod state;
 mod syntax;
 mod unify;
 
 pub use call::{Call, Is};
+pub use carried::Carried;
+pub(crate) use carried::Contents;
 pub use compare::{assert_compares, assert_holds, compare, is_surely, logic};
 pub use condition::{Condition, IntoCondition};
 pub use constant::{Constant, Known, dimension};
+pub use control::{Branches, Turns, While};
 pub use declare::{Fields, Slot};
 pub use init::{exact_quotient, fitting_init};
 pub use item::{Item, View};
 pub use parameters::Parameters;
 pub use signature::*;
 pub use sizes::StructSizes;
+pub use state::{State, assign};
 pub use syntax::*;

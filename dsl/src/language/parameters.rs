@@ -5,6 +5,7 @@ use super::{
     item::Item,
     signature::StructType,
     sizes::Sizes,
+    state::State,
 };
 use crate::{Builder, IntoShape};
 use tilewright_ir::{DiagnosticKind, Failure};
@@ -41,11 +42,51 @@ impl Builder {
         name: &str,
         sizes: impl IntoShape<'g>,
     ) -> P {
+        self.declared("parameter_struct", Slot::root(&self.0, name, Sizes::default()), sizes)
+    }
+
+    /// As [`parameter_struct`](Self::parameter_struct), for what a `&mut` argument takes. Its
+    /// tensors are [`State`], but for those marked `#[param(buffer)]`.
+    ///
+    /// ```
+    /// use tilewright::prelude::*;
+    ///
+    /// graph!(
+    ///     struct Sum<D> {
+    ///         total: Tensor![f32, D],
+    ///     }
+    ///
+    ///     fn add<D>(x: Tensor![f32, D], sum: &mut Sum<D>) -> Tensor![f32, D] {
+    ///         sum.total += x;
+    ///         sum.total
+    ///     }
+    /// );
+    ///
+    /// let g = Builder::new();
+    /// g.output("y", add(g.input("x", [4]), &mut g.state_struct::<Sum>("sum", [4])));
+    /// assert_eq!(g.finish().state()[0].to_string(), "sum.total: f32[4]");
+    /// ```
+    #[track_caller]
+    pub fn state_struct<'g, P: Parameters<'g>>(
+        &'g self,
+        name: &str,
+        sizes: impl IntoShape<'g>,
+    ) -> State<'g, P> {
+        let slot = Slot::root(&self.0, name, Sizes::default()).for_state();
+        State::new(self.declared("state_struct", slot, sizes))
+    }
+
+    #[track_caller]
+    fn declared<'g, P: Parameters<'g>>(
+        &'g self,
+        operator: &'static str,
+        slot: Slot<'g>,
+        sizes: impl IntoShape<'g>,
+    ) -> P {
         let (dims, ty) = (sizes.into_dims(), P::TYPE);
-        let slot = Slot::root(&self.0, name, Sizes::default());
         if dims.len() != ty.variables.len() {
             let cause = format!("`{}` takes [{}], not {dims:?}", ty.name, ty.variables.join(", "));
-            self.0.fail("parameter_struct", Failure::new(DiagnosticKind::Value, cause));
+            self.0.fail(operator, Failure::new(DiagnosticKind::Value, cause));
             return P::__declare(&slot);
         }
         P::from_fields(&slot.fields_of(ty, &dims))

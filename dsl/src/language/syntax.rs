@@ -1,4 +1,4 @@
-//! What Rust's own syntax means in a body: `let`, `if`, indexing and ranges.
+//! What Rust's own syntax means in a body: `let`, indexing and ranges.
 
 use super::{
     condition::{Condition, IntoCondition},
@@ -10,7 +10,7 @@ use crate::{
     list::list_length,
 };
 use tilewright_ir::{
-    DiagnosticKind, Failure, each,
+    Failure, each,
     rules::{self, Fault, Judge, Poly, Ruling, Symbols},
 };
 
@@ -93,25 +93,13 @@ pub fn splice<'g, const N: usize>(parts: [Vec<Dim<'g>>; N]) -> Vec<Dim<'g>> {
     parts.concat()
 }
 
-/// The branch that an `if` takes.
-#[track_caller]
-pub fn decide<'g>(g: &'g Builder, condition: impl IntoCondition<'g>) -> bool {
-    let answer = condition.into_condition().0.known("").map_err(|failure| match failure {
-        Failure::Other(kind @ DiagnosticKind::NotConstant, _) => Failure::new(
-            kind,
-            "the condition depends on a symbol, which has no value until validation",
-        ),
-        other => other,
-    });
-    recorded(g, "if", answer).is_some_and(|answer| answer != 0)
-}
-
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be indexed with `[..]`",
     label = "only lists can; a tensor takes `slice(s![..])`, and a tuple `.0`"
 )]
 pub trait List<T> {
     fn items(&self) -> &[T];
+    fn items_mut(&mut self) -> &mut [T];
 }
 
 #[diagnostic::do_not_recommend]
@@ -119,23 +107,55 @@ impl<T> List<T> for Vec<T> {
     fn items(&self) -> &[T] {
         self
     }
+
+    fn items_mut(&mut self) -> &mut [T] {
+        self
+    }
 }
 
 #[track_caller]
 pub fn index<'g, T: Item<'g>>(g: &'g Builder, list: &impl List<T>, index: impl IntoDim<'g>) -> T {
-    let items = list.items();
-    let position = index.into_dim().known("the index").and_then(|index| {
-        rules::index_list(
-            &mut Judge::new(Symbols::Open),
-            &Poly::size(items.len()),
-            &Poly::int(index),
-        )?;
-        Ok(index as usize)
-    });
-    match recorded(g, "index", position) {
-        Some(position) => items[position].clone(),
+    match position(g, list.items().len(), index) {
+        Some(position) => list.items()[position].clone(),
         None => Item::__declare(&Slot::poisoned(&g.0)),
     }
+}
+
+/// The list comes last, since the index may be computed from it.
+#[track_caller]
+pub fn index_mut<'a, 'g, T: Item<'g>>(
+    g: &'g Builder,
+    index: impl IntoDim<'g>,
+    list: &'a mut impl List<T>,
+) -> Place<'a, T> {
+    match position(g, list.items().len(), index) {
+        Some(position) => Place::Item(&mut list.items_mut()[position]),
+        None => Place::Poisoned(Item::__declare(&Slot::poisoned(&g.0))),
+    }
+}
+
+/// An item of a list, or a stand-in where the index is wrong.
+pub enum Place<'a, T> {
+    Item(&'a mut T),
+    Poisoned(T),
+}
+
+impl<T> Place<'_, T> {
+    pub fn get(&mut self) -> &mut T {
+        match self {
+            Self::Item(item) => item,
+            Self::Poisoned(item) => item,
+        }
+    }
+}
+
+#[track_caller]
+fn position<'g>(g: &'g Builder, len: usize, index: impl IntoDim<'g>) -> Option<usize> {
+    let position = index.into_dim().known("the index").and_then(|index| {
+        rules::index_list(&mut Judge::new(Symbols::Open), &Poly::size(len), &Poly::int(index))?;
+        Ok(index as usize)
+    });
+    recorded(g, "index", position)
 }
 
 /// The positions that a pattern of `N` items takes from a list, `rest` of them before its `..`.

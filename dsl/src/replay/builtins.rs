@@ -63,7 +63,10 @@ impl Replay {
                     if let [Value::Tensor(_, value)] = value { value } else { &Shape::SCALAR };
                 Value::Tensor(element, rule!(rules::broadcast_to(&mut self.judge, value, &shape)))
             }
-            (b"constant", [values]) => attempt!(self.constant(values)),
+            (b"constant", [values]) | (b"position", [values @ Value::Integer(..)]) => {
+                attempt!(self.constant(values))
+            }
+            (b"position", [tensor]) => *tensor,
 
             (b"sqrt", _) => function_of(operands),
             (b"min", [a, b]) => self.on_integers(a, DimOp::Min, b),

@@ -58,14 +58,18 @@ pub struct Frame {
 
 impl Replay {
     /// The scope in which a function is checked on its own, where each variable is a symbol.
-    pub const fn generic(&mut self, signature: &Signature) -> Scope {
+    /// If it `is_called` in its block, its callers say whether its symbols stay open.
+    pub const fn generic(&mut self, signature: &Signature, is_called: bool) -> Scope {
         let mut scope = Scope::UNBOUND;
         let count = signature.variables.len();
+        self.named_symbols = count + signature.leading.len();
         each!(i in 0, count => {
             let (name, kind, _) = signature.variables[i];
             scope.variables[i] = self.symbol(i, name);
             if matches!(kind, VariableKind::Argument) && i < MAX_SYMBOLS {
                 self.judge.chosen |= 1 << i;
+            } else if matches!(kind, VariableKind::Symbol) && i < MAX_SYMBOLS && !is_called {
+                self.open_symbols |= 1 << i;
             }
         });
         // One axis stands for all of `..L`. Callers replay the body with the real ones.

@@ -1,6 +1,7 @@
 //! `if`, `for` and `assert!` in the replay.
 
 use super::{
+    regions::Agreement,
     state::{MAX_TURNS, Replay, Site},
     value::{Cell, Value},
 };
@@ -15,6 +16,8 @@ pub struct Fork {
     pub second: bool,
     /// Whether each may be right only for the sizes that take it.
     is_doubtful: bool,
+    /// Whether the run chooses, so that both must agree.
+    is_on_data: bool,
 }
 
 impl Fork {
@@ -34,6 +37,8 @@ pub struct Loop<const N: usize> {
     before: [Value; N],
     /// What was stored after this is of no use to the next turn.
     mark: Cell,
+    /// Where each of those variables is assigned, if the loop is not unrolled.
+    carried: Option<[Site; N]>,
 }
 
 impl Replay {
@@ -41,7 +46,17 @@ impl Replay {
         let flag = condition.as_flag();
         self.judge.deferred |= flag.as_int().is_none();
         self.set_doubtful_branches(self.doubtful_branches + flag.is_unknown() as usize);
-        Fork { first: !flag.is(0), second: !flag.is(1), is_doubtful: flag.is_unknown() }
+        let is_doubtful = flag.is_unknown();
+        Fork { first: !flag.is(0), second: !flag.is(1), is_doubtful, is_on_data: false }
+    }
+
+    /// Starts an `if`.
+    pub const fn branch(&mut self, site: Site, condition: Value) -> Fork {
+        if !matches!(condition, Value::Tensor(..)) {
+            return self.fork(condition);
+        }
+        self.require_rank_0(site, "if", &condition);
+        Fork { first: true, second: true, is_doubtful: false, is_on_data: true }
     }
 
     /// A condition on sizes may make two symbols equal, so inside it only what is wrong for all
@@ -51,15 +66,22 @@ impl Replay {
         self.judge.symbols = if count == 0 { Symbols::Generic } else { Symbols::Open };
     }
 
-    /// Ends an `if`. `second` holds the variables that it assigns, as its second branch left them.
+    /// Ends an `if`. Each branch gives its value and the variables that either assigns, and
+    /// `sites` say where those are written.
     pub const fn merge<const N: usize>(
         &mut self,
         fork: Fork,
+        sites: [Site; N],
         first: [Value; N],
         mut second: [Value; N],
     ) -> [Value; N] {
         self.set_doubtful_branches(self.doubtful_branches - fork.is_doubtful as usize);
-        each!(i in 0, N => { second[i] = self.join(first[i], second[i]); });
+        each!(i in 0, N => {
+            if fork.is_on_data {
+                self.require_agreement(sites[i], Agreement::Branches, &first[i], &second[i]);
+            }
+            second[i] = self.join(first[i], second[i]);
+        });
         second
     }
 
@@ -86,7 +108,38 @@ impl Replay {
             Some(len @ ..=MAX_TURNS) if len <= 0 || !self.is_spent() => Some(len),
             _ => None,
         };
-        Loop { list, turns, turn: 0, before: [Value::Unknown; N], mark: self.mark() }
+        Loop { list, turns, turn: 0, before: [Value::Unknown; N], mark: self.mark(), carried: None }
+    }
+
+    /// As [`begin_loop`](Self::begin_loop), over a range, whose length may be open.
+    pub const fn begin_range<const N: usize>(&mut self, range: Value, sites: [Site; N]) -> Loop<N> {
+        let (mut state, len) = (self.begin_loop(range), self.length(&range));
+        if !len.is_unknown() && len.symbol_set() & self.open_symbols != 0 {
+            state.carried = Some(sites);
+        }
+        state
+    }
+
+    /// The one turn that stands for all of a loop that is not unrolled.
+    const fn any_turn<const N: usize>(
+        &mut self,
+        state: &mut Loop<N>,
+        sites: &[Site; N],
+        assigned: &mut [Value; N],
+    ) -> Option<Value> {
+        state.turn += 1;
+        if state.turn == 1 {
+            // A caller that gives the length a number has it unrolled.
+            self.defer();
+            state.before = *assigned;
+            let index = self.enter_index();
+            return Some(self.item_at(&state.list, &index));
+        }
+        self.leave_index();
+        each!(i in 0, N => { self.require_agreement(sites[i], Agreement::For, &state.before[i], &assigned[i]); });
+        *assigned = state.before;
+        self.release(state.mark, Value::Unknown);
+        None
     }
 
     /// The item of the next turn that could show something new.
@@ -95,6 +148,9 @@ impl Replay {
         state: &mut Loop<N>,
         assigned: &mut [Value; N],
     ) -> Option<Value> {
+        if let Some(sites) = state.carried {
+            return self.any_turn(state, &sites, assigned);
+        }
         let mut holds_cells = false;
         each!(i in 0, N => { holds_cells |= assigned[i].has_cells(); });
         let is_steady = state.turn > 0 && self.are_all_alike(&state.before, assigned);

@@ -90,6 +90,9 @@ impl Replay {
         match &sides {
             [Value::Integer(a, _), Value::Integer(b, _)] => match a.compare(op, b) {
                 Some(holds) => Value::flag(holds),
+                None if self.depends_on_index(&a.sub(b)) => {
+                    Value::tensor(DType::Bool, Shape::SCALAR)
+                }
                 None => Value::Flag(Poly::UNKNOWN),
             },
             [Value::Class(Some(a)), Value::Class(Some(b))] => match op {

@@ -19,6 +19,7 @@ mod expressions;
 mod lists;
 mod numbers;
 mod operators;
+mod regions;
 mod scope;
 mod state;
 mod types;

@@ -37,6 +37,12 @@ pub struct Replay {
     pub(super) judge: Judge,
     /// The names of the outermost function's symbols.
     pub(super) symbols: [&'static str; MAX_SYMBOLS],
+    /// How many it has.
+    pub(super) named_symbols: usize,
+    /// One bit for each of them that is taken to stay open, so that a loop over it is not unrolled.
+    pub(super) open_symbols: u32,
+    /// How many such loops are around this step.
+    pub(super) open_loops: usize,
     /// How many branches around this step might not be taken for some sizes.
     pub(super) doubtful_branches: usize,
     /// Where the first error is, in the body being replayed.
@@ -57,6 +63,9 @@ impl Replay {
             used: 0,
             judge: Judge::new(Symbols::Generic),
             symbols: ["_"; _],
+            named_symbols: 0,
+            open_symbols: 0,
+            open_loops: 0,
             doubtful_branches: 0,
             failed: None,
             message: Text::EMPTY,

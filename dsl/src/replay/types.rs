@@ -168,7 +168,7 @@ impl Replay {
     }
 
     /// Whether `found` may have the sizes of `expected`. rustc has checked the rest.
-    const fn fits(&mut self, found: &Value, expected: &Value) -> bool {
+    pub(super) const fn fits(&mut self, found: &Value, expected: &Value) -> bool {
         match (found, expected) {
             (Value::Tensor(_, a), Value::Tensor(_, b)) => rules::may_match(&mut self.judge, a, b),
             (Value::Struct(ty, _, a), Value::Struct(_, _, b)) => {
@@ -185,13 +185,24 @@ impl Replay {
                 !clashes && (present.is(0) || self.fits(&{ *self.get(*a) }, &{ *self.get(*b) }))
             }
             (Value::Unknown, _) | (_, Value::Unknown) => matches!(self.defer(), Value::Unknown),
-            (_, Value::Repeat(..) | Value::Tuple(_)) => {
+            (
+                _,
+                Value::Repeat(..)
+                | Value::Tuple(_)
+                | Value::List(_)
+                | Value::Taken(..)
+                | Value::Pairs(..),
+            ) => {
                 let len = self.length(found);
                 if !self.judge.may_equal(&len, &{ self.length(expected) }) {
                     return false;
                 }
                 let distinct = match len.as_int() {
-                    Some(len @ ..=MAX_TURNS) if !self.is_uniform(found) => len,
+                    Some(len @ ..=MAX_TURNS)
+                        if !self.is_uniform(found) || !self.is_uniform(expected) =>
+                    {
+                        len
+                    }
                     _ => 1,
                 };
                 each!(i in 0, distinct => {

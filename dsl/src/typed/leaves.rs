@@ -5,7 +5,7 @@ use super::{
     shape::{Shape, dims},
     size::Size,
 };
-use crate::{Builder, Dim, Operand, Tensor};
+use crate::{Builder, Dim, Operand, State, Tensor};
 use ndarray::{ArrayBase, Data, Dimension};
 use tilewright_ir::{Element, Init};
 
@@ -42,6 +42,16 @@ impl Builder {
     #[track_caller]
     pub fn typed_buffer<E: Element, S: Shape>(&self, name: &str, init: Init) -> Tensor<'_, E, S> {
         self.buffer(name, dims(S::SIZES, self), init).assume()
+    }
+
+    /// As [`state`](Self::state), of the shape `S`.
+    #[track_caller]
+    pub fn typed_state<E: Element, S: Shape>(
+        &self,
+        name: &str,
+        init: Init,
+    ) -> State<'_, Tensor<'_, E, S>> {
+        State::new(self.state_tensor(name, dims(S::SIZES, self), init).assume())
     }
 
     /// As [`constant`](Self::constant). Validation checks that the array has the shape `S`.

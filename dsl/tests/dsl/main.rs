@@ -2,6 +2,7 @@
 
 mod arguments;
 mod conditions;
+mod control;
 mod deferred;
 mod extremes;
 mod functions;
@@ -12,6 +13,7 @@ mod places;
 mod reference;
 mod result_types;
 mod slicing;
+mod state;
 mod support;
 mod tuples;
 mod typed;

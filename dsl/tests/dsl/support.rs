@@ -1,4 +1,6 @@
-use tilewright::{Bindings, Diagnostic, Element, Graph, HostTensor, TensorInfo, ndarray::ArrayD};
+use tilewright::{
+    Bindings, Diagnostic, Element, Graph, HostTensor, Session, Target, TensorInfo, ndarray::ArrayD,
+};
 
 /// The outputs of a graph whose symbols follow from the inputs and parameters given.
 pub fn run<E: Element>(graph: &Graph, given: &[(&str, HostTensor)]) -> Vec<ArrayD<E>> {
@@ -14,6 +16,16 @@ pub fn run<E: Element>(graph: &Graph, given: &[(&str, HostTensor)]) -> Vec<Array
 /// The elements of each output.
 pub fn run_flat<E: Element>(graph: &Graph, given: &[(&str, HostTensor)]) -> Vec<Vec<E>> {
     run(graph, given).into_iter().map(|output| output.into_iter().collect()).collect()
+}
+
+/// A seeded session on `host`, `tiny` and `mk2`, and one in literal mode.
+#[track_caller]
+pub fn sessions(graph: &Graph, sizes: &[(&str, usize)]) -> [Session; 4] {
+    let setup =
+        sizes.iter().fold(Session::builder(graph).seed(0), |it, &(name, size)| it.bind(name, size));
+    let on = |target| setup.clone().target(target);
+    [on(Target::host()), on(Target::tiny()), on(Target::mk2()), on(Target::tiny()).literal(true)]
+        .map(|setup| setup.build().unwrap())
 }
 
 /// The only mistake of a graph.

@@ -68,6 +68,8 @@ pub enum ExprKind {
     /// A value with a type annotation.
     Declared(TypeId, Box<Expr>),
     Escape(TypeId, TokenStream),
+    /// A variable or a part of one, as a `&mut` argument.
+    Lent(Box<Expr>),
     Block(Block),
     If(Box<If>),
 }
@@ -92,7 +94,7 @@ pub struct If {
     pub content: Option<Ident>,
     pub first: Block,
     pub second: Block,
-    /// The variables from outside that a branch assigns.
+    /// The variables from outside that a branch assigns, each as it is last written.
     pub assigned: Vec<Ident>,
 }
 
@@ -126,6 +128,16 @@ pub enum Statement {
         span: Span,
     },
     Assign(Ident, Expr),
+    /// An assignment to state or to a part of a variable, which must keep the shape.
+    Update {
+        place: Expr,
+        value: Expr,
+    },
+    While {
+        condition: Expr,
+        body: Block,
+        assigned: Vec<Ident>,
+    },
     For {
         item: Ident,
         list: Expr,
@@ -180,6 +192,27 @@ impl Expr {
             Some(flag.value.into())
         } else {
             self.as_integer()
+        }
+    }
+
+    /// The variable that it is, or is a part of.
+    pub fn root(&self) -> Option<&Ident> {
+        match &self.kind {
+            ExprKind::Local(name, _) => Some(name),
+            ExprKind::Field(base, _) => base.root(),
+            ExprKind::Index(operands) => operands[0].root(),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a range, perhaps under `rev` and `step_by`.
+    pub fn is_range(&self) -> bool {
+        match &self.kind {
+            ExprKind::Range(_) => true,
+            ExprKind::Builtin(name, _, operands) => {
+                (name == "rev" || name == "step_by") && operands[0].is_range()
+            }
+            _ => false,
         }
     }
 

@@ -77,6 +77,8 @@ pub struct Member {
     pub attributes: Vec<Attribute>,
     pub visibility: Visibility,
     pub mutable: bool,
+    /// Whether it is a `&mut` argument.
+    pub is_state: bool,
     pub name: Ident,
     pub ty: Type,
     pub naming: Naming,
@@ -173,6 +175,14 @@ impl Type {
             Self::List(item, _) | Self::Optional(item, _) => item.structs(),
             Self::Tuple(items) => items.iter().flat_map(Self::structs).collect(),
             _ => Vec::new(),
+        }
+    }
+
+    pub fn holds_struct(&self) -> bool {
+        match self {
+            Self::List(item, _) | Self::Optional(item, _) => item.holds_struct(),
+            Self::Tuple(items) => items.iter().any(Self::holds_struct),
+            other => matches!(other, Self::Struct { .. }),
         }
     }
 

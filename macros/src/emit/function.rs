@@ -15,7 +15,13 @@ use syn::{Ident, Token};
 /// The default of clippy's `too_many_arguments`, which spares only functions of a foreign ABI.
 const CLIPPY_ARGUMENTS: usize = 7;
 
-pub fn expand(library: &TokenStream, function: &Function, body: syn::Result<Body>) -> TokenStream {
+/// `is_called` says whether another function of its block calls it.
+pub fn expand(
+    library: &TokenStream,
+    function: &Function,
+    body: syn::Result<Body>,
+    is_called: bool,
+) -> TokenStream {
     let Head { visibility, name, .. } = &function.head;
     let (hidden, cfgs) = (hidden_from_clippy(library), inherited(&function.head, &["cfg"]));
     let user_lints = inherited(&function.head, &["allow", "warn", "deny"]);
@@ -29,7 +35,7 @@ pub fn expand(library: &TokenStream, function: &Function, body: syn::Result<Body
             let aliases = body.imports.iter().map(|(alias, _)| alias);
             (
                 quote!(#(use __tw::NotAGraphFunction as #aliases;)*),
-                checked(function, &body, result_span),
+                checked(function, &body, result_span, is_called),
             )
         }
         Err(error) => (TokenStream::new(), (stub(function, error), TokenStream::new())),
@@ -75,6 +81,10 @@ fn argument_names(head: &Head) -> Vec<&Ident> {
     head.members.iter().map(|member| &member.name).collect()
 }
 
+fn held_argument(index: usize) -> Ident {
+    format_ident!("__argument{index}", span = Span::mixed_site())
+}
+
 /// The function that Rust callers see.
 fn wrapper(library: &TokenStream, function: &Function) -> TokenStream {
     let Head { visibility, name, members, .. } = &function.head;
@@ -83,7 +93,8 @@ fn wrapper(library: &TokenStream, function: &Function) -> TokenStream {
     let (attributes, hidden) = (function.head.own_attributes(), hidden_from_clippy(library));
     let (types, values): (Vec<_>, Vec<_>) = members
         .iter()
-        .map(|Member { name, ty, .. }| match ty {
+        .map(|member @ Member { name, ty, .. }| match ty {
+            _ if member.is_state => (member.rust(library), quote!(#name)),
             Type::Integer(..) => (quote!(impl #library::IntoDim<#g>), quote!(#library::dim(#name))),
             Type::Float(_) => {
                 (quote!(impl #library::IntoScalar<#g>), quote!(#library::scalar(#name)))
@@ -101,15 +112,17 @@ fn wrapper(library: &TokenStream, function: &Function) -> TokenStream {
             _ => (ty.rust(library), quote!(#name)),
         })
         .unzip();
-    let held: Vec<_> = (0..members.len())
-        .map(|index| format_ident!("__argument{index}", span = Span::mixed_site()))
-        .collect();
+    let held: Vec<_> = (0..members.len()).map(held_argument).collect();
+    let places = members
+        .iter()
+        .zip(&held)
+        .map(|(member, held)| if member.is_state { quote!(*#held) } else { quote!(#held) });
     // A model that is only ever used through `graph()` is no dead code.
     let (function_name, result) = (generated_name(name), function.result.rust(library));
     let definition = quote! {
         fn #function_name<#g, #(#bounded),*>(#(#names: #types),*) -> #result {
             #(let mut #held = #values;)*
-            let #call = #library::Call::enter(#name::__SIGNATURE, &mut [#(#library::Item::__view(&mut #held)),*]);
+            let #call = #library::Call::enter(#name::__SIGNATURE, &mut [#(#library::Item::__view(&mut #places)),*]);
             let result = #library::Is::<#result>::get(#name::__body::<#(#elements),*>(&#call, (#(#held,)*)));
             #call.leave(result)
         }
@@ -136,8 +149,10 @@ fn graph(function: &Function) -> TokenStream {
     let depths = variables().filter(|(_, kind)| *kind == VariableKind::Depth).map(|(name, _)| name);
     let known = variables().map(|(name, _)| name);
     let (mut plain, mut values) = (Vec::new(), Vec::new());
-    for (index, Member { name, ty, .. }) in head.members.iter().enumerate() {
+    for (index, Member { name, ty, is_state, .. }) in head.members.iter().enumerate() {
         let (written, value) = match ty {
+            // It is dropped, which updates it, at the end of the statement that calls the body.
+            _ if *is_state => (None, quote!(&mut *#call.state(#index))),
             Type::Integer(integer, _) => (Some(quote!(#integer)), quote!(__tw::dim(#name))),
             Type::Float(float) => (Some(quote!(#float)), quote!(__tw::scalar(#name))),
             Type::Flag(_) => (Some(quote!(bool)), quote!(__tw::condition(#name))),
@@ -202,11 +217,24 @@ fn body_function(function: &Function, block: &TokenStream) -> TokenStream {
     let head = &function.head;
     let (g, call, bounded, library) =
         (graph_lifetime(), call_local(), bounded_elements(head), quote!(__tw));
-    let patterns = head.members.iter().map(|Member { mutable, name, .. }| {
-        let mutable = mutable.then(|| quote_spanned!(name.span()=> mut));
+    let patterns = head.members.iter().enumerate().map(|(index, member)| {
+        let name = if member.is_state { held_argument(index) } else { member.name.clone() };
+        let mutable =
+            (member.mutable && !member.is_state).then(|| quote_spanned!(name.span()=> mut));
         quote!(#mutable #name)
     });
-    let types = head.members.iter().map(|member| member.ty.rust(&library));
+    let types = head.members.iter().map(|member| member.rust(&library));
+    // The body works on a copy of its state, as on any other variable.
+    let state = head.members.iter().enumerate().filter(|(_, member)| member.is_state);
+    let (copies, updates): (Vec<_>, Vec<_>) = state
+        .map(|(index, Member { name, .. })| {
+            let (held, text) = (held_argument(index), name.to_string());
+            (
+                quote!(let mut #name = __tw::Clone::clone(&*#held); let _ = &mut #name;),
+                quote_spanned!(name.span()=> __tw::assign(#call.builder(), #text, #name, #held);),
+            )
+        })
+        .unzip();
     let symbols = head.generics.variables.iter().enumerate();
     let symbols =
         symbols.filter(|(_, (_, kind))| matches!(kind, VariableKind::Symbol | VariableKind::Depth));
@@ -218,6 +246,7 @@ fn body_function(function: &Function, block: &TokenStream) -> TokenStream {
         .iter()
         .filter(|member| matches!(member.ty, Type::Integer(..)))
         .map(|member| &member.name);
+    let value = Ident::new("__result", Span::mixed_site());
     let (result, track_caller) =
         (function.result.rust(&library), inherited(head, &["track_caller"]));
     quote! {
@@ -225,8 +254,10 @@ fn body_function(function: &Function, block: &TokenStream) -> TokenStream {
         fn __body<#g, #(#bounded),*>(#call: &__tw::Call<#g>, (#(#patterns,)*): (#(#types,)*)) -> impl __tw::Is<#result> {
             #(let #symbols = #call.size(#positions);)*
             #(let _ = #sizes;)*
-            let result: #result = #block;
-            result
+            #(#copies)*
+            let #value: #result = #block;
+            #(#updates)*
+            #value
         }
     }
 }
@@ -254,7 +285,12 @@ fn replay_call(summary: &TokenStream, replay: &TokenStream) -> TokenStream {
 }
 
 /// The items of a function whose body is in the language, and the statement that checks it.
-fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream, TokenStream) {
+fn checked(
+    function: &Function,
+    body: &Body,
+    result_span: Span,
+    is_called: bool,
+) -> (TokenStream, TokenStream) {
     let name = &function.head.name;
     let (mut imports, mut bare_imports) = (Vec::new(), Vec::new());
     for (alias, path) in &body.imports {
@@ -311,7 +347,7 @@ fn checked(function: &Function, body: &Body, result_span: Span) -> (TokenStream,
                 #[allow(long_running_const_eval)]
                 const __SUMMARY: &'static __tw::Summary = &{
                     let mut __replay = __tw::Replay::new();
-                    let __scope = __replay.generic(Self::__SIGNATURE);
+                    let __scope = __replay.generic(Self::__SIGNATURE, #is_called);
                     Self::__replay(&mut __replay, &__scope, &[]);
                     __replay.summary()
                 };

@@ -79,6 +79,27 @@ impl<'a> Real<'a> {
                 let value = named(Some(&local.unraw().to_string()), value);
                 quote_spanned!(local.span()=> #local = #value;)
             }
+            Statement::Update { place, value } => {
+                let (name, value) = (&place.text, named(Some(&place.text), value));
+                let target = self.mutable_place(place);
+                quote_spanned!(place.span=> __tw::assign(#call.builder(), #name, #value, &mut #target);)
+            }
+            Statement::While { condition, body, assigned } => {
+                let (span, (names, variables)) = (condition.span, lent(assigned));
+                let (condition, body) = (self.value(condition), self.block(body, span));
+                quote_spanned!(span=> {
+                    let mut __while = __tw::While::new(#call.builder(), #names);
+                    while __while.goes_on(#condition, #variables) #body
+                })
+            }
+            Statement::For { item, list, body, assigned } if list.is_range() => {
+                let ((names, variables), option) = (lent(assigned), exported("Option"));
+                let (turns, body) = (self.turns(list, &names), self.block(body, list.span));
+                quote_spanned!(list.span=> {
+                    let mut __turns = #turns;
+                    while let __tw::#option::Some(#item) = __turns.index(#variables) #body
+                })
+            }
             Statement::Unpack { container, locals, rest, value, span } => {
                 let value = self.value(value);
                 match container {
@@ -112,6 +133,41 @@ impl<'a> Real<'a> {
                 let value = self.place(expr);
                 quote_spanned!(expr.span=> #value;)
             }
+        }
+    }
+
+    /// The `Turns` of a range.
+    fn turns(&self, range: &Expr, names: &TokenStream) -> TokenStream {
+        match &range.kind {
+            ExprKind::Builtin(name, _, operands) => {
+                let (inner, arguments) =
+                    (self.turns(&operands[0], names), self.values(&operands[1..]));
+                quote_spanned!(range.span=> #inner.#name(#(#arguments),*))
+            }
+            ExprKind::Range(ends) => {
+                let (g, ends) = (&self.builder, self.values(ends.iter()));
+                quote_spanned!(range.span=> __tw::Turns::new(#g, #(#ends,)* #names))
+            }
+            _ => unreachable!("it is a range"),
+        }
+    }
+
+    /// A variable or a part of one, to be changed.
+    fn mutable_place(&self, place: &Expr) -> TokenStream {
+        match &place.kind {
+            ExprKind::Field(base, member) => {
+                let tokens = self.mutable_place(base);
+                match base.kind {
+                    ExprKind::Index(_) => quote_spanned!(place.span=> (#tokens).#member),
+                    _ => quote_spanned!(place.span=> #tokens.#member),
+                }
+            }
+            ExprKind::Index(operands) => {
+                let (list, index) = (self.mutable_place(&operands[0]), self.place(&operands[1]));
+                let g = &self.builder;
+                quote_spanned!(place.span=> *__tw::index_mut(#g, #index, &mut #list).get())
+            }
+            _ => self.place(place),
         }
     }
 
@@ -282,6 +338,10 @@ impl<'a> Real<'a> {
             ExprKind::Escape(ty, tokens) => {
                 self.declared("escape!", ty.0, span, &quote!({ #tokens }))
             }
+            ExprKind::Lent(place) => {
+                let place = self.mutable_place(place);
+                quote_spanned!(span=> &mut #place)
+            }
             ExprKind::Block(block) => self.block(block, span),
             ExprKind::If(branch) => self.if_else(branch, span),
         }
@@ -321,14 +381,24 @@ impl<'a> Real<'a> {
 
     fn if_else(&self, branch: &If, span: Span) -> TokenStream {
         let (call, condition) = (&self.call, self.value(&branch.condition));
-        let option = exported("Option");
-        let test = match &branch.content {
-            Some(content) => quote_spanned!(span=> let __tw::#option::Some(#content) = #condition),
-            None => quote_spanned!(span=> __tw::decide(#call.builder(), #condition)),
-        };
         let (first, second) = (self.block(&branch.first, span), self.block(&branch.second, span));
-        quote_spanned!(span=> if #test #first else #second)
+        if let Some(content) = &branch.content {
+            let option = exported("Option");
+            return quote_spanned!(span=> if let __tw::#option::Some(#content) = #condition #first else #second);
+        }
+        let (names, variables) = lent(&branch.assigned);
+        quote_spanned!(span=> {
+            let mut __if = __tw::Branches::new(#call.builder(), #condition, #names);
+            while __tw::Branches::end(if __if.begin(#variables) #first else #second, &mut __if, #variables) {}
+            __if.value()
+        })
     }
+}
+
+/// The names of the variables that a branch or loop assigns, and those variables.
+fn lent(assigned: &[Ident]) -> (TokenStream, TokenStream) {
+    let names = assigned.iter().map(|name| name.unraw().to_string());
+    (quote!(&[#(#names),*]), quote!(&mut [#(&mut #assigned),*]))
 }
 
 fn literal_value(literal: &Lit) -> TokenStream {

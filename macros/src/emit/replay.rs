@@ -89,10 +89,21 @@ impl Replay {
         span: Span,
         operands: impl IntoIterator<Item = &'e Expr>,
     ) -> TokenStream {
+        self.named_site(
+            span,
+            &operands.into_iter().map(operand_name).collect::<Vec<_>>().join("\n"),
+        )
+    }
+
+    fn named_site(&mut self, span: Span, names: &str) -> TokenStream {
         let (index, line) = (self.sites.len(), line(span));
-        let names = operands.into_iter().map(operand_name).collect::<Vec<_>>().join("\n");
         self.sites.push(span);
         quote!(__tw::Site(#index, #line, #names))
+    }
+
+    /// A site at the last assignment of each variable.
+    fn assignment_sites(&mut self, assigned: &[Ident]) -> Vec<TokenStream> {
+        assigned.iter().map(|name| self.named_site(name.span(), &name.to_string())).collect()
     }
 
     fn block(&mut self, block: &Block) -> TokenStream {
@@ -126,16 +137,48 @@ impl Replay {
                 let used = used([local]);
                 quote!(#local = #value; #used)
             }
+            Statement::Update { place, value } => {
+                let (site, before) = (self.named_site(place.span, &place.text), self.assignments);
+                let step = self.step([value, place], quote!(assign(#site, __operands)));
+                if self.assignments != before {
+                    return quote!(let _ = #step;);
+                }
+                quote!({ let __mark = __replay.mark(); let __value = #step; __replay.release(__mark, __value); })
+            }
+            Statement::While { condition, body, assigned } => {
+                let (site, sites) =
+                    (self.site(condition.span, [condition]), self.assignment_sites(assigned));
+                let (condition, body, used) =
+                    (self.expr(condition), self.block(body), used(assigned));
+                quote!({
+                    let mut __before = __tw::Option::None;
+                    loop {
+                        let __condition = #condition;
+                        let mut __assigned = [#(#assigned),*];
+                        let __goes_on = __replay.goes_on((#site, __condition), [#(#sites),*], &mut __before, &mut __assigned);
+                        [#(#assigned),*] = __assigned;
+                        #used
+                        if !__goes_on { break }
+                        #body;
+                    }
+                })
+            }
             Statement::Unpack { locals, rest, value, span, .. } => {
                 let rest = option(rest.map(|rest| quote!(#rest)));
                 let (site, value) = (self.site(*span, [value]), self.expr(value));
                 quote!(let [#(mut #locals),*] = { let __value = #value; __replay.unpack(#site, #rest, __value) };)
             }
             Statement::For { item, list, body, assigned } => {
+                let begin = if list.is_range() {
+                    let sites = self.assignment_sites(assigned);
+                    quote!(begin_range(__list, [#(#sites),*]))
+                } else {
+                    quote!(begin_loop(__list))
+                };
                 let (list, body, used) = (self.expr(list), self.block(body), used(assigned));
                 quote!({
                     let __list = #list;
-                    let mut __loop = __replay.begin_loop(__list);
+                    let mut __loop = __replay.#begin;
                     loop {
                         let mut __assigned = [#(#assigned),*];
                         let __turn = __replay.turn(&mut __loop, &mut __assigned);
@@ -218,7 +261,7 @@ impl Replay {
             }
             ExprKind::Class(name) => quote!(__tw::Value::class(__tw::DTypeClass::#name)),
             ExprKind::All => quote!(__tw::Value::All),
-            ExprKind::AsDim(value) => self.expr(value),
+            ExprKind::AsDim(value) | ExprKind::Lent(value) => self.expr(value),
             ExprKind::AsFloat(value) => {
                 let value = self.expr(value);
                 quote!(__tw::Value::cast_to_float(#value))
@@ -299,7 +342,7 @@ impl Replay {
                 quote!(__replay.instance(__scope, &__TYPES[#index]))
             }
             ExprKind::Block(block) => self.block(block),
-            ExprKind::If(branch) => self.if_else(branch),
+            ExprKind::If(branch) => self.if_else(branch, span),
         }
     }
 
@@ -344,7 +387,10 @@ impl Replay {
     }
 
     /// Each branch that may be taken gives its value and the variables that it assigns.
-    fn if_else(&mut self, branch: &If) -> TokenStream {
+    fn if_else(&mut self, branch: &If, span: Span) -> TokenStream {
+        let site = self.site(branch.condition.span, [&branch.condition]);
+        let (result, sites) =
+            (self.named_site(span, "the result"), self.assignment_sites(&branch.assigned));
         let (condition, assigned) = (self.expr(&branch.condition), &branch.assigned);
         let (content, used) = (branch.content.iter(), used(assigned));
         let [first, second] = [&branch.first, &branch.second].map(|block| {
@@ -354,11 +400,11 @@ impl Replay {
         quote!({
             let __condition = #condition;
             #(let (__condition, #content) = __replay.unwrap(__condition);)*
-            let __fork = __replay.fork(__condition);
+            let __fork = __replay.branch(#site, __condition);
             let __first = if __fork.first #first;
             let __second = if __fork.second #second;
             let __value;
-            [__value, #(#assigned),*] = __replay.merge(__fork, __first, __second);
+            [__value, #(#assigned),*] = __replay.merge(__fork, [#result, #(#sites),*], __first, __second);
             #used
             __value
         })

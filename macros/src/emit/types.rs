@@ -205,6 +205,12 @@ fn division_checks(expr: &syn::Expr) -> TokenStream {
 }
 
 impl Member {
+    /// The Rust type of an argument.
+    pub fn rust(&self, library: &TokenStream) -> TokenStream {
+        let (reference, ty) = (self.is_state.then(|| quote!(&mut)), self.ty.rust(library));
+        quote!(#reference #ty)
+    }
+
     pub fn description(&self) -> TokenStream {
         let (name, ty, place) =
             (self.name.unraw().to_string(), self.ty.description(), here(self.name.span()));

@@ -11,7 +11,9 @@ use crate::{
 };
 use proc_macro2::Span;
 use quote::format_ident;
-use syn::{AngleBracketedGenericArguments, Error, GenericArgument, Path, PathArguments, Result};
+use syn::{
+    AngleBracketedGenericArguments, Error, GenericArgument, Ident, Path, PathArguments, Result,
+};
 
 /// Methods that Rust needs and the language does not, since it copies every value.
 const IDENTITIES: [&str; 6] = ["as_ref", "clone", "cloned", "copied", "into_iter", "iter"];
@@ -28,7 +30,12 @@ impl Lowering<'_> {
         if path.is_ident("hyper_map") {
             return self.hyper_map(call);
         }
-        let arguments = self.exprs(&call.args)?;
+        let name = path.get_ident().filter(|name| !self.siblings.contains(name));
+        let arguments = if name.is_some_and(|name| name == "Some" || usage::is_builtin(name)) {
+            self.exprs(&call.args)?
+        } else {
+            self.arguments(&call.args)?
+        };
         self.apply(path, arguments, call.paren_token.span.join())
     }
 
@@ -132,6 +139,12 @@ impl Lowering<'_> {
         usage::check_method(&name, &operands[1..])?;
         if name == "reshape" || name == "broadcast_to" {
             operands.iter_mut().skip(1).for_each(as_shape);
+        }
+        if (name == "read_slice" || name == "write_slice") && operands.len() > 1 {
+            let given = operands.remove(1);
+            let (span, text) = (given.span, given.text.clone());
+            let kind = ExprKind::Builtin(Ident::new("position", span), None, vec![given]);
+            operands.insert(1, Expr { kind, span, text });
         }
         if name == "slice"
             && let [tuple, Expr { kind: ExprKind::Slices(cuts), .. }] = operands.as_slice()

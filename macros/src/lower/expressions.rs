@@ -99,6 +99,7 @@ impl Lowering<'_> {
     fn local_use(&mut self, path: &syn::Path) -> Option<Expr> {
         let name = path.get_ident()?;
         let mut value = self.find(name)?.value.clone();
+        self.note_read(name);
         if let ExprKind::Local(ident, _) = &mut value.kind {
             ident.clone_from(name);
         }
@@ -160,7 +161,9 @@ impl Lowering<'_> {
     }
 
     fn field(&mut self, field: &syn::ExprField) -> Result<Expr> {
+        let first_access = self.accesses.len();
         let (base, span) = (self.expr(&field.base)?, field.member.span());
+        self.narrow_read(first_access, &base, &field.member);
         Ok(match &field.member {
             _ if matches!(base.kind, ExprKind::Constant(_)) => {
                 Expr::new(ExprKind::Constant(field.to_token_stream()), span)
@@ -278,13 +281,13 @@ fn literal_value(literal: &Lit) -> Result<Expr> {
 fn construct(expr: &syn::Expr) -> &'static str {
     match expr {
         syn::Expr::Closure(_) => "closures, but in `hyper_map`",
-        syn::Expr::While(_) | syn::Expr::Loop(_) => "loops but `for`",
+        syn::Expr::Loop(_) => "loops but `for` and `while`",
         syn::Expr::Match(_) => "`match`",
         syn::Expr::Return(_) | syn::Expr::Break(_) | syn::Expr::Continue(_) | syn::Expr::Try(_) => {
             "early exits"
         }
-        syn::Expr::Reference(_) => "`&mut`",
-        syn::Expr::Assign(_) | syn::Expr::ForLoop(_) | syn::Expr::Let(_) => {
+        syn::Expr::Reference(_) => "`&mut`, but on an argument",
+        syn::Expr::Assign(_) | syn::Expr::ForLoop(_) | syn::Expr::While(_) | syn::Expr::Let(_) => {
             "statements inside an expression"
         }
         _ => "expressions of this kind",

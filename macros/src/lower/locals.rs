@@ -1,5 +1,6 @@
 //! The state of lowering one body: its locals, and what it has collected.
 
+use super::state::Access;
 use crate::ast::{Expr, ExprKind, Function, Generics, Nest, Statement, Type};
 use proc_macro2::Span;
 use quote::{ToTokens, format_ident};
@@ -7,11 +8,21 @@ use std::collections::{HashMap, HashSet};
 use syn::{Error, Ident, Path};
 
 pub struct Local {
+    /// As it is declared, or last assigned.
     pub name: Ident,
     /// What a use of it stands for: itself, or a literal of the locals that hold its leaves.
     pub value: Expr,
     /// Counts the assignments to it, which tells an `if` or `for` whether it made any.
     pub assignments: usize,
+    pub binding: Binding,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Binding {
+    Fixed,
+    Mutable,
+    /// A `&mut` argument.
+    State,
 }
 
 pub struct Lowering<'a> {
@@ -31,6 +42,9 @@ pub struct Lowering<'a> {
     /// How often `hyper_map` has applied a function.
     pub mapped_leaves: usize,
     pub is_in_assertion: bool,
+    /// How many `if`s are around what is being lowered.
+    pub branches: usize,
+    pub accesses: Vec<Access>,
     temporaries: usize,
 }
 
@@ -53,21 +67,34 @@ impl<'a> Lowering<'a> {
             called_siblings: Vec::new(),
             mapped_leaves: 0,
             is_in_assertion: false,
+            branches: 0,
+            accesses: Vec::new(),
             temporaries: 0,
         };
         for argument in &function.head.members {
-            lowering.declare(&argument.name, local(&argument.name, argument.ty.nest()));
+            let binding = match (argument.is_state, argument.mutable) {
+                (true, _) => Binding::State,
+                (_, true) => Binding::Mutable,
+                _ => Binding::Fixed,
+            };
+            lowering.declare(&argument.name, local(&argument.name, argument.ty.nest()), binding);
         }
         lowering
     }
 
-    pub fn declare(&mut self, name: &Ident, value: Expr) {
+    pub fn declare(&mut self, name: &Ident, value: Expr, binding: Binding) {
         self.visible.entry(name.to_string()).or_default().push(self.locals.len());
-        self.locals.push(Local { name: name.clone(), value, assignments: 0 });
+        self.locals.push(Local { name: name.clone(), value, assignments: 0, binding });
     }
 
     pub fn find(&mut self, name: &Ident) -> Option<&mut Local> {
-        self.locals.get_mut(*self.visible.get(&name.to_string())?.last()?)
+        let position = self.position(name)?;
+        self.locals.get_mut(position)
+    }
+
+    /// Where the variable of this name is among the locals, of which the arguments come first.
+    pub fn position(&self, name: &Ident) -> Option<usize> {
+        self.visible.get(&name.to_string())?.last().copied()
     }
 
     /// Forgets all but the first `count` locals.

@@ -6,8 +6,8 @@ mod expressions;
 mod hyper_map;
 mod locals;
 mod patterns;
+mod state;
 mod statements;
-
 mod usage;
 
 use crate::{
@@ -38,6 +38,7 @@ pub fn body(function: &Function, siblings: &HashSet<&Ident>) -> Result<Body> {
     let statements = syn::Block::parse_within.parse2(tokens)?;
     let mut lowering = Lowering::new(function, siblings, uses_hyper_map);
     let block = lowering.function_block(&statements)?;
+    lowering.refuse_lost_assignments()?;
     Ok(Body {
         block,
         types: lowering.types,

@@ -1,6 +1,6 @@
 //! The left sides of `let` and `=`.
 
-use super::locals::{Lowering, local, unsupported};
+use super::locals::{Binding, Lowering, local, unsupported};
 use crate::{
     ast::{Container, Expr, ExprKind, Nest, Statement},
     limits::{MAX_LEAVES, MAX_NESTING},
@@ -37,7 +37,11 @@ impl Lowering<'_> {
                     });
                     stand_in
                 };
-                self.declare(ident, stand_in);
+                self.declare(
+                    ident,
+                    stand_in,
+                    if mutable { Binding::Mutable } else { Binding::Fixed },
+                );
                 Ok(())
             }
             Pat::Tuple(tuple) => self.bind_items(
@@ -150,20 +154,11 @@ impl Lowering<'_> {
                 .zip(items)
                 .try_for_each(|(target, item)| self.assignment(target, item));
         }
-        let name = if let syn::Expr::Path(path) = target { path.path.get_ident() } else { None };
-        let name = name.ok_or_else(|| unsupported(target, "assignment to a part of a variable"))?;
-        match self.find(name) {
-            Some(variable) if matches!(variable.value.kind, ExprKind::Local(..)) => {
-                variable.assignments += 1
-            }
-            _ => {
-                return Err(Error::new(
-                    name.span(),
-                    format!("`{name}` is not a variable declared with `let mut`"),
-                ));
-            }
-        }
-        self.statements.push(Statement::Assign(name.clone(), value));
+        let (place, binding) = self.changed_place(target)?;
+        self.statements.push(match place.kind {
+            ExprKind::Local(name, _) if binding != Binding::State => Statement::Assign(name, value),
+            _ => Statement::Update { place, value },
+        });
         Ok(())
     }
 }

@@ -1,9 +1,12 @@
 //! Blocks, `let` and control flow.
 
-use super::locals::{Lowering, local, unsupported};
+use super::{
+    locals::{Binding, Local, Lowering, local, unsupported},
+    state::words,
+};
 use crate::ast::{Block, Expr, ExprKind, If, Nest, Statement, Type, TypeId};
 use proc_macro2::{TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use syn::{BinOp, Error, Ident, Pat, Result, Stmt, Token, spanned::Spanned};
 
 impl Lowering<'_> {
@@ -49,16 +52,15 @@ impl Lowering<'_> {
                 return Err(Error::new_spanned(item, "move this item out of the function"));
             }
             Stmt::Expr(syn::Expr::ForLoop(each), _) => self.for_loop(each)?,
+            Stmt::Expr(syn::Expr::While(repeated), _) => self.while_loop(repeated)?,
             Stmt::Expr(syn::Expr::Assign(assign), _) => {
-                let value = self.expr(&assign.right)?;
-                return self.assignment(&assign.left, value);
+                return self.assign(&assign.left, &assign.right);
             }
             Stmt::Expr(syn::Expr::Binary(binary), _)
                 if let Some(op) = without_assignment(binary.op) =>
             {
-                let value =
-                    self.expr(&syn::Expr::Binary(syn::ExprBinary { op, ..binary.clone() }))?;
-                return self.assignment(&binary.left, value);
+                let value = syn::Expr::Binary(syn::ExprBinary { op, ..binary.clone() });
+                return self.assign(&binary.left, &value);
             }
             Stmt::Expr(expr, _) => Statement::Expr(self.expr(expr)?),
         };
@@ -66,10 +68,20 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    fn assign(&mut self, target: &syn::Expr, value: &syn::Expr) -> Result<()> {
+        let first_access = self.accesses.len();
+        let value = self.expr(value)?;
+        let first_write = self.accesses.len();
+        self.assignment(target, value)?;
+        self.forget_own_reads(first_access, first_write);
+        Ok(())
+    }
+
     fn binding(&mut self, binding: &syn::Local) -> Result<()> {
         let Some(syn::LocalInit { expr, diverge: None, .. }) = &binding.init else {
             return Err(unsupported(binding.let_token, "`let` without a value, or with `else`"));
         };
+        self.refuse_alias(&binding.pat, expr)?;
         let Pat::Type(typed) = &binding.pat else {
             let is_named = matches!(binding.pat, Pat::Ident(_));
             let value = if is_named { self.unnamed(expr)? } else { self.expr(expr)? };
@@ -120,7 +132,22 @@ impl Lowering<'_> {
     }
 
     fn escape(&mut self, call: &syn::Macro, ty: Type) -> Result<Expr> {
-        let tokens = self.with_symbols(call.tokens.clone());
+        let (mut tokens, mut copied) = (call.tokens.clone(), Vec::new());
+        for word in words(tokens.clone()) {
+            self.note_read(&word);
+            // A branch stands in a Rust loop, out of which nothing can be moved.
+            let is_fixed = |local: &mut Local| {
+                local.binding == Binding::Fixed && matches!(local.value.kind, ExprKind::Local(..))
+            };
+            if self.branches > 0
+                && self.find(&word).is_some_and(is_fixed)
+                && !copied.contains(&word)
+            {
+                copied.push(word);
+            }
+        }
+        tokens = self.with_symbols(tokens);
+        let tokens = quote!(#(let #copied = #copied.__copied(); let _ = &#copied;)* #tokens);
         Ok(Expr::new(ExprKind::Escape(self.add_type(ty), tokens), call.path.span()))
     }
 
@@ -163,8 +190,10 @@ impl Lowering<'_> {
     ) -> Result<(T, Vec<Ident>)> {
         let before: Vec<usize> = self.locals.iter().map(|local| local.assignments).collect();
         let lowered = lower(self)?;
-        let changed =
-            self.locals.iter().zip(before).filter(|(local, before)| local.assignments != *before);
+        // rustc reports an assignment to any other, and once is enough.
+        let changed = (self.locals.iter().zip(before)).filter(|(local, before)| {
+            local.assignments != *before && local.binding != Binding::Fixed
+        });
         Ok((lowered, changed.map(|(local, _)| local.name.clone()).collect()))
     }
 
@@ -177,10 +206,34 @@ impl Lowering<'_> {
     }
 
     fn for_loop(&mut self, each: &syn::ExprForLoop) -> Result<Statement> {
+        self.refuse_alias(&each.pat, &each.expr)?;
         let (list, item) = (self.expr(&each.expr)?, self.fresh(each.for_token.span));
         let start = Some((&*each.pat, local(&item, list.nest().item(0))));
-        let (body, assigned) = self.assigning(|this| this.block_with(start, &each.body))?;
+        let (body, assigned) = self.repeating(|this| this.block_with(start, &each.body))?;
         Ok(Statement::For { item, list, body, assigned })
+    }
+
+    fn while_loop(&mut self, repeated: &syn::ExprWhile) -> Result<Statement> {
+        let ((condition, body), assigned) = self.repeating(|this| {
+            // What the condition computes on the way is computed in each turn.
+            let condition = match this.scoped(|this| this.expr(&repeated.cond).map(Some))? {
+                Block { statements, tail: Some(tail) } if statements.is_empty() => *tail,
+                block => Expr::new(ExprKind::Block(block), repeated.while_token.span),
+            };
+            Ok((condition, this.block_with(None, &repeated.body)?))
+        })?;
+        Ok(Statement::While { condition, body, assigned })
+    }
+
+    /// As [`assigning`](Self::assigning), for a loop, whose next turn reads what one has written.
+    fn repeating<T>(
+        &mut self,
+        lower: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Vec<Ident>)> {
+        let first_access = self.accesses.len();
+        let lowered = self.assigning(lower)?;
+        self.repeat_reads(first_access);
+        Ok(lowered)
     }
 
     pub fn if_else(&mut self, branch: &syn::ExprIf) -> Result<ExprKind> {
@@ -196,11 +249,13 @@ impl Lowering<'_> {
         let condition = self.expr(condition)?;
         let content = pattern.map(|_| self.fresh(branch.if_token.span));
         let start = pattern.zip(content.as_ref().map(|content| local(content, Nest::Leaf)));
+        self.branches += 1;
         let ((first, second), assigned) = self.assigning(|this| {
             let otherwise = branch.else_branch.as_ref().map(|(_, otherwise)| otherwise);
             let first = this.block_with(start, &branch.then_branch)?;
             Ok((first, this.scoped(|this| otherwise.map(|expr| this.expr(expr)).transpose())?))
         })?;
+        self.branches -= 1;
         Ok(ExprKind::If(Box::new(If { condition, content, first, second, assigned })))
     }
 }
@@ -208,7 +263,7 @@ impl Lowering<'_> {
 /// Whether it gives no value, even at the end of a block without a `;`.
 fn is_statement(expr: &syn::Expr) -> bool {
     match expr {
-        syn::Expr::ForLoop(_) | syn::Expr::Assign(_) => true,
+        syn::Expr::ForLoop(_) | syn::Expr::While(_) | syn::Expr::Assign(_) => true,
         syn::Expr::Binary(binary) => without_assignment(binary.op).is_some(),
         syn::Expr::Macro(call) => {
             call.mac.path.get_ident().is_some_and(|name| name.to_string().starts_with("assert"))

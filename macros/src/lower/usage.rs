@@ -66,6 +66,10 @@ fn find<T: Copy>(table: &[(&str, T)], name: &Ident) -> Option<T> {
     row.map(|row| row.1)
 }
 
+pub fn is_builtin(name: &Ident) -> bool {
+    find(BUILTINS, name).is_some()
+}
+
 /// Whether `table` has `name`, which must then be given as many arguments as it takes.
 pub fn is_listed(table: &[Usage], name: &Ident, given: usize) -> Result<bool> {
     let Some(example) = find(table, name) else { return Ok(false) };

@@ -136,6 +136,7 @@ fn structure(mut item: syn::ItemStruct) -> Result<Head> {
             attributes: field.attrs,
             visibility: field.vis,
             mutable: false,
+            is_state: false,
             name,
             ty,
             naming,
@@ -179,7 +180,15 @@ fn function(input: ParseStream) -> Result<Function> {
         if let Some(when) = &naming.when {
             return Err(Error::new_spanned(when, WHEN));
         }
-        let (ty, is_declarable) = match (generics.ty(&written)?, variable) {
+        let (ty, is_state) = match ungrouped(&written) {
+            syn::Type::Reference(to) if to.mutability.is_some() => (generics.ty(&to.elem)?, true),
+            _ => (generics.ty(&written)?, false),
+        };
+        if is_state && !ty.is_declarable() {
+            let message = "state is a tensor, a struct, or an array or tuple of them, with every dimension given";
+            return Err(Error::new_spanned(written, message));
+        }
+        let (ty, is_declarable) = match (ty, variable) {
             (Type::Integer(integer, _), Some(variable)) => (Type::Integer(integer, variable), true),
             (Type::Flag(_), Some(variable)) => (Type::Flag(variable), true),
             (Type::Optional(inner, _), Some(variable)) => {
@@ -196,6 +205,7 @@ fn function(input: ParseStream) -> Result<Function> {
             attributes,
             visibility: Visibility::Inherited,
             mutable,
+            is_state,
             name,
             ty,
             naming,

@@ -36,6 +36,11 @@ fn nests(w: Tensor![f32, 3], t: (Tensor![f32], [Tensor![f32]; 2]), m: Option<Ten
     let p = nn::Linear { weight: w, bias: hyper_map(nn::gelu, t.1)[0] };
     add_n((w, b, &p.bias).slice(s![1..;-1])) < concat([w, constant([[1, 2]])], 0)
 }
+fn steps<T>(mut x: Tensor![f32, T], h: &mut Tensor![f32], caches: &mut [Cache<T>; 2], mut p: P) {
+    for t in (1..T).rev().step_by(2) { caches[0].k = caches[0].k.write_slice(t, x.slice(s![t..t + 1]), 0); }
+    while step(h, &mut caches[1].k, &mut p.a) > 1.0 { *h += p.a.0; }
+    if x.sum(0) > *h { let y: Tensor![f32, T] = escape!(plain(x, p)); x = y; }
+}
 use nn::{gelu, linear as dense};
 const WIDTH: usize = 4 * 3;
 "#;
