@@ -1,7 +1,17 @@
-//! Safetensors files, and the version that marks one as a checkpoint.
+//! Safetensors files. The crate of that name describes the tensors. Their bytes are read and written
+//! here, one tensor at a time, so that no file is ever in memory twice.
 
-use super::header::{Entry, ForeignType, Header, METADATA, Metadata};
+use super::{
+    listing::{Listing, METADATA},
+    metadata::{Metadata, Settings},
+};
 use crate::error::Error;
+use safetensors::{
+    Dtype,
+    tensor::{Metadata as Tensors, TensorInfo},
+};
+use serde::de::IgnoredAny;
+use serde_json::{Map, json};
 use std::{
     cmp::Reverse,
     collections::BTreeMap,
@@ -10,23 +20,31 @@ use std::{
     path::Path,
 };
 use tilewright_backend::Bytes;
-use tilewright_ir::{HostTensor, STATE_PREFIX};
+use tilewright_ir::{DType, HostTensor};
 
-/// The entry of a file's metadata that holds the version. Other programs' files have none.
-const VERSION_KEY: &str = "tilewright.checkpoint";
-/// Every release reads all versions up to its own.
-const VERSION: u32 = 2;
-/// Transformers and accelerate refuse a file that does not name a framework.
-const FRAMEWORK: (&str, &str) = ("format", "pt");
 /// Enough for some 250,000 tensors. Parsing a header takes many times its size in memory.
 const MAX_HEADER_BYTES: u64 = 32 << 20;
 /// A file starts with the length of its header.
 const LENGTH_BYTES: usize = size_of::<u64>();
 
+const TYPES: [(DType, Dtype); DType::ALL.len()] = [
+    (DType::Bool, Dtype::BOOL),
+    (DType::I8, Dtype::I8),
+    (DType::I16, Dtype::I16),
+    (DType::I32, Dtype::I32),
+    (DType::I64, Dtype::I64),
+    (DType::U8, Dtype::U8),
+    (DType::U16, Dtype::U16),
+    (DType::U32, Dtype::U32),
+    (DType::U64, Dtype::U64),
+    (DType::F16, Dtype::F16),
+    (DType::BF16, Dtype::BF16),
+    (DType::F32, Dtype::F32),
+    (DType::F64, Dtype::F64),
+];
+
 /// A tensor, or its type if graphs lack that.
-pub(crate) type Stored = Result<HostTensor, ForeignType>;
-/// An optimizer's settings, by their keys in the metadata.
-pub(crate) type Settings = BTreeMap<String, f64>;
+pub(crate) type Stored = Result<HostTensor, Dtype>;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Checkpoint {
@@ -37,13 +55,13 @@ pub(crate) struct Checkpoint {
 /// The contents of a file. Nothing is allocated for a size that the file's own does not bear out.
 pub(crate) fn read(path: &Path) -> Result<Checkpoint, Error> {
     let mut reader = Reader::open(path).map_err(Error::io(path))?;
-    let Header { entries, metadata } = reader.header()?;
-    let settings = settings(metadata).map_err(|cause| reader.refusal(cause))?;
-    let tensors = entries.into_iter().map(|Entry { key, dtype, shape, bytes }| {
-        let data = reader.take(bytes.len())?;
-        let dtype = match dtype {
-            Ok(dtype) => dtype,
-            Err(foreign) => return Ok((key, Err(foreign))),
+    let (listed, settings) = reader.header()?;
+    let tensors = listed.offset_keys().into_iter().map(|key| {
+        let TensorInfo { dtype, shape, data_offsets: (start, end) } =
+            listed.info(&key).expect("it is listed").clone();
+        let data = reader.take(end - start)?;
+        let Some(&(dtype, _)) = TYPES.iter().find(|known| known.1 == dtype) else {
+            return Ok((key, Err(dtype)));
         };
         match HostTensor::from_bytes(dtype, shape, data) {
             Ok(values) => Ok((key, Ok(values))),
@@ -51,15 +69,6 @@ pub(crate) fn read(path: &Path) -> Result<Checkpoint, Error> {
         }
     });
     Ok(Checkpoint { tensors: tensors.collect::<Result<_, _>>()?, settings })
-}
-
-fn settings(metadata: Metadata) -> Result<Settings, String> {
-    let ours = metadata.into_iter().filter(|(key, _)| key.starts_with(STATE_PREFIX));
-    let parse = |(key, text): (String, String)| match text.parse() {
-        Ok(value) => Ok((key, value)),
-        Err(_) => Err(format!("its setting `{key:.80}` is {text:.80}, which is not a number")),
-    };
-    ours.filter(|(key, _)| key != VERSION_KEY).map(parse).collect()
 }
 
 struct Reader<'a> {
@@ -79,7 +88,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The header, which agrees with itself and with the size of the file.
-    fn header(&mut self) -> Result<Header, Error> {
+    fn header(&mut self) -> Result<(Tensors, Settings), Error> {
         let start = self.take(LENGTH_BYTES)?;
         if start == b"version " {
             return Err(
@@ -87,10 +96,16 @@ impl<'a> Reader<'a> {
             );
         }
         let length = header_length(&start).map_err(|cause| self.refusal(cause))?;
-        let header = Header::parse(&self.take(length)?, check_version)
-            .map_err(|cause| self.refusal(cause))?;
-        match (header.data_len() as u64, self.unread) {
-            (stated, found) if stated == found => Ok(header),
+        let header = self.take(length)?;
+        let damaged = |cause: String| self.refusal(format!("its header is damaged ({cause:.400})"));
+        let unread = |error: serde_json::Error| damaged(error.to_string());
+        // The version comes first, since the tensors of a newer one could pass for damage.
+        let outline: Listing<IgnoredAny> = serde_json::from_slice(&header).map_err(unread)?;
+        let settings = outline.metadata.settings().map_err(|cause| self.refusal(cause))?;
+        let listing: Listing<TensorInfo> = serde_json::from_slice(&header).map_err(unread)?;
+        let tensors = listing.checked().map_err(damaged)?;
+        match (tensors.data_len() as u64, self.unread) {
+            (stated, found) if stated == found => Ok((tensors, settings)),
             (stated, found) => Err(self.refusal(format!(
                 "its header lists {stated} bytes of tensors, and it holds {found}"
             ))),
@@ -123,18 +138,6 @@ fn header_length(start: &[u8]) -> Result<usize, String> {
     }
 }
 
-fn check_version(metadata: &Metadata) -> Result<(), String> {
-    let Some(version) = metadata.get(VERSION_KEY) else { return Ok(()) };
-    match version.parse::<u32>() {
-        Ok(1..=VERSION) => Ok(()),
-        Ok(newer) if newer > VERSION => Err(format!(
-            "it is a checkpoint of version {newer}, and this release reads up to version \
-             {VERSION}; use a newer tilewright"
-        )),
-        _ => Err(format!("its checkpoint version, {version:?}, is not a number from 1 up")),
-    }
-}
-
 /// Writes a checkpoint atomically.
 pub(crate) fn write(path: &Path, checkpoint: &Checkpoint) -> io::Result<()> {
     let Checkpoint { tensors, settings } = checkpoint;
@@ -147,11 +150,17 @@ pub(crate) fn write(path: &Path, checkpoint: &Checkpoint) -> io::Result<()> {
     let tensors = tensors.iter().filter_map(|(key, it)| Some((key.as_str(), it.as_ref().ok()?)));
     let mut tensors = Vec::from_iter(tensors);
     tensors.sort_by_key(|(key, values)| (Reverse(values.dtype().size()), *key));
-    let mut metadata: Metadata =
-        settings.iter().map(|(key, value)| (key.clone(), format!("{value:?}"))).collect();
-    metadata.insert(VERSION_KEY.into(), VERSION.to_string());
-    metadata.insert(FRAMEWORK.0.into(), FRAMEWORK.1.into());
-    let mut header = Header::write(&metadata, &tensors);
+    // The crate's own writer would give the metadata in another order each time.
+    let (mut header, mut end) =
+        (Map::from_iter([(METADATA.into(), json!(Metadata::of(settings).0))]), 0);
+    for &(key, values) in &tensors {
+        let known = TYPES.iter().find(|known| known.0 == values.dtype());
+        let (dtype, shape) = (known.expect("every type is listed").1, values.shape().into());
+        let data_offsets = (end, end + values.as_bytes().len());
+        header.insert(key.into(), json!(TensorInfo { dtype, shape, data_offsets }));
+        end = data_offsets.1;
+    }
+    let mut header = serde_json::Value::Object(header).to_string();
     header += &" ".repeat(header.len().next_multiple_of(LENGTH_BYTES) - header.len());
     let length = (header.len() as u64).to_le_bytes();
     // What could not be read again must not take the place of a file that can.

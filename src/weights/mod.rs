@@ -1,10 +1,12 @@
 //! Named tensors for a session to take its parameters from.
 
 pub(crate) mod checkpoint;
-mod header;
+mod listing;
+mod metadata;
 
 use crate::{error::Error, names};
-use checkpoint::{Checkpoint, Settings, Stored};
+use checkpoint::{Checkpoint, Stored};
+use metadata::Settings;
 use std::{path::Path, sync::Arc};
 use tilewright_ir::HostTensor;
 

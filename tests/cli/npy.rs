@@ -87,6 +87,8 @@ fn a_damaged_file_is_refused_with_its_cause() {
         (headed("'<f4'", "Maybe", "(1,)"), "header is damaged"),
         (headed("'<f4'", "False", "(-1,)"), "header is damaged"),
         (headed("'<f4'", "False", &"(".repeat(60_000)), "header is damaged"),
+        (headed("'<f4'", "False", &"(')',".repeat(12_000)), "header is damaged"),
+        (headed("'<f4'", "False", &format!("{}1{}", "(".repeat(40), ")".repeat(40))), "is damaged"),
         (headed("'<f4'", "False", "(1000000000000, 3, 4)"), "cut short"),
         (headed("'<f4'", "False", "(9223372036854775807, 3, 4)"), "too large"),
         (headed("'<f4'", "True", "(0, 9223372036854775807, 4)"), "too large"),

@@ -185,6 +185,16 @@ fn a_checkpoint_of_version_1_resumes() {
 }
 
 #[test]
+fn the_same_session_saves_the_same_bytes() {
+    let (session, file) = (half_trained(), tempfile::NamedTempFile::new().unwrap());
+    let [first, second] = [(); 2].map(|()| {
+        session.save(&file).unwrap();
+        fs::read(&file).unwrap()
+    });
+    assert!(first == second);
+}
+
+#[test]
 fn a_newer_checkpoint_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     half_trained().save(file.path()).unwrap();

@@ -113,7 +113,7 @@ fn headers_that_lie_are_refused() {
     let most: u64 = (1 << 61) - 1;
     let part = |i: u64| entry(&i.to_string(), "U8", &format!("[{most}]"), i * most, (i + 1) * most);
     let cases = [
-        (entry("a", "F32", "[2]", 0, 4), "header is damaged"),
+        (entry("a", "F32", "[2]", 0, 4), "header is damaged (`a`: invalid shape"),
         (entry("a", "F32", "[-1]", 0, 4), "header is damaged"),
         (entry("a", "F33", "[1]", 0, 4), "header is damaged"),
         (entry("a", "U8", "[2]", 2, 4), "header is damaged"),
@@ -121,8 +121,9 @@ fn headers_that_lie_are_refused() {
         (entry("a", "F32", "[4294967296,4294967296]", 0, 4), "header is damaged"),
         (format!(r#""a":{}"#, "[".repeat(100_000)), "header is damaged"),
         ([0, 2].map(|at| entry("a", "U8", "[2]", at, at + 2)).join(","), "`a` is listed twice"),
+        (["U8", "I8"].map(|dtype| entry("a", dtype, "[4]", 0, 4)).join(","), "`a` is listed twice"),
         (r#""__metadata__":{},"__metadata__":{}"#.into(), "`__metadata__` is listed twice"),
-        (entry("a", r#"U8","dtype":"I8"#, "[4]", 0, 4), "`dtype` is listed twice"),
+        (entry("a", r#"U8","dtype":"I8"#, "[4]", 0, 4), "duplicate field `dtype`"),
         (
             entry("a", "F33", "[1]", 0, 4) + r#","__metadata__":{"tilewright.checkpoint":"3"}"#,
             "use a newer tilewright",

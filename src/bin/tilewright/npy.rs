@@ -1,8 +1,6 @@
 //! numpy's `.npy` format, versions 1 to 3.
 
-mod header;
-
-use header::Header;
+use ndarray_npy::npy::header::Header;
 use std::io::{self, Read};
 use tilewright::{DType, HostTensor, ndarray::ArrayViewD};
 use tilewright_ir::Printable;
@@ -10,6 +8,10 @@ use tilewright_ir::Printable;
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// numpy itself refuses more than 10,000.
 const MAX_HEADER_BYTES: u32 = 1 << 16;
+/// ndarray-npy's parser recurses, and takes twice as long for each level of tuples.
+const MAX_NESTING: usize = 5;
+/// As numpy's limit.
+const MAX_AXES: usize = 64;
 const ALIGNMENT: usize = 64;
 
 /// Each type with the code that numpy writes in a header, its name, and its letter. A header may
@@ -67,7 +69,9 @@ fn spellings(dtype: DType) -> Option<[&'static str; 3]> {
 }
 
 pub fn read(mut file: impl Read) -> Result<HostTensor, Error> {
-    let Header { descr, is_fortran_order, shape } = read_header(&mut file)?;
+    let Header { type_descriptor, layout, shape } = read_header(&mut file)?;
+    // The fields of a record are a list, which is kept for the message that refuses it.
+    let descr = type_descriptor.as_string().cloned().unwrap_or_else(|| type_descriptor.to_string());
     let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(&descr);
     let known = TYPES.iter().find(|(_, spellings)| spellings.contains(&code));
     let &(dtype, ..) = known.ok_or_else(|| Error::Type(descr.clone()))?;
@@ -85,7 +89,7 @@ pub fn read(mut file: impl Read) -> Result<HostTensor, Error> {
     if descr.starts_with('>') {
         data.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
     }
-    if is_fortran_order {
+    if layout.is_fortran() {
         data = to_row_major(&data, &shape, dtype.size()).ok_or_else(too_large)?;
     }
     HostTensor::from_bytes(dtype, shape.clone(), data).map_err(|_| too_large())
@@ -114,7 +118,30 @@ fn read_header(file: &mut impl Read) -> Result<Header, Error> {
     if text.len() != len as usize {
         return Err(Error::Header);
     }
-    Header::parse(&String::from_utf8_lossy(&text)).ok_or(Error::Header)
+    parse(&String::from_utf8_lossy(&text)).ok_or(Error::Header)
+}
+
+/// ndarray-npy trusts a header's length and nesting, and refuses some spellings that numpy reads:
+/// Python 2's `3L`, and no newline or several. So it gets the text checked and tidied.
+fn parse(text: &str) -> Option<Header> {
+    let (mut tidied, mut nesting, mut quote) = (String::new(), 0_usize, None);
+    for character in text.trim().chars() {
+        match (quote, character) {
+            // An escape could hide the end of a string, and only the name of a field has one.
+            (_, '\\') => return None,
+            (Some(open), _) => quote = Some(open).filter(|&open| open != character),
+            (None, '\'' | '"') => quote = Some(character),
+            (None, '(' | '[' | '{') if nesting == MAX_NESTING => return None,
+            (None, '(' | '[' | '{') => nesting += 1,
+            (None, ')' | ']' | '}') => nesting = nesting.checked_sub(1)?,
+            (None, 'L') if tidied.ends_with(|last: char| last.is_ascii_digit()) => continue,
+            (None, _) => {}
+        }
+        tidied.push(if character.is_ascii_whitespace() { ' ' } else { character });
+    }
+    let len = (tidied.len() as u32 + 1).to_le_bytes();
+    let framed = [MAGIC, &[3, 0], &len, tidied.as_bytes(), b"\n"].concat();
+    Header::from_reader(&mut &framed[..]).ok().filter(|header| header.shape.len() <= MAX_AXES)
 }
 
 /// Column-major data is the row-major data of the reversed shape.
@@ -128,12 +155,17 @@ fn to_row_major(data: &[u8], shape: &[usize], element_bytes: usize) -> Option<Ve
     Some(ordered)
 }
 
-/// What comes before a tensor's bytes in its file.
+/// What comes before a tensor's bytes in its file, byte for byte as numpy writes it. ndarray-npy
+/// spells the dictionary otherwise.
 pub fn header(tensor: &HostTensor) -> Result<Vec<u8>, Error> {
     let dtype = tensor.dtype();
     let [code, ..] = spellings(dtype).ok_or(Error::NoNumpyType(dtype))?;
     let descr = format!("{}{code}", if dtype.size() == 1 { '|' } else { '<' });
-    let text = Header { descr, is_fortran_order: false, shape: tensor.shape().into() }.to_string();
+    let shape = match tensor.shape() {
+        [only] => format!("{only},"),
+        all => all.iter().map(usize::to_string).collect::<Vec<_>>().join(", "),
+    };
+    let text = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({shape}), }}");
 
     let before = MAGIC.len() + 4;
     let len = (before + text.len() + 1).next_multiple_of(ALIGNMENT) - before;
