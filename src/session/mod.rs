@@ -139,9 +139,9 @@ impl Session {
         &self.lowered.program
     }
 
-    /// The keys of the [`Weights`] that no parameter took, sorted: those that are ignored, of
-    /// integers, outside the prefix or overruled. A checkpoint's own state, under `tilewright.`,
-    /// counts only for a session that resumes from it.
+    /// The keys of the [`Weights`](crate::Weights) that no parameter took, sorted: those that are
+    /// ignored, of integers, outside the prefix or overruled. A checkpoint's own state, under
+    /// `tilewright.`, counts only for a session that resumes from it.
     pub fn unused_weights(&self) -> &[String] {
         &self.unused_weights
     }
