@@ -2,8 +2,11 @@
 
 pub use crate::case::{Case, dims, shape_of, sliding, tensor};
 use half::{bf16, f16};
+use std::collections::HashMap;
 use tilewright::{Error, Inputs, Outputs, Session, Target};
-use tilewright_ir::{Bindings, DType, Graph, HostTensor, Value, evaluate};
+use tilewright_ir::{
+    Bindings, DType, Graph, HostTensor, ValidGraph, Value, evaluate, evaluate_nodes,
+};
 
 pub fn floats(tensor: &HostTensor) -> Vec<f64> {
     match tensor.dtype() {
@@ -24,8 +27,7 @@ impl Case {
     pub fn check(self) -> String {
         let (graph, inputs) = self.finish();
         let valid = tilewright_ir::validate(&graph, &Bindings::new()).unwrap();
-        let expected = evaluate(&valid, |name| inputs.get(name).cloned());
-        let expected = expected.unwrap();
+        let batches = evaluated_batches(&valid, &inputs);
 
         let tiles = |count| Target::tiny().with_tiles(count).unwrap();
         let cramped = tiles(5).with_tile_bytes(6 << 10).unwrap();
@@ -37,19 +39,43 @@ impl Case {
                 built => built.unwrap(),
             };
             let listing = session.program().to_string();
-            let outputs = session.run(&inputs).unwrap();
-            assert_close(&outputs, &expected, &listing);
-            assert!(session.run(&inputs).unwrap() == outputs, "a second run differs\n{listing}");
-            for other in [setup.clone().threads(1), setup.literal(true)] {
-                let other = other.build().unwrap().run(&inputs).unwrap();
-                for ((name, a), (_, b)) in outputs.iter().zip(other.iter()) {
-                    assert!(a == b, "the bits of {name} differ\n{listing}");
+            let mut others =
+                [setup.clone().threads(1), setup.literal(true)].map(|it| it.build().unwrap());
+            let mut first = None;
+            for expected in &batches {
+                let outputs = session.run(&inputs).unwrap();
+                assert_close(&outputs, expected, &listing);
+                for other in &mut others {
+                    let other = other.run(&inputs).unwrap();
+                    for ((name, a), (_, b)) in outputs.iter().zip(other.iter()) {
+                        assert!(a == b, "the bits of {name} differ\n{listing}");
+                    }
                 }
+                first.get_or_insert(outputs);
             }
+            session.reset().unwrap();
+            assert!(session.run(&inputs).ok() == first, "a later run differs\n{listing}");
             listings += &listing;
         }
         listings
     }
+}
+
+/// The outputs of one batch, or of three if the graph keeps something from one to the next.
+fn evaluated_batches(graph: &ValidGraph, inputs: &Inputs) -> Vec<Vec<HostTensor>> {
+    let updated: Vec<_> = graph.updates().iter().map(|update| update.value).collect();
+    let mut kept: HashMap<&str, HostTensor> = HashMap::new();
+    let batch = |_| {
+        let given = |name: &str| inputs.get(name).or(kept.get(name)).cloned();
+        let outputs = evaluate(graph, given).unwrap();
+        let values = evaluate_nodes(graph, &updated, given).unwrap();
+        for (update, value) in graph.updates().iter().zip(values) {
+            let variable = graph.parameters().iter().find(|it| it.node == update.parameter);
+            kept.insert(&variable.unwrap().name, value);
+        }
+        outputs
+    };
+    (0..if updated.is_empty() { 1 } else { 3 }).map(batch).collect()
 }
 
 #[track_caller]

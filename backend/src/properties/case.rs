@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 use std::cell::RefCell;
-use tilewright_ir::{Builder, DType, Dim, HostTensor, ParameterOptions, Sliding, Value};
+use tilewright_ir::{Builder, DType, Dim, HostTensor, ParameterOptions, Role, Sliding, Value};
 
 pub fn dims<'g>(shape: &[usize]) -> Vec<Dim<'g>> {
     shape.iter().map(|&len| Dim::from_integer(len)).collect()
@@ -84,11 +84,18 @@ impl Case {
     }
 
     pub fn parameter(&self, dtype: DType, shape: &[usize]) -> Value<'_> {
-        let options = ParameterOptions {
-            default: Some(self.values(dtype, shape).into()),
-            ..Default::default()
-        };
-        self.builder.parameter(&self.name(), dtype, &dims(shape), options)
+        self.variable(Role::Trained, self.values(dtype, shape))
+    }
+
+    /// Sessions start state from zeros. The evaluator needs to be given them.
+    pub fn state(&self, dtype: DType, shape: &[usize]) -> Value<'_> {
+        self.variable(Role::State, tensor(dtype, shape, || 0.0))
+    }
+
+    fn variable(&self, role: Role, values: HostTensor) -> Value<'_> {
+        let (dtype, shape) = (values.dtype(), dims(values.shape()));
+        let options = ParameterOptions { role, default: Some(values.into()), ..Default::default() };
+        self.builder.parameter(&self.name(), dtype, &shape, options)
     }
 
     pub fn constant(&self, dtype: DType, shape: &[usize]) -> Value<'_> {
