@@ -5,7 +5,8 @@ use crate::program::{Home, Program, Step, lifetimes, pack};
 /// Temporary buffers share the memory above the code by liveness, each at one offset on all of its
 /// tiles. Above those, each tile stacks its own share of the resident ones, without gaps.
 pub(crate) fn allocate(program: &mut Program) {
-    let (reserved, alignment) = (program.target.reserved_bytes(), program.target.alignment());
+    let alignment = program.target.alignment();
+    let bottom = program.target.reserved_bytes().next_multiple_of(alignment);
     // A result that overwrites its operand just keeps the operand's bytes for longer.
     let mut lifetimes = lifetimes(program);
     let mut owners: Vec<usize> = (0..lifetimes.len()).collect();
@@ -18,7 +19,7 @@ pub(crate) fn allocate(program: &mut Program) {
     let (offsets, _) = pack(program, &lifetimes, alignment, |id| program[id].tile_bytes);
     for (buffer, owner) in program.buffers.iter_mut().zip(owners) {
         if let Home::Temporary { offset } = &mut buffer.home {
-            *offset = reserved + offsets[owner];
+            *offset = bottom + offsets[owner];
         }
     }
 

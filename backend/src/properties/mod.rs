@@ -43,7 +43,7 @@ fn random_chip(seed: u64) -> Target {
     let mut random = fastrand::Rng::with_seed(!seed);
     let choices: [(&str, &[f64]); 13] = [
         ("tiles", &[1.0, 2.0, 3.0, 5.0, 8.0, 13.0, 32.0, 97.0, 400.0]),
-        ("reserved_bytes", &[0.0, 100.0, 512.0]),
+        ("reserved_bytes", &[0.0, 101.0, 512.0]),
         ("host_bytes_per_second", &[1e8, 64e9]),
         ("sync_cycles", &[0.0, 10.0]),
         ("exchange.bytes_per_cycle", &[0.5, 4.0, 64.0]),
