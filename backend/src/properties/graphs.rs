@@ -35,9 +35,9 @@ fn grow<'g>(case: &'g Case, x: Value<'g>, earlier: &[Value<'g>], flow: Flow) -> 
     };
     match below(case, families) {
         0..3 => moved(case, x),
-        3..5 => ordered(case, x, earlier),
+        3 => ordered(case, x, earlier),
         _ if x.dtype() == DType::Bool => grow(case, x.cast(DType::I8), &[], flow).cast(DType::Bool),
-        5..9 => small(computed(case, x)),
+        4..9 => small(computed(case, x)),
         _ => in_region(case, x, earlier),
     }
 }

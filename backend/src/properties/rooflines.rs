@@ -67,7 +67,7 @@ fn compute_floor(chip: &Chip, Compute { work, partition, .. }: &Compute, turn: u
             2.0 * products / mode.flops_per_cycle
         }
         // A lookup does not visit the rows of its table.
-        (Kernel::Gather(_), _) => 0.0,
+        (Kernel::Gather(_) | Kernel::GatherElements(_), _) => 0.0,
         _ => {
             products * work.dtype.size().min(work.result_dtype().size()) as f64
                 / chip.vector.bytes as f64
