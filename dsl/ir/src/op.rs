@@ -4,9 +4,10 @@ use crate::{
     DType, DiagnosticKind, Failure,
     primitive::{BinaryOp, CompareOp, Padding, Primitive, ReduceOp, Window},
     region::RegionId,
-    rules::{Cut, DimOp},
+    rules::{Cut, DimOp, Judge, Poly, Ruling, Shape},
     valid::NodeId,
 };
+use std::{fmt, panic::RefUnwindSafe, sync::Arc};
 
 /// Identifies a dimension in its graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -171,32 +172,8 @@ impl Op {
 /// The rule of a composite, or a fact that a function declares.
 #[derive(Clone, Debug)]
 pub enum Check {
-    /// This axis has length 1.
-    Squeeze(i64),
-    /// This axis divides into so many parts.
-    Split(i64, DimId),
-    /// All operands have one shape.
-    SameShape,
-    /// The other operands are vectors along this axis of the first.
-    OnePerPosition(i64),
-    /// The channels divide into so many groups.
-    ChannelGroups(DimId),
-    /// Queries, keys, values and perhaps a mask fit each other.
-    Attention,
-    /// An input and a weight fit these windows, output paddings and groups.
-    ConvTranspose(Vec<Window<DimId>>, Vec<DimId>, DimId),
-    /// Cosines and sines fit one half of the first operand.
-    Rotary,
-    /// This axis has at least so many elements.
-    TopK(i64, DimId),
-    /// An axis for so many classes can be added here.
-    OneHot(i64, DimId),
-    /// Each axis can be repeated so many times.
-    Tile(Vec<DimId>),
-    /// Each axis can be padded so with its own elements.
-    Extend(Vec<Padding<DimId>>),
-    /// The last axes can be resized to these lengths.
-    Resize(Vec<DimId>),
+    /// The shapes of the operands, and these dimensions, obey a rule.
+    Rule(Rule, Vec<DimId>),
     /// The operand has this shape, or else the cause is this text followed by the shape.
     Shape(Vec<DimId>, String),
     /// Two dimensions compare so, or else the cause is this text followed by their values.
@@ -207,4 +184,17 @@ pub enum Check {
     Fits(DType),
     /// Dividing the first dimension by the second leaves nothing over.
     Divides(DimId, DimId),
+}
+
+/// A call of one of the [`rules`](crate::rules), on the shapes of operands and on dimensions.
+#[derive(Clone)]
+pub struct Rule(pub(crate) Arc<RuleFn>);
+
+// `RefUnwindSafe` keeps a `Graph` so.
+type RuleFn = dyn Fn(&mut Judge, &[&Shape], &[Poly]) -> Ruling + Send + Sync + RefUnwindSafe;
+
+impl fmt::Debug for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rule").finish_non_exhaustive()
+    }
 }

@@ -359,7 +359,7 @@ impl Replay {
 
     const fn with_vectors(&mut self, x: &Shape, vectors: &[Value], axis: i64) -> Step<Shape> {
         each!(i in 0, vectors.len() => {
-            rule!(rules::one_per_position(&mut self.judge, x, attempt!(tensor(&vectors[i])), axis));
+            rule!(rules::vectors_along(&mut self.judge, x, &[attempt!(tensor(&vectors[i]))], axis));
         });
         Ok(*x)
     }

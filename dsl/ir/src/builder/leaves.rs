@@ -228,7 +228,7 @@ impl<'g> Value<'g> {
             if self.dtype() != other.dtype() {
                 return Err(Failure::new(DiagnosticKind::Type, "element types differ"));
             }
-            self.builder.check(Check::SameShape, &[self, other])
+            self.shaped_as(&[other])
         })
     }
 }

@@ -1,16 +1,16 @@
 //! Adding nodes, each checked as far as its symbols allow.
 
-use super::{Builder, Built, Value};
+use super::{Builder, Built, Dim, Value};
 use crate::{
     DType, Failure,
     graph::Node,
     infer::{Operands, dtype_of, fold, primitive_of, shape_of},
-    op::{Check, DimId, Op},
+    op::{Check, DimId, Op, Rule},
     primitive::Primitive,
-    rules::{Judge, Poly, Shape, Symbols},
+    rules::{self, Judge, Poly, Ruling, Shape, Symbols},
     valid::NodeId,
 };
-use std::cell::Cell;
+use std::{cell::Cell, panic::RefUnwindSafe, sync::Arc};
 
 /// Enough for the shapes, axes and scalars that operators need to know while they are built.
 /// Validation folds larger constants.
@@ -121,7 +121,27 @@ impl Builder {
     }
 }
 
-impl Value<'_> {
+impl<'g> Value<'g> {
+    /// This tensor, which validation poisons unless `rule` holds. The rule gets the shapes of this
+    /// tensor and `others`, and the values of `dims`: as symbols now, and if need be as numbers then.
+    pub(crate) fn obeying(
+        self,
+        others: &[Self],
+        dims: &[Dim<'g>],
+        rule: impl Fn(&mut Judge, &[&Shape], &[Poly]) -> Ruling + Send + Sync + RefUnwindSafe + 'static,
+    ) -> Built<'g> {
+        let check = Check::Rule(Rule(Arc::new(rule)), self.builder.intern_all(dims)?);
+        self.builder.check(check, &[&[self], others].concat())
+    }
+
+    /// This tensor, which must have the shape of all `others`.
+    #[expect(clippy::result_large_err, reason = "the rules are `const fn`s, which cannot box")]
+    pub(crate) fn shaped_as(self, others: &[Self]) -> Built<'g> {
+        self.obeying(others, &[], |judge, shapes, _| {
+            shapes[1..].iter().try_fold(*shapes[0], |_, it| rules::same_shape(judge, shapes[0], it))
+        })
+    }
+
     /// Whether no input or parameter affects it, so that validation can know its values.
     pub fn is_constant(self) -> bool {
         self.node().is_constant

@@ -8,4 +8,4 @@ mod shapes;
 
 pub(crate) use dtypes::dtype_of;
 pub(crate) use fold::{fold, primitive_of};
-pub(crate) use shapes::{Operands, convert_each, shape_of};
+pub(crate) use shapes::{Operands, convert_each, shape_from, shape_of};

@@ -5,7 +5,7 @@ use crate::{
     graph::Parts,
     op::{Check, DimId, Op},
     primitive::{Primitive, Window},
-    rules::{self, Judge, Number, Poly, Quotient, Shape, Text},
+    rules::{self, Judge, Number, Poly, Quotient, Ruling, Shape, Text},
     sized_primitives,
 };
 
@@ -24,8 +24,7 @@ impl Operands<'_> {
     }
 
     fn shape(&self, dims: &[DimId]) -> Result<Shape, Failure> {
-        rules::rank(dims.len())?;
-        Ok(Shape::new(&self.list(dims)?).expect("the rank is in range"))
+        Ok(shape_from(&self.list(dims)?)?)
     }
 
     /// Resolves the dimensions inside each item.
@@ -40,6 +39,13 @@ impl Operands<'_> {
     pub(super) fn windows(&self, windows: &[Window<DimId>]) -> Result<Vec<Window<Poly>>, Failure> {
         self.each(windows, |window, dim| window.map(dim))
     }
+}
+
+/// The shape of these dimensions, unless they are too many.
+#[expect(clippy::result_large_err, reason = "the rules are `const fn`s, which cannot box")]
+pub(crate) fn shape_from(dims: &[Poly]) -> Ruling {
+    rules::rank(dims.len())?;
+    Ok(Shape::new(dims).expect("the rank is in range"))
 }
 
 /// Applies a fallible conversion through a `map` whose closure cannot fail.
@@ -108,9 +114,8 @@ fn of_primitive(
         let Primitive::Constant(value) = primitive else {
             unreachable!("{primitive:?} is no leaf")
         };
-        rules::rank(value.shape().len())?;
         let dims: Vec<Poly> = value.shape().iter().map(|&len| Poly::size(len)).collect();
-        return Ok(Shape::new(&dims).expect("the rank is in range"));
+        return Ok(shape_from(&dims)?);
     };
     let mut shape = *x;
     match *primitive {
@@ -125,9 +130,7 @@ fn of_primitive(
             }
         }
         Primitive::LayerNorm { .. } => {
-            for vector in rest {
-                rules::one_per_position(judge, x, vector, -1)?;
-            }
+            rules::vectors_along(judge, x, &Vec::from_iter(rest), -1)?;
         }
         Primitive::Permute(ref order) => shape = rules::permute(x, &signed(order))?,
         Primitive::Reduce(_, ref axes) => shape = rules::reduce(x, &signed(axes), true)?,
@@ -167,39 +170,13 @@ fn number_in(scalar: &HostTensor) -> Option<Number> {
 }
 
 fn run_check(check: &Check, given: &Operands, judge: &mut Judge) -> Result<(), Failure> {
-    let (x, rest) = (&given.shapes[0], &given.shapes[1..]);
     match check {
-        Check::Squeeze(axis) => _ = rules::squeeze(judge, x, *axis)?,
-        Check::Split(axis, parts) => _ = rules::split(judge, x, &(given.dim)(*parts)?, *axis)?,
-        Check::SameShape => {
-            for other in rest {
-                rules::same_shape(judge, x, other)?;
-            }
+        Check::Rule(rule, dims) => {
+            rule.0(judge, &Vec::from_iter(given.shapes), &given.list(dims)?)?;
         }
-        Check::OnePerPosition(axis) => {
-            for vector in rest {
-                rules::one_per_position(judge, x, vector, *axis)?;
-            }
-        }
-        Check::ChannelGroups(groups) => {
-            _ = rules::channel_groups(judge, x, &(given.dim)(*groups)?)?
-        }
-        Check::Attention => _ = rules::attention(judge, [x, &rest[0], &rest[1]], rest.get(2))?,
-        Check::ConvTranspose(windows, extra, groups) => {
-            let (windows, extra) = (given.windows(windows)?, given.list(extra)?);
-            rules::conv_transpose(judge, [x, &rest[0]], &windows, &extra, &(given.dim)(*groups)?)?;
-        }
-        Check::Rotary => _ = rules::rotary(judge, [x, &rest[0], &rest[1]])?,
-        Check::TopK(axis, count) => _ = rules::top_k(judge, x, &(given.dim)(*count)?, *axis)?,
-        Check::OneHot(axis, count) => _ = rules::one_hot(judge, x, &(given.dim)(*count)?, *axis)?,
-        Check::Tile(repeats) => _ = rules::tile(judge, x, &given.shape(repeats)?)?,
-        Check::Extend(paddings) => {
-            rules::extend(judge, x, &given.each(paddings, |p, dim| p.map(dim))?)?;
-        }
-        Check::Resize(lengths) => _ = rules::resize(judge, x, &given.shape(lengths)?)?,
         Check::Shape(dims, cause) => {
             let declared = given.shape(dims)?;
-            if !rules::may_match(judge, x, &declared) {
+            if !rules::may_match(judge, &given.shapes[0], &declared) {
                 let mut text = Text::EMPTY;
                 declared.write(&mut text, &given.graph.symbol_names());
                 return Err(Failure::new(

@@ -1,7 +1,7 @@
 //! Reading between the elements of an axis.
 
 use super::select::Border;
-use crate::{DType, Dim, Value, op::Check};
+use crate::{DType, Dim, Value, infer::shape_from, rules};
 
 /// A share too small to change even an `f64`.
 const VANISHING: f64 = f64::EPSILON / 256.0;
@@ -92,7 +92,9 @@ impl<'g> Value<'g> {
     pub fn resize(self, sizes: &[Dim<'g>], interpolation: Interpolation) -> Self {
         let builder = self.builder();
         self.operator("resize", &[], || {
-            let x = builder.check(Check::Resize(builder.intern_all(sizes)?), &[self])?;
+            let x = self.obeying(&[], sizes, |judge, shapes, sizes| {
+                rules::resize(judge, shapes[0], &shape_from(sizes)?)
+            })?;
             let first = self.rank() - sizes.len();
             let x = if interpolation == Interpolation::Nearest { x } else { x.widened()? };
             let resized = (first as i64..).zip(sizes).fold(x, |x, (axis, &size)| {

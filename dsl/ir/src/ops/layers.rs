@@ -1,7 +1,7 @@
 //! Composites from the layers of vision and language models.
 
 use super::precision::all_wide;
-use crate::{Value, op::Check};
+use crate::{Value, rules};
 
 impl Value<'_> {
     /// Normalises each channel of each sample of `[batch, channels, spatial..]`, then scales it.
@@ -17,7 +17,9 @@ impl Value<'_> {
     #[track_caller]
     pub fn rotary(self, cos: Self, sin: Self) -> Self {
         self.operator("rotary", &[cos, sin], || {
-            let x = self.builder().check(Check::Rotary, &[self, cos, sin])?;
+            let x = self.obeying(&[cos, sin], &[], |judge, shapes, _| {
+                rules::rotary(judge, [shapes[0], shapes[1], shapes[2]])
+            })?;
             let wide = all_wide(&[&x.split(2, -1)[..], &[cos, sin]].concat());
             let [x, y, cos, sin] = [0, 1, 2, 3].map(|at| wide[at]);
             let turned = [x * cos - y * sin, x * sin + y * cos];

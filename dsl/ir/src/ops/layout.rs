@@ -3,7 +3,7 @@
 use super::precision::all_wide;
 use crate::{
     Builder, Built, DType, DiagnosticKind, Dim, Failure, Value,
-    op::{Check, Op},
+    op::Op,
     primitive::{Padding, Primitive},
     rules::{self, Cut},
 };
@@ -56,10 +56,10 @@ impl<'g> Value<'g> {
     #[track_caller]
     pub fn squeeze(self, axis: i64) -> Self {
         self.operator("squeeze", &[], || {
-            Ok(self
-                .builder()
-                .check(Check::Squeeze(axis), &[self])?
-                .without_axes(&[self.axis(axis)?]))
+            let x = self.obeying(&[], &[], move |judge, shapes, _| {
+                rules::squeeze(judge, shapes[0], axis)
+            })?;
+            Ok(x.without_axes(&[self.axis(axis)?]))
         })
     }
 
@@ -133,9 +133,11 @@ impl<'g> Value<'g> {
     /// Cuts an axis into equal parts, of which there is at least one.
     #[track_caller]
     pub fn split(self, parts: usize, axis: i64) -> Vec<Self> {
-        let (builder, count) = (self.builder(), Dim::from_integer(parts));
+        let count = Dim::from_integer(parts);
         let whole = self.operator("split", &[], || {
-            builder.check(Check::Split(axis, builder.intern(count)?), &[self])
+            self.obeying(&[], &[count], move |judge, shapes, dims| {
+                rules::split(judge, shapes[0], &dims[0], axis)
+            })
         });
         let len = whole.dim(axis) / count;
         let mut cut = Vec::with_capacity(parts);
@@ -192,8 +194,7 @@ impl Builder {
     #[track_caller]
     pub fn stack<'g>(&'g self, parts: &[Value<'g>], axis: i64) -> Value<'g> {
         self.operator("stack", parts, || {
-            first(parts)?;
-            self.check(Check::SameShape, parts)?;
+            first(parts)?.shaped_as(&parts[1..])?;
             Ok(self
                 .concat(&parts.iter().map(|part| part.expand_dims(axis)).collect::<Vec<_>>(), axis))
         })

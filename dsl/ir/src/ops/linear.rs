@@ -1,11 +1,6 @@
 //! Matrix products.
 
-use crate::{
-    DType, Sums, Value,
-    op::{Check, Op},
-    primitive::Primitive,
-    rules,
-};
+use crate::{DType, Sums, Value, op::Op, primitive::Primitive, rules};
 
 impl Value<'_> {
     /// numpy's matrix product. A vector is a row on the left and a column on the right.
@@ -38,7 +33,9 @@ impl Value<'_> {
         let operands: Vec<Self> = [self, keys, values].into_iter().chain(mask).collect();
         let (builder, dtype) = (self.builder(), self.dtype());
         builder.operator("attention", &operands, || {
-            let queries = builder.check(Check::Attention, &operands)?;
+            let queries = self.obeying(&operands[1..], &[], |judge, shapes, _| {
+                rules::attention(judge, [shapes[0], shapes[1], shapes[2]], shapes.get(3).copied())
+            })?;
             let products = queries.matmul_to(Sums::Wide, keys.transpose(-2, -1));
             let scale = builder.size(self.dim(-1).max(1), DType::F64).rsqrt();
             let scores = products * scale.cast(products.dtype());

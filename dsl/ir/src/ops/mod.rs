@@ -1,6 +1,7 @@
 //! Every operator, as a method of [`Value`] or [`Builder`](crate::Builder).
 //!
-//! A composite names its rule and builds from primitives. Axes may be negative.
+//! A composite names its rule, through `obeying`, and builds from primitives. Axes may be negative.
+#![expect(clippy::result_large_err, reason = "the rules are `const fn`s, which cannot box")]
 
 mod activation;
 mod create;

@@ -1,6 +1,6 @@
 //! Normalisations.
 
-use crate::{Built, Dim, Value, op::Check, primitive::Primitive, rules};
+use crate::{Built, Dim, Value, primitive::Primitive, rules};
 
 impl<'g> Value<'g> {
     /// See [`Primitive::LayerNorm`].
@@ -15,7 +15,7 @@ impl<'g> Value<'g> {
     #[track_caller]
     pub fn rms_norm(self, weight: Self, epsilon: f64) -> Self {
         self.operator("rms_norm", &[weight], || {
-            let x = self.builder().check(Check::OnePerPosition(-1), &[self, weight])?.widened()?;
+            let x = self.with_vectors(&[weight], -1)?.widened()?;
             let scale = (x.square().mean(&[-1], true) + x.scalar_like(epsilon)).rsqrt();
             Ok((x * scale * weight.wide()).cast(self.dtype()))
         })
@@ -44,8 +44,9 @@ impl<'g> Value<'g> {
     pub fn group_norm(self, weight: Self, bias: Self, groups: Dim<'g>, epsilon: f64) -> Self {
         self.operator("group_norm", &[weight, bias], || {
             let x = self.with_channel_vectors(&[weight, bias])?;
-            let x =
-                self.builder().check(Check::ChannelGroups(self.builder().intern(groups)?), &[x])?;
+            let x = x.obeying(&[], &[groups], |judge, shapes, dims| {
+                rules::channel_groups(judge, shapes[0], &dims[0])
+            })?;
             let (dims, x) = (x.dims(), x.widened()?);
             let group_len = dims[2..].iter().fold(dims[1] / groups, |len, &dim| len * dim);
             let [ones, zeros] =
@@ -55,9 +56,15 @@ impl<'g> Value<'g> {
         })
     }
 
-    fn with_channel_vectors(self, vectors: &[Self]) -> Built<'g> {
+    pub(super) fn with_channel_vectors(self, vectors: &[Self]) -> Built<'g> {
         rules::rank_at_least(&self.shape(), 2)?;
-        self.builder().check(Check::OnePerPosition(1), &[&[self], vectors].concat())
+        self.with_vectors(vectors, 1)
+    }
+
+    fn with_vectors(self, vectors: &[Self], axis: i64) -> Built<'g> {
+        self.obeying(vectors, &[], move |judge, shapes, _| {
+            rules::vectors_along(judge, shapes[0], &shapes[1..], axis)
+        })
     }
 
     fn scale_channels(self, scale: Self, shift: Self) -> Self {

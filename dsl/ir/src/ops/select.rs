@@ -2,9 +2,9 @@
 
 use crate::{
     DType, DiagnosticKind, Dim, Failure, Value,
-    op::Check,
+    infer::shape_from,
     primitive::{CompareOp, Extreme, Padding, ReduceOp},
-    rules::{self, Cut},
+    rules::{self, Cut, Poly},
 };
 
 /// What lies beyond the ends of an axis `a b c`.
@@ -29,8 +29,9 @@ impl<'g> Value<'g> {
     #[track_caller]
     pub fn top_k(self, count: Dim<'g>, axis: i64, first: Extreme) -> (Self, Self) {
         let positions = self.operator("top_k", &[], || {
-            let check = Check::TopK(axis, self.builder().intern(count)?);
-            let x = self.builder().check(check, &[self])?;
+            let x = self.obeying(&[], &[count], move |judge, shapes, dims| {
+                rules::top_k(judge, shapes[0], &dims[0], axis)
+            })?;
             Ok(x.argsort(axis, first).slice_axis(axis, Cut::range(0.into(), count)))
         });
         (self.operator("top_k", &[], || Ok(self.gather_elements(positions, axis))), positions)
@@ -40,8 +41,9 @@ impl<'g> Value<'g> {
     #[track_caller]
     pub fn one_hot(self, depth: Dim<'g>, axis: i64) -> Self {
         self.operator("one_hot", &[], || {
-            let check = Check::OneHot(axis, self.builder().intern(depth)?);
-            let x = self.builder().check(check, &[self])?;
+            let x = self.obeying(&[], &[depth], move |judge, shapes, dims| {
+                rules::one_hot(judge, shapes[0], &dims[0], axis)
+            })?;
             let mut shape =
                 vec![Dim::fixed(1); self.rank() + 1 - rules::axis(axis, self.rank() + 1)?];
             shape[0] = depth;
@@ -53,8 +55,10 @@ impl<'g> Value<'g> {
     #[track_caller]
     pub fn tile(self, repeats: &[Dim<'g>]) -> Self {
         self.operator("tile", &[], || {
-            let check = Check::Tile(self.builder().intern_all(repeats)?);
-            let (mut x, mut dims) = (self.builder().check(check, &[self])?, self.dims());
+            let mut x = self.obeying(&[], repeats, |judge, shapes, repeats| {
+                rules::tile(judge, shapes[0], &shape_from(repeats)?)
+            })?;
+            let mut dims = self.dims();
             for (axis, &count) in
                 repeats.iter().enumerate().filter(|(_, count)| count.get() != Some(1))
             {
@@ -74,10 +78,17 @@ impl<'g> Value<'g> {
     pub fn extend(self, padding: &[(Dim<'g>, Dim<'g>)], border: Border) -> Self {
         let builder = self.builder();
         self.operator("extend", &[], || {
-            let sides = builder.intern_each(padding, |(before, after), intern| {
-                Padding { before, after, between: Dim::fixed(0) }.map(intern)
+            let sides: Vec<_> =
+                padding.iter().flat_map(|&(before, after)| [before, after]).collect();
+            let mut x = self.obeying(&[], &sides, |judge, shapes, sides| {
+                let padding =
+                    |&[before, after]: &[_; 2]| Padding { before, after, between: Poly::ZERO };
+                rules::extend(
+                    judge,
+                    shapes[0],
+                    &Vec::from_iter(sides.as_chunks().0.iter().map(padding)),
+                )
             })?;
-            let mut x = builder.check(Check::Extend(sides), &[self])?;
             for (axis, &(before, after)) in (0..).zip(padding) {
                 if (before + after).get() != Some(0) {
                     let len = self.dim(axis);

@@ -2,7 +2,6 @@
 
 use crate::{
     Built, DType, DiagnosticKind, Dim, Failure, Value,
-    op::Check,
     primitive::{Claim, CompareOp, Primitive},
     rules,
 };
@@ -68,9 +67,7 @@ impl<'g> Value<'g> {
         let ([weight, bias, running_mean, running_variance], builder) = (vectors, self.builder());
         self.operator("batch_norm_training", &vectors, || {
             let momentum = share("momentum", momentum)?;
-            rules::rank_at_least(&self.shape(), 2)?;
-            let operands = [&[self], &vectors[..]].concat();
-            let x = builder.check(Check::OnePerPosition(1), &operands)?.widened()?;
+            let x = self.with_channel_vectors(&vectors)?.widened()?;
             let axes: Vec<i64> = (0..x.rank() as i64).filter(|&axis| axis != 1).collect();
             let count = axes.iter().fold(Dim::fixed(1), |count, &axis| count * x.dim(axis));
             builder.require(

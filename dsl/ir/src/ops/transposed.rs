@@ -4,7 +4,6 @@
 use super::select::product;
 use crate::{
     Dim, Sliding, Sums, Value,
-    op::Check,
     primitive::{Padding, Window},
     rules::{self, Cut},
 };
@@ -37,14 +36,21 @@ impl<'g> Value<'g> {
         extra: &[Dim<'g>],
         groups: Dim<'g>,
     ) -> Self {
-        let builder = self.builder();
         self.operator("conv_transpose", &[weight], || {
             let windows = sliding.kernel_windows(self, weight)?;
             rules::one_per_spatial_axis(extra.len(), windows.len())?;
-            let (interned, extra_ids) =
-                (self.intern_windows(&windows)?, builder.intern_all(extra)?);
-            let check = Check::ConvTranspose(interned, extra_ids, builder.intern(groups)?);
-            let x = builder.check(check, &[self, weight])?;
+            // The rule's dimensions are one list, in which each window keeps its places.
+            let mut dims = [&[groups], extra].concat();
+            let mut place = |dim| {
+                dims.push(dim);
+                dims.len() - 1
+            };
+            let places: Vec<_> = windows.iter().map(|window| window.map(&mut place)).collect();
+            let x = self.obeying(&[weight], &dims, move |judge, shapes, dims| {
+                let windows: Vec<_> = places.iter().map(|it| it.map(|at| dims[at])).collect();
+                let extra = &dims[1..=windows.len()];
+                rules::conv_transpose(judge, [shapes[0], shapes[1]], &windows, extra, &dims[0])
+            })?;
 
             let (batch, inputs, outputs) = (x.dim(0), x.dim(1) / groups, weight.dim(1));
             let (lengths, kernel) = (&self.dims()[2..], &weight.dims()[2..]);

@@ -80,10 +80,7 @@ impl<'g> Value<'g> {
             .push(Op::Pool(op, self.intern_windows(&sliding.windows(self, size)?)?), &[self])
     }
 
-    pub(super) fn intern_windows(
-        self,
-        windows: &[Window<Dim<'g>>],
-    ) -> Result<Vec<Window<DimId>>, Failure> {
+    fn intern_windows(self, windows: &[Window<Dim<'g>>]) -> Result<Vec<Window<DimId>>, Failure> {
         self.builder().intern_each(windows, |window, intern| window.map(intern))
     }
 }

@@ -20,6 +20,12 @@ pub const fn axis(axis: i64, rank: usize) -> Ruling<usize> {
     Ok(if axis < 0 { axis + rank } else { axis } as usize)
 }
 
+/// An operator along an axis, which keeps the shape.
+pub const fn along(x: &Shape, at: i64) -> Ruling {
+    attempt!(axis(at, x.rank));
+    Ok(*x)
+}
+
 /// Which of `rank` axes are among `axes`, which must be distinct.
 pub const fn axis_set(axes: &[i64], rank: usize) -> Ruling<[bool; MAX_RANK]> {
     let mut chosen = [false; MAX_RANK];

@@ -156,12 +156,14 @@ pub const fn rotary(judge: &mut Judge, [x, cos, sin]: [&Shape; 3]) -> Ruling {
     Ok(*x)
 }
 
-/// A vector with one value for each position along an axis of `x`, as norms take.
-pub const fn one_per_position(judge: &mut Judge, x: &Shape, vector: &Shape, at: i64) -> Ruling {
+/// Vectors with one value for each position along an axis of `x`, as norms take.
+pub const fn vectors_along(judge: &mut Judge, x: &Shape, vectors: &[&Shape], at: i64) -> Ruling {
     let len = x.dims[attempt!(axis(at, x.rank))];
-    if vector.rank != 1 || !judge.may_equal(&vector.dims[0], &len) {
-        refute!("expected vectors of length {}, to match axis {}", len, Poly::int(at));
-    }
+    each!(i in 0, vectors.len() => {
+        if vectors[i].rank != 1 || !judge.may_equal(&vectors[i].dims[0], &len) {
+            refute!("expected vectors of length {}, to match axis {}", len, Poly::int(at));
+        }
+    });
     Ok(*x)
 }
 
