@@ -1,6 +1,8 @@
 //! Building a graph in plain Rust.
 
-use crate::{Dim, IntoAxis, IntoDim, IntoList, IntoShape, Numeric, Operand, Slices, State, Tensor};
+use crate::{
+    Dim, Float, IntoAxis, IntoDim, IntoList, IntoShape, Numeric, Operand, Slices, State, Tensor,
+};
 
 use ndarray::{ArrayBase, ArrayD, Data, Dimension};
 use tilewright_ir::{self as ir, Element, Graph, Init, ParameterOptions, Role, ValidationError};
@@ -226,6 +228,37 @@ impl Builder {
     #[track_caller]
     pub fn ones<'g, E: Element>(&'g self, shape: impl IntoShape<'g>) -> Tensor<'g, E> {
         self.filled("ones", shape, |builder| builder.scalar(1.0, E::DTYPE))
+    }
+
+    /// Numbers that are uniform in `0..1`, anew in each batch. The session's seed decides them,
+    /// alike on every target.
+    ///
+    /// ```
+    /// # use tilewright::prelude::*;
+    /// # let g = Builder::new();
+    /// g.output("y", g.random_uniform::<f32>([100]));
+    /// let mut session = Session::builder(&g.finish()).seed(1).build().unwrap();
+    /// let y = session.run(Inputs::new()).unwrap().array::<f32>("y").unwrap();
+    /// assert!(y.iter().all(|y| (0.0..1.0).contains(y)));
+    /// ```
+    #[track_caller]
+    pub fn random_uniform<'g, E: Float>(&'g self, shape: impl IntoShape<'g>) -> Tensor<'g, E> {
+        Tensor::new(self.0.random_uniform(&shape.into_dims(), E::DTYPE))
+    }
+
+    /// As [`random_uniform`](Self::random_uniform), but normal, with a mean of 0 and a deviation of 1.
+    ///
+    /// ```
+    /// # use tilewright::prelude::*;
+    /// # let g = Builder::new();
+    /// g.output("y", g.random_normal::<f32>([1000]));
+    /// let mut session = Session::builder(&g.finish()).seed(1).build().unwrap();
+    /// let y = session.run(Inputs::new()).unwrap().array::<f32>("y").unwrap();
+    /// assert!(y.mean().unwrap().abs() < 0.15 && (y.std(0.0) - 1.0).abs() < 0.15);
+    /// ```
+    #[track_caller]
+    pub fn random_normal<'g, E: Float>(&'g self, shape: impl IntoShape<'g>) -> Tensor<'g, E> {
+        Tensor::new(self.0.random_normal(&shape.into_dims(), E::DTYPE))
     }
 
     #[track_caller]

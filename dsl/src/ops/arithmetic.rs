@@ -12,14 +12,15 @@ use std::ops;
 
 // One impl over `Operand` gives far shorter errors than one for tensors and one for each scalar,
 // and so does one impl for `Dyn` and typed shapes alike.
-macro_rules! operators {
+macro_rules! infix {
     ($bound:ident: $($trait:ident $method:ident $assign:ident $assign_method:ident $name:literal),*) => {$(
         impl<'g, E: $bound, S: Broadcast<R::Shape>, R: Operand<'g, E>> ops::$trait<R> for Tensor<'g, E, S> {
             type Output = Shaped<'g, E, S::Output>;
 
             #[track_caller]
             fn $method(self, other: R) -> Self::Output {
-                self.into_dyn().binary::<E>($name, other, ops::$trait::$method).assume()
+                let (builder, operands) = (self.value.builder(), [self.into_given(), other.into_given()]);
+                Tensor::new(Given::combine::<E, _>(builder, $name, operands, |[a, b]| ops::$trait::$method(a, b)))
             }
         }
 
@@ -32,19 +33,19 @@ macro_rules! operators {
     )*};
 }
 
-operators!(Numeric:
+infix!(Numeric:
     Add add AddAssign add_assign "add",
     Sub sub SubAssign sub_assign "sub",
     Mul mul MulAssign mul_assign "mul",
     Div div DivAssign div_assign "div",
     Rem rem RemAssign rem_assign "rem"
 );
-operators!(Bits:
+infix!(Bits:
     BitAnd bitand BitAndAssign bitand_assign "and",
     BitOr bitor BitOrAssign bitor_assign "or",
     BitXor bitxor BitXorAssign bitxor_assign "xor"
 );
-operators!(Integer: Shl shl ShlAssign shl_assign "shl", Shr shr ShrAssign shr_assign "shr");
+infix!(Integer: Shl shl ShlAssign shl_assign "shl", Shr shr ShrAssign shr_assign "shr");
 
 // With a second float or integer type on the left, `(1.0 - x).relu()` would be ambiguous.
 macro_rules! number_on_the_left {

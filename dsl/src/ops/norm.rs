@@ -1,135 +1,166 @@
 //! Normalisations.
 
-use crate::{Float, IntoDim, IntoScalar, SameType, Tensor};
-use tilewright_ir::Element;
+use crate::{
+    Float, IntoDim, IntoScalar, SameType, Tensor,
+    replay::{MethodCall, Replay, Step, rule},
+    seal::Seal,
+    typed::{axes::HasAxis, check::Check, shape::Shape, size::Size, tuples::Same},
+};
+use tilewright_ir::{
+    Element, attempt,
+    rules::{self, Judge, Ruling},
+};
 
-impl<'g, E: Element> Tensor<'g, E> {
-    /// Gives each row of the last axis a mean of 0 and a variance of 1, then scales and shifts it.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[1.0, 3.0], [50.0, 10.0]]);
-    /// let (weight, bias) = (g.ones::<f64>([2]), g.zeros::<f64>([2]));
-    /// let y = x.layer_norm(weight, bias, 0.0);
-    /// assert_eq!(y.eval().unwrap(), array![[-1.0, 1.0], [1.0, -1.0]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn layer_norm(
-        self,
-        weight: impl SameType<'g, E>,
-        bias: impl SameType<'g, E>,
-        epsilon: impl IntoScalar<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        let [weight, bias] = [weight.into_value(), bias.into_value()];
-        self.operator("layer_norm", &[weight, bias], |x| {
-            Ok(x.layer_norm(weight, bias, epsilon.into_real().known("epsilon")?))
-        })
-    }
+operators! {
+    impl<'g, E: Element> Tensor<'g, E> {
+        /// Gives each row of the last axis a mean of 0 and a variance of 1, then scales and shifts it.
+        ///
+        /// ```
+        /// # use tilewright::{ndarray::array, prelude::*};
+        /// # let g = Builder::new();
+        /// let x = g.constant(&array![[1.0, 3.0], [50.0, 10.0]]);
+        /// let (weight, bias) = (g.ones::<f64>([2]), g.zeros::<f64>([2]));
+        /// let y = x.layer_norm(weight, bias, 0.0);
+        /// assert_eq!(y.eval().unwrap(), array![[-1.0, 1.0], [1.0, -1.0]].into_dyn());
+        /// ```
+        pub fn layer_norm(
+            self, weight: impl SameType<'g, E>, bias: impl SameType<'g, E>,
+            epsilon: impl IntoScalar<'g>,
+        ) -> Self where E: Float {
+            build: |x| x.layer_norm(weight, bias, epsilon.known("epsilon")?);
+            shape: |judge, x| rules::vectors_along(judge, x, &[weight, bias], -1);
+            typed: [W: SameType<'g, E>, B: SameType<'g, E>]
+                (self, weight: W, bias: B, epsilon: impl IntoScalar<'g>) -> Self
+                where [S: NormedBy<(W::Shape, B::Shape), -1>] => (weight, bias, epsilon);
+        }
 
-    /// `x / sqrt(mean(x * x) + epsilon) * weight`, along the last axis.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![1.0, 7.0]); // The root mean square is 5.
-    /// assert_eq!(format!("{:.1}", x.rms_norm(g.ones::<f64>([2]), 1e-6).eval().unwrap()), "[0.2, 1.4]");
-    /// ```
-    #[track_caller]
-    pub fn rms_norm(self, weight: impl SameType<'g, E>, epsilon: impl IntoScalar<'g>) -> Self
-    where
-        E: Float,
-    {
-        let weight = weight.into_value();
-        self.operator("rms_norm", &[weight], |x| {
-            Ok(x.rms_norm(weight, epsilon.into_real().known("epsilon")?))
-        })
-    }
+        /// `x / sqrt(mean(x * x) + epsilon) * weight`, along the last axis.
+        ///
+        /// ```
+        /// # use tilewright::{ndarray::array, prelude::*};
+        /// # let g = Builder::new();
+        /// let x = g.constant(&array![1.0, 7.0]); // The root mean square is 5.
+        /// assert_eq!(format!("{:.1}", x.rms_norm(g.ones::<f64>([2]), 1e-6).eval().unwrap()), "[0.2, 1.4]");
+        /// ```
+        pub fn rms_norm(
+            self, weight: impl SameType<'g, E>, epsilon: impl IntoScalar<'g>,
+        ) -> Self where E: Float {
+            build: |x| x.rms_norm(weight, epsilon.known("epsilon")?);
+            shape: |judge, x| rules::vectors_along(judge, x, &[weight], -1);
+            typed: [W: SameType<'g, E>](self, weight: W, epsilon: impl IntoScalar<'g>) -> Self
+                where [S: NormedBy<(W::Shape,), -1>] => (weight, epsilon);
+        }
 
-    /// `(x - mean) / sqrt(variance + epsilon) * weight + bias`, with each vector given for axis 1.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[3.0, 10.0]]);
-    /// let (weight, bias) = (g.ones::<f64>([2]), g.zeros::<f64>([2]));
-    /// let (mean, variance) = (g.constant(&array![1.0, 14.0]), g.constant(&array![1.0, 4.0]));
-    /// let y = x.batch_norm(weight, bias, mean, variance, 0.0);
-    /// assert_eq!(y.eval().unwrap(), array![[2.0, -2.0]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn batch_norm(
-        self,
-        weight: impl SameType<'g, E>,
-        bias: impl SameType<'g, E>,
-        mean: impl SameType<'g, E>,
-        variance: impl SameType<'g, E>,
-        epsilon: impl IntoScalar<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        let vectors =
-            [weight.into_value(), bias.into_value(), mean.into_value(), variance.into_value()];
-        self.operator("batch_norm", &vectors, |x| {
-            Ok(x.batch_norm(vectors, epsilon.into_real().known("epsilon")?))
-        })
-    }
+        /// `(x - mean) / sqrt(variance + epsilon) * weight + bias`, with each vector given for axis 1.
+        ///
+        /// ```
+        /// # use tilewright::{ndarray::array, prelude::*};
+        /// # let g = Builder::new();
+        /// let x = g.constant(&array![[3.0, 10.0]]);
+        /// let (weight, bias) = (g.ones::<f64>([2]), g.zeros::<f64>([2]));
+        /// let (mean, variance) = (g.constant(&array![1.0, 14.0]), g.constant(&array![1.0, 4.0]));
+        /// let y = x.batch_norm(weight, bias, mean, variance, 0.0);
+        /// assert_eq!(y.eval().unwrap(), array![[2.0, -2.0]].into_dyn());
+        /// ```
+        pub fn batch_norm(
+            self, weight: impl SameType<'g, E>, bias: impl SameType<'g, E>,
+            mean: impl SameType<'g, E>, variance: impl SameType<'g, E>,
+            epsilon: impl IntoScalar<'g>,
+        ) -> Self where E: Float {
+            build: |x| x.batch_norm([weight, bias, mean, variance], epsilon.known("epsilon")?);
+            shape: |judge, x| per_channel(judge, x, &[weight, bias, mean, variance]);
+            typed: [W: SameType<'g, E>, B: SameType<'g, E>, M: SameType<'g, E>, V: SameType<'g, E>]
+                (self, weight: W, bias: B, mean: M, variance: V, epsilon: impl IntoScalar<'g>)
+                -> Self where [S: NormedBy<(W::Shape, B::Shape, M::Shape, V::Shape), 1>]
+                => (weight, bias, mean, variance, epsilon);
+        }
 
-    /// Normalises each of `groups` groups of the channels (axis 1) of each sample, then scales and
-    /// shifts each channel.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[1.0, 3.0, 50.0, 10.0]]);
-    /// let (weight, bias) = (g.ones::<f64>([4]), g.zeros::<f64>([4]));
-    /// let y = x.group_norm(weight, bias, 2, 0.0);
-    /// assert_eq!(y.eval().unwrap(), array![[-1.0, 1.0, 1.0, -1.0]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn group_norm(
-        self,
-        weight: impl SameType<'g, E>,
-        bias: impl SameType<'g, E>,
-        groups: impl IntoDim<'g>,
-        epsilon: impl IntoScalar<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        let [weight, bias] = [weight.into_value(), bias.into_value()];
-        self.operator("group_norm", &[weight, bias], |x| {
-            Ok(x.group_norm(weight, bias, groups.into_dim(), epsilon.into_real().known("epsilon")?))
-        })
-    }
+        /// Normalises each of `groups` groups of the channels (axis 1) of each sample, then scales and
+        /// shifts each channel.
+        ///
+        /// ```
+        /// # use tilewright::{ndarray::array, prelude::*};
+        /// # let g = Builder::new();
+        /// let x = g.constant(&array![[1.0, 3.0, 50.0, 10.0]]);
+        /// let (weight, bias) = (g.ones::<f64>([4]), g.zeros::<f64>([4]));
+        /// let y = x.group_norm(weight, bias, 2, 0.0);
+        /// assert_eq!(y.eval().unwrap(), array![[-1.0, 1.0, 1.0, -1.0]].into_dyn());
+        /// ```
+        pub fn group_norm(
+            self, weight: impl SameType<'g, E>, bias: impl SameType<'g, E>,
+            groups: impl IntoDim<'g>, epsilon: impl IntoScalar<'g>,
+        ) -> Self where E: Float {
+            build: |x| x.group_norm(weight, bias, groups, epsilon.known("epsilon")?);
+            shape: |judge, x| {
+                rule!(per_channel(judge, x, &[weight, bias]));
+                rules::channel_groups(judge, x, groups)
+            };
+            /// `cargo build` checks that `G` divides the channels.
+            typed: [W: SameType<'g, E>, B: SameType<'g, E>, G: Size]
+                (self, weight: W, bias: B, _groups: G, epsilon: impl IntoScalar<'g>) -> Self
+                where [S: NormedBy<(W::Shape, B::Shape), 1>]
+            => {
+                const { check_groups::<E, S, G>() };
+                let groups = self.builder().size::<G>();
+                self.into_dyn().group_norm(weight, bias, groups, epsilon).assume()
+            }
+        }
 
-    /// As [`group_norm`](Self::group_norm), with each channel a group of its own.
-    ///
-    /// ```
-    /// # use tilewright::{ndarray::array, prelude::*};
-    /// # let g = Builder::new();
-    /// let x = g.constant(&array![[[1.0, 3.0], [50.0, 10.0]]]);
-    /// let (weight, bias) = (g.ones::<f64>([2]), g.zeros::<f64>([2]));
-    /// let y = x.instance_norm(weight, bias, 0.0);
-    /// assert_eq!(y.eval().unwrap(), array![[[-1.0, 1.0], [1.0, -1.0]]].into_dyn());
-    /// ```
-    #[track_caller]
-    pub fn instance_norm(
-        self,
-        weight: impl SameType<'g, E>,
-        bias: impl SameType<'g, E>,
-        epsilon: impl IntoScalar<'g>,
-    ) -> Self
-    where
-        E: Float,
-    {
-        let [weight, bias] = [weight.into_value(), bias.into_value()];
-        self.operator("instance_norm", &[weight, bias], |x| {
-            Ok(x.instance_norm(weight, bias, epsilon.into_real().known("epsilon")?))
-        })
+        /// As [`group_norm`](Self::group_norm), with each channel a group of its own.
+        ///
+        /// ```
+        /// # use tilewright::{ndarray::array, prelude::*};
+        /// # let g = Builder::new();
+        /// let x = g.constant(&array![[[1.0, 3.0], [50.0, 10.0]]]);
+        /// let (weight, bias) = (g.ones::<f64>([2]), g.zeros::<f64>([2]));
+        /// let y = x.instance_norm(weight, bias, 0.0);
+        /// assert_eq!(y.eval().unwrap(), array![[[-1.0, 1.0], [1.0, -1.0]]].into_dyn());
+        /// ```
+        pub fn instance_norm(
+            self, weight: impl SameType<'g, E>, bias: impl SameType<'g, E>,
+            epsilon: impl IntoScalar<'g>,
+        ) -> Self where E: Float {
+            build: |x| x.instance_norm(weight, bias, epsilon.known("epsilon")?);
+            shape: |judge, x| per_channel(judge, x, &[weight, bias]);
+            typed: [W: SameType<'g, E>, B: SameType<'g, E>]
+                (self, weight: W, bias: B, epsilon: impl IntoScalar<'g>) -> Self
+                where [S: NormedBy<(W::Shape, B::Shape), 1>] => (weight, bias, epsilon);
+        }
     }
+}
+
+const fn per_channel(judge: &mut Judge, x: &rules::Shape, vectors: &[&rules::Shape]) -> Ruling {
+    attempt!(rules::rank_at_least(x, 2));
+    rules::vectors_along(judge, x, vectors, 1)
+}
+
+/// Each shape in the tuple `Vectors` is that of a vector as long as axis `AXIS` of this shape.
+#[diagnostic::on_unimplemented(
+    message = "expected vectors to match axis {AXIS} of `{Self}`, found `{Vectors}`",
+    label = "each has one value for each position along that axis"
+)]
+pub trait NormedBy<Vectors, const AXIS: i64> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+}
+
+macro_rules! vectors {
+    ($($vector:ident)*) => {
+        #[diagnostic::do_not_recommend]
+        impl<S: HasAxis<AXIS, Size = N>, N, $($vector: Same<(N,)>,)* const AXIS: i64> NormedBy<($($vector,)*), AXIS> for S {
+            const SEAL: Seal = Seal;
+        }
+    };
+}
+
+vectors!(Weight);
+vectors!(Weight Bias);
+vectors!(Weight Bias Mean Variance);
+
+#[track_caller]
+const fn check_groups<E: Element, S: Shape, G: Size>() {
+    let (mut check, x) = Check::of::<E, S>("group_norm");
+    let groups = check.size(&G::FORMULA);
+    let ruling = rules::channel_groups(&mut check.judge, &x, &groups);
+    check.pass(ruling);
 }

@@ -3,13 +3,13 @@
 use super::{state::Replay, value::Value};
 use tilewright_ir::{
     DType, attempt, each,
-    primitive::Window,
+    primitive::{Padding, Window},
     rules::{self, Cut, Fault, MAX_RANK, MAX_SPATIAL, Number, Poly, Shape},
 };
 
 /// Why an operator gives no value.
 #[expect(clippy::large_enum_variant, reason = "a constant cannot box")]
-pub(super) enum Stop {
+pub(crate) enum Stop {
     /// An argument is not known well enough to apply the rule.
     Deferred,
     Refuted(Fault),
@@ -18,36 +18,36 @@ pub(super) enum Stop {
     Unsupported,
 }
 
-pub(super) type Step<T = Value> = Result<T, Stop>;
+pub(crate) type Step<T = Value> = Result<T, Stop>;
 
 /// `?` for a rule.
 macro_rules! rule {
     ($ruling:expr) => {
         match $ruling {
             Ok(value) => value,
-            Err(fault) => return Err($crate::replay::arguments::Stop::Refuted(fault)),
+            Err(fault) => return Err($crate::replay::Stop::Refuted(fault)),
         }
     };
 }
-pub(super) use rule;
+pub(crate) use rule;
 
 /// A list of at most `MAX_RANK` items.
-pub(super) struct Few<T> {
+pub(crate) struct Few<T> {
     pub(super) items: [T; MAX_RANK],
     pub(super) len: usize,
 }
 
 impl<T> Few<T> {
-    pub(super) const fn as_slice(&self) -> &[T] {
+    pub(crate) const fn as_slice(&self) -> &[T] {
         self.items.split_at(self.len).0
     }
 }
 
-pub(super) const fn tensor(value: &Value) -> Step<&Shape> {
+pub(crate) const fn tensor(value: &Value) -> Step<&Shape> {
     if let Value::Tensor(_, shape) = value { Ok(shape) } else { Err(Stop::Deferred) }
 }
 
-pub(super) const fn int(value: &Value) -> Step<i64> {
+pub(crate) const fn int(value: &Value) -> Step<i64> {
     match value {
         Value::Integer(value, _) if let Some(value) = value.as_int() => Ok(value),
         _ => Err(Stop::Deferred),
@@ -63,7 +63,7 @@ impl Replay {
     }
 
     /// A list of integers. A single one stands for `repeat` of itself.
-    pub(super) const fn dims(&mut self, list: &Value, repeat: usize) -> Step<Shape> {
+    pub(crate) const fn dims(&mut self, list: &Value, repeat: usize) -> Step<Shape> {
         if let Value::Integer(dim, _) = list {
             return Ok(Shape { rank: repeat, dims: [*dim; _] });
         }
@@ -81,7 +81,7 @@ impl Replay {
         Ok(shape)
     }
 
-    pub(super) const fn axes(&mut self, list: &Value, rank: usize) -> Step<Few<i64>> {
+    pub(crate) const fn axes(&mut self, list: &Value, rank: usize) -> Step<Few<i64>> {
         let mut axes = Few { items: [0, 1, 2, 3, 4, 5, 6, 7], len: rank };
         if !matches!(list, Value::All) {
             let dims = attempt!(self.dims(list, 1));
@@ -106,7 +106,15 @@ impl Replay {
         Ok(sides)
     }
 
-    pub(super) const fn cuts(&self, slices: &Value) -> Step<Few<Cut<Poly>>> {
+    /// The padding of every axis of `x`.
+    pub(crate) const fn around(&mut self, x: &Shape, paddings: &Value) -> Step<Few<Padding<Poly>>> {
+        let sides = attempt!(self.paddings(paddings, x.rank));
+        let mut items = [Padding { before: Poly::ZERO, after: Poly::ZERO, between: Poly::ZERO }; _];
+        each!(i in 0, sides.len => { (items[i].before, items[i].after) = sides.items[i]; });
+        Ok(Few { items, len: sides.len })
+    }
+
+    pub(crate) const fn cuts(&self, slices: &Value) -> Step<Few<Cut<Poly>>> {
         let Value::Slices(cells) = *slices else { return Err(Stop::Deferred) };
         rule!(rules::rank(cells.len));
         let mut cuts = Few { items: [Cut::Index(Poly::ZERO); _], len: cells.len };
@@ -120,7 +128,7 @@ impl Replay {
     }
 
     /// One window for each of `sizes`.
-    pub(super) const fn windows(
+    pub(crate) const fn windows(
         &mut self,
         sizes: &[Poly],
         spatial: usize,

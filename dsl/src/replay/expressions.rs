@@ -55,12 +55,12 @@ impl Replay {
     }
 
     /// The tensor that operands of one element type broadcast to.
-    pub(super) const fn elementwise(&mut self, operands: &[Value]) -> Step {
+    pub(crate) const fn elementwise(&mut self, operands: &[Value]) -> Step {
         let shape = attempt!(self.broadcast(operands));
         Ok(Value::Tensor(attempt!(self.common_type(ElementType::Inferred, operands)), shape))
     }
 
-    pub(super) const fn broadcast(&mut self, operands: &[Value]) -> Step<Shape> {
+    pub(crate) const fn broadcast(&mut self, operands: &[Value]) -> Step<Shape> {
         let mut shape = Shape::SCALAR;
         each!(i in 0, operands.len() => {
             let mut operand = &operands[i];
@@ -217,6 +217,6 @@ const fn field_index(ty: &StructType, name: &str) -> Option<usize> {
     None
 }
 
-pub(super) const fn with_element(value: Value, element: ElementType) -> Value {
+pub(crate) const fn with_element(value: Value, element: ElementType) -> Value {
     if let Value::Tensor(_, shape) = value { Value::Tensor(element, shape) } else { value }
 }

@@ -25,7 +25,11 @@ mod state;
 mod types;
 mod value;
 
+pub(crate) use arguments::{Step, Stop, int, rule, tensor};
 pub use calls::{Entered, NotAGraphFunction, Summary, after_type_check};
+pub(crate) use expressions::with_element;
+pub(crate) use numbers::settings;
+pub(crate) use operators::MethodCall;
 pub use scope::Scope;
 pub use state::{Replay, Site};
 pub use value::Value;

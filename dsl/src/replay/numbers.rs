@@ -73,7 +73,7 @@ impl Replay {
     }
 
     /// The one element type of `operands`. It is `named` unless a tensor among them says.
-    pub(super) const fn common_type(
+    pub(crate) const fn common_type(
         &mut self,
         mut named: ElementType,
         operands: &[Value],
@@ -89,7 +89,7 @@ impl Replay {
     }
 
     /// `element`, once the numbers among `operands` have taken that type.
-    pub(super) const fn give_type(
+    pub(crate) const fn give_type(
         &mut self,
         mut element: ElementType,
         operands: &[Value],
@@ -114,7 +114,7 @@ impl Replay {
 }
 
 /// Arguments such as `epsilon`, which do not take the tensor's type.
-pub(super) const fn settings(arguments: &[Value]) -> Step<()> {
+pub(crate) const fn settings(arguments: &[Value]) -> Step<()> {
     if let Some(rounded) = first_rounded(arguments)
         && let Some(number) = rounded.number()
     {

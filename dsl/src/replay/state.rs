@@ -34,7 +34,7 @@ pub(super) struct RememberedCall {
 pub struct Replay {
     store: [Value; STORE_CELLS],
     used: usize,
-    pub(super) judge: Judge,
+    pub(crate) judge: Judge,
     /// The names of the outermost function's symbols.
     pub(super) symbols: [&'static str; MAX_SYMBOLS],
     /// How many it has.
@@ -107,7 +107,7 @@ impl Replay {
         Value::Unknown
     }
 
-    pub(super) const fn get(&self, Cell(index): Cell) -> &Value {
+    pub(crate) const fn get(&self, Cell(index): Cell) -> &Value {
         &self.store[index]
     }
 

@@ -83,7 +83,7 @@ impl Value {
         })
     }
 
-    pub(super) const fn tensor(dtype: DType, shape: Shape) -> Self {
+    pub(crate) const fn tensor(dtype: DType, shape: Shape) -> Self {
         Self::Tensor(ElementType::Known(dtype), shape)
     }
 
@@ -103,7 +103,7 @@ impl Value {
     }
 
     /// Its value as an integer, and unknown if it is none.
-    pub(super) const fn as_poly(&self) -> Poly {
+    pub(crate) const fn as_poly(&self) -> Poly {
         match self {
             Self::Integer(value, _) => *value,
             Self::Flag(value) if value.as_int().is_some() => *value,

@@ -87,11 +87,11 @@ pub enum Entries<T: 'static> {
 }
 
 impl<T: Copy> Entries<T> {
-    pub(super) const fn len(&self, axes: usize) -> usize {
+    pub(crate) const fn len(&self, axes: usize) -> usize {
         if let Self::Each(entries) = self { entries.len() } else { axes }
     }
 
-    pub(super) const fn get(&self, axis: usize) -> T {
+    pub(crate) const fn get(&self, axis: usize) -> T {
         match self {
             Self::Shared(entry) => *entry,
             Self::Each(entries) => entries[axis],

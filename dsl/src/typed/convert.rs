@@ -50,7 +50,7 @@ impl<'g, E: Element, S> Tensor<'g, E, S> {
     /// An operator on this tensor and `others`, whose result the caller states to have the shape
     /// `T`. Validation checks what `cargo build` had to defer of that.
     #[track_caller]
-    pub(super) fn stated<R: Element, T: Shape>(
+    pub(crate) fn stated<R: Element, T: Shape>(
         self,
         name: &'static str,
         others: &[Value<'g>],
@@ -65,7 +65,7 @@ impl<'g, E: Element, S> Tensor<'g, E, S> {
 
 impl<'g, E: Element> Tensor<'g, E> {
     #[track_caller]
-    pub(super) fn expect<T: Shape>(self, operator: &'static str, claim: &str) -> Tensor<'g, E, T> {
+    pub(crate) fn expect<T: Shape>(self, operator: &'static str, claim: &str) -> Tensor<'g, E, T> {
         let shape: Vec<_> = dims(T::SIZES, self.builder()).iter().map(|dim| dim.0).collect();
         Tensor::new(self.value.expect(operator, claim, E::DTYPE, &shape))
     }

@@ -1,11 +1,10 @@
 //! Inputs, parameters and constants of typed shapes.
 
-use super::ops::Fill;
 use super::{
     shape::{Shape, dims},
     size::Size,
 };
-use crate::{Builder, Dim, Operand, State, Tensor};
+use crate::{Builder, Dim, Operand, State, Tensor, ops::Fill};
 use ndarray::{ArrayBase, Data, Dimension};
 use tilewright_ir::{Element, Init};
 

@@ -17,23 +17,24 @@
 //! assert_eq!(format!("{y:?}"), "f32[Batch, 10]");
 //! ```
 
-mod arguments;
-mod axes;
-mod broadcast;
-mod check;
-mod convert;
+pub(crate) mod arguments;
+pub(crate) mod axes;
+pub(crate) mod broadcast;
+pub(crate) mod check;
+pub(crate) mod convert;
+mod join;
 mod leaves;
-mod ops;
-mod products;
-mod shape;
-mod size;
-mod tuples;
+pub(crate) mod products;
+pub(crate) mod shape;
+pub(crate) mod size;
+pub(crate) mod tuples;
+pub(crate) mod windows;
 
 pub use crate::symbols;
 pub use arguments::{All, End, FromEnd, Pick, Span};
 pub use axes::At;
 pub use convert::Shaped;
-pub use ops::{add_n, concat, stack};
+pub use join::{add_n, concat, stack};
 pub use shape::Shape;
 // rustc prints a type with its whole path unless it has a name that nothing else has, and `core` has
 // a `Const` too.
@@ -55,7 +56,7 @@ pub mod bounds {
     pub use super::{
         axes::{AxesOf, HasAxis, NewAxis, OrderOf, Squeeze, Transpose},
         broadcast::{Absorb, Broadcast},
-        ops::{Gather, NormedBy},
         products::{Attend, MatMul},
     };
+    pub use crate::ops::{Gather, NormedBy};
 }

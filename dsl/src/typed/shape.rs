@@ -21,7 +21,7 @@ pub trait Shape:
 pub trait Sealed {}
 
 #[track_caller]
-pub(super) fn dims<'g>(sizes: &[Formula], g: &'g Builder) -> Vec<Dim<'g>> {
+pub(crate) fn dims<'g>(sizes: &[Formula], g: &'g Builder) -> Vec<Dim<'g>> {
     // A closure would hide the caller's line from the symbols that this declares.
     let mut dims = Vec::with_capacity(sizes.len());
     for size in sizes {

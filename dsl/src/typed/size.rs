@@ -14,7 +14,7 @@ pub enum Formula {
 
 impl Formula {
     #[track_caller]
-    pub(super) fn dim(self, g: &Builder) -> Dim<'_> {
+    pub(crate) fn dim(self, g: &Builder) -> Dim<'_> {
         Dim(match self {
             Self::Fixed(value) => ir::Dim::from_integer(value),
             Self::Signed(value) => ir::Dim::fixed(value),

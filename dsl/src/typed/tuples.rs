@@ -15,7 +15,7 @@ macro_rules! for_ranks {
         $apply!([D0 D1 D2 D3 D4] D5);
     };
 }
-pub(super) use for_ranks;
+pub(crate) use for_ranks;
 
 /// Equality of types. It fails as a missing impl, which can have a message of its own.
 pub trait Same<T> {}

@@ -17,6 +17,10 @@ graph!(
             x.scatter(positions, values, 2).scatter_add(x.argsort(2), x, 2);
         let _: Tensor![bool, B, 9, T] = ids.one_hot(9, 1);
         let _: Tensor![f32, B, T, B, T] = x.gather(ids, -1);
+        let at = ids.sum(..);
+        let _: Tensor![f32, B, T, 6] = x.write_slice(at, x.read_slice(at, 2, 1), 1);
+        let _: Tensor![f32, B, T, 6] = x.random_normal_like();
+        let _: Tensor![f32, B, 4] = zeros::<f32>([B, 4]).random_uniform_like();
 
         let _: Tensor![f32, B, 6 * T] = x.flatten(1) + x.reshape([B, -1]);
         let _: Tensor![f32, 6, T, B] = x.transpose(0, -1) + x.permute([2, 1, 0]).flip(0);

@@ -158,6 +158,10 @@ fn indexing() {
     twins!(x, (ids, At::<1>), (ids.into_dyn(), 1): gather gather_elements);
     twins!(x, (ids, updates, At::<1>), (ids.into_dyn(), updates, 1): scatter scatter_add);
     twins!(ids, (THREE, At::<1>), (3, 1): one_hot);
+    let at = g.typed_ones::<i32, ()>();
+    let part = sample::<(C<2>, C<2>, C<4>)>(&g);
+    twins!(x, (at, TWO, At::<-1>), (at.into_dyn(), 2, -1): read_slice);
+    twins!(x, (at, part, At::<1>), (at.into_dyn(), part, 1): write_slice);
 }
 
 #[test]

@@ -108,6 +108,17 @@ fn norm_groups(g: &Builder) {
     let _ = x.group_norm(w, w, Const::<4>, 1e-5);
 }
 
+fn slice_too_long(g: &Builder) {
+    let x = g.typed_input::<f32, (B, Const<4>)>("x");
+    let _ = x.read_slice(g.typed_input::<i64, ()>("at"), Const::<5>, At::<1>);
+}
+
+fn part_too_long(g: &Builder) {
+    let x = g.typed_input::<f32, (B, Const<4>)>("x");
+    let part = g.typed_input::<f32, (B, Const<5>)>("part");
+    let _ = x.write_slice(g.typed_input::<i64, ()>("at"), part, At::<1>);
+}
+
 fn main() {
     element_count(&Builder::new());
     slice_past_a_number(&Builder::new());
@@ -128,4 +139,6 @@ fn main() {
     tiled_length(&Builder::new());
     nothing_to_resize(&Builder::new());
     norm_groups(&Builder::new());
+    slice_too_long(&Builder::new());
+    part_too_long(&Builder::new());
 }

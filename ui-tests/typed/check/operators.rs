@@ -192,4 +192,8 @@ pub fn transposed_channels(x: Tensor<f32, (B, Const<3>, T)>, w: Tensor<f32, (Con
     let _: Tensor<f32, (B, One, T)> = x.conv_transpose1d(w, One, Const::<0>);
 }
 
+pub fn part_width(x: Matrix, at: Tensor<i64, ()>, part: Tensor<f32, (One, Const<3>)>) {
+    let _ = x.write_slice(at, part, At::<0>);
+}
+
 fn main() {}

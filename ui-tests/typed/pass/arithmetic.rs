@@ -108,6 +108,17 @@ fn norm_groups(g: &Builder) {
     let _ = x.group_norm(w, w, Const::<3>, 1e-5);
 }
 
+fn slice_too_long(g: &Builder) {
+    let x = g.typed_input::<f32, (B, Const<4>)>("x");
+    let _ = x.read_slice(g.typed_input::<i64, ()>("at"), Const::<4>, At::<1>);
+}
+
+fn part_too_long(g: &Builder) {
+    let x = g.typed_input::<f32, (B, Const<4>)>("x");
+    let part = g.typed_input::<f32, (B, Const<4>)>("part");
+    let _ = x.write_slice(g.typed_input::<i64, ()>("at"), part, At::<1>);
+}
+
 fn main() {
     for build in [
         element_count,
@@ -129,6 +140,8 @@ fn main() {
         tiled_length,
         nothing_to_resize,
         norm_groups,
+        slice_too_long,
+        part_too_long,
     ] {
         let g = Builder::new();
         let _ = (g.size::<B>(), g.size::<T>());

@@ -4,9 +4,9 @@
 mod chain;
 mod table;
 
-use crate::Builder;
+use crate::{Builder, ops};
 use chain::{Chain, Numbers, Verdict};
-use std::{collections::BTreeSet, fs};
+use std::collections::BTreeSet;
 use table::{Operator, operators};
 use tilewright_ir::{
     BadValue, Bindings, EvaluateError, HostTensor, ValidGraph, evaluate, rules::Shape,
@@ -82,6 +82,7 @@ fn check_evaluation(graph: &ValidGraph, story: &str) {
         Err(EvaluateError::Operator { cause: BadValue::Index { len: 0, .. }, origin })
             if ["gather", "scatter"].iter().any(|it| origin.operator().starts_with(it)) => {}
         Err(EvaluateError::Operator { cause: BadValue::Label { classes: 0, .. }, .. }) => {}
+        Err(EvaluateError::Operator { cause: BadValue::Slice { bound: 0, .. }, .. }) => {}
         Err(error) => panic!("valid, but fails: {story}\n{error}"),
     }
 }
@@ -115,17 +116,18 @@ fn extreme_arguments_give_errors_and_never_panic() {
 #[test]
 fn the_table_has_every_method_of_tensors() {
     let tested: BTreeSet<&str> = operators().iter().map(|operator| operator.name).collect();
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/ops")).unwrap() {
-        let source = fs::read_to_string(file.unwrap().path()).unwrap();
-        let lines = source.lines().map(str::trim);
-        let written =
-            lines.clone().filter_map(|line| line.strip_prefix("pub fn ")?.split(['(', '<']).next());
-        // `for_spatial_axes!` lists its methods as `conv2d: 2,`.
-        let listed = lines.filter_map(|line| {
-            Some(line.split_once(": ").filter(|(_, axes)| ["1,", "2,", "3,"].contains(axes))?.0)
-        });
-        for name in written.chain(listed).filter(|name| !name.starts_with('$')) {
-            assert!(tested.contains(name), "`{name}` needs a row in table.rs");
-        }
+    for name in ops::NAMES.concat() {
+        // `nn` tests the operators that only it can call.
+        assert!(
+            tested.contains(name) || name.ends_with("_with_bias"),
+            "`{name}` needs a row in table.rs"
+        );
     }
+}
+
+/// The replay finds a rule by the method's name alone.
+#[test]
+fn no_two_operators_share_a_name() {
+    let names = ops::NAMES.concat();
+    assert_eq!(names.iter().collect::<BTreeSet<_>>().len(), names.len());
 }

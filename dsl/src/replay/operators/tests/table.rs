@@ -52,7 +52,8 @@ pub fn operators() -> Vec<Operator> {
     let methods = methods! { c;
         f32: abs sign square floor ceil round sqrt rsqrt recip exp expm1 log log1p sin cos tan asin
             acos atan sinh cosh tanh asinh acosh atanh erf is_nan is_infinite stop_gradient relu
-            sigmoid gelu gelu_tanh silu softplus mish hard_sigmoid hard_swish => ();
+            sigmoid gelu gelu_tanh silu softplus mish hard_sigmoid hard_swish random_uniform_like
+            random_normal_like => ();
         f32: leaky_relu elu dropout => (FLOAT);
         f32: pow maximum minimum eq ne lt le gt ge => (c.broadcasting::<f32>(c.dims()));
         f32: clamp => (c.broadcasting::<f32>(c.dims()), FLOAT);
@@ -80,6 +81,8 @@ pub fn operators() -> Vec<Operator> {
         f32: gather => (c.fitting::<i32>(vec![c.length(), c.length()]), c.axis());
         f32: gather_elements => (c.fitting::<i64>(c.dims()), c.axis());
         f32: scatter scatter_add => (c.fitting::<u8>(c.dims()), c.fitting::<f32>(c.dims()), c.axis());
+        f32: read_slice => (c.fitting::<i32>(vec![]), c.size(0..=3), c.axis());
+        f32: write_slice => (c.fitting::<i64>(vec![]), c.fitting::<f32>(c.dims()), c.axis());
         i32: one_hot => (c.size(0..=4), c.axis());
 
         f32: matmul => (c.fitting::<f32>(vec![c.dim(-3), c.dim(-1), c.length()]));
