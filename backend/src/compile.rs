@@ -1,9 +1,9 @@
 //! From a graph to a program that is verified and reported on.
 
 use crate::{
+    engine::engine_of,
     error::Error,
     geometry::volume,
-    platform::platform_of,
     program::{BatchLoop, Program},
     report::Report,
     target::{Partials, Target},
@@ -22,10 +22,10 @@ pub fn compile(
     partials: Partials,
 ) -> Result<(Program, Report), Error> {
     check_sizes(graph)?;
-    let platform = platform_of(target);
-    let program = Program { batch_loop, ..platform.lower(graph, target, partials) };
+    let engine = engine_of(target);
+    let program = Program { batch_loop, ..engine.lower(graph, target, partials) };
     let report = Report::new(&program);
-    let faults = if report.memory().fits() { platform.verify(&program) } else { Vec::new() };
+    let faults = if report.memory().fits() { engine.verify(&program) } else { Vec::new() };
     if !faults.is_empty() {
         return Err(Error::FaultyProgram(faults.iter().map(ToString::to_string).collect()));
     }

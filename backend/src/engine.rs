@@ -1,168 +1,61 @@
-//! A program, loaded with its parameters.
+//! The one place where the host and the chips are told apart.
 
 use crate::{
     error::Error,
-    ops::Data,
-    platform::platform_of,
-    program::{BufferId, Program},
-    run::{Handover, Machine, Packs},
+    host::{self, HostComputer},
+    program::{self, Fault, Program},
+    run::{Fast, Literal, Machine},
+    target::{Chip, Partials, Target},
+    tiles::{self, TileComputer},
 };
-use std::{collections::HashMap, sync::Arc};
-use tilewright_ir::HostTensor;
+use std::sync::Arc;
+use tilewright_ir::ValidGraph;
 
-/// Runs a program on the current rayon pool, and keeps its parameters from run to run. A parameter
-/// goes by its position among those of the program's graph.
-pub struct Engine {
-    program: Arc<Program>,
-    machine: Machine,
-    packs: Packs,
-    literal: bool,
-    /// What each parameter was last loaded with.
-    loaded: Vec<HostTensor>,
-    /// For each parameter, where it is if the program updates it.
-    updated: Vec<Option<BufferId>>,
+/// What makes programs for a kind of target, and runs them. All share fusion and the kernels.
+pub(crate) trait Engine {
+    /// The program may not fit the target.
+    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> Program;
+
+    /// Every fault of a program that fits.
+    fn verify(&self, program: &Program) -> Vec<Fault>;
+
+    /// Sets aside the memory, which if `literal` is laid out as the program says.
+    fn start(&self, program: &Program, literal: bool) -> Result<Machine, Error>;
 }
 
-impl Engine {
-    /// Loads a program that fits its target. A `literal` engine gives each tile its real memory.
-    pub fn new(
-        program: Arc<Program>,
-        parameters: Vec<HostTensor>,
-        literal: bool,
-    ) -> Result<Self, Error> {
-        Self::load(program, parameters, literal, Packs::default())
+pub(crate) fn engine_of(target: &Target) -> &dyn Engine {
+    target.chip().map_or(&Host, |chip| chip)
+}
+
+struct Host;
+
+impl Engine for Host {
+    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> Program {
+        host::lower(graph, target, partials)
     }
 
-    fn load(
-        program: Arc<Program>,
-        loaded: Vec<HostTensor>,
-        literal: bool,
-        mut packs: Packs,
-    ) -> Result<Self, Error> {
-        let mut machine = platform_of(&program.target).start(&program, literal)?;
-        machine.load(&program, &mut packs, |data| match data {
-            Data::Parameter(position) => Some(&loaded[*position]),
-            Data::Constant(values) => Some(values),
-        })?;
-        packs.trim(&loaded);
-        Ok(Self { updated: updated(&program), program, machine, packs, loaded, literal })
+    fn verify(&self, program: &Program) -> Vec<Fault> {
+        program::verify(program)
     }
 
-    /// An engine with a copy of the parameters that the program updates. It shares the others, in
-    /// their packed forms too.
-    pub fn fork(&self) -> Result<Self, Error> {
-        let (program, packs) = (&self.program, self.packs.offer());
-        let mut fork = Self::load(program.clone(), self.loaded.clone(), self.literal, packs)?;
-        let updated = self.updated.iter().flatten();
-        let handovers: Vec<_> = updated.map(|&it| Handover { from: it, to: it }).collect();
-        fork.machine.copy_from(program, (&self.machine, program), &handovers)?;
-        Ok(fork)
-    }
-
-    /// Goes on with another program. Its last parameters are the `fresh` ones, and those before
-    /// them are the present program's, with their values. After an error nothing has changed.
-    pub fn switch(&mut self, program: Arc<Program>, fresh: &[HostTensor]) -> Result<(), Error> {
-        let (kept, updated) = (program.graph.parameters().len() - fresh.len(), updated(&program));
-        let (mut loaded, mut handovers) = ([&self.loaded[..kept], fresh].concat(), Vec::new());
-        for position in 0..kept {
-            match (self.updated[position], updated[position]) {
-                (Some(from), Some(to)) => handovers.push(Handover { from, to }),
-                (Some(_), None) => loaded[position] = self.read(position)?,
-                (None, _) => {}
-            }
-        }
-        let mut next = Self::load(program, loaded, self.literal, self.packs.offer())?;
-        next.machine.move_from(&next.program, (&mut self.machine, &self.program), &handovers)?;
-        *self = next;
-        Ok(())
-    }
-
-    /// Runs the batch loop. The inputs are in the graph's order, and so are the outputs. The
-    /// failure of a batch comes as [`Error::Batch`].
-    pub fn run(&mut self, inputs: &[HostTensor]) -> Result<Vec<HostTensor>, Error> {
-        self.machine.run(&self.program, inputs)
-    }
-
-    /// The present value of a parameter.
-    pub fn read(&self, position: usize) -> Result<HostTensor, Error> {
-        match self.updated[position] {
-            Some(buffer) => self.machine.read(&self.program, buffer),
-            None => Ok(self.loaded[position].clone()),
-        }
-    }
-
-    /// Gives a parameter new values, of its type and shape.
-    pub fn write(&mut self, position: usize, values: HostTensor) -> Result<(), Error> {
-        self.packs.forget(&self.loaded[position]);
-        self.machine.write(&self.program, &mut self.packs, position, &values)?;
-        self.loaded[position] = values;
-        Ok(())
+    fn start(&self, program: &Program, _literal: bool) -> Result<Machine, Error> {
+        Fast::new(program, Box::<HostComputer>::default()).map(Machine::Fast)
     }
 }
 
-fn updated(program: &Program) -> Vec<Option<BufferId>> {
-    let buffers: HashMap<_, _> = program.updated().map(|it| (program[it].node, it)).collect();
-    program.graph.parameters().iter().map(|it| buffers.get(&it.node).copied()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{BatchLoop, Partials, Preset, Target, compile};
-    use tilewright_ir::{Bindings, Builder, DType, Dim, Sliding, validate};
-
-    /// A convolution of an image of this side, a linear layer, and a sum with a transposed weight.
-    fn program(side: usize, preset: Preset) -> Arc<Program> {
-        let builder = Builder::new();
-        let dims = |shape: &[usize]| Vec::from_iter(shape.iter().copied().map(Dim::from_integer));
-        let weight =
-            |name, shape| builder.parameter(name, DType::F32, &dims(shape), Default::default());
-        let image = builder.input("image", DType::F32, &dims(&[1, 64, side, side]));
-        let (ones, padding) = (vec![1.into(); 2], vec![(1.into(), 1.into()); 2]);
-        let sliding = Sliding { stride: ones.clone(), dilation: ones, padding };
-        let x = image.conv(weight("filters", &[64, 64, 3, 3]), &sliding, 1.into());
-        let x = x.transpose(1, 3).transpose(1, 2);
-        builder.output("y", x.matmul(weight("linear", &[48, 64]).transpose(0, 1)));
-        builder.output("z", weight("table", &[5, 7]).transpose(0, 1).exp());
-        let graph = Arc::new(validate(&builder.finish(), &Bindings::new()).unwrap());
-        compile(&graph, BatchLoop::once(2), &Target::of(preset), Partials::F32).unwrap().0.into()
+impl Engine for Chip {
+    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> Program {
+        tiles::lower(self, graph, target, partials)
     }
 
-    fn engine(program: Arc<Program>) -> Engine {
-        let shapes = program.graph.parameters().iter().map(|it| &program.graph[it.node].shape);
-        let ones = shapes.map(|shape| crate::generate(DType::F32, shape, || 1.0).unwrap());
-        Engine::new(program.clone(), ones.collect(), false).unwrap()
+    fn verify(&self, program: &Program) -> Vec<Fault> {
+        tiles::verify(program)
     }
 
-    #[test]
-    fn a_fork_packs_nothing() {
-        for preset in [Preset::Host, Preset::Mk2] {
-            let engine = engine(program(8, preset));
-            assert_eq!(engine.packs.addresses().len(), 3);
-            assert_eq!(engine.fork().unwrap().packs.addresses(), engine.packs.addresses());
+    fn start(&self, program: &Program, literal: bool) -> Result<Machine, Error> {
+        if literal {
+            return Literal::new(program).map(Machine::Literal);
         }
-    }
-
-    #[test]
-    fn on_the_host_a_weight_is_packed_once_for_each_method() {
-        let mut engine = engine(program(32, Preset::Host));
-        // Winograd's method does not pay on so small an image.
-        engine.switch(program(2, Preset::Host), &[]).unwrap();
-        let packs = engine.packs.clone();
-        assert_eq!(packs.addresses().len(), 4);
-        for side in [1, 3, 24, 2, 17, 32] {
-            engine.switch(program(side, Preset::Host), &[]).unwrap();
-            assert_eq!(engine.packs.addresses(), packs.addresses(), "{side}");
-        }
-    }
-
-    #[test]
-    fn forms_do_not_pile_up() {
-        let mut engine = engine(program(16, Preset::Mk2));
-        for side in 1..8 {
-            engine.switch(program(side, Preset::Mk2), &[]).unwrap();
-            engine.write(2, crate::generate(DType::F32, &[5, 7], || 2.0).unwrap()).unwrap();
-            assert!(engine.packs.addresses().len() <= 5);
-        }
+        Fast::new(program, Box::<TileComputer>::default()).map(Machine::Fast)
     }
 }

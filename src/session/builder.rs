@@ -17,7 +17,7 @@ use crate::{
     weights::Weights,
 };
 use std::sync::Arc;
-use tilewright_backend::{Engine, Partials, parallel};
+use tilewright_backend::{Partials, Runner, parallel};
 use tilewright_ir::{Bindings, Graph, HostTensor, Role, bind_shapes, training::Optimizer};
 use tilewright_kernels::Buffer;
 
@@ -244,7 +244,7 @@ impl SessionBuilder {
         let (graph, declared) = (&largest.graph, largest.declared());
 
         let (threads, seed) = (Threads::start(self.threads)?, self.sources.seed.unwrap_or(0));
-        let (engine, loaded) = threads.run(|| {
+        let (runner, loaded) = threads.run(|| {
             let mut parameters: Vec<_> =
                 given.into_iter().zip(declared).map(|source| (None, source)).collect();
             parallel::try_each(&mut parameters, |(slot, (given, declared))| {
@@ -256,7 +256,7 @@ impl SessionBuilder {
             })?;
             let loaded: Vec<_> = parameters.into_iter().filter_map(|it| it.0).collect();
             let parameters = [loaded.clone(), largest.first_sums()?].concat();
-            Ok((Engine::new(largest.program.clone(), parameters, self.literal)?, loaded))
+            Ok((Runner::new(largest.program.clone(), parameters, self.literal)?, loaded))
         })?;
 
         let state = declared.iter().enumerate().filter(|(_, it)| it.role == Role::State);
@@ -267,7 +267,7 @@ impl SessionBuilder {
             sizes: Arc::new(Sizes::new(self.lowering, bindings, self.bounds, largest.clone())),
             lowered: largest,
             optimizer,
-            engine,
+            runner,
             threads,
         })
     }

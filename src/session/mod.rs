@@ -24,7 +24,7 @@ use lowering::Lowered;
 use sizes::Sizes;
 use std::{fmt, sync::Arc};
 use threads::Threads;
-use tilewright_backend::{Engine, Program};
+use tilewright_backend::{Program, Runner};
 use tilewright_ir::{Graph, HostTensor, training::Optimizer};
 
 /// A graph that is ready to run on a target.
@@ -51,9 +51,9 @@ use tilewright_ir::{Graph, HostTensor, training::Optimizer};
 /// ```
 pub struct Session {
     sizes: Arc<Sizes>,
-    /// The program that the engine holds.
+    /// The program that the runner holds.
     lowered: Arc<Lowered>,
-    engine: Engine,
+    runner: Runner,
     /// The position of each tensor of state, with its first value.
     first_state: Vec<(usize, HostTensor)>,
     optimizer: Option<Optimizer>,
@@ -86,7 +86,7 @@ impl Session {
         let (inputs, batches) = (inputs.as_ref(), self.sizes.lowering.batches());
         let inputs = check::inputs(&self.lowered.graph, batches, inputs)
             .or_else(|_| self.change_size(inputs))?;
-        match self.threads.run(|| Ok(self.engine.run(&inputs)?)) {
+        match self.threads.run(|| Ok(self.runner.run(&inputs)?)) {
             Ok(tensors) => {
                 let names = self.lowered.graph.outputs().iter().map(|port| port.name.clone());
                 Ok(Outputs::new(names.zip(tensors)))
@@ -101,7 +101,7 @@ impl Session {
         let next = self.sizes.for_inputs(inputs)?;
         let inputs = check::inputs(&next.graph, self.sizes.lowering.batches(), inputs)?;
         self.threads
-            .run(|| Ok(self.engine.switch(next.program.clone(), &next.first_sums()?)?))?;
+            .run(|| Ok(self.runner.switch(next.program.clone(), &next.first_sums()?)?))?;
         self.lowered = next;
         Ok(inputs)
     }
@@ -116,7 +116,7 @@ impl Session {
     /// [`Error::HostMemory`] if the system refuses the memory.
     pub fn fork(&self) -> Result<Self, Error> {
         Ok(Self {
-            engine: self.threads.run(|| Ok(self.engine.fork()?))?,
+            runner: self.threads.run(|| Ok(self.runner.fork()?))?,
             sizes: self.sizes.clone(),
             lowered: self.lowered.clone(),
             first_state: self.first_state.clone(),

@@ -102,11 +102,11 @@ impl Session {
     }
 
     fn read(&self, position: usize) -> Result<HostTensor, Error> {
-        self.threads.run(|| Ok(self.engine.read(position)?))
+        self.threads.run(|| Ok(self.runner.read(position)?))
     }
 
     fn write(&mut self, position: usize, values: HostTensor) -> Result<(), Error> {
-        self.threads.run(|| Ok(self.engine.write(position, values)?))
+        self.threads.run(|| Ok(self.runner.write(position, values)?))
     }
 
     fn write_all(

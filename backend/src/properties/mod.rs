@@ -6,7 +6,7 @@ mod graphs;
 mod memory;
 mod rooflines;
 
-use crate::{BatchLoop, Engine, Partials, Program, Report, Target, compile, program::Step};
+use crate::{BatchLoop, Partials, Program, Report, Runner, Target, compile, program::Step};
 use graphs::{Flow, flow};
 use std::{fmt::Write, sync::Arc};
 use tilewright_ir::{Bindings, DType, HostTensor, ValidGraph, validate};
@@ -89,8 +89,8 @@ impl Trial {
 
     fn run(&self, literal: bool) -> Vec<HostTensor> {
         let pool = rayon_core::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
-        let engine = || Engine::new(self.program.clone(), self.parameters(), literal);
-        pool.install(|| engine()?.run(&self.inputs)).unwrap()
+        let runner = || Runner::new(self.program.clone(), self.parameters(), literal);
+        pool.install(|| runner()?.run(&self.inputs)).unwrap()
     }
 }
 

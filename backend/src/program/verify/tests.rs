@@ -1,12 +1,12 @@
 use super::*;
 use crate::{
-    Partials, Preset, Target, ops::Kernel, platform::platform_of, program::Home, tiles::verify,
+    Partials, Preset, Target, engine::engine_of, ops::Kernel, program::Home, tiles::verify,
 };
 use tilewright_ir::{Bindings, Builder, DType, HostTensor};
 
 fn on_tiny(graph: tilewright_ir::ValidGraph) -> Program {
     let target = Target::of(Preset::Tiny);
-    platform_of(&target).lower(&graph.into(), &target, Partials::F32)
+    engine_of(&target).lower(&graph.into(), &target, Partials::F32)
 }
 
 /// Two layers on `tiny`, which need exchanges.
@@ -36,7 +36,7 @@ fn exchange(program: &mut Program) -> (usize, &mut Exchange) {
 fn run_literally(program: &Program) -> Vec<f32> {
     let values =
         HostTensor::from_vec([24, 24], (0..576).map(|i| (i % 7) as f32 / 8.0).collect()).unwrap();
-    let mut machine = platform_of(&program.target).start(program, true).unwrap();
+    let mut machine = engine_of(&program.target).start(program, true).unwrap();
     machine.load(program, &mut Default::default(), |_| Some(&values)).unwrap();
     machine.run(program, std::slice::from_ref(&values)).unwrap()[0].to_vec().unwrap()
 }
