@@ -128,19 +128,19 @@ graph!(
         only_read: &mut Tensor![f32],
     ) -> Tensor![f32, T] {
         for t in (1..T).rev().step_by(2) {
-            add(x.slice(s![t]), total);
+            add(total, x.slice(s![t]));
         }
         while x.max(0) > *only_read {
             x *= 0.5;
             heads[0].layers[0].bias += x;
         }
         if *total > 0.0 {
-            add(x.sum(0), &mut *total);
+            add(&mut *total, x.sum(0));
         }
         if x.sum(0) > 0.0 { x } else { -x }
     }
 
-    fn add(x: Tensor![f32], total: &mut Tensor![f32]) {
+    fn add(total: &mut Tensor![f32], x: Tensor![f32]) {
         *total += x;
     }
 

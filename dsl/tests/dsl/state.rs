@@ -189,3 +189,22 @@ fn a_cache_that_is_written_in_a_branch_in_a_loop_is_not_copied() {
     let (small, large) = (cycles(1 << 12), cycles(1 << 22));
     assert!(large < 2 * small, "{small} cycles became {large}");
 }
+
+#[test]
+fn an_argument_reads_the_state_that_the_call_is_lent() {
+    graph!(
+        fn exchange(held: &mut Tensor![f32], next: Tensor![f32]) -> Tensor![f32] {
+            let before = *held;
+            *held = next;
+            before
+        }
+
+        fn f(x: Tensor![f32], held: &mut Tensor![f32]) -> Tensor![f32] {
+            exchange(held, *held + x).square() + *held
+        }
+    );
+    for mut session in sessions(&f::graph(), &[]) {
+        let mut run = || floats(&mut session, Inputs::new().with("x", 3.0_f32));
+        assert_eq!([run(), run()], [[3.0], [15.0]]);
+    }
+}

@@ -8,7 +8,7 @@ use crate::ast::{
     Block, Container, Cut, Expr, ExprKind, If, Operator, Statement, Type, symbol_local,
 };
 use proc_macro2::{Literal, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Ident, Lit, ext::IdentExt};
 
 /// The variable that holds the `Call`.
@@ -279,11 +279,17 @@ impl<'a> Real<'a> {
                 quote_spanned!(span=> __tw::builtins::#name #(::<#element>)* (#g, #(#values),*))
             }
             ExprKind::Call(callee, elements, arguments) => {
-                let (function, arguments) = (&callee.function, self.values(arguments));
+                let (function, (bindings, arguments)) =
+                    (&callee.function, self.arguments(arguments));
                 let arguments = quote_spanned!(callee.parentheses=> (#(#arguments),*));
                 let turbofish =
                     (!elements.is_empty()).then(|| quote_spanned!(span=> ::<#(#elements),*>));
-                quote_spanned!(span=> #function #turbofish #arguments)
+                let call = quote_spanned!(span=> #function #turbofish #arguments);
+                if bindings.is_empty() {
+                    call
+                } else {
+                    quote_spanned!(span=> __tw::Is::get({ #bindings #call }))
+                }
             }
             ExprKind::Field(base, member) => {
                 let base = self.operand(base);
@@ -345,6 +351,21 @@ impl<'a> Real<'a> {
             ExprKind::Block(block) => self.block(block, span),
             ExprKind::If(branch) => self.if_else(branch, span),
         }
+    }
+
+    /// The arguments of a call, and what has to be computed before it. Values come before anything
+    /// is lent, so that `f(cache, cache.len)` compiles, as it does in Rust.
+    fn arguments(&self, arguments: &[Expr]) -> (TokenStream, Vec<TokenStream>) {
+        let is_lent = |argument: &Expr| matches!(argument.kind, ExprKind::Lent(_));
+        let (mut bindings, mut values) = (TokenStream::new(), self.values(arguments));
+        if !arguments.is_sorted_by_key(is_lent) {
+            for (index, argument) in arguments.iter().enumerate().filter(|(_, it)| !is_lent(it)) {
+                let held = format_ident!("__given{index}", span = argument.span);
+                let value = std::mem::replace(&mut values[index], quote!(#held));
+                bindings.extend(quote_spanned!(argument.span=> let #held = #value;));
+            }
+        }
+        (bindings, values)
     }
 
     /// The list or tuple of tensors that a builtin joins.
