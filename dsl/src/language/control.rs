@@ -102,6 +102,18 @@ impl<'g> IfCondition<'g> for Condition<'g> {
     }
 }
 
+/// The branch that an `if` takes where the macro sees that the run cannot decide it.
+#[track_caller]
+pub fn decide<'g>(g: &'g Builder, condition: impl IfCondition<'g>) -> bool {
+    let Choice::Known(is_first) = condition.choice(g) else {
+        let cause = "a `bool` argument cannot depend on the index of a loop that is not unrolled; \
+                     take a `Tensor![bool]`, and pass `constant(..)`";
+        g.0.fail("if", Failure::new(DiagnosticKind::NotConstant, cause));
+        return false;
+    };
+    is_first
+}
+
 /// An `if` whose value is a `T`.
 pub struct Branches<'g, T> {
     choice: Choice<'g>,

@@ -30,7 +30,7 @@ pub(crate) use carried::Contents;
 pub use compare::{assert_compares, assert_holds, compare, is_surely, logic};
 pub use condition::{Condition, IntoCondition};
 pub use constant::{Constant, Known, dimension};
-pub use control::{Branches, Turns, While};
+pub use control::{Branches, Turns, While, decide};
 pub use declare::{Fields, Slot};
 pub use init::{exact_quotient, fitting_init};
 pub use item::{Item, View};

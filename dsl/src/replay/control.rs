@@ -50,7 +50,7 @@ impl Replay {
         Fork { first: !flag.is(0), second: !flag.is(1), is_doubtful, is_on_data: false }
     }
 
-    /// Starts an `if`.
+    /// As [`fork`](Self::fork), for a condition that may be a tensor.
     pub const fn branch(&mut self, site: Site, condition: Value) -> Fork {
         if !matches!(condition, Value::Tensor(..)) {
             return self.fork(condition);
@@ -66,23 +66,30 @@ impl Replay {
         self.judge.symbols = if count == 0 { Symbols::Generic } else { Symbols::Open };
     }
 
-    /// Ends an `if`. Each branch gives its value and the variables that either assigns, and
-    /// `sites` say where those are written.
+    /// Ends an `if`. Each branch gives its value, and the variables that either assigns.
     pub const fn merge<const N: usize>(
         &mut self,
         fork: Fork,
-        sites: [Site; N],
         first: [Value; N],
         mut second: [Value; N],
     ) -> [Value; N] {
         self.set_doubtful_branches(self.doubtful_branches - fork.is_doubtful as usize);
-        each!(i in 0, N => {
-            if fork.is_on_data {
-                self.require_agreement(sites[i], Agreement::Branches, &first[i], &second[i]);
-            }
-            second[i] = self.join(first[i], second[i]);
-        });
+        each!(i in 0, N => { second[i] = self.join(first[i], second[i]); });
         second
+    }
+
+    /// Ends what [`branch`](Self::branch) started. `sites` say where each value is written.
+    pub const fn merge_branches<const N: usize>(
+        &mut self,
+        fork: Fork,
+        sites: [Site; N],
+        first: [Value; N],
+        second: [Value; N],
+    ) -> [Value; N] {
+        if fork.is_on_data {
+            each!(i in 0, N => { self.require_agreement(sites[i], Agreement::Branches, &first[i], &second[i]); });
+        }
+        self.merge(fork, first, second)
     }
 
     /// `a && b` if `absorbing` is false, and `a || b` if it is true. `fork` is on `a`,

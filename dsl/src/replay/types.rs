@@ -101,7 +101,8 @@ impl Replay {
         });
         each!(i in 0, members.len() => {
             let expected = self.instance(&scope, &members[i].ty);
-            let lacks_rank = matches!(&values[i], Value::Tensor(_, shape) if !members[i].ty.allows_rank(shape.rank));
+            // A comparison of a loop's index is a `bool` to rustc, and a tensor here.
+            let lacks_rank = matches!((&values[i], &members[i].ty), (Value::Tensor(_, shape), ty @ Type::Tensor(..)) if !ty.allows_rank(shape.rank));
             if lacks_rank || !self.fits(&values[i], &expected) {
                 if self.refutes(site, owner) {
                     self.message.push(kind).push(" `").push(members[i].name).push("` must ");

@@ -248,6 +248,13 @@ fn validation_refuses_what_an_index_cannot_be() {
             }
         }
 
+        fn flag<T>(mut x: Tensor![f32, T]) -> Tensor![f32, T] {
+            for t in 0..T {
+                x = nn::dropout(x, 0.5, t > 0);
+            }
+            x
+        }
+
         fn counts<T>(x: Tensor![f32, T]) -> Tensor![f32, T] {
             let mut n = 0;
             for _ in 0..T / 2 {
@@ -263,6 +270,7 @@ fn validation_refuses_what_an_index_cannot_be() {
         (triangle::graph(), "for: the length of a range cannot depend on the index of a loop"),
         (share::graph(), "mul: a float comes from an integer division of a loop's index"),
         (byte::graph(), "299"),
+        (flag::graph(), "a `bool` argument cannot depend on the index of a loop"),
         (counts::graph(), "for: `n` holds a plain value"),
     ];
     for (graph, expected) in cases {

@@ -90,6 +90,8 @@ pub struct Callee {
 #[derive(Clone)]
 pub struct If {
     pub condition: Expr,
+    /// Whether the condition is surely no matter for the run, which makes the `if` cheaper to check.
+    pub is_static: bool,
     /// For `if let Some(..)`, the name of the content.
     pub content: Option<Ident>,
     pub first: Block,

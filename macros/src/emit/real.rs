@@ -407,6 +407,9 @@ impl<'a> Real<'a> {
             let option = exported("Option");
             return quote_spanned!(span=> if let __tw::#option::Some(#content) = #condition #first else #second);
         }
+        if branch.is_static {
+            return quote_spanned!(span=> if __tw::decide(#call.builder(), #condition) #first else #second);
+        }
         let (names, variables) = lent(&branch.assigned);
         quote_spanned!(span=> {
             let mut __if = __tw::Branches::new(#call.builder(), #condition, #names);

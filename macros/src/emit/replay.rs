@@ -388,9 +388,17 @@ impl Replay {
 
     /// Each branch that may be taken gives its value and the variables that it assigns.
     fn if_else(&mut self, branch: &If, span: Span) -> TokenStream {
-        let site = self.site(branch.condition.span, [&branch.condition]);
-        let (result, sites) =
-            (self.named_site(span, "the result"), self.assignment_sites(&branch.assigned));
+        let (fork, merge) = if branch.is_static {
+            (quote!(fork(__condition)), quote!(merge(__fork, __first, __second)))
+        } else {
+            let site = self.site(branch.condition.span, [&branch.condition]);
+            let (result, sites) =
+                (self.named_site(span, "the result"), self.assignment_sites(&branch.assigned));
+            (
+                quote!(branch(#site, __condition)),
+                quote!(merge_branches(__fork, [#result, #(#sites),*], __first, __second)),
+            )
+        };
         let (condition, assigned) = (self.expr(&branch.condition), &branch.assigned);
         let (content, used) = (branch.content.iter(), used(assigned));
         let [first, second] = [&branch.first, &branch.second].map(|block| {
@@ -400,11 +408,11 @@ impl Replay {
         quote!({
             let __condition = #condition;
             #(let (__condition, #content) = __replay.unwrap(__condition);)*
-            let __fork = __replay.branch(#site, __condition);
+            let __fork = __replay.#fork;
             let __first = if __fork.first #first;
             let __second = if __fork.second #second;
             let __value;
-            [__value, #(#assigned),*] = __replay.merge(__fork, [#result, #(#sites),*], __first, __second);
+            [__value, #(#assigned),*] = __replay.#merge;
             #used
             __value
         })

@@ -42,7 +42,7 @@ pub struct Lowering<'a> {
     /// How often `hyper_map` has applied a function.
     pub mapped_leaves: usize,
     pub is_in_assertion: bool,
-    /// How many `if`s are around what is being lowered.
+    /// How many `if`s that the run may decide are around what is being lowered.
     pub branches: usize,
     pub accesses: Vec<Access>,
     temporaries: usize,

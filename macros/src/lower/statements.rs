@@ -249,14 +249,36 @@ impl Lowering<'_> {
         let condition = self.expr(condition)?;
         let content = pattern.map(|_| self.fresh(branch.if_token.span));
         let start = pattern.zip(content.as_ref().map(|content| local(content, Nest::Leaf)));
-        self.branches += 1;
+        let is_static = pattern.is_some() || self.is_static(&condition);
+        self.branches += usize::from(!is_static);
         let ((first, second), assigned) = self.assigning(|this| {
             let otherwise = branch.else_branch.as_ref().map(|(_, otherwise)| otherwise);
             let first = this.block_with(start, &branch.then_branch)?;
             Ok((first, this.scoped(|this| otherwise.map(|expr| this.expr(expr)).transpose())?))
         })?;
-        self.branches -= 1;
-        Ok(ExprKind::If(Box::new(If { condition, content, first, second, assigned })))
+        self.branches -= usize::from(!is_static);
+        Ok(ExprKind::If(Box::new(If { condition, is_static, content, first, second, assigned })))
+    }
+
+    /// Whether it is neither a tensor nor the index of a loop, whatever the caller gives.
+    fn is_static(&self, expr: &Expr) -> bool {
+        match &expr.kind {
+            ExprKind::Literal(_)
+            | ExprKind::Constant(_)
+            | ExprKind::Variable(..)
+            | ExprKind::Element(_) => true,
+            ExprKind::Local(name, _) => (self.position(name))
+                .and_then(|position| self.function.head.members.get(position))
+                .is_some_and(|argument| matches!(argument.ty, Type::Flag(_)) && !argument.mutable),
+            ExprKind::Builtin(name, ..) => {
+                ["dtype", "is_instance", "is_subclass", "is_none", "is_some", "len"]
+                    .iter()
+                    .any(|it| name == it)
+            }
+            ExprKind::Unary(_, inner) => self.is_static(inner),
+            ExprKind::Binary(_, _, sides) => sides.iter().all(|side| self.is_static(side)),
+            _ => false,
+        }
     }
 }
 
