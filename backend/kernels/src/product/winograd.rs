@@ -107,13 +107,8 @@ impl Filters {
         let mut zeros = Scratch::new(channels);
         zeros.fill(0.0);
         let x = &*channels_last(x, threads);
-        let mut largest = Scratch::new(x.len() / channels);
-        threads.rows(&mut largest, 1, x.len() / 2, &|first, out| {
-            magnitudes(&x[first * channels..], channels, out);
-        });
         let job = Job {
             x,
-            magnitudes: &largest,
             zeros: &zeros,
             filters: self,
             original,
@@ -181,8 +176,6 @@ fn transform_filters<V: Lanes>(taps: &[f32], width: usize, count: usize, out: &m
 struct Job<'a> {
     /// Dense `[n, height, width, channels]`.
     x: &'a [f32],
-    /// The largest in each pixel.
-    magnitudes: &'a [f32],
     /// A pixel of padding.
     zeros: &'a [f32],
     filters: &'a Filters,
@@ -256,12 +249,23 @@ impl Job<'_> {
     }
 
     fn floors(&self, corners: &[Corner]) -> Scratch<Floors> {
+        // The rows of the image under these patches, which the transforms then find in the cache.
+        let (high, channels) = (self.high, self.zeros.len());
+        let start_of = |image: usize, y: usize| {
+            (image * high.input + y.saturating_sub(high.window.before).min(high.input))
+                * self.wide.input
+        };
+        let first = corners.first().map_or(0, |&[image, y, _]| start_of(image, y));
+        let end = corners.last().map_or(0, |&[image, y, _]| start_of(image, y + 4));
+        let mut largest = Scratch::new(end - first);
+        magnitudes(&self.x[first * channels..], channels, &mut largest);
+
         let mut all = Scratch::new(corners.len());
         for (&[image, y, x], slot) in corners.iter().zip(all.iter_mut()) {
             let mut patch = [[f32::NAN; 4]; 4];
             unrolled!(i < 4 => unrolled!(j < 4 => {
                 if let Some(pixel) = self.number(image, y + i, x + j) {
-                    patch[i][j] = self.magnitudes[pixel];
+                    patch[i][j] = largest[pixel - first];
                 }
             }));
             *slot = floors(&patch);
