@@ -208,3 +208,43 @@ fn an_argument_reads_the_state_that_the_call_is_lent() {
         assert_eq!([run(), run()], [[3.0], [15.0]]);
     }
 }
+
+graph!(
+    fn bump(n: &mut Tensor![f32]) -> Tensor![f32] {
+        *n += 10.0;
+        *n * 0.5
+    }
+
+    fn assigned_on_the_right(x: Tensor![f32], n: &mut Tensor![f32]) -> Tensor![f32] {
+        let (mut y, mut z) = (x, x);
+        *n += bump(n);
+        y -= bump(&mut y);
+        z *= {
+            z += 3.0;
+            x + 1.0
+        };
+        z = z + bump(&mut z);
+        *n * 10000.0 + y * 100.0 + z
+    }
+);
+
+#[test]
+fn a_compound_assignment_reads_its_target_after_the_right_side_as_rust_does() {
+    fn bump(n: &mut f32) -> f32 {
+        *n += 10.0;
+        *n * 0.5
+    }
+    let (x, mut n) = (2.0, 0.0);
+    let (mut y, mut z) = (x, x);
+    n += bump(&mut n);
+    y -= bump(&mut y);
+    z *= {
+        z += 3.0;
+        x + 1.0
+    };
+    let before = z;
+    let expected = n * 10000.0 + y * 100.0 + (before + bump(&mut z));
+    for mut session in sessions(&assigned_on_the_right::graph(), &[]) {
+        assert_eq!(floats(&mut session, Inputs::new().with("x", x)), [expected]);
+    }
+}

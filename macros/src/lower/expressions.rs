@@ -150,6 +150,16 @@ impl Lowering<'_> {
         Ok(ExprKind::Binary(binary.op, operator, Box::new([left, right])))
     }
 
+    /// The value that `a += b` assigns. As with Rust's numbers, `a` is read after `b` has run.
+    pub fn right_side_first(&mut self, binary: syn::ExprBinary) -> Result<Expr> {
+        let op = binary.op;
+        let operator = Operator::of(op).ok_or_else(|| unsupported(op, "such assignment"))?;
+        let (right, assigned) = self.assigning(|this| this.expr(&binary.right))?;
+        let right = if assigned.is_empty() { right } else { self.temporary(right, None) };
+        let kind = ExprKind::Binary(op, operator, Box::new([self.expr(&binary.left)?, right]));
+        Ok(Expr { text: operand_text(&binary.into(), &kind), kind, span: op.span() })
+    }
+
     fn cast(&mut self, cast: &syn::ExprCast) -> Result<ExprKind> {
         let (value, name) =
             (Box::new(self.expr(&cast.expr)?), cast.ty.to_token_stream().to_string());

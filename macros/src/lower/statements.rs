@@ -54,13 +54,13 @@ impl Lowering<'_> {
             Stmt::Expr(syn::Expr::ForLoop(each), _) => self.for_loop(each)?,
             Stmt::Expr(syn::Expr::While(repeated), _) => self.while_loop(repeated)?,
             Stmt::Expr(syn::Expr::Assign(assign), _) => {
-                return self.assign(&assign.left, &assign.right);
+                return self.assign(&assign.left, |this| this.expr(&assign.right));
             }
             Stmt::Expr(syn::Expr::Binary(binary), _)
                 if let Some(op) = without_assignment(binary.op) =>
             {
-                let value = syn::Expr::Binary(syn::ExprBinary { op, ..binary.clone() });
-                return self.assign(&binary.left, &value);
+                let value = syn::ExprBinary { op, ..binary.clone() };
+                return self.assign(&binary.left, |this| this.right_side_first(value));
             }
             Stmt::Expr(expr, _) => Statement::Expr(self.expr(expr)?),
         };
@@ -68,9 +68,13 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn assign(&mut self, target: &syn::Expr, value: &syn::Expr) -> Result<()> {
+    fn assign(
+        &mut self,
+        target: &syn::Expr,
+        value: impl FnOnce(&mut Self) -> Result<Expr>,
+    ) -> Result<()> {
         let first_access = self.accesses.len();
-        let value = self.expr(value)?;
+        let value = value(self)?;
         let first_write = self.accesses.len();
         self.assignment(target, value)?;
         self.forget_own_reads(first_access, first_write);
