@@ -248,3 +248,30 @@ fn a_compound_assignment_reads_its_target_after_the_right_side_as_rust_does() {
         assert_eq!(floats(&mut session, Inputs::new().with("x", x)), [expected]);
     }
 }
+
+graph!(
+    fn assigned_in_operands(x: Tensor![f32]) -> [Tensor![f32]; 5] {
+        let (mut a, mut b, mut c, mut d, mut e) = (x, x, x, x, x);
+        [
+            a + [bump(&mut a); 2][0],
+            b + hyper_map(|it| it * 1.0, {
+                b += 10.0;
+                (b * 0.5, x)
+            })
+            .0,
+            c + (bump(&mut c), x).slice(s![..1]).0,
+            (bump(&mut d), x).1 + d,
+            (bump(&mut e), x).slice(s![1..]).0 + e,
+        ]
+    }
+);
+
+#[test]
+fn every_operand_runs_once_from_left_to_right() {
+    for mut session in sessions(&assigned_in_operands::graph(), &[]) {
+        let outputs = session.run(Inputs::new().with("x", 2.0_f32)).unwrap();
+        let found = outputs.iter().flat_map(|(_, it)| it.to_vec::<f32>().unwrap());
+        // A bump makes 12 of 2, and gives 6.
+        assert_eq!(found.collect::<Vec<_>>(), [8.0, 8.0, 8.0, 14.0, 14.0]);
+    }
+}

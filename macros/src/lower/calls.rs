@@ -124,6 +124,7 @@ impl Lowering<'_> {
     }
 
     pub fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Expr> {
+        let before = self.assignments;
         let name = call.method.clone();
         let mut operands = self.exprs([&*call.receiver].into_iter().chain(&call.args))?;
         let element =
@@ -152,7 +153,9 @@ impl Lowering<'_> {
             && let Some(positions) = literal_positions(cuts, items.len())
         {
             let tuple = match operands.swap_remove(0) {
-                literal @ Expr { kind: ExprKind::Tuple(_), .. } => literal,
+                literal @ Expr { kind: ExprKind::Tuple(_), .. } if self.assignments == before => {
+                    literal
+                }
                 other => self.temporary(other, None),
             };
             let items = positions.into_iter().map(|index| tuple.clone().tuple_item(index, span));

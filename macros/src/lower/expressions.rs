@@ -27,6 +27,18 @@ impl Lowering<'_> {
     }
 
     pub fn unnamed(&mut self, written: &syn::Expr) -> Result<Expr> {
+        let (first, before) = (self.statements.len(), self.assignments);
+        let value = self.hoisting(written)?;
+        if self.assignments == before || self.statements.len() == first {
+            return Ok(value);
+        }
+        // Operands to the left are read before what this one assigns.
+        let (span, statements) = (value.span, self.statements.split_off(first));
+        Ok(Expr::new(ExprKind::Block(Block { statements, tail: Some(Box::new(value)) }), span))
+    }
+
+    /// May leave temporaries before the present statement.
+    fn hoisting(&mut self, written: &syn::Expr) -> Result<Expr> {
         let (kind, span) = match written {
             syn::Expr::Paren(inner) => return self.expr(&inner.expr),
             syn::Expr::Group(inner) => return self.expr(&inner.expr),
@@ -154,8 +166,9 @@ impl Lowering<'_> {
     pub fn right_side_first(&mut self, binary: syn::ExprBinary) -> Result<Expr> {
         let op = binary.op;
         let operator = Operator::of(op).ok_or_else(|| unsupported(op, "such assignment"))?;
-        let (right, assigned) = self.assigning(|this| this.expr(&binary.right))?;
-        let right = if assigned.is_empty() { right } else { self.temporary(right, None) };
+        let before = self.assignments;
+        let right = self.expr(&binary.right)?;
+        let right = if self.assignments == before { right } else { self.temporary(right, None) };
         let kind = ExprKind::Binary(op, operator, Box::new([self.expr(&binary.left)?, right]));
         Ok(Expr { text: operand_text(&binary.into(), &kind), kind, span: op.span() })
     }
@@ -171,12 +184,16 @@ impl Lowering<'_> {
     }
 
     fn field(&mut self, field: &syn::ExprField) -> Result<Expr> {
-        let first_access = self.accesses.len();
+        let (first_access, before) = (self.accesses.len(), self.assignments);
         let (base, span) = (self.expr(&field.base)?, field.member.span());
         self.narrow_read(first_access, &base, &field.member);
         Ok(match &field.member {
             _ if matches!(base.kind, ExprKind::Constant(_)) => {
                 Expr::new(ExprKind::Constant(field.to_token_stream()), span)
+            }
+            // The other items of a literal still have to run.
+            Member::Unnamed(index) if self.assignments != before => {
+                self.temporary(base, None).tuple_item(index.index as usize, span)
             }
             Member::Unnamed(index) => base.tuple_item(index.index as usize, span),
             Member::Named(_) => {

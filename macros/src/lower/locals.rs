@@ -45,6 +45,8 @@ pub struct Lowering<'a> {
     /// How many `if`s that the run may decide are around what is being lowered.
     pub branches: usize,
     pub accesses: Vec<Access>,
+    /// To any variable, so far.
+    pub assignments: usize,
     temporaries: usize,
 }
 
@@ -69,6 +71,7 @@ impl<'a> Lowering<'a> {
             is_in_assertion: false,
             branches: 0,
             accesses: Vec::new(),
+            assignments: 0,
             temporaries: 0,
         };
         for argument in &function.head.members {

@@ -63,6 +63,7 @@ impl Lowering<'_> {
         variable.assignments += 1;
         variable.name.clone_from(name);
         let (binding, first_access) = (variable.binding, self.accesses.len());
+        self.assignments += 1;
         let mut place = self.expr(written)?;
         place.text = source_text(written).trim_start_matches('*').to_owned();
         if let Some(access) = self.accesses.get_mut(first_access).filter(|it| it.name == *name) {
