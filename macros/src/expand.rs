@@ -7,7 +7,7 @@ use crate::{
 };
 use proc_macro2::TokenStream;
 use quote::quote;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use syn::{Error, Ident, Result};
 
 /// The path of the library, from the `$crate;` that a front passes on, and the user's tokens.
@@ -28,6 +28,7 @@ pub fn graph(input: TokenStream) -> TokenStream {
             Item::Plain(_) | Item::Invalid(_) => {}
         }
     }
+    let methods = emit::methods(&library, &functions);
     let mut structs = expand_structs(&library, &structs).into_iter();
     let mut functions = expand_functions(&library, &functions).into_iter();
     let expansions = items.into_iter().filter_map(|item| match item {
@@ -36,7 +37,7 @@ pub fn graph(input: TokenStream) -> TokenStream {
         Item::Plain(tokens) => Some(tokens),
         Item::Invalid(error) => Some(error.into_compile_error()),
     });
-    expansions.collect()
+    expansions.chain([methods]).collect()
 }
 
 fn expand_structs(library: &TokenStream, structs: &[&Head]) -> Vec<TokenStream> {
@@ -46,35 +47,41 @@ fn expand_structs(library: &TokenStream, structs: &[&Head]) -> Vec<TokenStream> 
         })
         .collect();
     let expand = |(head, cycle): (&&Head, Option<Ident>)| match cycle {
-        Some(inner) => recursion(&head.name, "hold", &inner, "an array").into_compile_error(),
+        Some(inner) => {
+            recursion(&head.name.to_string(), "hold", (&inner, &inner.to_string()), "an array")
+                .into_compile_error()
+        }
         None => emit::structure(library, head),
     };
     structs.iter().zip(closing_mentions(&held)).map(expand).collect()
 }
 
 fn expand_functions(library: &TokenStream, functions: &[&Function]) -> Vec<TokenStream> {
-    let names = functions.iter().map(|function| &function.head.name);
-    let siblings: HashSet<&Ident> = names.clone().collect();
+    let names: Vec<Ident> = functions.iter().map(|function| function.carrier()).collect();
+    let by_name: HashMap<&Ident, &&Function> = names.iter().zip(functions).collect();
+    let siblings = lower::Siblings::of(functions);
     let bodies: Vec<Result<Body>> =
         functions.iter().map(|function| lower::body(function, &siblings)).collect();
     let called = bodies.iter().map(|body| body.iter().flat_map(|body| &body.siblings).collect());
-    let cycles = closing_mentions(&names.zip(called).collect::<Vec<_>>());
+    let cycles = closing_mentions(&names.iter().zip(called).collect::<Vec<_>>());
     let called: HashSet<Ident> =
         bodies.iter().flatten().flat_map(|body| body.siblings.clone()).collect();
     let expand = |((function, body), cycle): ((&&Function, _), Option<Ident>)| {
-        let refusal = cycle.map(|callee| recursion(&function.head.name, "call", &callee, "`for`"));
+        let refusal = cycle.map(|callee| {
+            recursion(&function.title(), "call", (&callee, &by_name[&callee].title()), "`for`")
+        });
         emit::function(
             library,
             function,
             refusal.map_or(body, Err),
-            called.contains(&function.head.name),
+            function.owner.is_some() || called.contains(&function.head.name),
         )
     };
     functions.iter().zip(bodies).zip(cycles).map(expand).collect()
 }
 
-fn recursion(item: &Ident, verb: &str, mention: &Ident, remedy: &str) -> Error {
-    let through = if item == mention { String::new() } else { format!(" through `{mention}`") };
+fn recursion(item: &str, verb: &str, (mention, other): (&Ident, &str), remedy: &str) -> Error {
+    let through = if item == other { String::new() } else { format!(" through `{other}`") };
     Error::new(mention.span(), format!("`{item}` cannot {verb} itself{through}; use {remedy}"))
 }
 

@@ -2,6 +2,21 @@
 
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
+use syn::{Ident, ext::IdentExt};
+
+/// What `self` becomes, since a body is no method in the expansion.
+pub const RECEIVER: &str = "__self";
+/// The variable that holds the value of an early `return`.
+pub const RETURNED: &str = "__returned";
+
+/// A name as the user knows it.
+pub fn shown(name: &Ident) -> String {
+    match name.unraw().to_string() {
+        text if text == RECEIVER => "self".to_owned(),
+        text if text == RETURNED => "return".to_owned(),
+        text => text,
+    }
+}
 
 /// Tokens spaced as rustfmt would space them, near enough for a message.
 pub fn source_text(tokens: impl ToTokens) -> String {
@@ -46,6 +61,9 @@ fn write_tokens(text: &mut String, tokens: TokenStream) {
                 text.push_str(open);
                 write_tokens(text, group.stream());
                 text.push_str(close);
+            }
+            TokenTree::Ident(word) if word == RECEIVER => {
+                text.push_str(if follows_value { " self" } else { "self" })
             }
             word => text.extend([if follows_value { " " } else { "" }, &word.to_string()]),
         }

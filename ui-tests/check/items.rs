@@ -35,7 +35,7 @@ graph!(
         weight: Tensor![f32, 3],
     }
 
-    struct TwoTypes<A: Float, B: Float> {}
+    struct FiveTypes<A: Float, B: Float, C: Float, D: Float, E: Float> {}
 
     struct Wide<D0, D1, D2, D3, D4, D5, D6, D7, D8, D9, D10, D11, D12> {}
 

@@ -29,11 +29,12 @@ graph!(
     }
 
     fn associated_function(_x: Tensor![f32, 3]) {
-        let _ = Vec::new();
+        let _ = String::new();
     }
 
     fn closure(x: Tensor![f32, 3, 4]) {
-        let _ = |y| x + y;
+        let add = |y| x + y;
+        let _ = (add, x);
     }
 
     fn called_value(x: Tensor![f32, 3, 4]) {
@@ -44,14 +45,49 @@ graph!(
         loop {}
     }
 
-    fn matching(_x: Tensor![f32, 3]) {
-        match 1 {
-            _ => {}
+    fn leaving(_x: Tensor![f32, 3]) {
+        for _ in 0..2 {
+            break;
         }
     }
 
-    fn early_return(_x: Tensor![f32, 3]) {
-        return;
+    fn skipping(_x: Tensor![f32, 3]) {
+        for _ in 0..2 {
+            continue;
+        }
+    }
+
+    fn trying(x: Tensor![f32, 3]) {
+        let _ = x.relu()?;
+    }
+
+    fn panicking(_x: Tensor![f32, 3]) {
+        unreachable!()
+    }
+
+    fn return_from_while(x: Tensor![f32]) {
+        while x > 0.0 {
+            return;
+        }
+    }
+
+    fn return_from_open_loop<T>(x: Tensor![f32, T]) -> Tensor![f32] {
+        for t in 0..T {
+            if x.slice(s![t]) > 0.0 {
+                return x.slice(s![t]);
+            }
+        }
+        x.sum(0)
+    }
+
+    fn return_as_operand(x: Tensor![f32, 3]) -> Tensor![f32, 3] {
+        x + return x
+    }
+
+    fn walking_mutably(xs: &mut [Tensor![f32, 3]; 2]) {
+        for x in xs.iter_mut() {
+            *x += 1.0;
+        }
     }
 
     fn mutable_reference(x: Tensor![f32, 3, 4]) {
@@ -75,7 +111,7 @@ graph!(
     }
 
     fn other_if_let(x: Tensor![f32, 3, 4]) {
-        if let (y,) = (x,) {}
+        if let [y] = [x] {}
     }
 
     fn assignment_to_a_result(x: Tensor![f32, 3]) {

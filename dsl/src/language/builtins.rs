@@ -200,9 +200,15 @@ pub fn is_instance(_: &Builder, value: impl Instance, class: impl IntoClass) -> 
     crate::is_instance(value, class).into_condition()
 }
 
-/// The number of items of a list.
-pub fn len<T>(_: &Builder, list: impl IntoList<T>) -> Dim<'_> {
-    list.into_list().len().into()
+/// `Vec::new()`.
+pub fn new_list<T>(_: &Builder) -> Vec<T> {
+    Vec::new()
+}
+
+/// The item comes first, since computing it may change the list.
+pub fn push<T>(_: &Builder, item: T, mut list: Vec<T>) -> Vec<T> {
+    list.push(item);
+    list
 }
 
 /// Whether an optional part is there.

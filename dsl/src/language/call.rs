@@ -138,7 +138,9 @@ impl<'g> Call<'g> {
         let empty = StructType {
             name: "",
             variables: &[],
-            element: None,
+            id: 0,
+            elements: &[],
+            has_changing_methods: false,
             fields: &[],
             is_transparent: false,
         };

@@ -30,6 +30,15 @@ impl<'g, T: Item<'g>> Variable<'g> for T {
     }
 }
 
+/// A variable whose methods a branch or loop calls. It passes through only if one could change it.
+pub struct Receiver<'a, T>(pub &'a mut T);
+
+impl<'g, T: Item<'g>> Variable<'g> for Receiver<'_, T> {
+    fn view(&mut self) -> View<'_, 'g> {
+        Some(self.0.__view()).filter(View::has_changing_methods).unwrap_or(View::Items(Vec::new()))
+    }
+}
+
 /// What a value holds.
 #[derive(Clone, Default)]
 pub(crate) struct Contents<'g> {

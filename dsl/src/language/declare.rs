@@ -68,6 +68,8 @@ impl<'g> Slot<'g> {
         if let Some(options) = &mut slot.parameter {
             if member.is_buffer {
                 options.role = Role::Buffer;
+            } else if member.is_never_state && options.role == Role::State {
+                options.role = Role::default();
             }
             options.init = member.init.unwrap_or(options.init);
         }

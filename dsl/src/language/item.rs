@@ -28,6 +28,16 @@ impl<'g> View<'_, 'g> {
         }
     }
 
+    pub(super) fn has_changing_methods(&self) -> bool {
+        match self {
+            Self::Struct(_, ty, _) if ty.has_changing_methods => true,
+            Self::Struct(_, _, items) | Self::Items(items) | Self::Optional(items) => {
+                items.iter().any(Self::has_changing_methods)
+            }
+            _ => false,
+        }
+    }
+
     /// Visits each tensor, with `name` extended by the fields and positions that lead to it.
     pub(super) fn each_tensor(&self, name: &str, visit: &mut impl FnMut(&str, ir::Value<'g>)) {
         match self {
@@ -47,6 +57,11 @@ impl<'g> View<'_, 'g> {
             Self::Integer(_) | Self::Other => {}
         }
     }
+}
+
+/// The view of a config: those parts of it that stand in types.
+pub fn config_view<'a, 'g, const N: usize>(parts: [Dim<'g>; N]) -> View<'a, 'g> {
+    View::Items(parts.map(|part| View::Integer(part.0)).into())
 }
 
 // A bound on `Parameters` puts the methods in scope, where plain names would clash with users' own.

@@ -25,15 +25,15 @@ mod syntax;
 mod unify;
 
 pub use call::{Call, Is};
-pub use carried::Carried;
 pub(crate) use carried::Contents;
+pub use carried::{Carried, Receiver};
 pub use compare::{assert_compares, assert_holds, compare, is_surely, logic};
 pub use condition::{Condition, IntoCondition};
 pub use constant::{Constant, Known, dimension};
 pub use control::{Branches, Turns, While, decide};
 pub use declare::{Fields, Slot};
 pub use init::{exact_quotient, fitting_init};
-pub use item::{Item, View};
+pub use item::{Item, View, config_view};
 pub use parameters::Parameters;
 pub use signature::*;
 pub use sizes::StructSizes;

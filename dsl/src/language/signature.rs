@@ -18,6 +18,8 @@ pub struct Variable(pub usize);
 #[derive(Debug)]
 pub enum Size {
     Fixed(i64),
+    /// A Rust constant, with a hash of its name.
+    Named(i64, u64),
     Variable(Variable),
     Apply(DimOp, &'static Size, &'static Size),
     /// 1 if the comparison holds, and else 0.
@@ -50,8 +52,8 @@ impl ElementType {
 #[derive(Debug)]
 pub enum Type {
     Tensor(ElementType, Option<Leading>, &'static [Size]),
-    /// With the element type, where that is not the struct's default.
-    Struct(&'static StructType, &'static [Size], Option<ElementType>),
+    /// With its first element types. The others are the struct's defaults.
+    Struct(&'static StructType, &'static [Size], &'static [ElementType]),
     List(&'static Type, Size),
     Tuple(&'static [Type]),
     /// Present unless the size is 0.
@@ -60,6 +62,8 @@ pub enum Type {
     /// True unless the size is 0.
     Flag(Size),
     Float,
+    /// A plain Rust value, with the parts of it that stand in types, each as `.width`.
+    Config(&'static [(Size, &'static str)]),
 }
 
 impl Type {
@@ -95,6 +99,8 @@ pub struct Member {
     pub start: usize,
     /// Whether a tensor argument is a parameter, and no input.
     pub is_parameter: bool,
+    /// Whether it is a parameter even under `&mut`.
+    pub is_never_state: bool,
     pub is_buffer: bool,
     pub init: Option<Init>,
 }
@@ -102,12 +108,16 @@ pub struct Member {
 #[derive(Debug)]
 pub struct StructType {
     pub name: &'static str,
+    /// Tells structs of one name apart.
+    pub id: u64,
     pub variables: &'static [&'static str],
-    /// The default of its type parameter, if it has one.
-    pub element: Option<DType>,
+    /// The defaults of its type parameters.
+    pub elements: &'static [DType],
     pub fields: &'static [Member],
     /// Whether it is `#[track_caller]`, so that its parameters are placed where it is used.
     pub is_transparent: bool,
+    /// Whether a method of it takes `&mut self`.
+    pub has_changing_methods: bool,
 }
 
 impl StructType {
@@ -135,7 +145,8 @@ pub enum VariableKind {
     Symbol,
     /// Known when the graph is built.
     Depth,
-    /// A `usize` or `bool` argument, or whether an optional argument is given.
+    /// A `usize` or `bool` argument, a part of a config, the length of a `Vec`, or whether an
+    /// optional argument is given.
     Argument,
 }
 

@@ -35,7 +35,7 @@ impl<'g> Sizes<'g> {
     /// The value of `size`. `_` takes the value `found`.
     pub(super) fn evaluate(&self, size: &Size, found: Dim<'g>) -> Dim<'g> {
         match size {
-            Size::Fixed(value) => Dim::fixed(*value),
+            Size::Fixed(value) | Size::Named(value, _) => Dim::fixed(*value),
             Size::Variable(variable) => self.variable(*variable),
             Size::Apply(op, a, b) => self.value(a).apply(*op, self.value(b)),
             Size::Compare(op, a, b) => Condition::compare(self.value(a), *op, self.value(b)).0,

@@ -227,8 +227,40 @@ pub fn items<T>(list: impl IntoList<T>) -> Vec<T> {
     list.into_list()
 }
 
-/// Gives lists and tuples the `slice` that tensors have.
+/// What a method `len` gives: a list's is a `usize`, and a struct's may be anything.
+pub trait Counted<'g> {
+    type Value;
+
+    fn value(self) -> Self::Value;
+}
+
+impl<'g> Counted<'g> for usize {
+    type Value = Dim<'g>;
+
+    fn value(self) -> Dim<'g> {
+        self.into()
+    }
+}
+
+impl<'g, T: Item<'g>> Counted<'g> for T {
+    type Value = T;
+
+    fn value(self) -> T {
+        self
+    }
+}
+
+pub fn counted<'g, T: Counted<'g>>(len: T) -> T::Value {
+    len.value()
+}
+
+/// Gives lists and tuples the `slice` that tensors have, and tuples a `len`.
+#[expect(clippy::len_without_is_empty, reason = "the language has no `is_empty`")]
 pub trait SliceList<T: Clone>: IntoList<T> + Clone {
+    fn len(&self) -> usize {
+        self.clone().into_list().len()
+    }
+
     #[track_caller]
     fn slice(&self, range: Slices<'_>) -> Vec<T> {
         let g = Builder::of(range.builder.expect("`graph!` gives its slices their graph"));

@@ -46,6 +46,13 @@ impl<'g> Sizes<'g> {
             (Type::Tuple(types), View::Items(items)) => {
                 types.iter().zip(items).for_each(|(ty, item)| self.bind(ty, item));
             }
+            (Type::Config(settings), View::Items(items)) => {
+                for ((size, _), item) in settings.iter().zip(items) {
+                    if let View::Integer(dim) = item {
+                        self.bind_size(size, *dim);
+                    }
+                }
+            }
             (Type::Integer(size) | Type::Flag(size), View::Integer(dim)) => {
                 self.bind_size(size, *dim)
             }

@@ -80,7 +80,8 @@ impl Replay {
             (b"is_some", [part]) => self.unwrap(*part).0,
             (b"is_none", [part]) => Value::Flag(Poly::ONE.sub(&self.unwrap(*part).0.as_flag())),
 
-            (b"len", [list]) => Value::size(self.length(list)),
+            (b"new_list", _) => self.list(&[]),
+            (b"push", [item, list]) => self.pushed(list, item),
             (b"rev", [list]) => {
                 let len = self.length(list);
                 self.taken(list, Positions { first: len.sub(&Poly::ONE), step: Poly::int(-1), len })

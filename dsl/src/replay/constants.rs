@@ -24,7 +24,7 @@ constants! {
     bool: value => Value::flag(value);
     DType: dtype => Value::element(ElementType::Known(dtype));
     DTypeClass: class => Value::class(class);
-    &'static str: _ => Value::Text;
+    &'static str: text => Value::Text(text);
 }
 
 impl<const N: usize> Known<[i128; N]> {

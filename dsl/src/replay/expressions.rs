@@ -142,12 +142,12 @@ impl Replay {
     }
 
     pub const fn field(&mut self, value: Value, name: &str) -> Value {
-        if let Value::Struct(ty, element, sizes) = &value
+        if let Value::Struct(ty, elements, sizes) = &value
             && let Some(index) = field_index(ty, name)
         {
             let mut scope = Scope::UNBOUND;
             scope.variables.split_at_mut(MAX_STRUCT_SIZES).0.copy_from_slice(sizes);
-            scope.elements[0] = *element;
+            scope.elements = *elements;
             return self.instance(&scope, &ty.fields[index].ty);
         }
         self.defer()
@@ -204,7 +204,7 @@ impl Replay {
         };
         let mut sizes = [Poly::ZERO; MAX_STRUCT_SIZES];
         each!(i in 0, ty.variables.len() => { sizes[i] = scope.variables[i]; });
-        Value::Struct(ty, scope.elements[0], sizes)
+        Value::Struct(ty, scope.elements, sizes)
     }
 }
 

@@ -48,6 +48,25 @@ impl Replay {
         Value::Taken(None, Positions { first, step: Poly::ONE, len })
     }
 
+    /// `list` with one more item. Items that are alike take one cell, however many they are.
+    pub(super) const fn pushed(&mut self, list: &Value, item: &Value) -> Value {
+        let len = self.length(list);
+        match *list {
+            _ if len.is(0) => return self.repeat(*item, Value::integer(1)),
+            Value::Repeat(first, _) if self.are_alike(self.get(first), item) => {
+                return Value::Repeat(first, len.add(&Poly::ONE));
+            }
+            _ => {}
+        }
+        let Some(len) = len.as_int() else { return self.defer() };
+        let cells = stored!(self.reserve(len as usize + 1));
+        each!(i in 0, cells.len => {
+            let next = if i < len as usize { self.item_at(list, &Poly::size(i)) } else { *item };
+            self.set_item(cells, i, next);
+        });
+        Value::List(cells)
+    }
+
     pub(super) const fn taken(&mut self, list: &Value, positions: Positions) -> Value {
         Value::Taken(Some(stored!(self.keep(list))), positions)
     }

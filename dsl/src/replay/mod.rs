@@ -12,11 +12,13 @@
 mod arguments;
 mod builtins;
 mod calls;
+mod configs;
 mod constants;
 mod control;
 mod describe;
 mod expressions;
 mod lists;
+mod methods;
 mod numbers;
 mod operators;
 mod regions;
@@ -27,7 +29,9 @@ mod value;
 
 pub(crate) use arguments::{Step, Stop, int, rule, tensor};
 pub use calls::{Entered, NotAGraphFunction, Summary, after_type_check};
+pub use configs::setting_kind;
 pub(crate) use expressions::with_element;
+pub use methods::{StructCall, WithoutMethods};
 pub(crate) use numbers::settings;
 pub(crate) use operators::MethodCall;
 pub use scope::Scope;

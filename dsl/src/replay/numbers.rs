@@ -210,6 +210,7 @@ pub(super) const fn fingerprint(mut arguments: &[Value]) -> u64 {
             Value::Float(Some(_)) | Value::Integer(_, Some(_)) => u64::MAX,
             Value::Integer(value, None) => value.constant_term() as u64,
             Value::Float(None) => u64::MAX - 1,
+            Value::Config(config) => config.0,
             _ => continue,
         };
         hash =

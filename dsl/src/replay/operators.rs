@@ -34,10 +34,12 @@ impl Replay {
     ) -> Value {
         let step = match (operands, name.as_bytes()) {
             ([Value::Tensor(..), ..], _) => self.tensor_method(name, element, operands),
-            ([Value::Unknown, ..], _) => Err(Stop::Deferred),
+            // The function mentions no struct that leads to this one.
+            ([Value::Unknown | Value::Struct(..), ..], _) => Err(Stop::Deferred),
             ([Value::Float(_), ..], b"sqrt" | b"log" | b"pow") => Ok(function_of(operands)),
             ([a @ Value::Integer(..), b], b"min") => Ok(self.on_integers(a, DimOp::Min, b)),
             ([a @ Value::Integer(..), b], b"max") => Ok(self.on_integers(a, DimOp::Max, b)),
+            ([list], b"len") => Ok(Value::size(self.length(list))),
             ([list, slices], b"slice") => self.slice_list(list, slices),
             _ => Err(Stop::Unsupported),
         };

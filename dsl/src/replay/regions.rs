@@ -5,6 +5,7 @@ use super::{
     state::{Replay, Site},
     value::Value,
 };
+use crate::text::same_text;
 use tilewright_ir::{
     each,
     rules::{MAX_SYMBOLS, Poly},
@@ -90,7 +91,11 @@ impl Replay {
         if !self.refutes(site, operator) {
             return;
         }
-        if holds_tensors {
+        if same_text(site.2, "return") {
+            self.message
+                .push("a `return` cannot leave a loop or a nested branch that the run decides; ");
+            self.message.push("assign a variable, and return after it");
+        } else if holds_tensors {
             self.message.push(rule).push(if first.is_list() { " and length: " } else { ": " });
             self.message.push(site.2).push(" is ");
             self.write_value(first);

@@ -40,6 +40,7 @@ impl Scope {
     pub(super) const fn evaluate(&self, size: &Size) -> Poly {
         match size {
             Size::Fixed(value) => Poly::int(*value),
+            Size::Named(value, name) => Poly::int(*value).named(*name),
             Size::Variable(variable) => self.variables[variable.0],
             Size::Apply(op, a, b) => self.evaluate(a).apply(*op, &self.evaluate(b)),
             Size::Compare(op, a, b) => match self.evaluate(a).compare(*op, &self.evaluate(b)) {

@@ -1,6 +1,7 @@
 //! The state of a replay: its store, its judge and its first error.
 
 use super::{
+    configs::ConfigId,
     scope::Scope,
     value::{Cell, Cells, Value},
 };
@@ -37,6 +38,8 @@ pub struct Replay {
     pub(crate) judge: Judge,
     /// The names of the outermost function's symbols.
     pub(super) symbols: [&'static str; MAX_SYMBOLS],
+    /// What each stands for, if it is a part of a config.
+    pub(super) settings: [Option<ConfigId>; MAX_SYMBOLS],
     /// How many it has.
     pub(super) named_symbols: usize,
     /// One bit for each of them that is taken to stay open, so that a loop over it is not unrolled.
@@ -63,6 +66,7 @@ impl Replay {
             used: 0,
             judge: Judge::new(Symbols::Generic),
             symbols: ["_"; _],
+            settings: [None; _],
             named_symbols: 0,
             open_symbols: 0,
             open_loops: 0,

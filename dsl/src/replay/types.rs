@@ -6,7 +6,9 @@ use super::{
     state::{MAX_TURNS, Replay, Site},
     value::Value,
 };
-use crate::language::{BINDING_ROUNDS, ElementType, MAX_STRUCT_SIZES, Member, Signature, Type};
+use crate::language::{
+    BINDING_ROUNDS, ElementType, MAX_PACKS, MAX_STRUCT_SIZES, Member, Signature, Size, Type,
+};
 use tilewright_ir::{
     each,
     rules::{self, MAX_RANK, Poly, Shape},
@@ -28,15 +30,14 @@ impl Replay {
                 shape.rank += sizes.len();
                 Value::Tensor(scope.element(*element), shape)
             }
-            Type::Struct(ty, sizes, element) => {
+            Type::Struct(ty, sizes, given) => {
                 let mut dims = [Poly::ZERO; MAX_STRUCT_SIZES];
                 each!(i in 0, sizes.len() => { dims[i] = scope.evaluate(&sizes[i]); });
-                let element = match (*element, ty.element) {
-                    (Some(element), _) => scope.element(element),
-                    (None, Some(default)) => ElementType::Known(default),
-                    (None, None) => ElementType::Inferred,
-                };
-                Value::Struct(ty, element, dims)
+                let mut elements = [ElementType::Inferred; MAX_PACKS];
+                each!(i in 0, ty.elements.len() => {
+                    elements[i] = if i < given.len() { scope.element(given[i]) } else { ElementType::Known(ty.elements[i]) };
+                });
+                Value::Struct(ty, elements, dims)
             }
             Type::List(item, len) => {
                 let item = self.instance(scope, item);
@@ -57,6 +58,7 @@ impl Replay {
             Type::Integer(size) => Value::size(scope.evaluate(size)),
             Type::Flag(size) => Value::Flag(scope.evaluate(size)),
             Type::Float => Value::Float(None),
+            Type::Config(_) => Value::CONSTANTS,
         }
     }
 
@@ -71,6 +73,19 @@ impl Replay {
         match &signature.arguments[index].ty {
             Type::Float if index < given.len() => given[index].to_float(),
             Type::Integer(_) if index < given.len() && given[index].is_rounded() => given[index],
+            Type::Config(_) if index < given.len() => given[index],
+            Type::Config(settings) => {
+                let config = Value::CONSTANTS.part(signature.arguments[index].name);
+                each!(i in 0, settings.len() => {
+                    if let (Size::Variable(variable), path) = &settings[i]
+                        && let Value::Config(id) = config.part(path)
+                        && variable.0 < rules::MAX_SYMBOLS
+                    {
+                        self.settings[variable.0] = Some(id);
+                    }
+                });
+                config
+            }
             ty => self.instance(scope, ty),
         }
     }
@@ -145,11 +160,15 @@ impl Replay {
                 each!(i in 0, sizes.len() => { scope.bind_size(&sizes[i], &shape.dims[first + i]); });
                 scope.bind_element(*element, *found);
             }
-            (Type::Struct(_, sizes, element), Value::Struct(_, found, dims)) => {
+            (Type::Config(settings), _) => {
+                each!(i in 0, settings.len() => {
+                    let (size, path) = &settings[i];
+                    scope.bind_size(size, &self.setting_symbol(&value.part(path), path.split_at(1).1));
+                });
+            }
+            (Type::Struct(_, sizes, elements), Value::Struct(_, found, dims)) => {
                 each!(i in 0, sizes.len() => { scope.bind_size(&sizes[i], &dims[i]); });
-                if let Some(element) = element {
-                    scope.bind_element(*element, *found);
-                }
+                each!(i in 0, elements.len() => { scope.bind_element(elements[i], found[i]); });
             }
             (Type::List(item, len), _) => {
                 scope.bind_size(len, &self.length(value));

@@ -1,8 +1,9 @@
 //! What the replay knows of a value.
 
+use super::configs::ConfigId;
 use crate::{
     element::Class,
-    language::{ElementType, MAX_STRUCT_SIZES, StructType},
+    language::{ElementType, MAX_PACKS, MAX_STRUCT_SIZES, StructType},
 };
 use tilewright_ir::{
     DType, DTypeClass,
@@ -28,7 +29,7 @@ pub enum Value {
     /// The result of a branch that is not taken.
     Skipped,
     Tensor(ElementType, Shape),
-    Struct(&'static StructType, ElementType, [Poly; MAX_STRUCT_SIZES]),
+    Struct(&'static StructType, [ElementType; MAX_PACKS], [Poly; MAX_STRUCT_SIZES]),
     /// With the inexact quotient that it is computed from, if there is one.
     Integer(Poly, Option<Quotient>),
     /// With its value, if that is known.
@@ -37,7 +38,8 @@ pub enum Value {
     Flag(Poly),
     /// An element type or a class of them, unless it is generic.
     Class(Option<Class>),
-    Text,
+    Text(&'static str),
+    Config(ConfigId),
     /// `..`.
     All,
     Cut(Cut<Poly>),
@@ -66,6 +68,14 @@ impl Value {
 
     pub(super) const fn size(value: Poly) -> Self {
         Self::Integer(value, None)
+    }
+
+    /// The value of a Rust constant, with a hash of its name.
+    pub const fn named(self, name: u64) -> Self {
+        match self {
+            Self::Integer(value, None) => Self::Integer(value.named(name), None),
+            _ => self,
+        }
     }
 
     pub const fn flag(value: bool) -> Self {

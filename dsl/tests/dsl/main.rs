@@ -1,17 +1,22 @@
 //! The language and the builders, as users write them, checked against the evaluator.
 
 mod arguments;
+mod closures;
 mod conditions;
+mod configs;
 mod control;
 mod deferred;
 mod extremes;
 mod functions;
+mod matches;
+mod methods;
 mod numbers;
 mod outputs;
 mod parameters;
 mod places;
 mod reference;
 mod result_types;
+mod returns;
 mod slicing;
 mod state;
 mod support;

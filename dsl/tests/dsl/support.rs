@@ -18,6 +18,11 @@ pub fn run_flat<E: Element>(graph: &Graph, given: &[(&str, HostTensor)]) -> Vec<
     run(graph, given).into_iter().map(|output| output.into_iter().collect()).collect()
 }
 
+/// The one output of a graph whose one input is the vector `x`.
+pub fn of_vector(graph: &Graph, x: &[f32]) -> Vec<f32> {
+    run_flat(graph, &[("x", tilewright::ndarray::arr1(x).into())]).remove(0)
+}
+
 /// A seeded session on `host`, `tiny` and `mk2`, and one in literal mode.
 #[track_caller]
 pub fn sessions(graph: &Graph, sizes: &[(&str, usize)]) -> [Session; 4] {

@@ -32,6 +32,10 @@ pub enum ExprKind {
     Leading(LeadingId),
     /// A Rust constant, or a field of one.
     Constant(TokenStream),
+    /// A number, `bool` or array from a config.
+    Setting(Setting),
+    /// A config, or a part of one, that is passed on by reference.
+    Config(Setting),
     /// A lower-case name that is no local. rustc will report it.
     Unresolved(Ident),
     Literal(Lit),
@@ -53,6 +57,8 @@ pub enum ExprKind {
     Index(Box<[Expr; 2]>),
     Tuple(Vec<Expr>),
     List(Vec<Expr>),
+    /// Pairs of a name and a size, for `rearrange`.
+    NamedSizes(Vec<Expr>),
     /// Lists of dimensions, joined.
     Splice(Vec<Expr>),
     /// A list of this length, whose items are all of one shape.
@@ -72,6 +78,25 @@ pub enum ExprKind {
     Lent(Box<Expr>),
     Block(Block),
     If(Box<If>),
+}
+
+/// A plain Rust expression on a config.
+#[derive(Clone)]
+pub struct Setting {
+    /// The position and type of the argument that it reads, unless the config is a constant.
+    pub argument: Option<(usize, Box<syn::Type>)>,
+    /// Tells it from the config's other parts, as `.attention.heads`.
+    pub part: String,
+    pub value: TokenStream,
+}
+
+/// The variables from outside that a branch or loop may change.
+#[derive(Clone, Default)]
+pub struct Changed {
+    /// Each as it is last written.
+    pub assigned: Vec<Ident>,
+    /// Others whose methods it calls. The macro cannot see whether those take `&mut self`.
+    pub receivers: Vec<Ident>,
 }
 
 /// The position of a type among those that a body declares.
@@ -96,8 +121,7 @@ pub struct If {
     pub content: Option<Ident>,
     pub first: Block,
     pub second: Block,
-    /// The variables from outside that a branch assigns, each as it is last written.
-    pub assigned: Vec<Ident>,
+    pub changed: Changed,
 }
 
 #[derive(Clone, Default)]
@@ -138,13 +162,13 @@ pub enum Statement {
     While {
         condition: Expr,
         body: Block,
-        assigned: Vec<Ident>,
+        changed: Changed,
     },
     For {
         item: Ident,
         list: Expr,
         body: Block,
-        assigned: Vec<Ident>,
+        changed: Changed,
     },
     Assert {
         condition: Expr,
@@ -160,6 +184,13 @@ pub struct Body {
     pub imports: Vec<(Ident, Path)>,
     /// Each call of a function of its own block.
     pub siblings: Vec<Ident>,
+    /// Structs that, with those in their fields, may be the receivers of its methods.
+    pub structs: Vec<Path>,
+}
+
+/// The local that holds an argument as it was passed.
+pub fn held_argument(index: usize) -> Ident {
+    quote::format_ident!("__argument{index}", span = Span::mixed_site())
 }
 
 /// The local that holds a symbol. A `let T` would collide with a user's `const T`.
@@ -207,6 +238,14 @@ impl Expr {
         }
     }
 
+    /// Whether it is an item of a list, or a part of one.
+    pub fn is_in_list(&self) -> bool {
+        match &self.kind {
+            ExprKind::Field(base, _) => base.is_in_list(),
+            kind => matches!(kind, ExprKind::Index(_)),
+        }
+    }
+
     /// Whether it is a range, perhaps under `rev` and `step_by`.
     pub fn is_range(&self) -> bool {
         match &self.kind {
@@ -227,7 +266,8 @@ impl Expr {
             ExprKind::List(items) => list_of(items.first()),
             ExprKind::Generate { item, .. } => list_of(Some(item)),
             ExprKind::Block(block) => block.tail.as_deref().map(Expr::nest).unwrap_or_default(),
-            ExprKind::Method(name, ..) if name == "split" => list_of(None),
+            ExprKind::Method(name, ..) if name == "split" || name == "split_sizes" => list_of(None),
+            ExprKind::Builtin(name, ..) if name == "new_list" => list_of(None),
             ExprKind::Method(name, _, operands, _) if name == "slice" => match operands[0].nest() {
                 Nest::Tuple(items) => {
                     Nest::List(Box::new(items.into_iter().next().unwrap_or_default()))

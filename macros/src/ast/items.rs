@@ -1,7 +1,10 @@
 //! Structs, signatures and their types.
 
 use super::{nest::Nest, operator::Operator};
+use crate::text::shown;
 use proc_macro2::{Group, Span, TokenStream};
+use quote::format_ident;
+use std::{collections::HashMap, rc::Rc};
 use syn::{Attribute, Ident, Path, Visibility};
 
 /// The position of a symbol, depth or plain argument in its item.
@@ -20,6 +23,17 @@ pub enum VariableKind {
     Flag,
     /// Whether an optional argument is given.
     Presence,
+    /// The length of a `Vec`.
+    Length,
+    /// A field of a config that stands in a type.
+    Setting,
+}
+
+/// The lengths of the `Vec`s in a struct, which follow its own dimensions.
+#[derive(Clone, Default)]
+pub struct Lengths {
+    pub declared_sizes: usize,
+    pub names: Vec<String>,
 }
 
 #[derive(Clone, Default)]
@@ -27,6 +41,12 @@ pub struct Generics {
     pub variables: Vec<(Ident, VariableKind)>,
     pub leading: Vec<Ident>,
     pub elements: Vec<syn::TypeParam>,
+    /// How each [`VariableKind::Setting`] is written.
+    pub settings: Vec<(VariableId, String)>,
+    /// The arguments that are configs.
+    pub configs: Vec<Ident>,
+    /// Of each struct of the block.
+    pub lengths: Rc<HashMap<Ident, Lengths>>,
 }
 
 /// A dimension in a type.
@@ -38,6 +58,8 @@ pub enum Size {
     /// Arithmetic, or in a condition a comparison, `&&` or `||`.
     Binary(Operator, Box<Size>, Box<Size>),
     Any,
+    /// The length of a `Vec`, until it is given a variable.
+    Open,
 }
 
 #[derive(Clone)]
@@ -49,20 +71,33 @@ pub enum Element {
 
 #[derive(Clone)]
 pub enum Type {
-    Tensor { span: Span, element: Element, leading: Option<LeadingId>, sizes: Vec<Size> },
-    Struct { path: Path, sizes: Vec<Size>, element: Option<Element> },
+    Tensor {
+        span: Span,
+        element: Element,
+        leading: Option<LeadingId>,
+        sizes: Vec<Size>,
+    },
+    Struct {
+        path: Path,
+        sizes: Vec<Size>,
+        elements: Vec<Element>,
+    },
     List(Box<Type>, Size),
     Tuple(Vec<Type>),
     Optional(Box<Type>, Size),
     Integer(Ident, Size),
     Flag(Size),
     Float(Ident),
+    /// A reference to a plain Rust value, with the parts of it that stand in types, as `.width`.
+    Config(Box<syn::Type>, Vec<(VariableId, TokenStream)>),
 }
 
 /// What `#[param(..)]` says.
 #[derive(Default)]
 pub struct Naming {
     pub is_parameter: bool,
+    /// Whether it has no options, which keeps a parameter from being state.
+    pub is_bare: bool,
     pub name: Option<String>,
     pub flatten: bool,
     pub start: usize,
@@ -82,6 +117,8 @@ pub struct Member {
     pub name: Ident,
     pub ty: Type,
     pub naming: Naming,
+    /// The variables for the lengths of its `Vec`s.
+    pub lengths: Vec<Ident>,
 }
 
 /// What a struct and a function's signature have in common.
@@ -99,6 +136,43 @@ pub struct Function {
     /// As written, so that the signature stands even if this does not parse. An error if it is too
     /// deep to look into.
     pub body: syn::Result<Group>,
+    /// Of a method, whose first argument is then the receiver.
+    pub owner: Option<Owner>,
+}
+
+/// The struct of an `impl` block.
+#[derive(Clone)]
+pub struct Owner {
+    pub path: Path,
+    /// How many of the method's element types, which are its last, belong to the block.
+    pub elements: usize,
+}
+
+impl Owner {
+    pub fn name(&self) -> &Ident {
+        &self.path.segments.last().expect("a path has a segment").ident
+    }
+
+    /// The name of the hidden struct of one of its methods.
+    pub fn carrier(&self, method: &Ident) -> Ident {
+        format_ident!("__{}__{}", self.name(), method, span = method.span())
+    }
+}
+
+impl Function {
+    /// The hidden struct that carries its body and its check.
+    pub fn carrier(&self) -> Ident {
+        let name = &self.head.name;
+        self.owner.as_ref().map_or_else(|| name.clone(), |owner| owner.carrier(name))
+    }
+
+    /// What messages and reports call it.
+    pub fn title(&self) -> String {
+        match &self.owner {
+            Some(owner) => format!("{}::{}", owner.name(), shown(&self.head.name)),
+            None => self.head.name.to_string(),
+        }
+    }
 }
 
 impl Head {
@@ -149,7 +223,7 @@ impl Type {
                 item.is_declarable() && size.is_given()
             }
             Self::Tuple(items) => !items.is_empty() && items.iter().all(Self::is_declarable),
-            Self::Integer(..) | Self::Flag(_) | Self::Float(_) => false,
+            Self::Integer(..) | Self::Flag(_) | Self::Float(_) | Self::Config(..) => false,
         }
     }
 
@@ -164,26 +238,27 @@ impl Type {
             Self::Optional(_, size) | Self::Integer(_, size) | Self::Flag(size) => {
                 size.is(variable)
             }
+            Self::Config(_, settings) => settings.iter().any(|setting| setting.0 == variable),
             Self::Float(_) => false,
+        }
+    }
+
+    pub fn struct_paths(&self) -> Vec<&Path> {
+        match self {
+            Self::Struct { path, .. } => vec![path],
+            Self::List(item, _) | Self::Optional(item, _) => item.struct_paths(),
+            Self::Tuple(items) => items.iter().flat_map(Self::struct_paths).collect(),
+            _ => Vec::new(),
         }
     }
 
     /// The structs in it that go by a bare name.
     pub fn structs(&self) -> Vec<&Ident> {
-        match self {
-            Self::Struct { path, .. } => path.get_ident().into_iter().collect(),
-            Self::List(item, _) | Self::Optional(item, _) => item.structs(),
-            Self::Tuple(items) => items.iter().flat_map(Self::structs).collect(),
-            _ => Vec::new(),
-        }
+        self.struct_paths().into_iter().filter_map(Path::get_ident).collect()
     }
 
     pub fn holds_struct(&self) -> bool {
-        match self {
-            Self::List(item, _) | Self::Optional(item, _) => item.holds_struct(),
-            Self::Tuple(items) => items.iter().any(Self::holds_struct),
-            other => matches!(other, Self::Struct { .. }),
-        }
+        !self.struct_paths().is_empty()
     }
 
     pub fn nest(&self) -> Nest {

@@ -1,14 +1,18 @@
 //! A function: the ordinary one, and the hidden struct of its name that carries the rest.
 
 use super::{
+    methods::function_search,
     real::{self, call_local},
     replay::Replay,
     spans::{generated, generated_name, hidden_from_clippy},
     types::{bounded_elements, example_element, graph_lifetime, here, inherited, line, variant},
 };
-use crate::ast::{Body, Function, Head, Member, Type, VariableId, VariableKind, symbol_local};
+use crate::ast::{
+    Body, Function, Head, Member, Type, VariableId, VariableKind, held_argument, symbol_local,
+};
+use crate::text::shown;
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use syn::{Ident, Token};
 
@@ -22,11 +26,13 @@ pub fn expand(
     body: syn::Result<Body>,
     is_called: bool,
 ) -> TokenStream {
-    let Head { visibility, name, .. } = &function.head;
+    let name = &function.carrier();
+    let visibility = function.owner.is_none().then_some(&function.head.visibility);
     let (hidden, cfgs) = (hidden_from_clippy(library), inherited(&function.head, &["cfg"]));
     let user_lints = inherited(&function.head, &["allow", "warn", "deny"]);
     let struct_name = generated_name(name);
-    let (wrapper, graph) = (wrapper(library, function), graph(function));
+    let (wrapper, graph) =
+        (wrapper(library, function), function.owner.is_none().then(|| graph(function)));
     let tail = body.as_ref().ok().and_then(|body| body.block.tail.as_ref());
     let result_span = tail.map_or(name.span(), |tail| tail.span);
     let signature = signature(function, result_span);
@@ -81,13 +87,9 @@ fn argument_names(head: &Head) -> Vec<&Ident> {
     head.members.iter().map(|member| &member.name).collect()
 }
 
-fn held_argument(index: usize) -> Ident {
-    format_ident!("__argument{index}", span = Span::mixed_site())
-}
-
 /// The function that Rust callers see.
 fn wrapper(library: &TokenStream, function: &Function) -> TokenStream {
-    let Head { visibility, name, members, .. } = &function.head;
+    let Head { visibility, members, .. } = &function.head;
     let (g, call, bounded) = (graph_lifetime(), call_local(), bounded_elements(&function.head));
     let (elements, names) = (element_names(&function.head), argument_names(&function.head));
     let (attributes, hidden) = (function.head.own_attributes(), hidden_from_clippy(library));
@@ -113,31 +115,54 @@ fn wrapper(library: &TokenStream, function: &Function) -> TokenStream {
         })
         .unzip();
     let held: Vec<_> = (0..members.len()).map(held_argument).collect();
-    let places = members
-        .iter()
-        .zip(&held)
-        .map(|(member, held)| if member.is_state { quote!(*#held) } else { quote!(#held) });
+    let views = members.iter().zip(&held).map(|(member, held)| match &member.ty {
+        Type::Config(_, settings) => {
+            let parts = settings.iter().map(|(_, part)| part);
+            quote!(#library::config_view([#(#library::dim(#held #parts)),*]))
+        }
+        _ if member.is_state => quote!(#library::Item::__view(&mut *#held)),
+        _ => quote!(#library::Item::__view(&mut #held)),
+    });
+    let mut inputs: Vec<_> = names.iter().zip(types).map(|(name, ty)| quote!(#name: #ty)).collect();
+    let (own, shared) =
+        bounded.split_at(bounded.len() - function.owner.as_ref().map_or(0, |it| it.elements));
+    let (mut generics, mut receiver) = (quote!(#g, #(#own),*), TokenStream::new());
+    if function.owner.is_some() {
+        let (this, is_state) = (&members[0].name, members[0].is_state);
+        inputs[0] = if is_state { quote!(&mut self) } else { quote!(&self) };
+        let value = if is_state { quote!(self) } else { quote!(#library::Clone::clone(self)) };
+        (generics, receiver) = (quote!(#(#own),*), quote!(let #this = #value;));
+    }
+    let name = function.carrier();
     // A model that is only ever used through `graph()` is no dead code.
-    let (function_name, result) = (generated_name(name), function.result.rust(library));
+    let (function_name, result) =
+        (generated_name(&function.head.name), function.result.rust(library));
     let definition = quote! {
-        fn #function_name<#g, #(#bounded),*>(#(#names: #types),*) -> #result {
+        fn #function_name<#generics>(#(#inputs),*) -> #result {
+            #receiver
             #(let mut #held = #values;)*
-            let #call = #library::Call::enter(#name::__SIGNATURE, &mut [#(#library::Item::__view(&mut #places)),*]);
+            let #call = #library::Call::enter(#name::__SIGNATURE, &mut [#(#views),*]);
             let result = #library::Is::<#result>::get(#name::__body::<#(#elements),*>(&#call, (#(#held,)*)));
             #call.leave(result)
         }
     };
     let attributes = quote!(#(#attributes)* #hidden);
     let ordinary = quote!(#attributes #[track_caller] #visibility #definition);
-    if members.len() <= CLIPPY_ARGUMENTS {
-        return ordinary;
+    let items = if members.len() <= CLIPPY_ARGUMENTS {
+        ordinary
+    } else {
+        quote! {
+            #[cfg(not(clippy))]
+            #ordinary
+            #[cfg(clippy)]
+            #attributes #visibility extern "C" #definition
+        }
+    };
+    if function.owner.is_none() {
+        return items;
     }
-    quote! {
-        #[cfg(not(clippy))]
-        #ordinary
-        #[cfg(clippy)]
-        #attributes #visibility extern "C" #definition
-    }
+    let (cfgs, owner) = (inherited(&function.head, &["cfg"]), members[0].ty.rust(library));
+    quote!(#(#cfgs)* #hidden impl<#g, #(#shared),*> #owner { #items })
 }
 
 /// `name::graph()`.
@@ -148,18 +173,26 @@ fn graph(function: &Function) -> TokenStream {
         || head.generics.variables.iter().filter(|(_, kind)| *kind != VariableKind::Symbol);
     let depths = variables().filter(|(_, kind)| *kind == VariableKind::Depth).map(|(name, _)| name);
     let known = variables().map(|(name, _)| name);
-    let (mut plain, mut values) = (Vec::new(), Vec::new());
-    for (index, Member { name, ty, is_state, .. }) in head.members.iter().enumerate() {
+    let (mut plain, mut values, mut settings) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, Member { name, ty, is_state, lengths, .. }) in head.members.iter().enumerate() {
         let (written, value) = match ty {
             // It is dropped, which updates it, at the end of the statement that calls the body.
             _ if *is_state => (None, quote!(&mut *#call.state(#index))),
             Type::Integer(integer, _) => (Some(quote!(#integer)), quote!(__tw::dim(#name))),
             Type::Float(float) => (Some(quote!(#float)), quote!(__tw::scalar(#name))),
             Type::Flag(_) => (Some(quote!(bool)), quote!(__tw::condition(#name))),
+            Type::Config(ty, parts) => {
+                for (VariableId(variable), part) in parts {
+                    let hidden = &head.generics.variables[*variable].0;
+                    settings.push(quote!(let #hidden = #name #part;));
+                }
+                (Some(quote!(&#ty)), quote!(#name))
+            }
             Type::Optional(..) => (Some(quote!(bool)), quote!(#call.declare(#index))),
             _ => (None, quote!(#call.declare(#index))),
         };
         plain.extend(written.map(|ty| quote!(#name: #ty)));
+        plain.extend(lengths.iter().map(|len| quote!(#len: usize)));
         values.push(value);
     }
     let (builder, result) =
@@ -168,6 +201,7 @@ fn graph(function: &Function) -> TokenStream {
         /// The function as a graph. Its tensor arguments are the inputs, its struct arguments the
         /// parameters, and its symbols stay open until validation.
         pub fn graph<#(const #depths: usize,)* #(#bounded),*>(#(#plain),*) -> __tw::Graph {
+            #(#settings)*
             let #builder = __tw::Builder::new();
             let #call = __tw::Call::root(&#builder, Self::__SIGNATURE, &[#(#known as i128),*]);
             let #result = __tw::Is::get(Self::__body::<#(#elements),*>(&#call, (#(#values,)*)));
@@ -179,17 +213,19 @@ fn graph(function: &Function) -> TokenStream {
 
 fn signature(function: &Function, result_span: Span) -> TokenStream {
     let head = &function.head;
-    let variables = head.generics.variables.iter().map(|(name, kind)| {
+    let variables = head.generics.variables.iter().enumerate().map(|(index, (name, kind))| {
         let kind = variant(match kind {
             VariableKind::Symbol => "Symbol",
             VariableKind::Depth => "Depth",
-            VariableKind::Integer | VariableKind::Flag | VariableKind::Presence => "Argument",
+            _ => "Argument",
         });
-        let (place, name) = (here(name.span()), name.to_string());
+        let setting = head.generics.settings.iter().find(|(variable, _)| variable.0 == index);
+        let (place, name) =
+            (here(name.span()), setting.map_or_else(|| name.to_string(), |it| it.1.clone()));
         quote!((#name, __tw::VariableKind::#kind, #place))
     });
     let leading = head.generics.leading.iter().map(|name| format!("..{name}"));
-    let (name, arguments) = (head.name.to_string(), head.members.iter().map(Member::description));
+    let (name, arguments) = (function.title(), head.members.iter().map(Member::description));
     let (result, result_place) = (function.result.description(), here(result_span));
     let is_transparent = head.is_transparent();
     let mut hasher = DefaultHasher::new();
@@ -228,7 +264,7 @@ fn body_function(function: &Function, block: &TokenStream) -> TokenStream {
     let state = head.members.iter().enumerate().filter(|(_, member)| member.is_state);
     let (copies, updates): (Vec<_>, Vec<_>) = state
         .map(|(index, Member { name, .. })| {
-            let (held, text) = (held_argument(index), name.to_string());
+            let (held, text) = (held_argument(index), shown(name));
             (
                 quote!(let mut #name = __tw::Clone::clone(&*#held); let _ = &mut #name;),
                 quote_spanned!(name.span()=> __tw::assign(#call.builder(), #text, #name, #held);),
@@ -246,6 +282,10 @@ fn body_function(function: &Function, block: &TokenStream) -> TokenStream {
         .iter()
         .filter(|member| matches!(member.ty, Type::Integer(..)))
         .map(|member| &member.name);
+    let configs =
+        head.members.iter().enumerate().filter(|(_, it)| matches!(it.ty, Type::Config(..)));
+    let (held_configs, configs): (Vec<_>, Vec<_>) =
+        configs.map(|(index, it)| (held_argument(index), &it.name)).unzip();
     let value = Ident::new("__result", Span::mixed_site());
     let (result, track_caller) =
         (function.result.rust(&library), inherited(head, &["track_caller"]));
@@ -254,6 +294,7 @@ fn body_function(function: &Function, block: &TokenStream) -> TokenStream {
         fn __body<#g, #(#bounded),*>(#call: &__tw::Call<#g>, (#(#patterns,)*): (#(#types,)*)) -> impl __tw::Is<#result> {
             #(let #symbols = #call.size(#positions);)*
             #(let _ = #sizes;)*
+            #(let #held_configs = #configs;)*
             #(#copies)*
             let #value: #result = #block;
             #(#updates)*
@@ -291,7 +332,7 @@ fn checked(
     result_span: Span,
     is_called: bool,
 ) -> (TokenStream, TokenStream) {
-    let name = &function.head.name;
+    let name = &function.carrier();
     let (mut imports, mut bare_imports) = (Vec::new(), Vec::new());
     for (alias, path) in &body.imports {
         match path.get_ident() {
@@ -307,7 +348,8 @@ fn checked(
     let (types, count) = (body.types.iter().map(Type::description), body.types.len());
     let real =
         body_function(function, &real::Real::new(&body.types).block(&body.block, result_span));
-    let mut replay = Replay::default();
+    let mut replay = Replay::new(body);
+    let search = (!body.structs.is_empty()).then(|| function_search(&body.structs));
     let replayed = replay.function(function, body, result_span);
     let call = replay_call(
         &quote!(Self::__SUMMARY),
@@ -341,6 +383,7 @@ fn checked(
 
             impl #name {
                 #replayed
+                #search
                 #call
 
                 // This lint is rustc's limit on the steps of a constant, and no span escapes it.
@@ -372,7 +415,7 @@ fn checked(
 
 /// In place of a body that is not in the language: its error, and a function that callers can use.
 fn stub(function: &Function, error: syn::Error) -> TokenStream {
-    let (name, error, call) = (&function.head.name, error.into_compile_error(), call_local());
+    let (name, error, call) = (&function.carrier(), error.into_compile_error(), call_local());
     let written = function.body.as_ref().map_or_else(|_| quote!({}), |body| quote!(#body));
     let uses = function.head.members.iter().map(|Member { mutable, name, .. }| {
         let mutable = mutable.then(|| quote!(mut));

@@ -5,6 +5,7 @@
 //! alias, since `$crate` has a span of its own.
 
 mod function;
+mod methods;
 mod real;
 mod replay;
 mod spans;
@@ -13,6 +14,7 @@ mod types;
 
 use crate::ast::Cut;
 pub use function::expand as function;
+pub use methods::expand as methods;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 pub use spans::all_generated;

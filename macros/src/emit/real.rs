@@ -5,11 +5,12 @@ use super::{
     types::{option, variant},
 };
 use crate::ast::{
-    Block, Container, Cut, Expr, ExprKind, If, Operator, Statement, Type, symbol_local,
+    Block, Changed, Container, Cut, Expr, ExprKind, If, Operator, Statement, Type, symbol_local,
 };
+use crate::text::shown;
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Ident, Lit, ext::IdentExt};
+use syn::{Ident, Lit};
 
 /// The variable that holds the `Call`.
 pub fn call_local() -> Ident {
@@ -76,7 +77,8 @@ impl<'a> Real<'a> {
                 quote_spanned!(local.span()=> let #mutable #local = #value;)
             }
             Statement::Assign(local, value) => {
-                let value = named(Some(&local.unraw().to_string()), value);
+                let name = Some(shown(local)).filter(|_| !local.to_string().starts_with("__"));
+                let value = named(name.as_deref(), value);
                 quote_spanned!(local.span()=> #local = #value;)
             }
             Statement::Update { place, value } => {
@@ -84,16 +86,16 @@ impl<'a> Real<'a> {
                 let target = self.mutable_place(place);
                 quote_spanned!(place.span=> __tw::assign(#call.builder(), #name, #value, &mut #target);)
             }
-            Statement::While { condition, body, assigned } => {
-                let (span, (names, variables)) = (condition.span, lent(assigned));
+            Statement::While { condition, body, changed } => {
+                let (span, (names, variables)) = (condition.span, lent(changed));
                 let (condition, body) = (self.value(condition), self.block(body, span));
                 quote_spanned!(span=> {
                     let mut __while = __tw::While::new(#call.builder(), #names);
                     while __while.goes_on(#condition, #variables) #body
                 })
             }
-            Statement::For { item, list, body, assigned } if list.is_range() => {
-                let ((names, variables), option) = (lent(assigned), exported("Option"));
+            Statement::For { item, list, body, changed } if list.is_range() => {
+                let ((names, variables), option) = (lent(changed), exported("Option"));
                 let (turns, body) = (self.turns(list, &names), self.block(body, list.span));
                 quote_spanned!(list.span=> {
                     let mut __turns = #turns;
@@ -221,6 +223,14 @@ impl<'a> Real<'a> {
                 quote!(#call.leading(#index))
             }
             ExprKind::Constant(path) => quote_spanned!(span=> __tw::Constant(#path).known().get()),
+            ExprKind::Setting(setting) => {
+                let known = known_setting(&setting.value, span);
+                quote_spanned!(span=> #known.get())
+            }
+            ExprKind::Config(setting) => {
+                let value = &setting.value;
+                quote_spanned!(span=> &#value)
+            }
             ExprKind::Unresolved(name) => quote!(#name),
             ExprKind::Literal(literal) => literal_value(literal),
             ExprKind::Element(ty) => {
@@ -262,10 +272,15 @@ impl<'a> Real<'a> {
                 }
             }
             ExprKind::Method(name, element, operands, parentheses) => {
-                let (receiver, arguments, element) =
-                    (self.operand(&operands[0]), self.values(&operands[1..]), element.iter());
+                let (receiver, element) = (self.receiver(&operands[0]), element.iter());
+                let (bindings, arguments) = self.arguments(operands, 1);
                 let arguments = quote_spanned!(*parentheses=> (#(#arguments),*));
-                quote_spanned!(span=> #receiver.#name #(::<#element>)* #arguments)
+                let call = quote_spanned!(span=> #receiver.#name #(::<#element>)* #arguments);
+                after(
+                    &bindings,
+                    if name == "len" { quote_spanned!(span=> __tw::counted(#call)) } else { call },
+                    span,
+                )
             }
             ExprKind::Builtin(name, element, arguments) => {
                 let (mut values, element) = (self.values(arguments.iter().skip(1)), element.iter());
@@ -280,16 +295,11 @@ impl<'a> Real<'a> {
             }
             ExprKind::Call(callee, elements, arguments) => {
                 let (function, (bindings, arguments)) =
-                    (&callee.function, self.arguments(arguments));
+                    (&callee.function, self.arguments(arguments, 0));
                 let arguments = quote_spanned!(callee.parentheses=> (#(#arguments),*));
                 let turbofish =
                     (!elements.is_empty()).then(|| quote_spanned!(span=> ::<#(#elements),*>));
-                let call = quote_spanned!(span=> #function #turbofish #arguments);
-                if bindings.is_empty() {
-                    call
-                } else {
-                    quote_spanned!(span=> __tw::Is::get({ #bindings #call }))
-                }
+                after(&bindings, quote_spanned!(span=> #function #turbofish #arguments), span)
             }
             ExprKind::Field(base, member) => {
                 let base = self.operand(base);
@@ -309,6 +319,10 @@ impl<'a> Real<'a> {
             ExprKind::List(items) => {
                 let items = self.values(items);
                 quote_spanned!(span=> __tw::list([#(#items),*]))
+            }
+            ExprKind::NamedSizes(items) => {
+                let (items, dim) = (self.values(items), exported("Dim"));
+                quote_spanned!(span=> __tw::Is::<[(&str, __tw::#dim<'_>); _]>::get([#(#items),*]))
             }
             ExprKind::Splice(parts) => {
                 let parts = self.values(parts);
@@ -353,12 +367,26 @@ impl<'a> Real<'a> {
         }
     }
 
-    /// The arguments of a call, and what has to be computed before it. Values come before anything
+    fn receiver(&self, receiver: &Expr) -> TokenStream {
+        let tokens = match &receiver.kind {
+            ExprKind::Lent(place) => self.mutable_place(place),
+            // An item is a copy, which a method must not seem to change.
+            _ if receiver.is_in_list() => {
+                let item = self.operand(receiver);
+                quote_spanned!(receiver.span=> *&#item)
+            }
+            _ => return self.operand(receiver),
+        };
+        quote_spanned!(receiver.span=> (#tokens))
+    }
+
+    /// The operands of a call from `first` on, and what has to be computed before it. Values come before anything
     /// is lent, so that `f(cache, cache.len)` compiles, as it does in Rust.
-    fn arguments(&self, arguments: &[Expr]) -> (TokenStream, Vec<TokenStream>) {
+    fn arguments(&self, operands: &[Expr], first: usize) -> (TokenStream, Vec<TokenStream>) {
+        let arguments = &operands[first..];
         let is_lent = |argument: &Expr| matches!(argument.kind, ExprKind::Lent(_));
         let (mut bindings, mut values) = (TokenStream::new(), self.values(arguments));
-        if !arguments.is_sorted_by_key(is_lent) {
+        if !operands.is_sorted_by_key(is_lent) {
             for (index, argument) in arguments.iter().enumerate().filter(|(_, it)| !is_lent(it)) {
                 let held = format_ident!("__given{index}", span = argument.span);
                 let value = std::mem::replace(&mut values[index], quote!(#held));
@@ -410,7 +438,7 @@ impl<'a> Real<'a> {
         if branch.is_static {
             return quote_spanned!(span=> if __tw::decide(#call.builder(), #condition) #first else #second);
         }
-        let (names, variables) = lent(&branch.assigned);
+        let (names, variables) = lent(&branch.changed);
         quote_spanned!(span=> {
             let mut __if = __tw::Branches::new(#call.builder(), #condition, #names);
             while __tw::Branches::end(if __if.begin(#variables) #first else #second, &mut __if, #variables) {}
@@ -419,10 +447,25 @@ impl<'a> Real<'a> {
     }
 }
 
-/// The names of the variables that a branch or loop assigns, and those variables.
-fn lent(assigned: &[Ident]) -> (TokenStream, TokenStream) {
-    let names = assigned.iter().map(|name| name.unraw().to_string());
-    (quote!(&[#(#names),*]), quote!(&mut [#(&mut #assigned),*]))
+fn after(bindings: &TokenStream, call: TokenStream, span: Span) -> TokenStream {
+    if bindings.is_empty() {
+        call
+    } else {
+        quote_spanned!(span=> __tw::Is::get({ #bindings #call }))
+    }
+}
+
+pub fn known_setting(value: &TokenStream, span: Span) -> TokenStream {
+    quote_spanned!(span=> __tw::Constant(__tw::Copied::__copied(&#value)).known())
+}
+
+/// The names of the variables that a branch or loop may change, and those variables.
+fn lent(Changed { assigned, receivers }: &Changed) -> (TokenStream, TokenStream) {
+    let names = assigned.iter().chain(receivers).map(shown);
+    (
+        quote!(&[#(#names),*]),
+        quote!(&mut [#(&mut #assigned,)* #(&mut __tw::Receiver(&mut #receivers)),*]),
+    )
 }
 
 fn literal_value(literal: &Lit) -> TokenStream {

@@ -3,10 +3,15 @@
 //! Each step is a numbered site. The replay reports the number of its first mistake, and the
 //! function's check turns that into a panic on the site's span.
 
-use super::types::{line, option, struct_type, variant};
-use crate::ast::{
-    Block, Body, Cut, Element, Expr, ExprKind, Function, If, Operator, Statement, is_element_name,
+use super::{
+    real::known_setting,
+    types::{constant_name, line, option, struct_type, variant},
 };
+use crate::ast::{
+    Block, Body, Changed, Cut, Element, Expr, ExprKind, Function, If, Operator, Setting, Statement,
+    Type, held_argument, is_element_name,
+};
+use crate::text::shown;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Ident, Lit, LitFloat, Member, ext::IdentExt};
@@ -18,6 +23,8 @@ pub struct Replay {
     /// Counts the steps that may store something, and the steps that may assign a variable.
     stores: usize,
     assignments: usize,
+    /// Whether a receiver may be a struct.
+    has_structs: bool,
 }
 
 fn element(named: Option<&Element>) -> TokenStream {
@@ -58,6 +65,14 @@ fn mentioned<'e>(expr: &'e Expr, found: &mut Vec<&'e Expr>) {
     }
 }
 
+/// Where the mistakes of a call are shown: on its pattern, if it starts with one.
+fn pattern_span(arguments: &[Expr], name: Span) -> Span {
+    match arguments {
+        [Expr { kind: ExprKind::Literal(Lit::Str(_)), span, .. }, ..] => *span,
+        _ => name,
+    }
+}
+
 /// How a site names an operand. Each item of a literal list is named by itself, before a tab.
 fn operand_name(operand: &Expr) -> String {
     match &operand.kind {
@@ -69,10 +84,22 @@ fn operand_name(operand: &Expr) -> String {
 }
 
 impl Replay {
+    pub fn new(body: &Body) -> Self {
+        Self { has_structs: !body.structs.is_empty(), ..Self::default() }
+    }
+
     pub fn function(&mut self, function: &Function, body: &Body, result_span: Span) -> TokenStream {
-        let names = function.head.members.iter().map(|member| &member.name);
-        let (positions, name) = (0..function.head.members.len(), function.head.name.to_string());
-        let used = used(names.clone());
+        let members = function.head.members.iter().enumerate();
+        let names: Vec<Ident> = members
+            .map(|(index, it)| {
+                if matches!(it.ty, Type::Config(..)) {
+                    held_argument(index)
+                } else {
+                    it.name.clone()
+                }
+            })
+            .collect();
+        let (positions, name, used) = (0..names.len(), function.title(), used(&names));
         let (block, site) = (self.block(&body.block), self.site(result_span, []));
         quote! {
             const fn __replay(__replay: &mut __tw::Replay, __scope: &__tw::Scope, __arguments: &[__tw::Value]) -> __tw::Value {
@@ -103,7 +130,7 @@ impl Replay {
 
     /// A site at the last assignment of each variable.
     fn assignment_sites(&mut self, assigned: &[Ident]) -> Vec<TokenStream> {
-        assigned.iter().map(|name| self.named_site(name.span(), &name.to_string())).collect()
+        assigned.iter().map(|name| self.named_site(name.span(), &shown(name))).collect()
     }
 
     fn block(&mut self, block: &Block) -> TokenStream {
@@ -145,7 +172,7 @@ impl Replay {
                 }
                 quote!({ let __mark = __replay.mark(); let __value = #step; __replay.release(__mark, __value); })
             }
-            Statement::While { condition, body, assigned } => {
+            Statement::While { condition, body, changed: Changed { assigned, .. } } => {
                 let (site, sites) =
                     (self.site(condition.span, [condition]), self.assignment_sites(assigned));
                 let (condition, body, used) =
@@ -168,7 +195,7 @@ impl Replay {
                 let (site, value) = (self.site(*span, [value]), self.expr(value));
                 quote!(let [#(mut #locals),*] = { let __value = #value; __replay.unpack(#site, #rest, __value) };)
             }
-            Statement::For { item, list, body, assigned } => {
+            Statement::For { item, list, body, changed: Changed { assigned, .. } } => {
                 let begin = if list.is_range() {
                     let sites = self.assignment_sites(assigned);
                     quote!(begin_range(__list, [#(#sites),*]))
@@ -243,14 +270,28 @@ impl Replay {
             }
             ExprKind::Constant(path) => {
                 let known = quote_spanned!(span=> __tw::Constant(#path).known());
-                quote!(#known.replay(__replay))
+                let name = constant_name(path);
+                quote!(#known.replay(__replay).named(#name))
+            }
+            ExprKind::Setting(Setting { argument, part, value }) => {
+                let (index, ty) = argument.as_ref().expect("a part of a constant is a constant");
+                let (config, known, text) =
+                    (held_argument(*index), known_setting(value, span), &expr.text);
+                self.stores += 1;
+                quote!(__replay.setting(#config.part(#part), #text, __tw::setting_kind(&|#config: &#ty| #known)))
+            }
+            ExprKind::Config(Setting { argument, part, .. }) => {
+                let config = argument.as_ref().map(|(index, _)| held_argument(*index));
+                let config =
+                    config.map_or_else(|| quote!(__tw::Value::CONSTANTS), |config| quote!(#config));
+                quote!(#config.part(#part))
             }
             ExprKind::Unresolved(name) => {
                 let (site, name) = (self.site(span, []), name.to_string());
                 quote!(__replay.unsupported(#site, "a value", #name))
             }
             ExprKind::Literal(Lit::Bool(value)) => quote!(__tw::Value::flag(#value)),
-            ExprKind::Literal(Lit::Str(_)) => quote!(__tw::Value::Text),
+            ExprKind::Literal(Lit::Str(text)) => quote!(__tw::Value::Text(#text)),
             ExprKind::Literal(Lit::Float(literal)) if let Some(value) = float_value(literal) => {
                 quote!(__tw::Value::float(#value))
             }
@@ -269,9 +310,18 @@ impl Replay {
             ExprKind::Unary(_, value) => self.step([&**value], quote!(negate(__operands[0]))),
             ExprKind::Binary(_, operator, sides) => self.binary(*operator, sides, span),
             ExprKind::Method(name, named, operands, _) => {
+                let span =
+                    if name == "rearrange" { pattern_span(&operands[1..], span) } else { span };
                 let (site, name, named) =
-                    (self.site(span, operands), name.to_string(), element(named.as_ref()));
-                self.step(operands, quote!(method(#site, #name, #named, &__operands)))
+                    (self.site(span, operands), shown(name), element(named.as_ref()));
+                if !self.has_structs {
+                    return self.step(operands, quote!(method(#site, #name, #named, &__operands)));
+                }
+                let operands = self.exprs(operands);
+                quote!({
+                    let __operands = [#(#operands),*];
+                    Self::__method(__replay, #site, #name, #named, &__operands)
+                })
             }
             ExprKind::Builtin(name, named, operands) => {
                 let (site, name, named) =
@@ -279,8 +329,11 @@ impl Replay {
                 self.storing(operands, quote!(builtin(#site, #name, #named, &__operands)))
             }
             ExprKind::Call(callee, named, arguments) => {
-                let (alias, name, site) =
-                    (&callee.alias, &callee.written, self.site(span, arguments));
+                let (alias, name, site) = (
+                    &callee.alias,
+                    &callee.written,
+                    self.site(pattern_span(arguments, span), arguments),
+                );
                 let (named, arguments) =
                     (named.iter().map(Some).map(element), self.exprs(arguments));
                 self.stores += 1;
@@ -302,7 +355,9 @@ impl Replay {
                 self.storing(operands.iter(), quote!(index(#site, __operands)))
             }
             ExprKind::Tuple(items) => self.storing(items, quote!(tuple(&__operands))),
-            ExprKind::List(items) => self.storing(items, quote!(list(&__operands))),
+            ExprKind::List(items) | ExprKind::NamedSizes(items) => {
+                self.storing(items, quote!(list(&__operands)))
+            }
             ExprKind::Splice(parts) => self.storing(parts, quote!(splice(&__operands))),
             ExprKind::Generate { len, index, item } => {
                 let repeat =
@@ -392,14 +447,16 @@ impl Replay {
             (quote!(fork(__condition)), quote!(merge(__fork, __first, __second)))
         } else {
             let site = self.site(branch.condition.span, [&branch.condition]);
-            let (result, sites) =
-                (self.named_site(span, "the result"), self.assignment_sites(&branch.assigned));
+            let (result, sites) = (
+                self.named_site(span, "the result"),
+                self.assignment_sites(&branch.changed.assigned),
+            );
             (
                 quote!(branch(#site, __condition)),
                 quote!(merge_branches(__fork, [#result, #(#sites),*], __first, __second)),
             )
         };
-        let (condition, assigned) = (self.expr(&branch.condition), &branch.assigned);
+        let (condition, assigned) = (self.expr(&branch.condition), &branch.changed.assigned);
         let (content, used) = (branch.content.iter(), used(assigned));
         let [first, second] = [&branch.first, &branch.second].map(|block| {
             let block = self.block(block);

@@ -1,8 +1,9 @@
 //! A struct of parameters.
 
 use super::{
+    methods::struct_search,
     spans::hidden_from_clippy,
-    types::{bounded_elements, example_element, graph_lifetime, inherited, option},
+    types::{bounded_elements, example_element, graph_lifetime, inherited, line, name_hash},
 };
 use crate::ast::{Head, Member};
 use proc_macro2::TokenStream;
@@ -27,8 +28,8 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
     let positions = 0..members.len();
     let (title, descriptions) = (name.to_string(), members.iter().map(Member::description));
     let variables = generics.variables.iter().map(|(variable, _)| variable.to_string());
-    let default =
-        option(defaults.first().map(|default| quote!(<#default as __tw::Element>::DTYPE)));
+    let search = struct_search(members.iter().flat_map(|field| field.ty.struct_paths()));
+    let hash = name_hash(&format!("{title}:{}", line(name.span())));
 
     quote! {
         #(#attributes)*
@@ -42,14 +43,21 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
         #hidden
         const _: () = {
             use #library as __tw;
+            use __tw::WithoutMethods as _;
 
             const __TYPE: &__tw::StructType = &__tw::StructType {
                 name: #title,
+                id: __tw::function_id(::core::module_path!(), #hash),
                 variables: &[#(#variables),*],
-                element: #default,
+                elements: &[#(<#defaults as __tw::Element>::DTYPE),*],
                 fields: &[#(#descriptions),*],
                 is_transparent: #is_transparent,
+                has_changing_methods: <#name<'static>>::__ALL_IMPLS_OF_A_STRUCT_GO_IN_ONE_BLOCK.changes_self,
             };
+
+            impl #name<'static> {
+                #search
+            }
 
             impl<#g, #(#bounded),*> __tw::Parameters<#g> for #this {
                 const TYPE: &'static __tw::StructType = __TYPE;

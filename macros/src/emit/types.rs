@@ -1,10 +1,13 @@
 //! Declared types, as Rust types and as constant descriptions.
 
 use super::spans::exported;
-use crate::ast::{Element, Head, Member, Operator, Size, Type};
+use crate::{
+    ast::{Element, Head, Member, Operator, Size, Type},
+    text::{shown, source_text},
+};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Attribute, Ident, Lifetime, Path, TypeParam, ext::IdentExt, spanned::Spanned};
+use syn::{Attribute, Ident, Lifetime, Path, TypeParam, spanned::Spanned};
 
 /// The lifetime of the graph, which the user never writes.
 pub fn graph_lifetime() -> Lifetime {
@@ -61,6 +64,21 @@ impl Element {
     }
 }
 
+/// A struct with its default element types.
+pub fn static_type(path: &Path) -> TokenStream {
+    quote_spanned!(path.span()=> #path<'static>)
+}
+
+/// The same for one text wherever it stands.
+pub fn name_hash(text: &str) -> u64 {
+    text.bytes().fold(0, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+/// What tells a constant from others, however it is reached.
+pub fn constant_name(constant: impl ToTokens) -> u64 {
+    name_hash(source_text(constant).rsplit("::").next().unwrap_or_default())
+}
+
 /// The description of a struct.
 pub fn struct_type(path: &Path) -> TokenStream {
     let parameters = exported("Parameters");
@@ -85,7 +103,8 @@ impl Size {
         match self {
             Self::Literal(value) => quote!(__tw::Size::Fixed(#value)),
             Self::Constant(path) => {
-                quote_spanned!(path.span()=> __tw::Size::Fixed(__tw::dimension(#path)))
+                let name = constant_name(path);
+                quote_spanned!(path.span()=> __tw::Size::Named(__tw::dimension(#path), #name))
             }
             Self::Variable(variable) => {
                 let index = variable.0;
@@ -102,7 +121,7 @@ impl Size {
                 let [kind, family, name] = [kind, family, name].map(variant);
                 quote!(__tw::Size::#kind(__tw::#family::#name, &#left, &#right))
             }
-            Self::Any => quote!(__tw::Size::Any),
+            Self::Any | Self::Open => quote!(__tw::Size::Any),
         }
     }
 }
@@ -120,7 +139,9 @@ impl Type {
                 let tensor = exported("Tensor");
                 quote_spanned!(*span=> #library::#tensor<#g, #element>)
             }
-            Self::Struct { path, element, .. } => quote_spanned!(path.span()=> #path<#g, #element>),
+            Self::Struct { path, elements, .. } => {
+                quote_spanned!(path.span()=> #path<#g, #(#elements),*>)
+            }
             Self::List(item, _) => {
                 let item = item.rust(library);
                 quote!(#library::Vec<#item>)
@@ -136,6 +157,7 @@ impl Type {
             Self::Integer(..) => quote!(#library::Dim<#g>),
             Self::Flag(_) => quote!(#library::Condition<#g>),
             Self::Float(_) => quote!(#library::Scalar<#g>),
+            Self::Config(ty, _) => quote!(&#ty),
         }
     }
 
@@ -165,12 +187,12 @@ impl Type {
                 );
                 quote!(__tw::Type::Tensor(#element, #leading, &[#(#sizes),*]))
             }
-            Self::Struct { path, sizes, element } => {
+            Self::Struct { path, sizes, elements } => {
                 let (ty, count, sizes) =
                     (struct_type(path), sizes.len(), sizes.iter().map(Size::description));
                 let ty = quote_spanned!(path.segments.last().span()=> __tw::StructType::given(#ty, #count));
-                let element = option(element.as_ref().map(Element::description));
-                quote!(__tw::Type::Struct(#ty, &[#(#sizes),*], #element))
+                let elements = elements.iter().map(Element::description);
+                quote!(__tw::Type::Struct(#ty, &[#(#sizes),*], &[#(#elements),*]))
             }
             Self::Tuple(items) => {
                 let items = items.iter().map(Self::description);
@@ -181,6 +203,13 @@ impl Type {
             Self::Integer(_, size) => sized("Integer", None, size),
             Self::Flag(size) => sized("Flag", None, size),
             Self::Float(_) => quote!(__tw::Type::Float),
+            Self::Config(_, settings) => {
+                let settings = settings.iter().map(|(variable, part)| {
+                    let (size, part) = (Size::Variable(*variable).description(), source_text(part));
+                    quote!((#size, #part))
+                });
+                quote!(__tw::Type::Config(&[#(#settings),*]))
+            }
         }
     }
 }
@@ -212,15 +241,14 @@ impl Member {
     }
 
     pub fn description(&self) -> TokenStream {
-        let (name, ty, place) =
-            (self.name.unraw().to_string(), self.ty.description(), here(self.name.span()));
-        let crate::ast::Naming { is_parameter, start, buffer, flatten, .. } = self.naming;
+        let (name, ty, place) = (shown(&self.name), self.ty.description(), here(self.name.span()));
+        let crate::ast::Naming { is_parameter, is_bare, start, buffer, flatten, .. } = self.naming;
         let key = self.naming.name.as_ref().unwrap_or(&name);
         let key = option((!flatten).then(|| key.to_token_stream()));
         let init = option(self.naming.init.as_ref().map(|(kind, value)| self.ty.init(kind, value)));
         quote!(__tw::Member {
             name: #name, ty: #ty, place: #place, key: #key, start: #start,
-            is_parameter: #is_parameter, is_buffer: #buffer, init: #init,
+            is_parameter: #is_parameter, is_never_state: #is_bare, is_buffer: #buffer, init: #init,
         })
     }
 }

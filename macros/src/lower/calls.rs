@@ -1,11 +1,11 @@
-//! Calls of functions and methods.
+//! Calls of functions.
 
 use super::{
-    locals::{Lowering, unsupported},
-    usage::{self, BUILTINS, LIST_METHODS},
+    locals::{Lowering, lacking, unsupported},
+    usage::{self, BUILTINS},
 };
 use crate::{
-    ast::{Callee, Cut, Element, Expr, ExprKind, Nest, is_element_name},
+    ast::{Callee, Element, Expr, ExprKind, is_element_name},
     parse::check_name,
     text::source_text,
 };
@@ -15,9 +15,6 @@ use syn::{
     AngleBracketedGenericArguments, Error, GenericArgument, Ident, Path, PathArguments, Result,
 };
 
-/// Methods that Rust needs and the language does not, since it copies every value.
-const IDENTITIES: [&str; 6] = ["as_ref", "clone", "cloned", "copied", "into_iter", "iter"];
-
 impl Lowering<'_> {
     pub fn call(&mut self, call: &syn::ExprCall) -> Result<Expr> {
         let mut callee = &*call.func;
@@ -25,16 +22,30 @@ impl Lowering<'_> {
             callee = &group.expr;
         }
         let syn::Expr::Path(syn::ExprPath { qself: None, path, .. }) = callee else {
-            return Err(unsupported(&call.func, "calls but of named functions"));
+            return Err(lacking(
+                &call.func,
+                "calls of a value",
+                "bind a closure with `let`, and call it by that name",
+            ));
         };
+        if let Some(closure) = path.get_ident().and_then(|name| self.find_closure(name)) {
+            for (pattern, argument) in closure.inputs.iter().zip(&call.args) {
+                self.refuse_alias(pattern, argument)?;
+            }
+            let arguments = self.exprs(&call.args)?;
+            return self.call_closure(&closure, arguments, path.segments[0].ident.span());
+        }
+        if call.args.is_empty() && source_text(path) == "Vec::new" {
+            return Ok(new_list(path.segments[1].ident.span()));
+        }
         if path.is_ident("hyper_map") {
             return self.hyper_map(call);
         }
-        let name = path.get_ident().filter(|name| !self.siblings.contains(name));
+        let name = path.get_ident().filter(|name| self.siblings.function(name).is_none());
         let arguments = if name.is_some_and(|name| name == "Some" || usage::is_builtin(name)) {
             self.exprs(&call.args)?
         } else {
-            self.arguments(&call.args)?
+            self.arguments(&call.args, |_, _| true)?
         };
         self.apply(path, arguments, call.paren_token.span.join())
     }
@@ -54,7 +65,8 @@ impl Lowering<'_> {
             _ => Vec::new(),
         };
         let is_bare = path.get_ident().is_some();
-        let alias = if is_bare && self.siblings.contains(&name) {
+        let alias = if is_bare && let Some(sibling) = self.siblings.function(&name) {
+            self.structs.extend(sibling.result.struct_paths().into_iter().cloned());
             self.called_siblings.push(name.clone());
             name.clone()
         } else if is_bare && name == "Some" && arguments.len() == 1 {
@@ -99,7 +111,7 @@ impl Lowering<'_> {
         Ok(Expr::new(ExprKind::Call(callee, elements, arguments), name.span()))
     }
 
-    fn turbofish(&self, turbofish: &AngleBracketedGenericArguments) -> Result<Vec<Element>> {
+    pub fn turbofish(&self, turbofish: &AngleBracketedGenericArguments) -> Result<Vec<Element>> {
         let element = |argument: &GenericArgument| match argument {
             GenericArgument::Type(syn::Type::Path(path))
                 if path
@@ -122,47 +134,10 @@ impl Lowering<'_> {
             .map(|argument| element(argument).ok_or_else(|| Error::new_spanned(argument, message)))
             .collect()
     }
+}
 
-    pub fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Expr> {
-        let before = self.assignments;
-        let name = call.method.clone();
-        let mut operands = self.exprs([&*call.receiver].into_iter().chain(&call.args))?;
-        let element =
-            call.turbofish.as_ref().map(|turbofish| self.turbofish(turbofish)).transpose()?;
-        let (element, span) =
-            (element.and_then(|elements| elements.into_iter().next()), name.span());
-        if operands.len() == 1 && IDENTITIES.iter().any(|identity| name == identity) {
-            return Ok(operands.remove(0));
-        }
-        if usage::is_listed(LIST_METHODS, &name, call.args.len())? {
-            return Ok(Expr::new(ExprKind::Builtin(name, None, operands), span));
-        }
-        usage::check_method(&name, &operands[1..])?;
-        if name == "reshape" || name == "broadcast_to" {
-            operands.iter_mut().skip(1).for_each(as_shape);
-        }
-        if (name == "read_slice" || name == "write_slice") && operands.len() > 1 {
-            let given = operands.remove(1);
-            let (span, text) = (given.span, given.text.clone());
-            let kind = ExprKind::Builtin(Ident::new("position", span), None, vec![given]);
-            operands.insert(1, Expr { kind, span, text });
-        }
-        if name == "slice"
-            && let [tuple, Expr { kind: ExprKind::Slices(cuts), .. }] = operands.as_slice()
-            && let Nest::Tuple(items) = tuple.nest()
-            && let Some(positions) = literal_positions(cuts, items.len())
-        {
-            let tuple = match operands.swap_remove(0) {
-                literal @ Expr { kind: ExprKind::Tuple(_), .. } if self.assignments == before => {
-                    literal
-                }
-                other => self.temporary(other, None),
-            };
-            let items = positions.into_iter().map(|index| tuple.clone().tuple_item(index, span));
-            return Ok(Expr::new(ExprKind::Tuple(items.collect()), span));
-        }
-        Ok(Expr::new(ExprKind::Method(name, element, operands, call.paren_token.span.join()), span))
-    }
+pub fn new_list(span: Span) -> Expr {
+    Expr::new(ExprKind::Builtin(Ident::new("new_list", span), None, Vec::new()), span)
 }
 
 fn is_type_name(name: &str) -> bool {
@@ -170,30 +145,8 @@ fn is_type_name(name: &str) -> bool {
 }
 
 /// Makes rustc say that a dimension is no integer, and not that a list mixes types.
-fn as_shape(shape: &mut Expr) {
+pub fn as_shape(shape: &mut Expr) {
     if let ExprKind::List(dims) = &mut shape.kind {
         *dims = dims.drain(..).map(Expr::into_dim).collect();
     }
-}
-
-/// The positions that literal bounds take from a tuple, whose items may then differ in type. Any
-/// other slice, a wrong one too, goes the way of lists and meets their rule.
-fn literal_positions(cuts: &[Cut<Expr>], len: usize) -> Option<Vec<usize>> {
-    let [Cut::Range { start, end, inclusive, step }] = cuts else { return None };
-    let position = |bound: &Expr, shift: bool| {
-        let value = bound.as_literal()?;
-        let position =
-            value.checked_add(if value < 0 { len as i64 } else { 0 } + i64::from(shift))?;
-        usize::try_from(position).ok().filter(|&position| position <= len)
-    };
-    let start = start.as_ref().map_or(Some(0), |start| position(start, false))?;
-    let end = end.as_ref().map_or(Some(len), |end| position(end, *inclusive))?;
-    let step = step.as_ref().map_or(Some(1), Expr::as_literal).filter(|&step| step != 0)?;
-    let stride = step.unsigned_abs() as usize;
-    let positions: Vec<usize> = if step > 0 {
-        (start..end).step_by(stride).collect()
-    } else {
-        (start..end).rev().step_by(stride).collect()
-    };
-    Some(positions).filter(|positions| !positions.is_empty())
 }

@@ -1,14 +1,19 @@
 //! Expressions other than calls.
 
-use super::locals::{Lowering, unsupported};
+use super::{
+    calls::new_list,
+    locals::{Lowering, lacking, unsupported},
+    statements::RESULT_ESCAPE,
+};
 use crate::{
     ast::{Block, Cut, Expr, ExprKind, Operator, is_float_name, is_integer_name},
+    limits::MAX_CHAIN,
     parse,
-    text::source_text,
+    text::{shown, source_text},
 };
 use proc_macro2::Span;
-use quote::ToTokens;
-use syn::{Error, Lit, Member, RangeLimits, Result, UnOp, spanned::Spanned};
+use quote::{ToTokens, quote};
+use syn::{Error, Ident, Lit, Member, RangeLimits, Result, UnOp, spanned::Spanned};
 
 /// A longer operand is named by what made it.
 const MAX_OPERAND_TEXT: usize = 40;
@@ -28,13 +33,39 @@ impl Lowering<'_> {
 
     pub fn unnamed(&mut self, written: &syn::Expr) -> Result<Expr> {
         let (first, before) = (self.statements.len(), self.assignments);
-        let value = self.hoisting(written)?;
+        let value = self.nested_in(written, |this| this.hoisting(written))?;
         if self.assignments == before || self.statements.len() == first {
             return Ok(value);
         }
         // Operands to the left are read before what this one assigns.
         let (span, statements) = (value.span, self.statements.split_off(first));
         Ok(Expr::new(ExprKind::Block(Block { statements, tail: Some(Box::new(value)) }), span))
+    }
+
+    /// Lowers one level further down. The parser's limit does not see closures and arms nest.
+    pub fn nested<T>(
+        &mut self,
+        span: Span,
+        lower: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        self.nested_in(Ident::new("_", span), lower)
+    }
+
+    fn nested_in<T>(
+        &mut self,
+        place: impl ToTokens,
+        lower: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        if self.depth == MAX_CHAIN {
+            let message = format!(
+                "expressions, arms and calls of closures nest more than {MAX_CHAIN} deep; move some into a function"
+            );
+            return Err(Error::new_spanned(place.into_token_stream().into_iter().next(), message));
+        }
+        self.depth += 1;
+        let lowered = lower(self);
+        self.depth -= 1;
+        lowered
     }
 
     /// May leave temporaries before the present statement.
@@ -50,6 +81,15 @@ impl Lowering<'_> {
                 return self.expr(expr);
             }
             syn::Expr::Lit(literal) => return literal_value(&literal.lit),
+            syn::Expr::Path(path)
+                if path.path.get_ident().is_some_and(|it| self.find_closure(it).is_some()) =>
+            {
+                return Err(lacking(
+                    path,
+                    "closures as values",
+                    "call it, or give it to `map` or `hyper_map`",
+                ));
+            }
             syn::Expr::Path(path) if let Some(value) = self.local_use(&path.path) => {
                 return Ok(value);
             }
@@ -88,6 +128,7 @@ impl Lowering<'_> {
                 (self.struct_literal(literal)?, literal.path.segments.last().span())
             }
             syn::Expr::If(branch) => (self.if_else(branch)?, branch.if_token.span),
+            syn::Expr::Match(choice) => (self.match_arms(choice)?, choice.match_token.span),
             syn::Expr::Block(block) if block.label.is_none() => {
                 let inner = self.scoped(|this| this.statements_and_tail(&block.block.stmts))?;
                 let span = inner
@@ -96,7 +137,7 @@ impl Lowering<'_> {
                     .map_or(block.block.brace_token.span.open(), |tail| tail.span);
                 (ExprKind::Block(inner), span)
             }
-            other => return Err(unsupported(other, construct(other))),
+            other => return Err(refusal(other)),
         };
         Ok(Expr::new(kind, span))
     }
@@ -113,7 +154,12 @@ impl Lowering<'_> {
         let mut value = self.find(name)?.value.clone();
         self.note_read(name);
         if let ExprKind::Local(ident, _) = &mut value.kind {
-            ident.clone_from(name);
+            if ident == name {
+                ident.clone_from(name);
+            } else {
+                ident.set_span(ident.span().located_at(name.span()));
+                value.text = shown(name);
+            }
         }
         Some(Expr { span: name.span(), ..value })
     }
@@ -145,15 +191,15 @@ impl Lowering<'_> {
     }
 
     fn binary(&mut self, binary: &syn::ExprBinary) -> Result<ExprKind> {
-        let refusal = || unsupported(binary.op, "assignment inside an expression");
+        let refusal = || lacking(binary.op, "assignment inside an expression", OWN_LINE);
         let operator = Operator::of(binary.op).ok_or_else(refusal)?;
         let left = self.expr(&binary.left)?;
         let right = match operator {
             // This side may be skipped, and the replay does not follow what that leaves unassigned.
             Operator::And | Operator::Or => match self
-                .assigning(|this| this.scoped(|this| this.expr(&binary.right).map(Some)))?
+                .changing(|this| this.scoped(|this| this.expr(&binary.right).map(Some)))?
             {
-                (_, assigned) if !assigned.is_empty() => return Err(refusal()),
+                (_, changed) if !changed.assigned.is_empty() => return Err(refusal()),
                 (Block { statements, tail: Some(tail) }, _) if statements.is_empty() => *tail,
                 (block, _) => Expr::new(ExprKind::Block(block), binary.op.span()),
             },
@@ -179,7 +225,11 @@ impl Lowering<'_> {
         match name.as_str() {
             name if is_float_name(name) => Ok(ExprKind::AsFloat(value)),
             name if is_integer_name(name) => Ok(ExprKind::AsDim(value)),
-            _ => Err(unsupported(cast.as_token, "casts but of numbers")),
+            _ => Err(lacking(
+                cast.as_token,
+                "`as` but to a number",
+                "convert a tensor with `x.cast::<bool>()`",
+            )),
         }
     }
 
@@ -188,9 +238,7 @@ impl Lowering<'_> {
         let (base, span) = (self.expr(&field.base)?, field.member.span());
         self.narrow_read(first_access, &base, &field.member);
         Ok(match &field.member {
-            _ if matches!(base.kind, ExprKind::Constant(_)) => {
-                Expr::new(ExprKind::Constant(field.to_token_stream()), span)
-            }
+            member if let Some(part) = base.rust_part(&quote!(.#member), span) => part,
             // The other items of a literal still have to run.
             Member::Unnamed(index) if self.assignments != before => {
                 self.temporary(base, None).tuple_item(index.index as usize, span)
@@ -230,7 +278,11 @@ impl Lowering<'_> {
 
     fn struct_literal(&mut self, literal: &syn::ExprStruct) -> Result<ExprKind> {
         if let Some(dots) = literal.dot2_token {
-            return Err(unsupported(dots, "`..` in a struct literal"));
+            return Err(lacking(
+                dots,
+                "`..` in a struct literal",
+                "name every field, or assign to a `let mut` copy",
+            ));
         }
         let path = literal.path.clone();
         path.segments.last().map(|last| parse::check_name(&last.ident)).transpose()?;
@@ -242,9 +294,11 @@ impl Lowering<'_> {
         }
         let fields = literal.fields.iter().map(|field| match &field.member {
             Member::Named(name) => Ok((name.clone(), self.expr(&field.expr)?)),
-            Member::Unnamed(index) => Err(unsupported(index, "tuple structs")),
+            Member::Unnamed(index) => Err(lacking(index, "tuple structs", "name the fields")),
         });
-        Ok(ExprKind::Struct(path, fields.collect::<Result<_>>()?))
+        let fields = fields.collect::<Result<_>>()?;
+        self.structs.push(path.clone());
+        Ok(ExprKind::Struct(path, fields))
     }
 
     pub fn macro_call(&mut self, call: &syn::Macro) -> Result<ExprKind> {
@@ -255,6 +309,24 @@ impl Lowering<'_> {
                 .map(|cut| self.cut(cut))
                 .collect::<Result<_>>()
                 .map(ExprKind::Slices),
+            "vec" if call.tokens.is_empty() => Ok(new_list(call.path.span()).kind),
+            "vec" => {
+                let mut list =
+                    proc_macro2::Group::new(proc_macro2::Delimiter::Bracket, call.tokens.clone());
+                list.set_span(call.delimiter.span().join());
+                Ok(self.expr(&syn::parse2(list.into_token_stream())?)?.kind)
+            }
+            RESULT_ESCAPE => Ok(self.escape(call, self.function.result.clone())?.kind),
+            "dbg" | "eprintln" | "print" | "println" => Err(lacking(
+                &call.path,
+                &format!("`{name}!`"),
+                "a tensor has no values yet, so return it, or anchor its `let` name",
+            )),
+            "panic" | "todo" | "unimplemented" | "unreachable" => Err(lacking(
+                &call.path,
+                &format!("`{name}!`"),
+                "use `assert!`, or leave the arm of a `match` out",
+            )),
             "escape" => {
                 let message = "an escape needs a declared type, as in `let y: Tensor![f32, B, 10] = escape!(..);`";
                 Err(Error::new_spanned(&call.path, message))
@@ -305,20 +377,39 @@ fn literal_value(literal: &Lit) -> Result<Expr> {
     Ok(Expr::new(ExprKind::Literal(literal), span))
 }
 
-fn construct(expr: &syn::Expr) -> &'static str {
-    match expr {
-        syn::Expr::Closure(_) => "closures, but in `hyper_map`",
-        syn::Expr::Loop(_) => "loops but `for` and `while`",
-        syn::Expr::Match(_) => "`match`",
-        syn::Expr::Return(_) | syn::Expr::Break(_) | syn::Expr::Continue(_) | syn::Expr::Try(_) => {
-            "early exits"
+const OWN_LINE: &str = "make it a statement of its own";
+
+fn refusal(expr: &syn::Expr) -> Error {
+    let (what, way_round) = match expr {
+        syn::Expr::Closure(_) => ("closures as values", "bind it with `let`, and call it"),
+        syn::Expr::Loop(_) => ("`loop`", "use `for`, or `while` on a `bool` tensor"),
+        syn::Expr::Break(_) => {
+            ("`break`", "use `while`, or put the loop in a function and `return`")
         }
-        syn::Expr::Reference(_) => "`&mut`, but on an argument",
-        syn::Expr::Assign(_) | syn::Expr::ForLoop(_) | syn::Expr::While(_) | syn::Expr::Let(_) => {
-            "statements inside an expression"
+        syn::Expr::Continue(_) => ("`continue`", "put the rest of the turn in an `if`"),
+        syn::Expr::Return(_) => ("`return` inside an operand", OWN_LINE),
+        syn::Expr::Try(it) => {
+            return lacking(it.question_token, "`?`", "no operator returns a `Result`, so drop it");
         }
-        _ => "expressions of this kind",
-    }
+        syn::Expr::Reference(_) => (
+            "`&mut`, but on an argument of a call",
+            "assign to the variable itself, and walk a list by index",
+        ),
+        syn::Expr::Let(_) => {
+            ("`let` inside a condition, but as a whole `if let`", "nest the `if`s")
+        }
+        syn::Expr::Assign(_) => ("assignment inside an expression", OWN_LINE),
+        syn::Expr::ForLoop(_) | syn::Expr::While(_) => ("loop inside an expression", OWN_LINE),
+        syn::Expr::Block(_) => ("labels", "put the block in a function and `return`"),
+        syn::Expr::Unsafe(_) => return unsupported(expr, "`unsafe`"),
+        syn::Expr::Const(_) => ("`const` blocks", "name the value with a `const` item"),
+        syn::Expr::Async(_) | syn::Expr::Await(_) => {
+            ("`async`", "a graph is built at once, so drop it")
+        }
+        syn::Expr::Infer(_) => ("`_` as a value", "in a shape, -1 stands for what is left"),
+        _ => return unsupported(expr, "expressions of this kind"),
+    };
+    lacking(expr, what, way_round)
 }
 
 fn operand_text(written: &syn::Expr, kind: &ExprKind) -> String {

@@ -1,12 +1,19 @@
-//! `hyper_map`, which is unrolled leaf by leaf because a constant cannot call a closure.
+//! `hyper_map` and `map`, which apply a function to each leaf or item.
 
-use super::locals::{Lowering, local};
-use crate::{
-    ast::{Expr, ExprKind, Nest},
-    limits::MAX_LEAVES,
+use super::{
+    calls::new_list,
+    closures::Closure,
+    locals::{Lowering, local},
 };
+use crate::ast::{Block, Expr, ExprKind, Nest, Statement};
 use proc_macro2::Span;
+use std::rc::Rc;
 use syn::{Error, Ident, Result, spanned::Spanned};
+
+enum Mapped<'p> {
+    Closure(Rc<Closure>),
+    Function(&'p syn::Path),
+}
 
 /// One level of an argument.
 enum Level {
@@ -45,13 +52,10 @@ impl Lowering<'_> {
         let arguments: Vec<&syn::Expr> = call.args.iter().collect();
         let [function, arguments @ ..] = arguments.as_slice() else { return Err(usage(span)) };
         let arguments = self.exprs(arguments.iter().copied())?;
-        match function {
-            syn::Expr::Closure(closure)
-                if closure.inputs.len() == arguments.len() && !arguments.is_empty() => {}
-            syn::Expr::Path(_) if !arguments.is_empty() => {}
-            _ => return Err(usage(function.span())),
-        }
-        self.map_level(function, arguments, span, "")
+        let fits =
+            |it: &Mapped| !matches!(it, Mapped::Closure(it) if it.inputs.len() != arguments.len());
+        let mapped = self.mapped(function)?.filter(|it| !arguments.is_empty() && fits(it));
+        self.map_level(&mapped.ok_or_else(|| usage(function.span()))?, arguments, span, "")
     }
 
     fn level(&mut self, value: Expr) -> Level {
@@ -73,7 +77,7 @@ impl Lowering<'_> {
     /// `path` says where in the nesting `arguments` are, as `.1[0]`.
     fn map_level(
         &mut self,
-        function: &syn::Expr,
+        function: &Mapped,
         arguments: Vec<Expr>,
         span: Span,
         path: &str,
@@ -143,39 +147,71 @@ impl Lowering<'_> {
         literal: Option<usize>,
         span: Span,
     ) -> Option<Expr> {
+        let len = |list: &Expr| {
+            Expr::new(
+                ExprKind::Method(Ident::new("len", span), None, vec![list.clone()], span),
+                span,
+            )
+        };
         let builtin = |name, operands| {
             Expr::new(ExprKind::Builtin(Ident::new(name, span), None, operands), span)
         };
         let held = levels
             .iter()
             .filter_map(|level| if let Level::Held(list) = level { Some(list) } else { None });
-        let mut lengths: Vec<Expr> = held.map(|list| builtin("len", vec![list.clone()])).collect();
+        let mut lengths: Vec<Expr> = held.map(len).collect();
         lengths.extend(literal.filter(|_| !lengths.is_empty()).map(|len| Expr::integer(len, span)));
         let common = lengths.into_iter().reduce(|a, b| builtin("hyper_map", vec![a, b]))?;
         Some(self.temporary(common, None))
     }
 
-    fn map_leaves(&mut self, function: &syn::Expr, leaves: Vec<Expr>, span: Span) -> Result<Expr> {
-        self.mapped_leaves += 1;
-        if self.mapped_leaves > MAX_LEAVES {
-            let message = format!("hyper_map: a function maps at most {MAX_LEAVES} literal leaves");
-            return Err(Error::new(span, message));
+    fn map_leaves(&mut self, function: &Mapped, leaves: Vec<Expr>, span: Span) -> Result<Expr> {
+        match function {
+            Mapped::Closure(closure) => self.call_closure(closure, leaves, span),
+            Mapped::Function(path) => {
+                self.count_application(span)?;
+                self.apply(path, leaves, path.segments.last().span())
+            }
         }
-        let syn::Expr::Closure(closure) = function else {
-            let syn::Expr::Path(path) = function else { return Err(usage(span)) };
-            return self.apply(&path.path, leaves, path.path.segments.last().span());
-        };
-        let block = self.scoped(|this| {
-            let leaves: Vec<Expr> =
-                leaves.into_iter().map(|leaf| this.temporary(leaf, None)).collect();
-            closure
-                .inputs
-                .iter()
-                .zip(leaves)
-                .try_for_each(|(pattern, leaf)| this.bind(pattern, leaf))?;
-            this.expr(&closure.body).map(Some)
+    }
+
+    fn mapped<'p>(&mut self, function: &'p syn::Expr) -> Result<Option<Mapped<'p>>> {
+        Ok(Some(match function {
+            syn::Expr::Closure(closure) => Mapped::Closure(Rc::new(self.closure(closure)?)),
+            syn::Expr::Path(syn::ExprPath { path, .. }) => {
+                let closure = path.get_ident().and_then(|name| self.find_closure(name));
+                closure.map_or(Mapped::Function(path), Mapped::Closure)
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// `list.map(function)`.
+    pub fn map(&mut self, list: Expr, function: &syn::Expr, span: Span) -> Result<Expr> {
+        let message = "`map` takes a closure or the name of a function";
+        let function =
+            self.mapped(function)?.ok_or_else(|| Error::new_spanned(function, message))?;
+        if let ExprKind::List(items) = list.kind {
+            let items = items.into_iter().map(|item| self.map_leaves(&function, vec![item], span));
+            return Ok(Expr::new(ExprKind::List(items.collect::<Result<_>>()?), span));
+        }
+        let (results, item) = (self.fresh(span), self.fresh(span));
+        let (held, nest) = (local(&results, Nest::List(Box::default())), list.nest().item(0));
+        let (body, mut changed) = self.changing(|this| {
+            this.scoped(|this| {
+                let operands =
+                    vec![this.map_leaves(&function, vec![local(&item, nest)], span)?, held.clone()];
+                let longer = ExprKind::Builtin(Ident::new("push", span), None, operands);
+                this.statements.push(Statement::Assign(results.clone(), Expr::new(longer, span)));
+                Ok(None)
+            })
         })?;
-        Ok(Expr::new(ExprKind::Block(block), span))
+        changed.assigned.push(results.clone());
+        let statements = vec![
+            Statement::Let { local: results, mutable: true, name: None, value: new_list(span) },
+            Statement::For { item, list, body, changed },
+        ];
+        Ok(Expr::new(ExprKind::Block(Block { statements, tail: Some(Box::new(held)) }), span))
     }
 }
 

@@ -1,10 +1,13 @@
 //! The state of lowering one body: its locals, and what it has collected.
 
-use super::state::Access;
-use crate::ast::{Expr, ExprKind, Function, Generics, Nest, Statement, Type};
+use super::{closures::Closure, configs::config, siblings::Siblings, state::Access};
+use crate::{
+    ast::{Expr, ExprKind, Function, Generics, Nest, Statement, Type},
+    text::shown,
+};
 use proc_macro2::Span;
 use quote::{ToTokens, format_ident};
-use std::collections::{HashMap, HashSet};
+use std::{collections::HashMap, rc::Rc};
 use syn::{Error, Ident, Path};
 
 pub struct Local {
@@ -14,7 +17,11 @@ pub struct Local {
     pub value: Expr,
     /// Counts the assignments to it, which tells an `if` or `for` whether it made any.
     pub assignments: usize,
+    /// Likewise the calls of methods on it, or on a part of it, if it is mutable.
+    pub method_calls: usize,
     pub binding: Binding,
+    /// What it is in place of a value.
+    pub closure: Option<Rc<Closure>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,19 +35,23 @@ pub enum Binding {
 pub struct Lowering<'a> {
     pub function: &'a Function,
     pub generics: &'a Generics,
-    pub siblings: &'a HashSet<&'a Ident>,
+    pub siblings: &'a Siblings<'a>,
     /// Whether literal lists are kept leaf by leaf, so that the leaves may differ in type.
     pub keeps_leaves: bool,
     pub locals: Vec<Local>,
     /// For each name, its positions in `locals`. The last hides the others.
-    visible: HashMap<String, Vec<usize>>,
+    pub visible: HashMap<String, Vec<usize>>,
     /// The statements so far of the innermost block.
     pub statements: Vec<Statement>,
     pub types: Vec<Type>,
     pub imports: Vec<(Ident, Path)>,
     pub called_siblings: Vec<Ident>,
-    /// How often `hyper_map` has applied a function.
+    /// Those that it makes, or gets from its siblings.
+    pub structs: Vec<Path>,
+    /// How often `hyper_map` has applied a function, or a closure has been called.
     pub mapped_leaves: usize,
+    /// How many expressions are around what is being lowered, once closures are written out.
+    pub depth: usize,
     pub is_in_assertion: bool,
     /// How many `if`s that the run may decide are around what is being lowered.
     pub branches: usize,
@@ -51,11 +62,7 @@ pub struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(
-        function: &'a Function,
-        siblings: &'a HashSet<&'a Ident>,
-        keeps_leaves: bool,
-    ) -> Self {
+    pub fn new(function: &'a Function, siblings: &'a Siblings<'a>, keeps_leaves: bool) -> Self {
         let mut lowering = Self {
             function,
             generics: &function.head.generics,
@@ -67,27 +74,40 @@ impl<'a> Lowering<'a> {
             types: Vec::new(),
             imports: Vec::new(),
             called_siblings: Vec::new(),
+            structs: Vec::new(),
             mapped_leaves: 0,
+            depth: 0,
             is_in_assertion: false,
             branches: 0,
             accesses: Vec::new(),
             assignments: 0,
             temporaries: 0,
         };
-        for argument in &function.head.members {
+        for (index, argument) in function.head.members.iter().enumerate() {
             let binding = match (argument.is_state, argument.mutable) {
                 (true, _) => Binding::State,
                 (_, true) => Binding::Mutable,
                 _ => Binding::Fixed,
             };
-            lowering.declare(&argument.name, local(&argument.name, argument.ty.nest()), binding);
+            let value = match &argument.ty {
+                Type::Config(ty, _) => config(&argument.name, index, ty),
+                ty => local(&argument.name, ty.nest()),
+            };
+            lowering.declare(&argument.name, value, binding);
         }
         lowering
     }
 
     pub fn declare(&mut self, name: &Ident, value: Expr, binding: Binding) {
         self.visible.entry(name.to_string()).or_default().push(self.locals.len());
-        self.locals.push(Local { name: name.clone(), value, assignments: 0, binding });
+        self.locals.push(Local {
+            name: name.clone(),
+            value,
+            assignments: 0,
+            method_calls: 0,
+            binding,
+            closure: None,
+        });
     }
 
     pub fn find(&mut self, name: &Ident) -> Option<&mut Local> {
@@ -123,12 +143,15 @@ impl<'a> Lowering<'a> {
 }
 
 pub fn local(name: &Ident, nest: Nest) -> Expr {
-    Expr { kind: ExprKind::Local(name.clone(), nest), span: name.span(), text: name.to_string() }
+    Expr { kind: ExprKind::Local(name.clone(), nest), span: name.span(), text: shown(name) }
 }
 
 pub fn unsupported(tokens: impl ToTokens, what: &str) -> Error {
-    let message =
-        format!("`graph!` has no {what}; call plain Rust with `let y: Tensor![..] = escape!(..);`");
+    lacking(tokens, what, "call plain Rust with `let y: Tensor![..] = escape!(..);`")
+}
+
+pub fn lacking(tokens: impl ToTokens, what: &str, way_round: &str) -> Error {
+    let message = format!("`graph!` has no {what}; {way_round}");
     // Only the first token, so that the message stays short however long the construct is.
     Error::new_spanned(tokens.into_token_stream().into_iter().next(), message)
 }

@@ -2,29 +2,35 @@
 
 mod assertions;
 mod calls;
+mod closures;
+mod configs;
 mod expressions;
 mod hyper_map;
 mod locals;
+mod matches;
+mod methods;
 mod patterns;
+mod returns;
+mod siblings;
 mod state;
 mod statements;
 mod usage;
 
 use crate::{
-    ast::{Body, Function},
+    ast::{Body, Function, Type},
     parse::CFG,
 };
 use locals::Lowering;
 use proc_macro2::{TokenStream, TokenTree};
-use std::collections::HashSet;
-use syn::{Error, Ident, Result, parse::Parser};
+pub use siblings::Siblings;
+use syn::{Error, Result, parse::Parser};
 
 /// rust-analyzer expands a body again with this name at the cursor, and needs both expansions to
 /// line up. `x.` does not parse, so it must not parse with the marker either.
 const COMPLETION_MARKER: &str = "raCompletionMarker";
 
 /// The body of `function`, whose block also defines `siblings`.
-pub fn body(function: &Function, siblings: &HashSet<&Ident>) -> Result<Body> {
+pub fn body(function: &Function, siblings: &Siblings) -> Result<Body> {
     let tokens = function.body.clone()?.stream();
     // Searching the text is far quicker than walking the tokens.
     let text = tokens.to_string();
@@ -35,11 +41,18 @@ pub fn body(function: &Function, siblings: &HashSet<&Ident>) -> Result<Body> {
     if text.contains(COMPLETION_MARKER) {
         syn::Block::parse_within.parse_str(&text.replace(COMPLETION_MARKER, ""))?;
     }
-    let statements = syn::Block::parse_within.parse2(tokens)?;
+    let mut statements = syn::Block::parse_within.parse2(tokens)?;
+    statements::mark_result_escape(&mut statements);
+    if text.contains("return") {
+        statements = returns::without_returns(statements, 0)?;
+    }
     let mut lowering = Lowering::new(function, siblings, uses_hyper_map);
-    let block = lowering.function_block(&statements)?;
+    let block = lowering.scoped(|this| this.statements_and_tail(&statements))?;
     lowering.refuse_lost_assignments()?;
+    let declared = function.head.members.iter().map(|member| &member.ty).chain(&lowering.types);
+    lowering.structs.extend(declared.flat_map(Type::struct_paths).cloned());
     Ok(Body {
+        structs: lowering.structs,
         block,
         types: lowering.types,
         imports: lowering.imports,

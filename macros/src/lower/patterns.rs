@@ -1,6 +1,6 @@
 //! The left sides of `let` and `=`.
 
-use super::locals::{Binding, Lowering, local, unsupported};
+use super::locals::{Binding, Lowering, lacking, local};
 use crate::{
     ast::{Container, Expr, ExprKind, Nest, Statement},
     limits::{MAX_LEAVES, MAX_NESTING},
@@ -13,6 +13,14 @@ impl Lowering<'_> {
         match pattern {
             Pat::Paren(inner) => self.bind(&inner.pat, value),
             Pat::Reference(inner) => self.bind(&inner.pat, value),
+            Pat::Type(typed) => {
+                let value = self.declared(&typed.ty, value)?;
+                self.bind(&typed.pat, value)
+            }
+            Pat::Ident(name) if matches!(value.kind, ExprKind::Config(_)) => {
+                self.declare(&name.ident, value, Binding::Fixed);
+                Ok(())
+            }
             Pat::Wild(_) => {
                 self.temporary(value, None);
                 Ok(())
@@ -53,7 +61,11 @@ impl Lowering<'_> {
             Pat::Slice(list) => {
                 self.bind_items(Container::List, &list.elems, value, list.bracket_token.span.join())
             }
-            _ => Err(unsupported(pattern, "patterns but names, `_`, tuples and lists")),
+            _ => Err(lacking(
+                pattern,
+                "patterns in a `let` but names, `_`, tuples and lists",
+                "take a struct's fields one by one, as in `let w = p.weight;`",
+            )),
         }
     }
 

@@ -1,9 +1,9 @@
 //! Changing a variable in place, and refusing the changes that would look kept and be lost.
 
-use super::locals::{Binding, Lowering, unsupported};
+use super::locals::{Binding, Lowering, lacking};
 use crate::{
-    ast::{Expr, ExprKind},
-    text::source_text,
+    ast::{Expr, ExprKind, Type},
+    text::{RECEIVER, shown, source_text},
 };
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
@@ -27,17 +27,24 @@ impl Access {
     }
 }
 
-impl Lowering<'_> {
-    /// The arguments of a function. As in Rust, the bare name of a `&mut` argument passes it on.
+impl<'a> Lowering<'a> {
+    /// The arguments of a call. As in Rust, the bare name of a `&mut` argument passes it on. That,
+    /// and `&CONFIG`, is a value unless the callee `may_borrow` at that position, given its type.
     pub fn arguments<'e>(
         &mut self,
         written: impl IntoIterator<Item = &'e syn::Expr>,
+        may_borrow: impl Fn(usize, Option<&Type>) -> bool,
     ) -> Result<Vec<Expr>> {
-        let argument = |written| {
+        let argument = |(position, written)| {
             let place = match ungrouped(written) {
                 syn::Expr::Reference(to) if to.mutability.is_some() => &to.expr,
+                syn::Expr::Reference(_) => {
+                    return Ok(self.expr(written)?.referenced(may_borrow(position, None)));
+                }
                 syn::Expr::Path(path)
-                    if path.path.get_ident().is_some_and(|it| self.is_state(it)) =>
+                    if let Some(name) = path.path.get_ident()
+                        && self.is_state(name)
+                        && may_borrow(position, self.argument_type(name)) =>
                 {
                     written
                 }
@@ -47,17 +54,30 @@ impl Lowering<'_> {
             let (span, text) = (place.span, place.text.clone());
             Ok(Expr { kind: ExprKind::Lent(Box::new(place)), span, text })
         };
-        written.into_iter().map(argument).collect()
+        written.into_iter().enumerate().map(argument).collect()
+    }
+
+    /// The type of the variable of this name, if it is an argument.
+    pub fn argument_type(&self, name: &Ident) -> Option<&'a Type> {
+        self.function.head.members.get(self.position(name)?).map(|argument| &argument.ty)
     }
 
     /// A variable or a part of one, which is assigned or lent, and how that variable is bound.
     pub fn changed_place(&mut self, written: &syn::Expr) -> Result<(Expr, Binding)> {
-        let name = root(written)
-            .ok_or_else(|| unsupported(written, "assignment but to a variable or a part of one"))?;
-        let Some(variable) =
-            self.find(name).filter(|it| matches!(it.value.kind, ExprKind::Local(..)))
-        else {
-            let message = format!("`{name}` is not a variable declared with `let mut`");
+        let name = root(written).ok_or_else(|| {
+            lacking(
+                written,
+                "assignment but to a variable or a part of one",
+                "bind the value with `let mut` first",
+            )
+        })?;
+        let Some(variable) = self.find(name).filter(|it| {
+            it.value.root() == Some(name) && (name != RECEIVER || it.binding != Binding::Fixed)
+        }) else {
+            let message = match shown(name).as_str() {
+                "self" => "a method that changes its struct takes `&mut self`".to_owned(),
+                name => format!("`{name}` is not a variable declared with `let mut`"),
+            };
             return Err(Error::new(name.span(), message));
         };
         variable.assignments += 1;
@@ -66,10 +86,17 @@ impl Lowering<'_> {
         self.assignments += 1;
         let mut place = self.expr(written)?;
         place.text = source_text(written).trim_start_matches('*').to_owned();
-        if let Some(access) = self.accesses.get_mut(first_access).filter(|it| it.name == *name) {
+        self.note_write(first_access, &place);
+        Ok((place, binding))
+    }
+
+    /// Notes that `place`, whose accesses start at `first`, is changed.
+    pub fn note_write(&mut self, first: usize, place: &Expr) {
+        if let Some(access) =
+            self.accesses.get_mut(first).filter(|it| Some(&it.name) == place.root())
+        {
             access.is_write = true;
         }
-        Ok((place, binding))
     }
 
     fn is_state(&self, name: &Ident) -> bool {
@@ -80,6 +107,7 @@ impl Lowering<'_> {
     pub fn refuse_alias(&self, pattern: &Pat, value: &syn::Expr) -> Result<()> {
         match self.aliased(value) {
             Some(name) if words(pattern.to_token_stream()).iter().any(|word| word == "mut") => {
+                let name = shown(name);
                 let message = format!(
                     "this would change a copy of `{name}`, and not the state; assign to `{name}` or a \
                      part of it, as in `{name}[i].field = ..`, or write `*{name}` for a copy"
@@ -153,19 +181,19 @@ impl Lowering<'_> {
         let mut accesses = self.accesses.iter();
         while let Some(write) = accesses.find(|access| access.is_write) {
             if !accesses.clone().any(|later| later.reads(write)) {
-                let name = &write.name;
+                let (name, span) = (shown(&write.name), write.name.span());
                 let message = format!(
                     "`{name}` is passed by value, so this change is never read and keeps nothing; take \
                      what changes as a `&mut` argument"
                 );
-                return Err(Error::new(name.span(), message));
+                return Err(Error::new(span, message));
             }
         }
         Ok(())
     }
 }
 
-fn ungrouped(mut expr: &syn::Expr) -> &syn::Expr {
+pub fn ungrouped(mut expr: &syn::Expr) -> &syn::Expr {
     while let syn::Expr::Group(syn::ExprGroup { expr: inner, .. })
     | syn::Expr::Paren(syn::ExprParen { expr: inner, .. }) = expr
     {
@@ -175,7 +203,7 @@ fn ungrouped(mut expr: &syn::Expr) -> &syn::Expr {
 }
 
 /// The variable that `place` is, or is a part of.
-fn root(place: &syn::Expr) -> Option<&Ident> {
+pub fn root(place: &syn::Expr) -> Option<&Ident> {
     match ungrouped(place) {
         syn::Expr::Path(path) => path.path.get_ident(),
         syn::Expr::Unary(syn::ExprUnary { op: UnOp::Deref(_), expr, .. })

@@ -1,26 +1,15 @@
 //! Blocks, `let` and control flow.
 
 use super::{
-    locals::{Binding, Local, Lowering, local, unsupported},
-    state::words,
+    locals::{Binding, Local, Lowering, lacking, local},
+    state::{ungrouped, words},
 };
-use crate::ast::{Block, Expr, ExprKind, If, Nest, Statement, Type, TypeId};
+use crate::ast::{Block, Changed, Expr, ExprKind, Nest, Size, Statement, Type, TypeId};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{BinOp, Error, Ident, Pat, Result, Stmt, Token, spanned::Spanned};
 
 impl Lowering<'_> {
-    pub fn function_block(&mut self, statements: &[Stmt]) -> Result<Block> {
-        let result = self.function.result.clone();
-        self.scoped(|this| match statements.split_last() {
-            Some((last, before)) if let Some(escape) = tail_escape(last) => {
-                before.iter().try_for_each(|statement| this.statement(statement))?;
-                this.escape(escape, result).map(Some)
-            }
-            _ => this.statements_and_tail(statements),
-        })
-    }
-
     /// A block whose statements `fill` adds, and whose value it gives.
     pub fn scoped(
         &mut self,
@@ -34,6 +23,9 @@ impl Lowering<'_> {
 
     pub fn statements_and_tail(&mut self, statements: &[Stmt]) -> Result<Option<Expr>> {
         let (before, tail) = match statements.split_last() {
+            Some((Stmt::Expr(syn::Expr::MethodCall(call), None), _)) if self.is_push(call) => {
+                (statements, None)
+            }
             Some((Stmt::Expr(tail, None), before)) if !is_statement(tail) => (before, Some(tail)),
             _ => (statements, None),
         };
@@ -62,6 +54,15 @@ impl Lowering<'_> {
                 let value = syn::ExprBinary { op, ..binary.clone() };
                 return self.assign(&binary.left, |this| this.right_side_first(value));
             }
+            Stmt::Expr(syn::Expr::MethodCall(call), _) if self.is_push(call) => {
+                return self.assign(&call.receiver, |this| {
+                    let operands = this.exprs([&call.args[0], &*call.receiver])?;
+                    Ok(Expr::new(
+                        ExprKind::Builtin(call.method.clone(), None, operands),
+                        call.method.span(),
+                    ))
+                });
+            }
             Stmt::Expr(expr, _) => Statement::Expr(self.expr(expr)?),
         };
         self.statements.push(lowered);
@@ -82,32 +83,59 @@ impl Lowering<'_> {
     }
 
     fn binding(&mut self, binding: &syn::Local) -> Result<()> {
-        let Some(syn::LocalInit { expr, diverge: None, .. }) = &binding.init else {
-            return Err(unsupported(binding.let_token, "`let` without a value, or with `else`"));
+        let expr = match &binding.init {
+            Some(syn::LocalInit { expr, diverge: None, .. }) => expr,
+            Some(_) => {
+                return Err(lacking(
+                    binding.let_token,
+                    "`let .. else` without `return`",
+                    "use `if let`",
+                ));
+            }
+            None => {
+                let way_round = "give it one, as in `let y = if .. { .. } else { .. };`";
+                return Err(lacking(binding.let_token, "`let` without a value", way_round));
+            }
         };
         self.refuse_alias(&binding.pat, expr)?;
-        let Pat::Type(typed) = &binding.pat else {
-            let is_named = matches!(binding.pat, Pat::Ident(_));
-            let value = if is_named { self.unnamed(expr)? } else { self.expr(expr)? };
-            return self.bind(&binding.pat, value);
+        let value = match (&binding.pat, ungrouped(expr)) {
+            (pattern, syn::Expr::Closure(closure)) => return self.bind_closure(pattern, closure),
+            (Pat::Type(typed), syn::Expr::Macro(call)) if call.mac.path.is_ident("escape") => {
+                let ty = self.local_type(&typed.ty)?;
+                let (nest, value) = (ty.nest(), self.escape(&call.mac, ty)?);
+                let value = self.held_as(value, nest);
+                return self.bind(&typed.pat, value);
+            }
+            (Pat::Ident(_), syn::Expr::Reference(_)) => self.unnamed(expr)?.referenced(false),
+            (Pat::Ident(_), _) => self.unnamed(expr)?,
+            _ => self.expr(expr)?,
         };
-        let ty = self.local_type(&typed.ty)?;
+        self.bind(&binding.pat, value)
+    }
+
+    /// `value`, checked against the type that is written for it.
+    pub fn declared(&mut self, ty: &syn::Type, value: Expr) -> Result<Expr> {
+        let (ty, span) = (self.local_type(ty)?, value.span);
         let nest = ty.nest();
-        let value = match &**expr {
-            syn::Expr::Macro(call) if call.mac.path.is_ident("escape") => {
-                self.escape(&call.mac, ty)?
-            }
-            _ => {
-                let value = self.expr(expr)?;
-                let span = value.span;
-                Expr::new(ExprKind::Declared(self.add_type(ty), Box::new(value)), span)
-            }
-        };
+        let value = Expr::new(ExprKind::Declared(self.add_type(ty), Box::new(value)), span);
+        Ok(self.held_as(value, nest))
+    }
+
+    fn held_as(&mut self, value: Expr, nest: Nest) -> Expr {
         let mut value = self.temporary(value, None);
         if let ExprKind::Local(_, known) = &mut value.kind {
             *known = nest;
         }
-        self.bind(&typed.pat, value)
+        value
+    }
+
+    /// Whether it is `list.push(item)`, on what the macro can see to be a list.
+    fn is_push(&mut self, call: &syn::ExprMethodCall) -> bool {
+        let syn::Expr::Path(list) = &*call.receiver else { return false };
+        let list = list.path.get_ident().and_then(|name| self.find(name));
+        call.method == "push"
+            && call.args.len() == 1
+            && list.is_some_and(|it| matches!(it.value.nest(), Nest::List(_)))
     }
 
     /// A type inside the body, where a `let` may hide the argument that a dimension would mean.
@@ -127,7 +155,9 @@ impl Lowering<'_> {
                 _ => {}
             }
         }
-        self.generics.ty(ty)
+        let mut ty = self.generics.ty(ty)?;
+        ty.fill_lengths("", &self.generics.lengths, &mut |_| Size::Any);
+        Ok(ty)
     }
 
     fn add_type(&mut self, ty: Type) -> TypeId {
@@ -135,14 +165,21 @@ impl Lowering<'_> {
         TypeId(self.types.len() - 1)
     }
 
-    fn escape(&mut self, call: &syn::Macro, ty: Type) -> Result<Expr> {
+    pub fn escape(&mut self, call: &syn::Macro, ty: Type) -> Result<Expr> {
         let (mut tokens, mut copied) = (call.tokens.clone(), Vec::new());
         for word in words(tokens.clone()) {
             self.note_read(&word);
             // A branch stands in a Rust loop, out of which nothing can be moved.
             let is_fixed = |local: &mut Local| {
-                local.binding == Binding::Fixed && matches!(local.value.kind, ExprKind::Local(..))
+                local.binding == Binding::Fixed && local.value.root() == Some(&word)
             };
+            // A name from a pattern or a closure may stand for a variable of another name.
+            if let Some(Local { value: Expr { kind: ExprKind::Local(held, _), .. }, .. }) =
+                self.find(&word)
+                && *held != word
+            {
+                tokens = quote!(let #word = #held.__copied(); let _ = &#word; #tokens);
+            }
             if self.branches > 0
                 && self.find(&word).is_some_and(is_fixed)
                 && !copied.contains(&word)
@@ -187,18 +224,25 @@ impl Lowering<'_> {
         tokens.into_iter().map(replace).collect()
     }
 
-    /// What `lower` gives, and the variables visible here that it assigns.
-    pub fn assigning<T>(
+    /// What `lower` gives, and the variables visible here that it may change.
+    pub fn changing<T>(
         &mut self,
         lower: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<(T, Vec<Ident>)> {
-        let before: Vec<usize> = self.locals.iter().map(|local| local.assignments).collect();
-        let lowered = lower(self)?;
+    ) -> Result<(T, Changed)> {
+        let before: Vec<_> =
+            self.locals.iter().map(|it| (it.assignments, it.method_calls)).collect();
+        let (lowered, mut changed) = (lower(self)?, Changed::default());
         // rustc reports an assignment to any other, and once is enough.
-        let changed = (self.locals.iter().zip(before)).filter(|(local, before)| {
-            local.assignments != *before && local.binding != Binding::Fixed
-        });
-        Ok((lowered, changed.map(|(local, _)| local.name.clone()).collect()))
+        let variables =
+            self.locals.iter().zip(before).filter(|(it, _)| it.binding != Binding::Fixed);
+        for (variable, (assignments, method_calls)) in variables {
+            if variable.assignments != assignments {
+                changed.assigned.push(variable.name.clone());
+            } else if variable.method_calls != method_calls {
+                changed.receivers.push(variable.name.clone());
+            }
+        }
+        Ok((lowered, changed))
     }
 
     /// A block that starts by binding `pattern` to a local.
@@ -213,12 +257,12 @@ impl Lowering<'_> {
         self.refuse_alias(&each.pat, &each.expr)?;
         let (list, item) = (self.expr(&each.expr)?, self.fresh(each.for_token.span));
         let start = Some((&*each.pat, local(&item, list.nest().item(0))));
-        let (body, assigned) = self.repeating(|this| this.block_with(start, &each.body))?;
-        Ok(Statement::For { item, list, body, assigned })
+        let (body, changed) = self.repeating(|this| this.block_with(start, &each.body))?;
+        Ok(Statement::For { item, list, body, changed })
     }
 
     fn while_loop(&mut self, repeated: &syn::ExprWhile) -> Result<Statement> {
-        let ((condition, body), assigned) = self.repeating(|this| {
+        let ((condition, body), changed) = self.repeating(|this| {
             // What the condition computes on the way is computed in each turn.
             let condition = match this.scoped(|this| this.expr(&repeated.cond).map(Some))? {
                 Block { statements, tail: Some(tail) } if statements.is_empty() => *tail,
@@ -226,63 +270,15 @@ impl Lowering<'_> {
             };
             Ok((condition, this.block_with(None, &repeated.body)?))
         })?;
-        Ok(Statement::While { condition, body, assigned })
+        Ok(Statement::While { condition, body, changed })
     }
 
-    /// As [`assigning`](Self::assigning), for a loop, whose next turn reads what one has written.
-    fn repeating<T>(
-        &mut self,
-        lower: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<(T, Vec<Ident>)> {
+    /// As [`changing`](Self::changing), for a loop, whose next turn reads what one has written.
+    fn repeating<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Changed)> {
         let first_access = self.accesses.len();
-        let lowered = self.assigning(lower)?;
+        let lowered = self.changing(lower)?;
         self.repeat_reads(first_access);
         Ok(lowered)
-    }
-
-    pub fn if_else(&mut self, branch: &syn::ExprIf) -> Result<ExprKind> {
-        let (condition, pattern) = match &*branch.cond {
-            syn::Expr::Let(test) => match &*test.pat {
-                Pat::TupleStruct(some) if some.path.is_ident("Some") && some.elems.len() == 1 => {
-                    (&*test.expr, some.elems.first())
-                }
-                other => return Err(unsupported(other, "`if let` but on `Some(..)`")),
-            },
-            condition => (condition, None),
-        };
-        let condition = self.expr(condition)?;
-        let content = pattern.map(|_| self.fresh(branch.if_token.span));
-        let start = pattern.zip(content.as_ref().map(|content| local(content, Nest::Leaf)));
-        let is_static = pattern.is_some() || self.is_static(&condition);
-        self.branches += usize::from(!is_static);
-        let ((first, second), assigned) = self.assigning(|this| {
-            let otherwise = branch.else_branch.as_ref().map(|(_, otherwise)| otherwise);
-            let first = this.block_with(start, &branch.then_branch)?;
-            Ok((first, this.scoped(|this| otherwise.map(|expr| this.expr(expr)).transpose())?))
-        })?;
-        self.branches -= usize::from(!is_static);
-        Ok(ExprKind::If(Box::new(If { condition, is_static, content, first, second, assigned })))
-    }
-
-    /// Whether it is neither a tensor nor the index of a loop, whatever the caller gives.
-    fn is_static(&self, expr: &Expr) -> bool {
-        match &expr.kind {
-            ExprKind::Literal(_)
-            | ExprKind::Constant(_)
-            | ExprKind::Variable(..)
-            | ExprKind::Element(_) => true,
-            ExprKind::Local(name, _) => (self.position(name))
-                .and_then(|position| self.function.head.members.get(position))
-                .is_some_and(|argument| matches!(argument.ty, Type::Flag(_)) && !argument.mutable),
-            ExprKind::Builtin(name, ..) => {
-                ["dtype", "is_instance", "is_subclass", "is_none", "is_some", "len"]
-                    .iter()
-                    .any(|it| name == it)
-            }
-            ExprKind::Unary(_, inner) => self.is_static(inner),
-            ExprKind::Binary(_, _, sides) => sides.iter().all(|side| self.is_static(side)),
-            _ => false,
-        }
     }
 }
 
@@ -298,9 +294,15 @@ fn is_statement(expr: &syn::Expr) -> bool {
     }
 }
 
-fn tail_escape(statement: &Stmt) -> Option<&syn::Macro> {
-    let Stmt::Expr(syn::Expr::Macro(call), None) = statement else { return None };
-    Some(&call.mac).filter(|call| call.path.is_ident("escape"))
+/// What an `escape!` is renamed to where it gives the result, and so has a declared type.
+pub const RESULT_ESCAPE: &str = "__result_escape";
+
+pub fn mark_result_escape(body: &mut [Stmt]) {
+    if let [.., Stmt::Expr(syn::Expr::Macro(call), None)] = body
+        && call.mac.path.is_ident("escape")
+    {
+        call.mac.path = Ident::new(RESULT_ESCAPE, call.mac.path.span()).into();
+    }
 }
 
 /// The `+` of `+=`.

@@ -25,12 +25,13 @@ pub const BUILTINS: &[Usage] = &[
 
 /// Methods of lists and options, which the expansion calls as functions.
 pub const LIST_METHODS: &[Usage] =
-    &[("enumerate is_none is_some len rev", &[]), ("step_by", &["2"]), ("zip", &["other"])];
+    &[("enumerate is_none is_some rev", &[]), ("step_by", &["2"]), ("zip", &["other"])];
 
 /// Methods whose arguments other libraries spread out, gather in a list, or leave out.
 const METHODS: &[Usage] = &[
     ("reshape broadcast_to", &["[B, 4]"]),
     ("resize_nearest resize_linear resize_cubic", &["[32, 32]"]),
+    ("len", &[]),
     ("permute", &["[0, 2, 1]"]),
     ("tile", &["[1, 2]"]),
     ("transpose", &["-2", "-1"]),
@@ -48,7 +49,9 @@ const FOREIGN: &[(&str, &str)] = &[
     ("expand expand_as", "`x.broadcast_to([B, 4])`"),
     ("index_select take", "`x.gather(indices, axis)`"),
     ("ln", "`x.log()`"),
-    ("masked_fill", "`select(mask, value, x)`"),
+    ("iter_mut", "an index, as in `for i in 0..caches.len() { .. caches[i] .. }`"),
+    ("fold for_each", "a `for` loop"),
+    ("unwrap unwrap_or", "`if let Some(..)` or `match`"),
     ("narrow", "`x.slice(s![.., 1..3])`"),
     ("powf powi", "`x.pow(exponent)`"),
     ("repeat", "`x.tile([1, 2])`"),
@@ -88,7 +91,7 @@ pub fn check_method(name: &Ident, arguments: &[Expr]) -> Result<()> {
     if let Some(remedy) = find(FOREIGN, name) {
         return Err(Error::new(name.span(), format!("there is no `{name}`; use {remedy}")));
     }
-    if !is_listed(METHODS, name, arguments.len())? {
+    if !is_listed(METHODS, name, arguments.len())? || arguments.is_empty() {
         return Ok(());
     }
     let message = match &arguments[0].kind {

@@ -11,10 +11,10 @@ pub fn document_function(attributes: &mut Vec<Attribute>, signature: &Signature)
     append(attributes, || {
         let mut text = format!("fn {}{}(\n", signature.ident, generics_text(&signature.generics));
         for argument in &signature.inputs {
-            if let FnArg::Typed(argument) = argument {
-                text +=
-                    &format!("    {}: {},\n", type_text(&argument.pat), type_text(&argument.ty));
-            }
+            text += &match argument {
+                FnArg::Typed(it) => format!("    {}: {},\n", type_text(&it.pat), type_text(&it.ty)),
+                FnArg::Receiver(this) => format!("    {},\n", type_text(this)),
+            };
         }
         match &signature.output {
             ReturnType::Default => text + ")",

@@ -1,8 +1,11 @@
 //! The structs and function signatures of a block.
 
 use super::{
+    configs::config_type,
     documentation::{document_function, document_struct},
     generics::declared_generics,
+    lengths::name_lengths,
+    methods::{Header, methods},
     names::check_name,
     param::take_naming,
     types::ungrouped,
@@ -23,13 +26,18 @@ use syn::{
 
 /// Every item of a block. One that is wrong does not hide the others.
 pub fn items(tokens: TokenStream) -> Vec<Item> {
-    split(tokens)
-        .into_iter()
-        .map(|tokens| within_limits(tokens).unwrap_or_else(Item::Invalid))
-        .collect()
+    let items = split(tokens).into_iter().flat_map(|tokens| {
+        methods(&tokens)
+            .unwrap_or_else(|| vec![within_limits(tokens, None).unwrap_or_else(Item::Invalid)])
+    });
+    let mut items: Vec<Item> = items.collect();
+    name_lengths(&mut items);
+    items
 }
 
-fn within_limits(tokens: TokenStream) -> Result<Item> {
+/// One item, which stands in an `impl` block if there is a `header`.
+pub fn within_limits(tokens: TokenStream, header: Option<&Header>) -> Result<Item> {
+    let item = |input: ParseStream| item(input, header);
     let Err(too_deep) = check_depth(tokens.clone()) else { return item.parse2(tokens) };
     // If the body alone is too deep, callers still get the signature.
     let mut head: Vec<TokenTree> = tokens.into_iter().collect();
@@ -44,7 +52,7 @@ fn within_limits(tokens: TokenStream) -> Result<Item> {
 }
 
 /// Cuts after each `;`, and after the braces that end a struct or a function.
-fn split(tokens: TokenStream) -> Vec<TokenStream> {
+pub fn split(tokens: TokenStream) -> Vec<TokenStream> {
     let (mut items, mut current) = (Vec::new(), Vec::new());
     let mut tokens = with_items_opened(tokens).into_iter().peekable();
     let mut has_braces = false;
@@ -83,12 +91,15 @@ fn with_items_opened(tokens: TokenStream) -> TokenStream {
     tokens.into_iter().map(open).collect()
 }
 
-fn item(input: ParseStream) -> Result<Item> {
+fn item(input: ParseStream, header: Option<&Header>) -> Result<Item> {
     let ahead = input.fork();
     ahead.call(Attribute::parse_outer)?;
     ahead.parse::<Visibility>()?;
     if ahead.peek(syn::Token![fn]) {
-        return function(input).map(Box::new).map(Item::Function);
+        return function(input, header).map(Box::new).map(Item::Function);
+    }
+    if header.is_some() {
+        return Err(ahead.error("an `impl` in `graph!` holds only methods; move this out of it"));
     }
     match input.parse()? {
         syn::Item::Struct(item) => structure(item).map(Item::Struct),
@@ -97,7 +108,7 @@ fn item(input: ParseStream) -> Result<Item> {
         }
         other => Err(Error::new_spanned(
             other,
-            "`graph!` holds only `fn`, `struct`, `use` and `const`; move this outside",
+            "`graph!` holds only `fn`, `struct`, `impl`, `use` and `const`; move this outside",
         )),
     }
 }
@@ -110,11 +121,13 @@ fn structure(mut item: syn::ItemStruct) -> Result<Head> {
         return Err(Error::new(item.ident.span(), message));
     };
     let generics = declared_generics(&item.generics, &TokenStream::new())?;
-    at_most(MAX_STRUCT_SIZES, generics.variables.iter().map(|v| &v.0), "dimensions")?;
-    at_most(1, generics.elements.iter().map(|element| &element.ident), "element type")?;
-    let mut members = Vec::new();
+    let is_bare =
+        |it: &mut Attribute| matches!(&it.meta, syn::Meta::Path(path) if path.is_ident("param"));
+    let (mut members, holds_parameters) =
+        (Vec::new(), item.attrs.extract_if(.., is_bare).count() > 0);
     for mut field in fields.named {
         let mut naming = take_naming(&mut field.attrs)?;
+        naming.is_bare |= holds_parameters;
         refuse_cfg(&field.attrs)?;
         let ty = match (generics.ty(&field.ty)?, naming.when.take()) {
             (Type::Optional(inner, _), Some(when)) => {
@@ -140,27 +153,40 @@ fn structure(mut item: syn::ItemStruct) -> Result<Head> {
             name,
             ty,
             naming,
+            lengths: Vec::new(),
         });
     }
     Ok(Head { attributes: item.attrs, visibility: item.vis, name: item.ident, generics, members })
 }
 
-fn function(input: ParseStream) -> Result<Function> {
+pub fn check_struct(head: &Head) -> Result<()> {
+    let Generics { variables, elements, .. } = &head.generics;
+    at_most(MAX_STRUCT_SIZES, variables.iter().map(|v| &v.0), "dimensions")?;
+    at_most(MAX_PACKS, elements.iter().map(|element| &element.ident), "element types")
+}
+
+fn function(input: ParseStream, header: Option<&Header>) -> Result<Function> {
     let mut attributes = input.call(Attribute::parse_outer)?;
-    let (visibility, signature): (Visibility, Signature) = (input.parse()?, input.parse()?);
-    let body: Group = input.parse()?;
-    if is_element_name(&signature.ident.to_string()) {
+    let (visibility, mut signature): (Visibility, Signature) = (input.parse()?, input.parse()?);
+    let mut body: Group = input.parse()?;
+    if header.is_none() && is_element_name(&signature.ident.to_string()) {
         let message =
             "a function of `graph!` also names a type, so it cannot be named as an element type";
         return Err(Error::new_spanned(signature.ident, message));
     }
     document_function(&mut attributes, &signature);
-    let mut generics = declared_generics(&signature.generics, &signature.inputs.to_token_stream())?;
+    let owner = header.map(|header| header.apply(&mut signature)).transpose()?;
+    if let Some(header) = header {
+        attributes.splice(..0, header.attributes.iter().cloned());
+        body = syn::parse2(header.without_self(body.into_token_stream()))?;
+    }
+    let types = signature.inputs.to_token_stream();
+    let mut generics = declared_generics(&signature.generics, &types)?;
 
     let mut arguments = Vec::new();
     for argument in signature.inputs {
         let FnArg::Typed(argument) = argument else {
-            return Err(Error::new_spanned(argument, "`graph!` has no methods"));
+            return Err(Error::new_spanned(argument, "`self` belongs in an `impl` block"));
         };
         let Pat::Ident(pattern) = *argument.pat else {
             return Err(Error::new_spanned(argument.pat, "an argument is a plain name"));
@@ -170,17 +196,22 @@ fn function(input: ParseStream) -> Result<Function> {
             generics.variables.push((pattern.ident.clone(), kind));
             Size::Variable(VariableId(generics.variables.len() - 1))
         });
-        arguments.push((argument.attrs, pattern, argument.ty, variable));
+        let config = config_type(&argument.ty).map(|ty| {
+            let result = &signature.output;
+            generics.config((&pattern.ident, ty), quote!(#types #result), body.stream())
+        });
+        arguments.push((argument.attrs, pattern, argument.ty, variable, config));
     }
 
     let mut members = Vec::new();
-    for (mut attributes, pattern, written, variable) in arguments {
+    for (mut attributes, pattern, written, variable, config) in arguments {
         let naming = take_naming(&mut attributes)?;
         refuse_cfg(&attributes)?;
         if let Some(when) = &naming.when {
             return Err(Error::new_spanned(when, WHEN));
         }
         let (ty, is_state) = match ungrouped(&written) {
+            _ if let Some(config) = config => (config, false),
             syn::Type::Reference(to) if to.mutability.is_some() => (generics.ty(&to.elem)?, true),
             _ => (generics.ty(&written)?, false),
         };
@@ -194,7 +225,9 @@ fn function(input: ParseStream) -> Result<Function> {
             (Type::Optional(inner, _), Some(variable)) => {
                 (Type::Optional(inner.clone(), variable), inner.is_declarable())
             }
-            (ty, _) => (ty.clone(), ty.is_declarable() || matches!(ty, Type::Float(_))),
+            (ty, _) => {
+                (ty.clone(), ty.is_declarable() || matches!(ty, Type::Float(_) | Type::Config(..)))
+            }
         };
         if !is_declarable {
             let message = "an argument is a number, a `bool`, or tensors and structs with every dimension given";
@@ -209,16 +242,17 @@ fn function(input: ParseStream) -> Result<Function> {
             name,
             ty,
             naming,
+            lengths: Vec::new(),
         });
     }
+    header.map(|header| header.check_receiver(&members[0].ty)).transpose()?;
 
     let result = match &signature.output {
         ReturnType::Default => Type::Tuple(Vec::new()),
         ReturnType::Type(_, ty) => generics.ty(ty)?,
     };
     let head = Head { attributes, visibility, name: signature.ident, generics, members };
-    check_signature(&head)?;
-    Ok(Function { head, result, body: Ok(body) })
+    Ok(Function { head, result, body: Ok(body), owner })
 }
 
 const WHEN: &str = "`when` is for a field of type `Option<..>`";
@@ -241,8 +275,8 @@ fn plain_kind(ty: &syn::Type) -> Option<VariableKind> {
     }
 }
 
-fn check_signature(head: &Head) -> Result<()> {
-    let Generics { variables, leading, elements } = &head.generics;
+pub fn check_signature(head: &Head) -> Result<()> {
+    let Generics { variables, leading, elements, .. } = &head.generics;
     at_most(MAX_VARIABLES, variables.iter().map(|v| &v.0), "symbols and plain arguments")?;
     at_most(MAX_PACKS, leading.iter(), "sets of leading axes")?;
     at_most(MAX_PACKS, elements.iter().map(|element| &element.ident), "element types")?;
@@ -255,8 +289,10 @@ fn check_signature(head: &Head) -> Result<()> {
             "a function needs an argument that is a tensor or a struct, to find its graph by";
         return Err(Error::new(head.name.span(), message));
     }
-    for (index, (name, _)) in variables.iter().enumerate() {
-        if !head.members.iter().any(|member| member.ty.determines(VariableId(index))) {
+    for (index, (name, kind)) in variables.iter().enumerate() {
+        if *kind != VariableKind::Length
+            && !head.members.iter().any(|member| member.ty.determines(VariableId(index)))
+        {
             let message = format!(
                 "no argument determines `{name}`; use it alone as a dimension of one, or take it as a `usize`"
             );

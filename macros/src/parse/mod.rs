@@ -1,8 +1,11 @@
 //! Reading items and their types. Bodies are left to `lower`.
 
+mod configs;
 mod documentation;
 mod generics;
 mod items;
+mod lengths;
+mod methods;
 mod names;
 mod param;
 mod slices;

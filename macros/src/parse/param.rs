@@ -9,6 +9,7 @@ pub fn take_naming(attributes: &mut Vec<Attribute>) -> Result<Naming> {
     for attribute in attributes.extract_if(.., |attribute| attribute.path().is_ident("param")) {
         naming.is_parameter = true;
         if matches!(attribute.meta, Meta::Path(_)) {
+            naming.is_bare = true;
             continue;
         }
         attribute.parse_nested_meta(|option| {

@@ -5,6 +5,7 @@ use crate::ast::{
     Element, Generics, LeadingId, Operator, Size, Type, VariableId, VariableKind, is_element_name,
     is_integer_name,
 };
+use crate::text::source_text;
 use quote::ToTokens;
 use syn::{
     Error, Expr, GenericArgument, Ident, Lit, Path, PathArguments, Result, Token,
@@ -22,7 +23,9 @@ pub fn ungrouped(mut ty: &syn::Type) -> &syn::Type {
 impl Generics {
     /// A symbol, a depth or an integer argument.
     pub fn variable(&self, name: &Ident) -> Option<VariableId> {
-        let is_size = |kind| !matches!(kind, VariableKind::Flag | VariableKind::Presence);
+        let is_size = |kind| {
+            matches!(kind, VariableKind::Symbol | VariableKind::Depth | VariableKind::Integer)
+        };
         self.variables
             .iter()
             .position(|(known, kind)| known == name && is_size(*kind))
@@ -72,6 +75,7 @@ impl Generics {
                 tuple.elems.iter().map(|item| self.ty(item)).collect::<Result<_>>().map(Type::Tuple)
             }
             syn::Type::Path(path) if path.qself.is_none() => self.path(&path.path),
+            syn::Type::Reference(_) => Err(Error::new_spanned(ty, REFERENCES)),
             _ => Err(Error::new_spanned(ty, TYPES)),
         }
     }
@@ -110,6 +114,9 @@ impl Generics {
             ("Option", [GenericArgument::Type(inner)]) => {
                 return Ok(Type::Optional(Box::new(self.ty(inner)?), Size::Any));
             }
+            ("Vec", [GenericArgument::Type(item)]) => {
+                return Ok(Type::List(Box::new(self.ty(item)?), Size::Open));
+            }
             ("bool", []) => return Ok(Type::Flag(Size::Any)),
             ("f32" | "f64", []) => return Ok(Type::Float(last.ident.clone())),
             (name, []) if is_integer_name(name) => {
@@ -120,15 +127,29 @@ impl Generics {
             }
             _ => {}
         }
-        let element = match arguments.last() {
-            Some(GenericArgument::Type(ty)) => self.named_element(ty),
-            _ => None,
-        };
-        arguments.truncate(arguments.len() - element.iter().count());
+        let mut elements = Vec::new();
+        while let Some(GenericArgument::Type(ty)) = arguments.last()
+            && let Some(element) = self.named_element(ty)
+        {
+            elements.insert(0, element);
+            arguments.pop();
+        }
         let sizes = arguments
             .iter()
             .map(|argument| self.size(&syn::parse2(argument.to_token_stream())?, false));
-        Ok(Type::Struct { path, sizes: sizes.collect::<Result<_>>()?, element })
+        Ok(Type::Struct { path, sizes: sizes.collect::<Result<_>>()?, elements })
+    }
+
+    /// `expr` as a dimension, if it is a part of a config.
+    fn setting(&self, expr: &Expr) -> Option<Result<Size>> {
+        let text = source_text(expr);
+        let root = text.split(['.', '[']).next()?;
+        self.configs.iter().find(|config| *config == root)?;
+        let setting = self.settings.iter().find(|(_, known)| *known == text);
+        let message = "inside a body, only a `Tensor![..]` can mention a config; use `_`";
+        Some(
+            setting.map(|it| Size::Variable(it.0)).ok_or_else(|| Error::new_spanned(expr, message)),
+        )
     }
 
     /// A dimension, or with `is_condition` a comparison of dimensions.
@@ -171,6 +192,11 @@ impl Generics {
                 let variable = name.and_then(|name| self.variable(name));
                 Ok(variable.map_or_else(|| Size::Constant(expr.clone()), Size::Variable))
             }
+            Expr::Field(_) | Expr::Index(_) | Expr::MethodCall(_)
+                if let Some(setting) = self.setting(expr) =>
+            {
+                setting
+            }
             Expr::Field(_) | Expr::Index(_) => Ok(Size::Constant(expr.clone())),
             Expr::Range(_) => Err(Error::new_spanned(expr, LEADING)),
             _ => Err(Error::new_spanned(expr, DIMENSIONS)),
@@ -178,7 +204,8 @@ impl Generics {
     }
 }
 
-const TYPES: &str = "expected `Tensor![f32, ..]`, a struct from `graph!`, an array, tuple or `Option` of those, a number or `bool`";
+const TYPES: &str = "expected `Tensor![f32, ..]`, a struct from `graph!`, an array, `Vec`, tuple or `Option` of those, a number or `bool`";
+const REFERENCES: &str = "nothing is moved in `graph!`, so drop the `&`; only an argument takes one, as `&mut` for state or as `&Config` for a plain Rust struct";
 const ELEMENT_FIRST: &str = "the element type comes first, as in `Tensor![f32, B, 784]`; a generic one needs a bound, as in `E: Float`";
 const DIMENSIONS: &str =
     "a dimension is an integer, a constant, a symbol, a `usize` argument, or `+ - * / %` of those";

@@ -97,6 +97,26 @@ impl Poly {
         poly
     }
 
+    /// The same number, as the value of a constant with this hash of its name. The name changes no
+    /// arithmetic, and is lost once the value changes.
+    pub const fn named(mut self, name: u64) -> Self {
+        if self.count == 0 {
+            // A number has no use for its terms, and no real term has a guard set.
+            self.terms[0] = Term { factor: self.constant, powers: name | POWER_GUARDS };
+        }
+        self
+    }
+
+    /// Whether both are numbers of one name and value.
+    pub const fn shares_name(&self, other: &Self) -> bool {
+        let (a, b) = (self.terms[0], other.terms[0]);
+        self.is(a.factor)
+            && other.is(a.factor)
+            && a.factor == b.factor
+            && a.powers == b.powers
+            && a.powers & POWER_GUARDS == POWER_GUARDS
+    }
+
     /// A length or a count.
     pub const fn size(value: usize) -> Self {
         if value > i64::MAX as usize { Self::UNKNOWN } else { Self::int(value as i64) }

@@ -123,7 +123,7 @@ fn values_that_double_with_each_statement_are_refused() {
     assert_refused(&function(&format!("{} hyper_map(g, x);", "let x = [x, x];".repeat(40))), many);
 
     let maps = format!("{}x{}", "hyper_map(|y| ".repeat(20), ", (x, x, x))".repeat(20));
-    assert_refused(&function(&maps), "at most 1024 literal leaves");
+    assert_refused(&function(&maps), "at most 1024 calls of closures and mapped leaves");
     let asserts = format!("{}{}", "assert!(0 < { ".repeat(22), "1 });".repeat(22));
     assert_refused(&function(&asserts), "out of the other `assert!`");
 }
