@@ -5,7 +5,7 @@
 
 use crate::{
     geometry::{DEPTH, Partition, Read, volume},
-    ops::{Function, Kernel, Work},
+    ops::{Cost, Function, Kernel, Share, Work},
     target::{Chip, MatrixMode, VectorUnit},
 };
 use tilewright_ir::{
@@ -50,38 +50,12 @@ pub(crate) fn stream(chip: &Chip, bytes: usize) -> f64 {
 /// The cycles of one cell's kernel, launch included.
 pub(crate) fn kernel(chip: &Chip, work: &Work, partition: &Partition) -> f64 {
     let unit = &chip.vector;
-    let results = volume(&partition.results.block);
     let dtype = work.reads.first().map_or(work.dtype, |read| read.dtype);
-    let first_len = || work.reads[0].largest(partition).product::<usize>();
-    let scan = scan(unit);
-    let (len, per_vector) = match work.kernel {
-        Kernel::MatMul { sums } | Kernel::Conv { sums } => {
-            return unit.launch_cycles + product(chip, work, partition, sums);
+    unit.launch_cycles
+        + match work.cost(unit, Share { work, partition, lanes: lanes(unit, dtype) }) {
+            Cost::Sweep(len, per_vector) => sweep(unit, dtype, len, per_vector),
+            Cost::Product(sums) => product(chip, work, partition, sums),
         }
-        // The first stage reads the operand where it is.
-        Kernel::Copy if !work.stages.is_empty() => (0, 0.0),
-        Kernel::Copy | Kernel::Iota | Kernel::Assemble { .. } => (results, unit.memory),
-        Kernel::Assert(_) => (results, unit.add + unit.memory),
-        Kernel::Reduce(..) | Kernel::Merge(_) => (first_len(), scan),
-        Kernel::ArgReduce(..) => (first_len(), scan + unit.add),
-        Kernel::CumSum(_) => (results * lanes(unit, dtype), unit.add + unit.memory),
-        Kernel::ArgSort(_, axis) => {
-            let levels = (work.shape()[axis] as f64).log2().ceil().max(1.0);
-            (results * lanes(unit, dtype), levels * (unit.add + unit.memory))
-        }
-        Kernel::Softmax(_) => (results, 2.0 * scan + unit.exp + 2.0 * (unit.add + unit.memory)),
-        Kernel::LayerNorm { .. } => (results, 2.0 * scan + 4.0 * unit.add + 2.0 * unit.memory),
-        Kernel::Pool(_) => (results, work.window_len() as f64 * scan),
-        Kernel::Gather(_) | Kernel::GatherElements(_) => {
-            (results * lanes(unit, dtype), unit.add + unit.memory)
-        }
-        Kernel::Attention { .. } => unreachable!("a chip runs attention as its parts"),
-        Kernel::Scatter(..) => {
-            let updates = work.reads[2].largest(partition).product::<usize>();
-            (results + updates * lanes(unit, dtype), unit.add + unit.memory)
-        }
-    };
-    unit.launch_cycles + sweep(unit, dtype, len, per_vector)
 }
 
 /// The cycles of all stages on `len` elements.
@@ -94,11 +68,6 @@ pub(crate) fn stages(chip: &Chip, work: &Work, len: usize) -> f64 {
         sweep(unit, widest, len, function(unit, stage.function) + unit.memory)
     });
     cycles.sum()
-}
-
-/// The cycles for each vector of a pass that reads, adds, and stores nothing.
-pub(crate) fn scan(unit: &VectorUnit) -> f64 {
-    unit.add + unit.memory / 2.0
 }
 
 /// The cycles of a pass over `len` elements.
@@ -125,7 +94,7 @@ fn lanes(unit: &VectorUnit, dtype: DType) -> usize {
 }
 
 fn function(unit: &VectorUnit, function: Function) -> f64 {
-    use UnaryOp::*;
+    use {BinaryOp::*, UnaryOp::*};
     match function {
         Function::Unary(Neg | Abs | Sign | Relu | Not | Floor | Ceil | Round) => unit.add,
         Function::Unary(Sqrt) => unit.sqrt,
@@ -134,17 +103,21 @@ fn function(unit: &VectorUnit, function: Function) -> f64 {
         Function::Unary(Tanh | Sigmoid) => unit.tanh,
         Function::Silu => unit.tanh + unit.add,
         Function::Unary(GeluTanh) => unit.tanh + 6.0 * unit.add,
-        Function::Unary(_) => unit.series,
-        Function::Binary(BinaryOp::Div | BinaryOp::Rem) => unit.divide,
-        Function::Binary(BinaryOp::Pow) => unit.log + unit.add + unit.exp,
-        _ => unit.add,
+        Function::Unary(Sin | Cos | Tan | Asin | Acos | Atan | Erf | Gelu) => unit.series,
+        Function::Unary(Sinh | Cosh | Asinh | Acosh | Atanh) => unit.series,
+        Function::Binary(Div | Rem) => unit.divide,
+        Function::Binary(Pow) => unit.log + unit.add + unit.exp,
+        Function::Binary(Add | Sub | Mul | Max | Min | And | Or | Xor | ShiftLeft | ShiftRight)
+        | Function::Compare(_)
+        | Function::Select
+        | Function::Cast => unit.add,
     }
 }
 
 /// The cycles that a product would take with every tile at the peak rate for its types. Those
 /// that the matrix unit lacks are held to its rate for `f32`.
 pub(crate) fn at_peak(chip: &Chip, work: &Work) -> f64 {
-    let (Kernel::MatMul { sums } | Kernel::Conv { sums }) = work.kernel else { return 0.0 };
+    let (Kernel::MatMul(sums) | Kernel::Conv(sums)) = work.kernel else { return 0.0 };
     let (unit, dtype) = (&chip.vector, work.reads[0].dtype);
     let full = lanes(unit, dtype) * unit.workers;
     let per_flop = match matrix_mode(chip, dtype, sums) {

@@ -4,6 +4,7 @@ mod calibration;
 #[path = "../../backend/src/properties/case.rs"]
 mod case;
 mod checkpoints;
+mod composites;
 mod data_flow;
 mod dropout;
 mod edges;

@@ -50,6 +50,6 @@ fn every_primitive_reaches_an_output_or_state() {
     }
     require!(Input Parameter Constant Iota Unary Binary Compare Select Cast Reshape Permute Broadcast
         Slice Concat Pad Reduce ArgReduce ArgSort CumSum MatMul Conv Pool Gather GatherElements
-        ScatterElements Softmax LayerNorm StopGradient ReadSlice WriteSlice Assert Turn Carried Last
+        ScatterElements Softmax LayerNorm Composite StopGradient ReadSlice WriteSlice Assert Turn Carried Last
         Stacked);
 }

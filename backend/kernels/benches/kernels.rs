@@ -107,7 +107,8 @@ fn rows(criterion: &mut Criterion) {
     let (x, row) = (view(&bytes, &[128, 384]), view(&bytes, &[384]));
     let transposed = x.with_layout(x.layout().transpose(0, 1));
     let heads = x.with_layout(Layout::dense(&[128, 12, 32]).transpose(0, 1));
-    let attention = Attention { query: heads, key: heads, value: heads, mask: None, scale: 0.2 };
+    let attention =
+        Attention { query: heads, key: heads, value: heads, mask: None, causal: false, scale: 0.2 };
     let mut on_block = |name, kernel: &dyn Fn(&mut [u8])| {
         measure(criterion, "128x384", name, len, || kernel(&mut out))
     };

@@ -31,6 +31,8 @@ pub struct Attention<'a> {
     pub value: View<'a>,
     /// Broadcasts to `[.., queries, keys]`.
     pub mask: Option<View<'a>>,
+    /// Whether query `i` sees only the first `keys - queries + i + 1` keys, and at least one.
+    pub causal: bool,
     /// Multiplies the scores before the mask is added.
     pub scale: f64,
 }
@@ -61,11 +63,17 @@ impl Attention<'_> {
                 key: key.view(),
                 value: value.view(),
                 mask,
-                scale: self.scale,
+                ..*self
             };
             write_as(ty, &mut mixed, threads, |out| wide.fused(layout.shape(), keys, out, threads));
         }
         copy_into(&View::dense(ty, &mixed, layout.shape()), out, layout, threads);
+    }
+
+    /// How many keys a query sees, if the attention is causal.
+    fn seen_by(&self, query: usize) -> usize {
+        let [queries, keys] = [self.query, self.key].map(|x| x.shape()[x.shape().len() - 2]);
+        (keys + query + 1).saturating_sub(queries).max(1).min(keys)
     }
 
     /// For `f64`, which has no fused kernel.
@@ -80,6 +88,12 @@ impl Attention<'_> {
         if let Some(mask) = self.mask {
             let mask = dense::<f64>(&mask.with_layout(mask.layout().broadcast(shape)), threads);
             scores.iter_mut().zip(mask.iter()).for_each(|(score, mask)| *score += mask);
+        }
+        if self.causal && len > 0 {
+            let queries = (0..shape[shape.len() - 2]).cycle();
+            for (scores, query) in scores.chunks_mut(shape[shape.len() - 1]).zip(queries) {
+                scores[self.seen_by(query)..].iter_mut().for_each(|it| *it += f64::NEG_INFINITY);
+            }
         }
         softmax(&view_of(&scores, shape), shape.len() - 1, weights.bytes_mut(), threads);
         matmul(&view_of(&weights, shape), &self.value, &Epilogue::default(), out, threads);
@@ -129,11 +143,18 @@ impl Attention<'_> {
             );
             for (row, scores) in rows.clone().zip(scores.chunks_mut(stride)) {
                 if let Some(mask) = mask
-                    && (row == queries.start || mask.strides()[0] != 0)
+                    && (row == queries.start || mask.strides()[0] != 0 || self.causal)
                 {
                     mask.pack(row..row + 1, 0..keys, &mut mask_row, keys);
+                } else if self.causal {
+                    mask_row.fill(0.0);
                 }
-                let mask = mask.is_some().then_some(&*mask_row);
+                if self.causal {
+                    mask_row[self.seen_by(row)..]
+                        .iter_mut()
+                        .for_each(|it| *it += f32::NEG_INFINITY);
+                }
+                let mask = (mask.is_some() || self.causal).then_some(&*mask_row);
                 with_lanes!(V => weigh::<V>(self.scale as f32, mask, &mut scores[..keys]));
             }
             small_product(

@@ -1,4 +1,5 @@
-//! Recognises `softmax(scale * query x key' + mask) x value` among a graph's primitives.
+//! Gives attention to one kernel: the composite, and `softmax(scale * query x key' + mask) x value`
+//! where a graph spells that out.
 
 use crate::{
     geometry::{Dims, View},
@@ -7,72 +8,94 @@ use crate::{
 use std::collections::HashMap;
 use tilewright_ir::{
     DType,
-    primitive::{BinaryOp, Primitive},
+    primitive::{BinaryOp, Composite, Primitive},
     valid::{Node, NodeId, ValidGraph},
 };
 
 pub(super) struct Attention {
-    /// The query, the transposed key and the value.
-    operands: [NodeId; 3],
-    mask: Option<NodeId>,
+    /// The query, the key, the value and perhaps a mask.
+    operands: Vec<NodeId>,
+    is_key_transposed: bool,
+    causal: bool,
     scale: f64,
 }
 
 impl Attention {
     /// `node` is its last.
     pub fn translate(&self, translator: &mut Translator, node: &Node) -> Value {
-        let [query, keys_across, value] = self.operands.map(|id| translator.value(id));
+        let mut operands: Vec<_> = self.operands.iter().map(|&id| translator.value(id)).collect();
         let swapped = |rank: usize, axis: usize| {
             let mut order: Dims = (0..rank).collect();
             order.swap(axis, axis + 1);
             order
         };
-        let rank = keys_across.shape().len();
-        let key = keys_across.with_view(keys_across.view.permute(&swapped(rank, rank - 2)));
-        let operands =
-            [query, key, value].into_iter().chain(self.mask.map(|id| translator.value(id)));
-        let operands: Vec<_> = operands.map(|value| whole(&value)).collect();
+        if self.is_key_transposed {
+            let (key, rank) = (&operands[1], operands[1].shape().len());
+            operands[1] = key.with_view(key.view.permute(&swapped(rank, rank - 2)));
+        }
 
         let order = swapped(node.shape.len(), node.shape.len() - 3);
         let shape = View::dense(&node.shape).permute(&order).shape;
-        let kernel = Kernel::Attention { scale: Real::new(self.scale) };
-        let result = translator.fuser.op(kernel, operands, node.dtype, &shape);
+        let kernel = Kernel::Attention(Real::new(self.scale), self.causal);
+        let result = translator.fuser.op(kernel, operands.iter().map(whole), node.dtype, &shape);
         result.with_view(result.view.permute(&order))
     }
 }
 
 /// Each attention, by its last node. The nodes inside it lose their uses.
 pub(super) fn find_all(graph: &ValidGraph, uses: &mut [usize]) -> HashMap<NodeId, Attention> {
-    let mut found = HashMap::new();
-    for (id, _) in graph.nodes().rev() {
-        if uses[id.index()] > 0
-            && let Some((attention, inside)) = find(graph, uses, id)
-        {
-            inside.iter().for_each(|id| uses[id.index()] = 0);
-            found.insert(id, attention);
-        }
-    }
-    found
+    let find = |(id, node): (NodeId, &Node)| {
+        let attention = match node.primitive {
+            _ if uses[id.index()] == 0 => None,
+            Primitive::Composite(Composite::Attention { causal }) => {
+                composite(graph, uses, id, causal)
+            }
+            _ => spelt_out(graph, uses, id),
+        };
+        Some((id, attention?))
+    };
+    graph.nodes().rev().filter_map(find).collect()
 }
 
-fn find(graph: &ValidGraph, uses: &[usize], last: NodeId) -> Option<(Attention, Vec<NodeId>)> {
-    let node = &graph[last];
+/// The weights and the values of a last product, if the kernel takes their type and shapes.
+fn last_product(graph: &ValidGraph, id: NodeId) -> Option<[NodeId; 2]> {
+    let node = &graph[id];
     let (Primitive::MatMul, &[weights, value]) = (&node.primitive, &node.operands[..]) else {
         return None;
     };
-    let shape = &graph[weights].shape;
-    let rank = node.shape.len();
+    let (shape, rank) = (&graph[weights].shape, node.shape.len());
     let suits = node.dtype == DType::F32
         && rank >= 3
         && shape.len() == rank
         && shape[..rank - 1] == node.shape[..rank - 1]
         && !shape.contains(&0)
-        && !node.shape.contains(&0);
+        && !node.is_empty();
+    suits.then_some([weights, value])
+}
+
+fn composite(
+    graph: &ValidGraph,
+    uses: &mut [usize],
+    id: NodeId,
+    causal: bool,
+) -> Option<Attention> {
+    let [decomposition, query, key, value, scale, ref mask @ ..] = graph[id].operands[..] else {
+        unreachable!("attention has four arguments or five");
+    };
+    let scale = last_product(graph, decomposition).and(scalar(graph, scale))?;
+    let operands = [&[query, key, value], mask].concat();
+    let attention = Attention { operands, is_key_transposed: false, causal, scale };
+    graph.bypass_decomposition(id, uses).then_some(attention)
+}
+
+fn spelt_out(graph: &ValidGraph, uses: &mut [usize], last: NodeId) -> Option<Attention> {
+    let [weights, value] = last_product(graph, last)?;
+    let shape = &graph[weights].shape;
     // The operands of a node that is the given primitive, has the scores' shape, and no other user.
     let inner = |id: NodeId, primitive: Primitive| {
         let node = &graph[id];
         let is_inner = node.primitive == primitive && uses[id.index()] == 1 && node.shape == *shape;
-        (suits && is_inner).then_some(&node.operands[..])
+        is_inner.then_some(&node.operands[..])
     };
     let product = |id: NodeId| inner(id, Primitive::MatMul).map(|operands| (id, operands));
     let scaled_product = |id: NodeId| {
@@ -85,13 +108,15 @@ fn find(graph: &ValidGraph, uses: &[usize], last: NodeId) -> Option<(Attention, 
         }
     };
 
-    let scores = inner(weights, Primitive::Softmax(rank - 1))?[0];
+    let scores = inner(weights, Primitive::Softmax(shape.len() - 1))?[0];
     let (scaled, mask) = match inner(scores, Primitive::Binary(BinaryOp::Add)) {
         Some(&[a, b]) if scaled_product(a).is_some() => (a, Some(b)),
         Some(&[a, b]) => (b, Some(a)),
         _ => (scores, None),
     };
-    let ((first, operands), scale) = scaled_product(scaled)?;
-    let attention = Attention { operands: [operands[0], operands[1], value], mask, scale };
-    (scale > 0.0 && scale.is_finite()).then(|| (attention, vec![weights, scores, scaled, first]))
+    let ((first, factors), scale) =
+        scaled_product(scaled).filter(|it| it.1 > 0.0 && it.1.is_finite())?;
+    let operands = factors.iter().copied().chain([value]).chain(mask).collect();
+    [weights, scores, scaled, first].iter().for_each(|id| uses[id.index()] = 0);
+    Some(Attention { operands, is_key_transposed: true, causal: false, scale })
 }

@@ -2,13 +2,12 @@
 
 use super::finish::Finish;
 use crate::{
-    Error,
+    Error, bridge,
     geometry::volume,
-    ops::{Kernel, Work},
+    ops::{Cell, Kernel, Work, merge_axes},
     program::Compute,
     run::{
-        Computer, Job, bridge,
-        cell::{Cell, merge_axes},
+        Computer, Job,
         vertex::{Registers, Vertex},
         weights::{Form, Packed, Packing},
     },

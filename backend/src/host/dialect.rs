@@ -32,8 +32,8 @@ impl Dialect for HostDialect {
         }
         let mut values = translator.operands(node);
         if let Some(order) = StorageOrder::to_keep(&translator.fuser, node, &values) {
-            let values = values.iter().map(|value| order.stored(value)).collect();
-            return order.as_in_graph(&translator.primitive(id, &order.node(node), values));
+            let values: Vec<_> = values.iter().map(|value| order.stored(value)).collect();
+            return order.as_in_graph(&translator.primitive(&order.node(node), &values));
         }
         // Products give the type of their left operand, which they would widen anyway.
         let is_product = matches!(node.primitive, Primitive::MatMul | Primitive::Conv { .. });
@@ -48,7 +48,7 @@ impl Dialect for HostDialect {
                 && images().is_that_of(&values[0])
         };
         let stored = match &node.primitive {
-            Primitive::Conv { windows, groups } => {
+            Primitive::Conv(windows, groups) => {
                 let (kernel, operands, shape) =
                     translator.conv(&values[0], &values[1], windows, *groups, &node.shape);
                 let order = StorageOrder::grouped_channels_last(shape.len());
@@ -65,7 +65,7 @@ impl Dialect for HostDialect {
                     &images().arrange(&node.shape),
                 )
             }
-            _ => return translator.primitive(id, node, values),
+            _ => return translator.primitive(node, &values),
         };
         images().as_in_graph(&stored.with_view(View::dense(&images().arrange(&node.shape))))
     }

@@ -1,9 +1,10 @@
 //! The stages that a product of the host's does itself, while its sums are in registers.
 
 use crate::{
+    bridge,
     geometry::Read,
     ops::{Argument, Function, Kernel, Stage, Work},
-    run::{Job, bridge},
+    run::Job,
 };
 use tilewright_ir::{DType, primitive::BinaryOp};
 use tilewright_kernels::{Activation, Epilogue, UnaryOp};

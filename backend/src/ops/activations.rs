@@ -1,11 +1,11 @@
-//! Recognises GELU and SiLU where a graph spells them out. Both read their argument twice, which
-//! keeps them from joining the operator before them.
+//! Makes one stage of SiLU, and of GELU and SiLU where a graph spells them out. Their parts read the
+//! argument twice, which keeps them from joining the operator before them.
 
 use super::Function;
 use std::{collections::HashMap, f64::consts::SQRT_2};
 use tilewright_ir::{
     DType,
-    primitive::{BinaryOp, Primitive, UnaryOp},
+    primitive::{BinaryOp, Composite, Primitive, UnaryOp},
     valid::{NodeId, ValidGraph},
 };
 
@@ -16,14 +16,21 @@ pub(crate) type Activations = HashMap<NodeId, (Function, NodeId)>;
 pub(super) fn find_all(graph: &ValidGraph, uses: &mut [usize]) -> Activations {
     let mut found = HashMap::new();
     for (id, node) in graph.nodes().rev() {
-        let is_product = node.primitive == Primitive::Binary(BinaryOp::Mul);
-        if !is_product || node.dtype != DType::F32 || uses[id.index()] == 0 {
+        if node.dtype != DType::F32 || uses[id.index()] == 0 || node.is_empty() {
+            continue;
+        }
+        if node.primitive == Primitive::Composite(Composite::Silu)
+            && graph.bypass_decomposition(id, uses)
+        {
+            found.insert(id, (Function::Silu, node.operands[1]));
+        }
+        if node.primitive != Primitive::Binary(BinaryOp::Mul) {
             continue;
         }
         let (search, factors) = (Search { graph, uses }, [node.operands[0], node.operands[1]]);
         let matched = both_ways(factors).find_map(|it| search.silu(it).or_else(|| search.gelu(it)));
         let Some(Match { function, argument, inside }) = matched else { continue };
-        if graph[argument].shape == node.shape && !node.shape.contains(&0) {
+        if graph[argument].shape == node.shape {
             inside.iter().for_each(|id| uses[id.index()] = 0);
             uses[argument.index()] -= 1;
             found.insert(id, (function, argument));

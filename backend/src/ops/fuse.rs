@@ -6,7 +6,11 @@ use super::{
     Value, Work, order,
 };
 use crate::geometry::{DEPTH, Dims, PerAxis, Read, Span, View, volume};
-use tilewright_ir::{DType, HostTensor, primitive::ReduceOp, valid::NodeId};
+use tilewright_ir::{
+    DType, HostTensor,
+    primitive::{Padding, ReduceOp},
+    valid::NodeId,
+};
 
 /// All operands of a fused operator are on a tile at once, which limits what is worth fusing.
 const MAX_READS: usize = 8;
@@ -54,6 +58,21 @@ impl Value {
         let (value, mut spans) = self.following();
         spans[axis] = span;
         (value, spans)
+    }
+
+    /// Each cell has whole rows along an axis.
+    pub(crate) fn rows(&self, axis: usize) -> Operand {
+        self.clone().following_except(axis, Span::Whole)
+    }
+
+    /// Each element lands where the paddings leave it.
+    pub(crate) fn padded(&self, paddings: &[Padding]) -> Operand {
+        let spans = paddings.iter().enumerate().map(|(axis, padding)| Span::Placed {
+            axis: axis + 1,
+            before: padding.before,
+            step: padding.between.saturating_add(1),
+        });
+        (self.clone(), spans.collect())
     }
 
     /// The same value at the rank of `shape`, with length 1 wherever it would only repeat.

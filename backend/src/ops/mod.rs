@@ -3,6 +3,7 @@
 mod activations;
 mod control;
 mod fuse;
+mod kernel;
 mod order;
 mod storage_order;
 mod translate;
@@ -11,9 +12,10 @@ mod work;
 pub(crate) use activations::{Activations, scalar};
 pub(crate) use control::{Action, Control, SliceOf};
 pub(crate) use fuse::{Fuser, Operand};
+pub(crate) use kernel::{Cell, Cost, Kernel, Merge, Operands, Real, Share, merge_axes, widened};
 pub(crate) use storage_order::StorageOrder;
 pub(crate) use translate::{Dialect, Translator, translate, whole, windowed};
-pub(crate) use work::{Argument, Function, Kernel, Merge, Real, Stage, Work, widened};
+pub(crate) use work::{Argument, Function, Stage, Work};
 
 use crate::geometry::View;
 use tilewright_ir::{DType, HostTensor, valid::NodeId};

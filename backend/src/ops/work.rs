@@ -1,11 +1,12 @@
 //! What one fused operator computes, apart from which tensors it is applied to.
 
+use super::kernel::{Kernel, Merge, Overwrites, Split};
 use crate::geometry::{DEPTH, Dims, Read, Span, volume};
 use smallvec::SmallVec;
 use std::fmt;
 use tilewright_ir::{
     DType,
-    primitive::{BinaryOp, Claim, CompareOp, Extreme, ReduceOp, UnaryOp},
+    primitive::{BinaryOp, CompareOp, ReduceOp, UnaryOp},
 };
 
 /// A kernel and the elementwise stages that follow it. Equal works are planned once.
@@ -21,74 +22,6 @@ pub(crate) struct Work {
     /// The type that the kernel gives.
     pub dtype: DType,
     pub stages: Vec<Stage>,
-}
-
-/// What a tile does with the operands of a cell. Axes are those of the result.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kernel {
-    /// The operand itself, repeated along its axes of length 1.
-    Copy,
-    Iota,
-    /// Puts each operand where its spans place it, over the first if that is a fill value.
-    Assemble {
-        filled: bool,
-    },
-    /// Over these axes of the operand.
-    Reduce(ReduceOp, Dims),
-    /// Joins the partial results along the operand's first axis.
-    Merge(Merge),
-    ArgReduce(Extreme, usize),
-    ArgSort(Extreme, usize),
-    CumSum(usize),
-    Softmax(usize),
-    LayerNorm {
-        epsilon: Real,
-    },
-    /// `[.., m, k]` by `[.., k, n]`, summed in `sums`.
-    MatMul {
-        sums: DType,
-    },
-    /// `[n, group, c, spatial..]` by `[group, o, c, kernel..]`, summed in `sums`. On the host it
-    /// gives `[n, spatial.., group, o]`.
-    Conv {
-        sums: DType,
-    },
-    Pool(ReduceOp),
-    /// `[table, indices]`, with the indices along that axis. A cell gives zero bits for the rows
-    /// that it does not have.
-    Gather(usize),
-    /// As `Gather`, with an index for each element.
-    GatherElements(usize),
-    Scatter(Option<ReduceOp>, usize),
-    /// The first operand, if the claim holds of it.
-    Assert(Claim),
-    /// `[query, key, value]` and perhaps a mask, on the host only. The result has the queries before
-    /// the heads, as the next layer wants them.
-    Attention {
-        scale: Real,
-    },
-}
-
-/// How partial results become one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Merge {
-    Reduce(ReduceOp),
-    /// All but one are zero bits.
-    Owner,
-}
-
-/// An `f64` that can be hashed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Real(u64);
-
-impl Real {
-    pub fn new(value: f64) -> Self {
-        Self(value.to_bits())
-    }
-
-    pub fn get(self) -> f64 {
-        f64::from_bits(self.0)
-    }
 }
 
 /// A function of each element of the result so far.
@@ -145,23 +78,16 @@ impl Work {
 
     /// Whether cells may divide this axis of the space.
     pub fn can_cut(&self, axis: usize) -> bool {
-        match self.kernel {
-            Kernel::ArgSort(_, row) | Kernel::CumSum(row) | Kernel::Softmax(row) => axis != row + 1,
-            Kernel::LayerNorm { .. } => axis != self.space.len() - 1,
-            _ => true,
-        }
+        !matches!(self.split(), Split::Rows(row) if axis == row + 1)
     }
 
-    /// Whether a vertex may write its result over this operand, if both are the same size: it
-    /// reads each element, or each row, before it writes it.
+    /// Whether a vertex may write its result over this operand, if both are the same size.
     pub fn can_overwrite(&self, position: usize) -> bool {
         let read = &self.reads[position];
-        let is_spent_in_time = match self.kernel {
-            Kernel::Copy | Kernel::Merge(_) => true,
-            Kernel::Softmax(_) | Kernel::LayerNorm { .. } | Kernel::CumSum(_) => position == 0,
-            Kernel::Scatter(..) => position == 0,
-            _ => false,
-        };
+        let is_spent_in_time = matches!(
+            (self.overwrites(), position),
+            (Some(Overwrites::Any), _) | (Some(Overwrites::First), 0)
+        );
         let size = self.result_dtype().size();
         is_spent_in_time
             && read.view.len() == volume(self.shape())
@@ -170,36 +96,18 @@ impl Work {
 
     /// How the results of cells at different depths are joined, for kernels that have a depth.
     pub fn merge(&self) -> Merge {
-        match self.kernel {
-            Kernel::Reduce(op, _) => Merge::Reduce(op),
-            Kernel::Gather(_) | Kernel::GatherElements(_) => Merge::Owner,
-            _ => Merge::Reduce(ReduceOp::Sum),
-        }
+        let Split::Depth(merge, _) = self.split() else { return Merge::Reduce(ReduceOp::Sum) };
+        merge
     }
 
     /// The type in which partial results wait to be merged.
     pub fn partial_dtype(&self) -> DType {
-        match self.kernel {
-            Kernel::MatMul { sums } | Kernel::Conv { sums } => sums,
-            Kernel::Reduce(ReduceOp::Sum | ReduceOp::Prod, _) => widened(self.dtype),
-            _ => self.dtype,
-        }
+        if let Split::Depth(_, dtype) = self.split() { dtype } else { self.dtype }
     }
 
-    /// The multiplications and additions of a product. Other kernels count as none.
-    pub fn flops(&self) -> f64 {
-        match self.kernel {
-            Kernel::MatMul { .. } | Kernel::Conv { .. } => {
-                let depth = self.space[DEPTH] * self.window_len();
-                2.0 * volume(self.shape()) as f64 * depth as f64
-            }
-            Kernel::Attention { .. } => {
-                let (key, width) = (&self.reads[1].view.shape, self.space[self.space.len() - 1]);
-                let (keys, depth) = (key[key.len() - 2], key[key.len() - 1]);
-                2.0 * (volume(self.shape()) / width) as f64 * keys as f64 * (depth + width) as f64
-            }
-            _ => 0.0,
-        }
+    /// A multiplication and an addition for each index of the space, and position of a window.
+    pub(super) fn product_flops(&self) -> f64 {
+        2.0 * volume(self.shape()) as f64 * (self.space[DEPTH] * self.window_len()) as f64
     }
 
     /// Whether a kernel with windows gives its channels after the axes that they slide along.
@@ -215,11 +123,6 @@ impl Work {
             _ => len,
         })
     }
-}
-
-/// The type in which arithmetic on `dtype` is carried out.
-pub(crate) fn widened(dtype: DType) -> DType {
-    if matches!(dtype, DType::F16 | DType::BF16) { DType::F32 } else { dtype }
 }
 
 impl fmt::Display for Work {

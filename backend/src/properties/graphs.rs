@@ -163,11 +163,13 @@ fn computed<'g>(case: &'g Case, x: Value<'g>) -> Value<'g> {
 fn rounded<'g>(case: &'g Case, x: Value<'g>) -> Value<'g> {
     let (dtype, shape) = (x.dtype(), shape_of(x));
     let (others, last) = shape.split_at(shape.len() - 1);
-    match below(case, 5) {
+    match below(case, 7) {
         0 => x.softmax(below(case, shape.len()) as i64),
         1 => x.softmax(-1).matmul(leaf(case, dtype, &[last[0], 5]).abs()),
         2 => x.layer_norm(leaf(case, dtype, last), leaf(case, dtype, last), 1e-5),
         3 => x.cross_entropy(case.indices(others, last[0]).relu()),
+        4 => x.tanh().attention(x.tanh(), x, None),
+        5 => x.tanh().causal_attention(x.tanh(), x.silu(), None),
         _ => x.tanh() + x.gelu(),
     }
 }

@@ -1,8 +1,8 @@
 //! The host's end of the streams, while the batch loop turns.
 
-use super::bridge::{allocate, to_host};
 use crate::{
     Error,
+    bridge::{allocate, to_host},
     program::{BatchLoop, Delivery, Program},
 };
 use tilewright_ir::HostTensor;

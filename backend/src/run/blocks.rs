@@ -1,8 +1,8 @@
 //! The weights of a product, stored so that what each group of tiles receives lies in one piece.
 
-use super::bridge::{allocate, crop};
 use crate::{
     Error,
+    bridge::{allocate, crop},
     geometry::{DEPTH, Layout, Read, Span, volume},
     ops::Kernel,
     program::Compute,

@@ -6,13 +6,13 @@
 
 use super::{
     Handover, Job, Packs,
-    bridge::{self, allocate, collect, seen},
     steps::Executor,
     vertex::Vertex,
     weights::{Loading, Packed, Packing},
 };
 use crate::{
     Error,
+    bridge::{self, allocate, collect, seen},
     geometry::View,
     ops::Work,
     parallel,

@@ -1,12 +1,11 @@
 //! One compute step, with the tensors that it reads.
 
 use crate::{
+    bridge::{crop, seen},
     geometry::{Region, View},
-    ops::Kernel,
+    ops::{Cell, Kernel, Operands},
     program::{Compute, Program},
     run::{
-        bridge::{crop, seen},
-        cell::{Cell, Operands},
         vertex::{Call, Vertex},
         weights::Packed,
     },
@@ -64,7 +63,13 @@ impl<'a> Job<'a> {
     /// A call of the vertex for one cell, on one thread.
     pub fn call<'c>(&'c self, region: &'c Region, operands: &'c [kernels::View<'c>]) -> Call<'c> {
         let Self { program, compute, .. } = *self;
-        let cell = Cell { work: &compute.work, region, operands, threads: Threads::One };
-        Call { program, compute, cell, accumulate: false }
+        let cell = Cell {
+            work: &compute.work,
+            region,
+            operands,
+            threads: Threads::One,
+            accumulate: false,
+        };
+        Call { program, compute, cell }
     }
 }

@@ -2,16 +2,16 @@
 //! at their real offsets, what was never written is poison, and each phase ends before the next.
 
 use super::{
-    bridge::{self, allocate, collect},
-    cell::{Cell, Operands, merge_into},
+    merge::merge_into,
     steps::Executor,
     vertex::{Call, Registers, Vertex},
     weights::Loading,
 };
 use crate::{
     Error,
+    bridge::{self, allocate, collect},
     geometry::{DEPTH, Layout, View, unravel, volume},
-    ops::Kernel,
+    ops::{Cell, Kernel, Operands},
     program::{BufferId, Compute, Exchange, Program, Step, Store},
 };
 use std::ops::Range;
@@ -104,9 +104,14 @@ impl Literal {
                 )
             }));
 
-            let cell = Cell { work, region: &region, operands: &operands, threads: Threads::One };
-            let call = Call { program, compute, cell, accumulate: round > 0 };
-            vertex.run(call, out, &mut registers)?;
+            let cell = Cell {
+                work,
+                region: &region,
+                operands: &operands,
+                threads: Threads::One,
+                accumulate: round > 0,
+            };
+            vertex.run(Call { program, compute, cell }, out, &mut registers)?;
         }
         Ok(())
     }

@@ -2,25 +2,23 @@
 
 mod batch;
 pub(crate) mod blocks;
-pub(crate) mod bridge;
-pub(crate) mod cell;
 mod fast;
 mod job;
 mod literal;
+pub(crate) mod merge;
 mod packs;
 mod rescale;
 mod steps;
 pub(crate) mod vertex;
 pub(crate) mod weights;
 
-pub use bridge::generate;
 pub(crate) use fast::{Computer, Fast};
 pub(crate) use job::Job;
 pub(crate) use literal::Literal;
 pub(crate) use packs::Packs;
 
 use crate::{
-    Error,
+    Error, bridge,
     geometry::View,
     ops::Data,
     program::{BufferId, Home, Program},

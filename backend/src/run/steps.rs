@@ -1,11 +1,9 @@
 //! Takes the steps of one batch: what is the same wherever the tensors are kept.
 
-use super::{
-    batch::{Batch, Streamed},
-    bridge::to_host,
-};
+use super::batch::{Batch, Streamed};
 use crate::{
     Error,
+    bridge::to_host,
     geometry::{Dims, Region, View},
     program::{BufferId, Direction, Enter, Program, Seen, SliceMove, Step, Store},
 };

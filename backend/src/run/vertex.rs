@@ -1,13 +1,10 @@
 //! The code that a tile runs for a compute step: a kernel, then a chain of elementwise stages.
 
-use super::{
-    bridge,
-    cell::{Cell, Operands, merge_into},
-};
+use super::merge::merge_into;
 use crate::{
-    Error,
+    Error, bridge,
     geometry::volume,
-    ops::{Argument, Function, Kernel, Stage, Work},
+    ops::{Argument, Cell, Function, Kernel, Operands, Stage, Work},
     program::{Compute, Program},
 };
 use tilewright_ir::{BadValue, DType};
@@ -33,14 +30,12 @@ pub(crate) struct Call<'a> {
     pub program: &'a Program,
     pub compute: &'a Compute,
     pub cell: Cell<'a>,
-    /// Whether an earlier round has left a result to add to.
-    pub accumulate: bool,
 }
 
 impl Vertex {
     pub fn of(work: &Work) -> Self {
         let head = match work.kernel {
-            Kernel::MatMul { sums } | Kernel::Conv { sums } => sums,
+            Kernel::MatMul(sums) | Kernel::Conv(sums) => sums,
             Kernel::Merge(_) => work.reads[0].dtype,
             _ => work.dtype,
         };
@@ -55,8 +50,7 @@ impl Vertex {
 
     /// The first operand of a merge is the partial results, already joined.
     pub fn run(&self, call: Call, out: &mut [u8], registers: &mut Registers) -> Result<(), Error> {
-        let Call { cell, accumulate, .. } = call;
-        let work = cell.work;
+        let cell @ Cell { work, accumulate, .. } = call.cell;
         let head = match (&work.kernel, &self.chain) {
             (Kernel::Copy | Kernel::Merge(_), Some(_)) => cell.operands[0],
             (Kernel::Merge(_), None) => {
@@ -101,7 +95,7 @@ impl Vertex {
 
 impl Call<'_> {
     fn kernel(&self, out: &mut [u8]) -> Result<(), Error> {
-        self.cell.run_kernel(self.accumulate, out).map_err(|fault| self.blame(0, fault))
+        self.cell.run_kernel(out).map_err(|fault| self.blame(0, fault))
     }
 
     /// Puts a fault down to the user's operator behind the node at this position.

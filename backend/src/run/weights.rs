@@ -1,10 +1,10 @@
 //! Resident tensors, stored in the form that is quickest for the products that read them.
 
-use super::{blocks::Blocks, bridge, cell::merge_axes};
+use super::blocks::Blocks;
 use crate::{
-    Error,
+    Error, bridge,
     geometry::{Dims, Read, Span, View},
-    ops::Work,
+    ops::{Work, merge_axes},
     program::BufferId,
 };
 use tilewright_ir::{HostTensor, primitive::Window};

@@ -61,6 +61,13 @@ pub(crate) struct VectorUnit {
     pub series: f64,
 }
 
+impl VectorUnit {
+    /// The cycles for each vector of a pass that reads, adds, and stores nothing.
+    pub fn scan(&self) -> f64 {
+        self.add + self.memory / 2.0
+    }
+}
+
 impl Chip {
     /// Refuses a tile that its code fills.
     pub(super) fn check_room(&self) -> Result<(), String> {

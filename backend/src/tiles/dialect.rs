@@ -58,16 +58,16 @@ impl Dialect for TileDialect {
             Primitive::ArgReduce(extreme, axis) if is_long(axis) => {
                 long_rows::arg_reduce(fuser, &values[0], extreme, axis)
             }
-            Primitive::LayerNorm { epsilon } if is_long(node.shape.len() - 1) => {
+            Primitive::LayerNorm(epsilon) if is_long(node.shape.len() - 1) => {
                 long_rows::layer_norm(fuser, [0, 1, 2].map(|at| &values[at]), epsilon)
             }
-            Primitive::Conv { ref windows, groups } => {
+            Primitive::Conv(ref windows, groups) => {
                 let mut windows = windows.clone();
                 skip_unread(&mut values[0].view, &mut windows);
-                let primitive = Primitive::Conv { windows, groups };
-                translator.primitive(id, &Node { primitive, ..node.clone() }, values)
+                let primitive = Primitive::Conv(windows, groups);
+                translator.primitive(&Node { primitive, ..node.clone() }, &values)
             }
-            _ => translator.primitive(id, node, values),
+            _ => translator.primitive(node, &values),
         }
     }
 }

@@ -125,7 +125,7 @@ impl Problem {
         let merged = volume(work.shape()).div_ceil(partition.results.tiles);
         let cycles = unit.launch_cycles
             + cost::stages(chip, work, merged)
-            + cost::sweep(unit, work.partial_dtype(), merged * parts, cost::scan(unit));
+            + cost::sweep(unit, work.partial_dtype(), merged * parts, unit.scan());
         if parts > 1 {
             let traffic = Traffic { sent: partial_bytes as f64, ..Traffic::default() };
             let bytes = merged * result_size + partial_bytes / MERGE_TURNS;

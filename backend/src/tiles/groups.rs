@@ -5,15 +5,15 @@
 use super::inbox::Inbox;
 use crate::{
     Error,
+    bridge::ty,
     geometry::{DEPTH, Dims, PerAxis, Region, volume},
-    ops::{Kernel, Work},
+    ops::{Kernel, Operands, Work, merge_axes},
     parallel,
     program::Compute,
     run::{
         Computer, Job,
         blocks::Blocks,
-        bridge::ty,
-        cell::{Operands, merge_axes, merge_into},
+        merge::merge_into,
         vertex::{Registers, Vertex},
         weights::{Form, Packing},
     },
@@ -119,23 +119,12 @@ fn block(job: &Job) -> Dims {
 fn multicast_axis(job: &Job) -> Option<usize> {
     let cell = &job.compute.partition.results.block[DEPTH + 1..];
     match (&job.compute.work.kernel, cell) {
-        (Kernel::MatMul { sums: DType::F32 }, [batch @ .., _, _]) if volume(batch) == 1 => {
+        (Kernel::MatMul(DType::F32), [batch @ .., _, _]) if volume(batch) == 1 => {
             Some(cell.len() - 1)
         }
         // A single filter has a quicker kernel of its own.
-        (Kernel::Conv { sums: DType::F32 }, [_, 1, filters, ..]) if *filters > 1 => Some(2),
+        (Kernel::Conv(DType::F32), [_, 1, filters, ..]) if *filters > 1 => Some(2),
         _ => None,
-    }
-}
-
-/// How many of the first operands are copied to an inbox. Kernels that add numbers up get theirs
-/// as a tile would, since strides could change the order of the sum. The others read in place.
-fn copied_operands(job: &Job) -> usize {
-    match job.compute.work.kernel {
-        Kernel::MatMul { .. } | Kernel::Conv { .. } if job.packed.is_none() => 2,
-        Kernel::Copy | Kernel::Merge(_) | Kernel::Gather(_) | Kernel::Assemble { .. } => 0,
-        Kernel::Iota => 0,
-        _ => 1,
     }
 }
 
@@ -149,7 +138,9 @@ impl Worker {
     /// Every round of every tile of a group.
     fn run_group(&mut self, job: &Job, cell: &mut Region, out: &mut Cursor) -> Result<(), Error> {
         let (work, partition) = (&job.compute.work, &job.compute.partition);
-        let (dtype, copied) = (work.result_dtype(), copied_operands(job));
+        // Packed weights lie as a tile would have them already.
+        let (dtype, copied) =
+            (work.result_dtype(), work.inboxes() - usize::from(job.packed.is_some()));
         let Self { inboxes, total, part: spare, registers, .. } = self;
         write(out, dtype, total, |total| {
             for part in 0..partition.parts() {
@@ -165,7 +156,7 @@ impl Worker {
                         *operand = inbox.receive(operand, read, partition, depth);
                     }
                     let mut call = job.call(cell, &operands);
-                    call.accumulate = round > 0;
+                    call.cell.accumulate = round > 0;
                     job.vertex.run(call, result, registers)?;
                 }
                 if part > 0 {

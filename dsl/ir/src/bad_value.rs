@@ -1,6 +1,6 @@
 //! The faults that depend on a tensor's values.
 
-use crate::primitive::Culprit;
+use crate::attributes::Culprit;
 
 /// Values on which an operator has no result.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -2,6 +2,7 @@
 
 use crate::{
     Bindings, DType, Extent, Origin, OriginId, Place, TensorInfo,
+    infer::Declared,
     op::{DimExpr, DimId, Op},
     region::{Region, RegionId},
     rules::{MAX_SYMBOLS, Poly},
@@ -200,6 +201,16 @@ impl Parts {
     /// A call, then the calls around it.
     pub(crate) fn calls_from(&self, call: Option<CallId>) -> impl Iterator<Item = CallId> {
         std::iter::successors(call, |call| self.calls[call.0].caller)
+    }
+}
+
+impl Declared for Parts {
+    fn poly(&self, dim: DimId) -> Poly {
+        self[dim].poly
+    }
+
+    fn symbol_names(&self) -> Vec<&str> {
+        self.symbol_names()
     }
 }
 

@@ -7,21 +7,11 @@
 //! [`Primitive::Last`]: crate::primitive::Primitive::Last
 //! [`Primitive::Stacked`]: crate::primitive::Primitive::Stacked
 
-use crate::valid::NodeId;
+use crate::ids::NodeId;
+pub use crate::ids::RegionId;
 
 /// How many turns the `while` loops of one batch may take together, unless a session says otherwise.
 pub const MAX_TURNS: usize = 100_000;
-
-/// Identifies a region in its graph.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct RegionId(pub(crate) u32);
-
-impl RegionId {
-    /// Its position among the graph's regions. One comes before those inside it.
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
 
 /// A branch or a loop. `D` is a count, which before validation is a dimension.
 #[derive(Clone, Debug)]

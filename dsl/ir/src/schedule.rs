@@ -55,7 +55,7 @@ impl ValidGraph {
             if uses[id.index()] > 1 || self[id].is_empty() {
                 continue;
             }
-            pending.extend(self[id].operands.iter().chain(next.get(&id)));
+            pending.extend(self[id].reads().iter().chain(next.get(&id)));
             if let Some(region) = self.region_left_by(id)
                 && !std::mem::replace(&mut is_entered[region.index()], true)
             {
@@ -63,6 +63,27 @@ impl ValidGraph {
             }
         }
         uses
+    }
+
+    /// Changes `uses` to those of a run in which a kernel computes a [`Primitive::Composite`] from
+    /// its arguments. It refuses if something else, such as a gradient, reads a part of it.
+    pub fn bypass_decomposition(&self, id: NodeId, uses: &mut [usize]) -> bool {
+        let (decomposition, arguments) = self[id].operands.split_at(1);
+        let (mut reads, mut pending) = (HashMap::new(), decomposition.to_vec());
+        while let Some(part) = pending.pop() {
+            let count = *reads.entry(part).and_modify(|count| *count += 1).or_insert(1);
+            if count == 1 && !arguments.contains(&part) && !self[part].is_empty() {
+                pending.extend(self[part].reads());
+            }
+        }
+        let is_private = reads
+            .iter()
+            .all(|(part, &count)| arguments.contains(part) || uses[part.index()] == count);
+        if is_private {
+            reads.iter().for_each(|(part, count)| uses[part.index()] -= count);
+            arguments.iter().for_each(|argument| uses[argument.index()] += 1);
+        }
+        is_private
     }
 
     /// For each carried node, what it is in the next turn.

@@ -1,5 +1,6 @@
 //! A graph that passed validation: only primitives, and every shape a number.
 
+pub use crate::ids::NodeId;
 use crate::{
     DType, Extent, LazyTensor, Origin, OriginId, TensorInfo,
     primitive::Primitive,
@@ -7,23 +8,12 @@ use crate::{
 };
 use std::{collections::HashMap, ops::Index};
 
-/// Identifies a node, and the one tensor that it gives, in its graph.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct NodeId(pub(crate) u32);
-
-impl NodeId {
-    /// Its position in the graph. Operands come before their users.
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
 /// One primitive and its result.
 #[derive(Clone, Debug)]
 pub struct Node {
     /// What it computes.
     pub primitive: Primitive,
-    /// What it reads.
+    /// What it is applied to.
     pub operands: Vec<NodeId>,
     /// The result's element type.
     pub dtype: DType,
@@ -38,6 +28,12 @@ pub struct Node {
 }
 
 impl Node {
+    /// The operands that it is computed from. Those of a composite are its decomposition alone.
+    pub fn reads(&self) -> &[NodeId] {
+        let is_composite = matches!(self.primitive, Primitive::Composite(_));
+        if is_composite { &self.operands[..1] } else { &self.operands }
+    }
+
     /// Whether some axis has length zero.
     pub fn is_empty(&self) -> bool {
         self.shape.contains(&0)
@@ -56,6 +52,10 @@ pub struct Port {
 /// What the names of parameters start with that belong to a session and not to its model, such as
 /// an optimizer's state.
 pub const STATE_PREFIX: &str = "tilewright.";
+
+/// The position from which the second element of a random tensor is drawn. Checkpoints hold it
+/// under this name, after the prefix.
+pub(crate) const STAND_IN: &str = "random.stand_in";
 
 /// A tensor that stays on the target between runs.
 #[derive(Clone, Debug)]

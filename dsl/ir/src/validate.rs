@@ -3,9 +3,10 @@
 use crate::{
     Bindings, Diagnostic, DiagnosticKind, Extent, Failure, Graph, HostTensor, OriginId, Place,
     TensorInfo, ValidationError,
+    evaluate::fold,
     graph::{self, CallId, Parts},
     host_tensor::byte_size,
-    infer::{Operands, fold, primitive_of, shape_of},
+    infer::Operands,
     op::{DimExpr, DimId, Op},
     origin_at,
     primitive::Primitive,
@@ -150,7 +151,7 @@ impl<'a> Validator<'a> {
         let first = operands.first().and_then(|&id| self.constant(id));
         let given = Operands { graph: self.graph, shapes: &shapes, first, dim: &dim };
         let mut judge = Judge::new(Symbols::Open);
-        let shape = shape_of(&node.op, &given, &mut judge)?;
+        let shape = node.op.shape(&given, &mut judge)?;
 
         // With every dimension a number, only overflow leaves something unknown.
         let sizes = shape.as_slice().iter().map(|dim| usize::try_from(dim.as_int()?).ok());
@@ -158,7 +159,7 @@ impl<'a> Validator<'a> {
         if judge.deferred || byte_size(node.dtype, &shape).is_none() {
             return Err(too_large());
         }
-        let Some(mut primitive) = primitive_of(&node.op, &given, &shape)? else {
+        let Some(mut primitive) = node.op.bound(&given, &shape)? else {
             return Ok(operands[0]);
         };
 

@@ -66,7 +66,8 @@ fn a_copy_of_an_operand_whose_size_wraps_is_refused() {
     assert_refused(0, |_| Multicast::default().receive_rows(&floats(&[1, usize::MAX]), 16));
 
     let (query, key) = (floats(&[1, depth]), floats(&[2, depth]));
-    let attention = Attention { query, key, value: floats(&[2, 1]), mask: None, scale: 1.0 };
+    let attention =
+        Attention { query, key, value: floats(&[2, 1]), mask: None, causal: false, scale: 1.0 };
     assert_refused(1, |out| attention.run(out, &Layout::dense(&[1, 1]), ONE));
 }
 

@@ -234,6 +234,7 @@ fn attention_is_its_decomposition() {
             [1, 1, 1, 1],
             [5, 17, 8, 3],
             [50, 67, 20, 16],
+            [9, 4, 4, 2],
             [3, 0, 4, 2],
             [0, 3, 4, 2],
             [2, 3, 0, 2],
@@ -250,10 +251,12 @@ fn attention_is_its_decomposition() {
             let mask = (fastrand::u8(..4) > 0).then(|| {
                 Tensor::from_fn(ty, &mask_shape, || pick(&[0.0, 0.0, -1.0, f64::NEG_INFINITY]))
             });
-            let shape = [2, 3, queries, keys];
+            let (shape, causal) = ([2, 3, queries, keys], fastrand::bool());
             let scores = product(&query, &key, &[2, 3]).into_iter().zip(indices(&shape));
             let scores: Vec<f64> = scores
                 .map(|(score, index)| {
+                    let is_later = index[3] > 0 && index[3] + queries > keys + index[2];
+                    let score = if causal && is_later { f64::NEG_INFINITY } else { score };
                     0.3 * score + mask.as_ref().map_or(0.0, |mask| mask.at(&index))
                 })
                 .collect();
@@ -270,6 +273,7 @@ fn attention_is_its_decomposition() {
                 key,
                 value: value.view(),
                 mask: mask.as_ref().map(Tensor::view),
+                causal,
                 scale: 0.3,
             };
             let side_by_side = [2, queries, 3, width];

@@ -1,10 +1,10 @@
-//! Describes each primitive as a space of indices, and its operands as spans of that space.
+//! Walks a graph, and describes each operator as a space of indices, and its operands as spans of it.
 
 mod regions;
 
 use super::{
-    Activations, Data, Function, Fuser, Kernel, OpGraph, Operand, Real, SliceOf, Source,
-    StorageOrder, Value, activations, widened,
+    Activations, Data, Function, Fuser, Kernel, OpGraph, Operand, Source, StorageOrder, Value,
+    activations, widened,
 };
 use crate::{
     Partials,
@@ -12,7 +12,7 @@ use crate::{
 };
 use tilewright_ir::{
     DType, HostTensor,
-    primitive::{Primitive, Window},
+    primitive::Window,
     schedule::{Item, Schedule},
     valid::{Node, NodeId, ValidGraph},
 };
@@ -24,7 +24,7 @@ pub(crate) trait Dialect {
 }
 
 /// Turns the nodes that a batch needs into fused operators. `dialect` is given each node's uses,
-/// and takes them from the nodes inside the patterns that it finds.
+/// and takes them from the parts of what it has one kernel for.
 pub(crate) fn translate<D: Dialect>(
     graph: &ValidGraph,
     partials: Partials,
@@ -65,7 +65,7 @@ pub(crate) struct Translator<'a> {
     pub graph: &'a ValidGraph,
     schedule: &'a Schedule,
     dialect: &'a dyn Dialect,
-    /// How often each node is read. Those inside a recognised pattern have 0.
+    /// How often each node is read. The parts of what one kernel computes have 0.
     uses: Vec<usize>,
     activations: Activations,
     pub fuser: Fuser,
@@ -107,90 +107,21 @@ impl Translator<'_> {
     }
 
     pub fn operands(&self, node: &Node) -> Vec<Value> {
-        node.operands.iter().map(|&id| self.value(id)).collect()
+        node.reads().iter().map(|&id| self.value(id)).collect()
     }
 
-    pub fn primitive(&mut self, id: NodeId, node: &Node, values: Vec<Value>) -> Value {
-        let (dtype, shape) = (node.dtype, &node.shape[..]);
-        let operands: Vec<&Value> = values.iter().collect();
-        let x = || operands[0];
-        let rows = |axis| x().clone().following_except(axis, Span::Whole);
-        let slice_of =
-            |axis| SliceOf { whole: x().clone(), axis, position: operands[1].clone(), node: id };
-        let mut map = |function| self.fuser.map(function, &operands, dtype, shape);
+    /// An operator with the type and shape of a node.
+    pub(super) fn op(
+        &mut self,
+        kernel: Kernel,
+        operands: impl IntoIterator<Item = Operand>,
+        node: &Node,
+    ) -> Value {
+        self.fuser.op(kernel, operands, node.dtype, &node.shape)
+    }
 
-        let (kernel, operands) = match &node.primitive {
-            Primitive::Input | Primitive::Parameter => return self.value(id),
-            Primitive::Constant(values) => return self.fuser.constant(values.clone()),
-            Primitive::StopGradient => return x().clone(),
-            Primitive::Reshape => return self.fuser.reshape(x(), shape),
-            Primitive::Permute(order) => return x().with_view(x().view.permute(order)),
-            Primitive::Broadcast => return x().with_view(x().view.broadcast(shape)),
-            Primitive::Slice(slices) => return x().with_view(x().view.slice(slices, shape)),
-            Primitive::Unary(op) => return map(Function::Unary(*op)),
-            Primitive::Binary(op) => return map(Function::Binary(*op)),
-            Primitive::Compare(op) => return map(Function::Compare(*op)),
-            Primitive::Select => return map(Function::Select),
-            Primitive::Cast(_) => return map(Function::Cast),
-            Primitive::Reduce(op, axes) => return self.fuser.reduce(*op, x(), axes),
-            Primitive::MatMul => return self.matmul(x(), operands[1], node),
-            Primitive::Gather(axis) => return self.gather(x(), operands[1], *axis, node),
-            Primitive::ReadSlice(axis) => return self.read(slice_of(*axis), shape),
-            Primitive::WriteSlice(axis) => return self.write(slice_of(*axis), operands[2].clone()),
-            Primitive::Turn | Primitive::Carried | Primitive::Last | Primitive::Stacked(_) => {
-                unreachable!("its region gives it a value")
-            }
-            Primitive::Conv { windows, groups } => {
-                let (kernel, operands, grouped) =
-                    self.conv(x(), operands[1], windows, *groups, shape);
-                return self
-                    .fuser
-                    .op(kernel, operands, dtype, &grouped)
-                    .with_view(View::dense(shape));
-            }
-
-            Primitive::Iota => (Kernel::Iota, Vec::new()),
-            Primitive::Pool(op, windows) => {
-                (Kernel::Pool(*op), vec![windowed(x().clone().following(), windows)])
-            }
-            Primitive::Assert(claim) => {
-                let others = operands[1..].iter().map(|&other| whole(other));
-                (
-                    Kernel::Assert(*claim),
-                    [x().clone().following()].into_iter().chain(others).collect(),
-                )
-            }
-            Primitive::Concat(axis) => {
-                (Kernel::Assemble { filled: false }, abutting(values, *axis))
-            }
-            Primitive::Pad(padding) => {
-                let spans = padding.iter().enumerate().map(|(axis, padding)| Span::Placed {
-                    axis: axis + 1,
-                    before: padding.before,
-                    step: padding.between.saturating_add(1),
-                });
-                let operands = vec![whole(operands[1]), (x().clone(), spans.collect())];
-                (Kernel::Assemble { filled: true }, operands)
-            }
-            Primitive::ArgReduce(end, axis) => (Kernel::ArgReduce(*end, *axis), vec![rows(*axis)]),
-            Primitive::ArgSort(end, axis) => (Kernel::ArgSort(*end, *axis), vec![rows(*axis)]),
-            Primitive::CumSum(axis) => (Kernel::CumSum(*axis), vec![rows(*axis)]),
-            Primitive::Softmax(axis) => (Kernel::Softmax(*axis), vec![rows(*axis)]),
-            Primitive::LayerNorm { epsilon } => (
-                Kernel::LayerNorm { epsilon: Real::new(*epsilon) },
-                vec![rows(shape.len() - 1), whole(operands[1]), whole(operands[2])],
-            ),
-            Primitive::GatherElements(axis) => {
-                let table = x().clone().following_except(*axis, Span::Follow(DEPTH));
-                (Kernel::GatherElements(*axis), vec![table, operands[1].clone().following()])
-            }
-            Primitive::ScatterElements(op, axis) => {
-                let all = |value: &Value| value.clone().following_except(*axis, Span::Whole);
-                let operands = vec![x().clone().following(), all(operands[1]), all(operands[2])];
-                (Kernel::Scatter(*op, *axis), operands)
-            }
-        };
-        self.fuser.op(kernel, operands, dtype, shape)
+    pub(super) fn map(&mut self, function: Function, arguments: &[Value], node: &Node) -> Value {
+        self.fuser.map(function, &Vec::from_iter(arguments), node.dtype, &node.shape)
     }
 
     fn sums(&self, factor: &Value) -> DType {
@@ -198,7 +129,7 @@ impl Translator<'_> {
         if dtype == DType::F16 && self.partials == Partials::F16 { dtype } else { widened(dtype) }
     }
 
-    fn matmul(&mut self, a: &Value, b: &Value, node: &Node) -> Value {
+    pub(super) fn matmul(&mut self, a: &Value, b: &Value, node: &Node) -> Value {
         let batch = &node.shape[..node.shape.len() - 2];
         let batched = |value: &Value| {
             let shape = [batch, &value.shape()[value.shape().len() - 2..]].concat();
@@ -222,7 +153,7 @@ impl Translator<'_> {
             (a, b) = (a.with_view(a_view), b.with_view(b_view));
         }
 
-        let kernel = Kernel::MatMul { sums: self.sums(&a) };
+        let kernel = Kernel::MatMul(self.sums(&a));
         let operands = [
             a.following_except(shape.len() - 1, Span::Follow(DEPTH)),
             b.following_except(shape.len() - 2, Span::Follow(DEPTH)),
@@ -253,10 +184,16 @@ impl Translator<'_> {
         let (weights, mut spans) =
             whole(&self.fuser.reshape(weights, &grouped(weights.shape(), 0)));
         spans[..3].copy_from_slice(&[Span::Follow(2), Span::Follow(3), Span::Follow(DEPTH)]);
-        (Kernel::Conv { sums: self.sums(&x.0) }, [x, (weights, spans)], grouped(shape, 1))
+        (Kernel::Conv(self.sums(&x.0)), [x, (weights, spans)], grouped(shape, 1))
     }
 
-    fn gather(&mut self, table: &Value, indices: &Value, axis: usize, node: &Node) -> Value {
+    pub(super) fn gather(
+        &mut self,
+        table: &Value,
+        indices: &Value,
+        axis: usize,
+        node: &Node,
+    ) -> Value {
         let mut shape = Dims::from_elem(1, table.shape().len());
         shape[axis] = indices.view.len();
         let indices = self.fuser.reshape(indices, &shape).following();
@@ -283,12 +220,12 @@ pub(crate) fn windowed((value, mut spans): Operand, windows: &[Window]) -> Opera
 }
 
 /// Places the values one after another along an axis.
-fn abutting(values: Vec<Value>, axis: usize) -> Vec<Operand> {
+pub(super) fn abutting(values: &[Value], axis: usize) -> Vec<Operand> {
     let mut end = 0;
     let place = |value: Value| {
         let before = end;
         end += value.shape()[axis];
         value.following_except(axis, Span::Placed { axis: axis + 1, before, step: 1 })
     };
-    values.into_iter().map(place).collect()
+    values.iter().cloned().map(place).collect()
 }

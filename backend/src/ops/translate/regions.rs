@@ -44,8 +44,7 @@ impl Translator<'_> {
         for (&node, stack) in body.stacked.iter().zip(stacks) {
             self.fuser.node = node;
             let row = self.fuser.reshape(&self.value(operand(node)), &[1, stack.shape()[1]]);
-            let (position, whole) = (self.value(region.turn), stack.clone());
-            next.push((stack.tensor, self.write(SliceOf { whole, axis: 0, position, node }, row)));
+            next.push((stack.tensor, self.write([&stack, &self.value(region.turn)], 0, row)));
             results.push((self.define(node).tensor, stack.tensor));
         }
         for &node in &body.last {
@@ -54,16 +53,27 @@ impl Translator<'_> {
         self.fuser.control(Control::Exit { next, results });
     }
 
-    pub(super) fn read(&mut self, slice: SliceOf, shape: &[usize]) -> Value {
+    pub(in crate::ops) fn read(
+        &mut self,
+        place: [&Value; 2],
+        axis: usize,
+        shape: &[usize],
+    ) -> Value {
+        let slice = self.slice_of(place, axis);
         let result = self.computed(slice.node, self.fuser.dtype(&slice.whole), shape);
         self.fuser.control(Control::Read { slice, shape: shape.into(), result: result.tensor });
         result
     }
 
-    pub(super) fn write(&mut self, slice: SliceOf, part: Value) -> Value {
+    pub(in crate::ops) fn write(&mut self, place: [&Value; 2], axis: usize, part: Value) -> Value {
+        let slice = self.slice_of(place, axis);
         let result = self.computed(slice.node, self.fuser.dtype(&part), slice.whole.shape());
         self.fuser.control(Control::Write { slice, part, result: result.tensor });
         result
+    }
+
+    fn slice_of(&self, [whole, position]: [&Value; 2], axis: usize) -> SliceOf {
+        SliceOf { whole: whole.clone(), axis, position: position.clone(), node: self.fuser.node }
     }
 
     /// Gives a node a tensor that a control fills.

@@ -100,7 +100,7 @@ fn varying(graph: &ValidGraph, tensors: &[NodeId]) -> Vec<bool> {
     loop {
         for (id, node) in graph.nodes() {
             let inherits =
-                passes_gradient(node) && node.operands.iter().any(|it| varies[it.index()]);
+                passes_gradient(node) && node.reads().iter().any(|it| varies[it.index()]);
             varies[id.index()] = (varies[id.index()] || inherits) && !node.is_empty();
         }
         // What varies at the end of a turn does so at the start of the next.
@@ -153,11 +153,13 @@ impl<'g> Backward<'_, 'g> {
         let gradient = match node.primitive {
             // Its rule rounds anyway, and a scaled loss may not fit its type.
             Primitive::Cast(_) => gradient,
+            // Its decomposition rounds it.
+            Primitive::Composite(_) => gradient,
             _ => self.at(id, || gradient.cast(node.dtype)),
         };
         let mut places: Vec<(usize, usize)> = Vec::new();
         let mut offset = 0;
-        for (position, &operand) in node.operands.iter().enumerate() {
+        for (position, &operand) in node.reads().iter().enumerate() {
             places.push((position, offset));
             if let Primitive::Concat(axis) = node.primitive {
                 offset += graph[operand].shape[axis];
@@ -239,6 +241,7 @@ fn rule<'g>(step: &Step<'_, 'g>, position: usize, offset: usize) -> Value<'g> {
         Primitive::Binary(op) => elementwise::binary(step, *op, position),
         Primitive::Select => elementwise::select(step, position),
         Primitive::Cast(_) => gradient.cast(step.operand(0).dtype()),
+        Primitive::Composite(_) => gradient,
         Primitive::Reshape => gradient.reshape(&step.operand(0).dims()),
         Primitive::Broadcast => step.summed_to_operand(gradient, 0),
         Primitive::Permute(order) => layout::permute(step, order),
@@ -254,12 +257,12 @@ fn rule<'g>(step: &Step<'_, 'g>, position: usize, offset: usize) -> Value<'g> {
             gradient.flip(axis).cumsum(axis).flip(axis)
         }
         Primitive::Softmax(axis) => reduction::softmax(step, *axis as i64),
-        Primitive::LayerNorm { epsilon } => reduction::layer_norm(step, *epsilon, position),
+        Primitive::LayerNorm(epsilon) => reduction::layer_norm(step, *epsilon, position),
         Primitive::MatMul => products::matmul(step, position),
-        Primitive::Conv { windows, groups } if position == 0 => {
+        Primitive::Conv(windows, groups) if position == 0 => {
             products::conv_input(step, windows, *groups)
         }
-        Primitive::Conv { windows, groups } => products::conv_weight(step, windows, *groups),
+        Primitive::Conv(windows, groups) => products::conv_weight(step, windows, *groups),
         Primitive::Pool(op, windows) => windows::pool(step, *op, windows),
         Primitive::Gather(axis) => {
             indexing::gather(gradient, step.operand(1), *axis, &step.operand(0).dims())

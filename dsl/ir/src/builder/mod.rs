@@ -254,7 +254,12 @@ impl<'g> Value<'g> {
     pub fn named(self, name: &str) -> Self {
         let state = &mut *self.builder.state.borrow_mut();
         let name: Arc<str> = name.into();
-        state.parts.nodes[self.id.index()].name.get_or_insert_with(|| name.clone());
+        let node = &state.parts[self.id];
+        // Where no kernel takes a composite whole, its decomposition is the tensor that is stored.
+        let is_composite = matches!(node.op, Op::Plain(Primitive::Composite(_)));
+        for id in is_composite.then(|| node.operands[0]).into_iter().chain([self.id]) {
+            state.parts.nodes[id.index()].name.get_or_insert_with(|| name.clone());
+        }
         state.parts.names.push((state.call, name, self.id));
         self
     }

@@ -3,10 +3,11 @@
 use super::{Builder, Built, Dim, Value};
 use crate::{
     DType, Failure,
+    evaluate::fold,
     graph::Node,
-    infer::{Operands, dtype_of, fold, primitive_of, shape_of},
+    infer::Operands,
     op::{Check, DimId, Op, Rule},
-    primitive::Primitive,
+    primitive::{Composite, Primitive},
     rules::{self, Judge, Poly, Ruling, Shape, Symbols},
     valid::NodeId,
 };
@@ -21,15 +22,12 @@ impl Builder {
     pub(crate) fn push<'g>(&'g self, op: Op, operands: &[Value<'g>]) -> Built<'g> {
         self.admit(operands)?;
         let dtypes: Vec<DType> = operands.iter().map(|operand| operand.dtype()).collect();
-        let dtype = dtype_of(&op, &dtypes)?;
+        let dtype = op.dtype(&dtypes)?;
         self.push_typed(op, operands, dtype)
     }
 
-    pub(crate) fn primitive<'g>(
-        &'g self,
-        primitive: Primitive,
-        operands: &[Value<'g>],
-    ) -> Built<'g> {
+    /// Adds a primitive that has no dimensions in it to the operator being built.
+    pub fn primitive<'g>(&'g self, primitive: Primitive, operands: &[Value<'g>]) -> Built<'g> {
         self.push(Op::Plain(primitive), operands)
     }
 
@@ -56,7 +54,7 @@ impl Builder {
         let first = constants.as_ref().and_then(|constants| constants.first());
         let given = Operands { graph: &state.parts, shapes: &shapes, first, dim: &dim };
         let mut judge = Judge::new(Symbols::Open);
-        let shape = shape_of(&op, &given, &mut judge)?;
+        let shape = op.shape(&given, &mut judge)?;
         if matches!(op, Op::Check(_)) && !judge.deferred {
             return Ok(operands[0]);
         }
@@ -69,7 +67,7 @@ impl Builder {
             && !judge.deferred
         {
             let constants: Vec<_> = constants.iter().collect();
-            folded = match primitive_of(&op, &given, &sizes)? {
+            folded = match op.bound(&given, &sizes)? {
                 Some(primitive) => {
                     fold(&primitive, &constants, dtype, &sizes, EAGER_FOLD_ELEMENTS)?
                 }
@@ -132,6 +130,13 @@ impl<'g> Value<'g> {
     ) -> Built<'g> {
         let check = Check::Rule(Rule(Arc::new(rule)), self.builder.intern_all(dims)?);
         self.builder.check(check, &[&[self], others].concat())
+    }
+
+    /// One node for a composite of `arguments`, of which this tensor is the decomposition.
+    pub(crate) fn standing_for(self, composite: Composite, arguments: &[Self]) -> Self {
+        let operands = [&[self], arguments].concat();
+        let node = self.builder.primitive(Primitive::Composite(composite), &operands);
+        node.unwrap_or_else(|failure| self.builder.push_failure(failure))
     }
 
     /// This tensor, which must have the shape of all `others`.

@@ -233,13 +233,17 @@ impl State {
         dtype: DType,
         operands: &[NodeId],
     ) -> Option<RegionId> {
-        let mobility = op.mobility(dtype);
+        let mobility = op.mobility();
         self.open.iter().rev().copied().find(|&id| {
             let is_branch = matches!(self.parts.regions[id.index()].turns, Turns::Branch(..));
             let reads_from_it = operands.iter().any(|&it| self.parts[it].region == Some(id));
             reads_from_it
-                || mobility == Mobility::Pinned
-                || (mobility == Mobility::Pure && is_branch)
+                || match mobility {
+                    Mobility::Free => false,
+                    Mobility::Pure => is_branch,
+                    Mobility::Dividing => is_branch || dtype.is_integer(),
+                    Mobility::Pinned => true,
+                }
         })
     }
 }

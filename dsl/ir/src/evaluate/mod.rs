@@ -5,6 +5,7 @@
 
 mod contraction;
 mod elementwise;
+mod fold;
 mod layout;
 mod numbers;
 mod reduction;
@@ -16,6 +17,7 @@ use crate::{
     schedule::Schedule,
     valid::{NodeId, ValidGraph},
 };
+pub(crate) use fold::fold;
 use ndarray::Axis;
 use numbers::{Number, bits, from_bits, load, store};
 use run::Run;
@@ -73,64 +75,82 @@ pub fn evaluate_nodes(
 }
 
 /// One primitive, other than an input or parameter, on operands that satisfy its rule.
-pub(crate) fn apply(
+fn apply(
     primitive: &Primitive,
     operands: &[&HostTensor],
     dtype: DType,
     shape: &[usize],
 ) -> Result<HostTensor, BadValue> {
-    let x = || bits(operands[0]);
-    let moved = match primitive {
-        Primitive::Constant(value) => return Ok(value.clone()),
-        Primitive::Cast(to) => return Ok(numbers::cast(operands[0], *to)),
-        Primitive::Iota => ndarray::Array::from_iter(0..shape[0] as u64).into_dyn(),
-        Primitive::Reshape | Primitive::StopGradient => layout::reshape(&x(), shape),
-        Primitive::Permute(order) => x().permuted_axes(order.as_slice()),
-        Primitive::Broadcast => layout::stretch(&x(), shape).to_owned(),
-        Primitive::Slice(strides) => layout::slice(&x(), strides, shape),
-        Primitive::Concat(axis) => layout::concat(operands.iter().map(|t| bits(t)), *axis),
-        Primitive::Pad(paddings) => layout::pad(&x(), bits(operands[1])[[]], paddings, shape),
-        Primitive::Select => layout::select([0, 1, 2].map(|i| bits(operands[i])), shape),
-        Primitive::Gather(axis) => layout::gather(&x(), &load(operands[1]), *axis, shape)?,
-        Primitive::GatherElements(axis) => {
-            layout::gather_elements(&x(), &load(operands[1]), *axis)?
-        }
+    let is_float = operands.first().is_some_and(|x| x.dtype().is_float());
+    (if is_float { compute::<f64> } else { compute::<i128> })(primitive, operands, dtype, shape)
+}
+
+/// Arithmetic is in the number type `N`. What only moves elements moves their bits.
+fn compute<N: Number>(
+    primitive: &Primitive,
+    operands: &[&HostTensor],
+    dtype: DType,
+    shape: &[usize],
+) -> Result<HostTensor, BadValue> {
+    let (x, moved) = (|| bits(operands[0]), |bits| from_bits(&bits, dtype));
+    let (numbers, stored) = (|at: usize| load::<N>(operands[at]), |it| store::<N>(&it, dtype));
+    let (floats, indices) = (|at: usize| load::<f64>(operands[at]), || load(operands[1]));
+    Ok(match primitive {
+        Primitive::Constant(value) => value.clone(),
+        Primitive::Composite(_) | Primitive::StopGradient => operands[0].clone(),
+        Primitive::Assert(claim) => check(*claim, operands).map(|()| operands[0].clone())?,
+        Primitive::Cast(to) => numbers::cast(operands[0], *to),
+
+        Primitive::Iota => moved(ndarray::Array::from_iter(0..shape[0] as u64).into_dyn()),
+        Primitive::Reshape => moved(layout::reshape(&x(), shape)),
+        Primitive::Permute(order) => moved(x().permuted_axes(order.as_slice())),
+        Primitive::Broadcast => moved(layout::stretch(&x(), shape).to_owned()),
+        Primitive::Slice(strides) => moved(layout::slice(&x(), strides, shape)),
+        Primitive::Concat(axis) => moved(layout::concat(operands.iter().map(|t| bits(t)), *axis)),
+        Primitive::Pad(all) => moved(layout::pad(&x(), bits(operands[1])[[]], all, shape)),
+        Primitive::Select => moved(layout::select([0, 1, 2].map(|i| bits(operands[i])), shape)),
+        Primitive::Gather(axis) => moved(layout::gather(&x(), &indices(), *axis, shape)?),
+        Primitive::GatherElements(axis) => moved(layout::gather_elements(&x(), &indices(), *axis)?),
         Primitive::ReadSlice(axis) => {
-            let window = layout::window(operands[0].shape(), &load(operands[1]), shape, *axis)?;
-            x().slice_axis(Axis(*axis), window).to_owned()
+            let window = layout::window(operands[0].shape(), &indices(), shape, *axis)?;
+            moved(x().slice_axis(Axis(*axis), window).to_owned())
         }
         Primitive::WriteSlice(axis) => {
-            let window = layout::window(shape, &load(operands[1]), operands[2].shape(), *axis)?;
+            let window = layout::window(shape, &indices(), operands[2].shape(), *axis)?;
             let mut whole = x();
             whole.slice_axis_mut(Axis(*axis), window).assign(&bits(operands[2]));
-            whole
+            moved(whole)
         }
-        Primitive::Assert(claim) => check(*claim, operands).map(|()| x())?,
-        Primitive::Unary(_)
-        | Primitive::Binary(_)
-        | Primitive::Compare(_)
-        | Primitive::Reduce(..)
-        | Primitive::ArgReduce(..)
-        | Primitive::ArgSort(..)
-        | Primitive::CumSum(_)
-        | Primitive::MatMul
-        | Primitive::Conv { .. }
-        | Primitive::Pool(..)
-        | Primitive::ScatterElements(..)
-        | Primitive::Softmax(_)
-        | Primitive::LayerNorm { .. } => {
-            let compute =
-                if operands[0].dtype().is_float() { compute::<f64> } else { compute::<i128> };
-            return compute(primitive, operands, dtype, shape);
+
+        Primitive::Unary(op) => stored(numbers(0).mapv(|value| value.unary(*op, dtype))),
+        Primitive::Binary(op) => {
+            stored(elementwise::binary(*op, &numbers(0), &numbers(1), dtype, shape)?)
         }
+        Primitive::Compare(op) => elementwise::compare(*op, &numbers(0), &numbers(1), shape).into(),
+        Primitive::Reduce(op, axes) => stored(reduction::reduce(*op, numbers(0), axes, dtype)),
+        Primitive::ArgReduce(end, axis) => reduction::arg_reduce(*end, &numbers(0), *axis).into(),
+        Primitive::ArgSort(end, axis) => reduction::arg_sort(*end, &numbers(0), *axis).into(),
+        Primitive::CumSum(axis) => stored(reduction::cumsum(numbers(0), *axis)),
+        Primitive::ScatterElements(op, axis) => {
+            stored(reduction::scatter(*op, numbers(0), &indices(), &numbers(2), *axis)?)
+        }
+        Primitive::Softmax(axis) => store(&reduction::softmax(floats(0), *axis), dtype),
+        Primitive::LayerNorm(epsilon) => {
+            store(&(reduction::standardize(floats(0), *epsilon) * floats(1) + floats(2)), dtype)
+        }
+        Primitive::MatMul => stored(contraction::matmul(&numbers(0), &numbers(1), shape)),
+        Primitive::Conv(windows, groups) => {
+            stored(contraction::conv(&numbers(0), &numbers(1), windows, *groups, shape))
+        }
+        Primitive::Pool(op, all) => stored(contraction::pool(*op, &numbers(0), all, dtype, shape)),
+
         Primitive::Input
         | Primitive::Parameter
         | Primitive::Turn
         | Primitive::Carried
         | Primitive::Last
         | Primitive::Stacked(_) => unreachable!("{primitive:?} is given, or comes from its region"),
-    };
-    Ok(from_bits(&moved, dtype))
+    })
 }
 
 fn check(claim: Claim, operands: &[&HostTensor]) -> Result<(), BadValue> {
@@ -144,46 +164,4 @@ fn check(claim: Claim, operands: &[&HostTensor]) -> Result<(), BadValue> {
         Claim::Finite(culprit) => (values[[]] == 0).then_some(BadValue::NotFinite(culprit)),
     };
     fault.map_or(Ok(()), Err)
-}
-
-/// The primitives that do arithmetic, in the number type `N`.
-fn compute<N: Number>(
-    primitive: &Primitive,
-    operands: &[&HostTensor],
-    dtype: DType,
-    shape: &[usize],
-) -> Result<HostTensor, BadValue> {
-    let operand = |index: usize| load::<N>(operands[index]);
-    let floats = |index: usize| load::<f64>(operands[index]);
-    let x = operand(0);
-    let result = match primitive {
-        Primitive::Unary(op) => x.mapv(|value| value.unary(*op, dtype)),
-        Primitive::Binary(op) => elementwise::binary(*op, &x, &operand(1), dtype, shape)?,
-        Primitive::Compare(op) => {
-            return Ok(elementwise::compare(*op, &x, &operand(1), shape).into());
-        }
-        Primitive::Reduce(op, axes) => reduction::reduce(*op, x, axes, dtype),
-        Primitive::ArgReduce(extreme, axis) => {
-            return Ok(reduction::arg_reduce(*extreme, &x, *axis).into());
-        }
-        Primitive::ArgSort(extreme, axis) => {
-            return Ok(reduction::arg_sort(*extreme, &x, *axis).into());
-        }
-        Primitive::CumSum(axis) => reduction::cumsum(x, *axis),
-        Primitive::ScatterElements(op, axis) => {
-            reduction::scatter(*op, x, &load(operands[1]), &operand(2), *axis)?
-        }
-        Primitive::Softmax(axis) => return Ok(store(&reduction::softmax(floats(0), *axis), dtype)),
-        Primitive::LayerNorm { epsilon } => {
-            let normed = reduction::standardize(floats(0), *epsilon) * floats(1) + floats(2);
-            return Ok(store(&normed, dtype));
-        }
-        Primitive::MatMul => contraction::matmul(&x, &operand(1), shape),
-        Primitive::Conv { windows, groups } => {
-            contraction::conv(&x, &operand(1), windows, *groups, shape)
-        }
-        Primitive::Pool(op, windows) => contraction::pool(*op, &x, windows, dtype, shape),
-        _ => unreachable!("{primitive:?} does no arithmetic"),
-    };
-    Ok(store(&result, dtype))
 }

@@ -39,11 +39,11 @@ impl Run<'_> {
         if node.region.is_none() && self.values[id.index()].is_some() {
             return Ok(());
         }
-        let operands: Vec<_> = node.operands.iter().map(|&it| self.value(it)).collect();
+        let operands: Vec<_> = node.reads().iter().map(|&it| self.value(it)).collect();
         let value = apply(&node.primitive, &operands, node.dtype, &node.shape);
         self.values[id.index()] = Some(value.map_err(|cause| self.failure(id, cause))?);
         // What a region reads is kept, since another turn may read it again.
-        for operand in node.operands.iter().filter(|_| node.region.is_none()) {
+        for operand in node.reads().iter().filter(|_| node.region.is_none()) {
             self.uses[operand.index()] -= 1;
             if self.uses[operand.index()] == 0 {
                 self.values[operand.index()] = None;

@@ -1,110 +1,93 @@
-//! The element types that each primitive takes and gives.
+//! The element types that an operand may have.
 
 use crate::{
     DType, DiagnosticKind, Failure,
-    op::Op,
-    primitive::{BinaryOp, Claim, Primitive, ReduceOp, UnaryOp},
-    sized_primitives,
+    attributes::{BinaryOp, Claim, ReduceOp, UnaryOp},
 };
 
+/// Operands share one type, but for those of the last three kinds.
 #[derive(Clone, Copy)]
-enum Takes {
+pub(crate) enum Takes {
     Any,
     Numbers,
     Floats,
     FloatsOrI32,
     Integers,
     Bits,
-    Bool,
+    Condition,
     Indices,
+    /// Any type of its own.
+    Apart,
 }
 
 impl Takes {
+    pub fn of_unary(op: UnaryOp) -> Self {
+        use UnaryOp::*;
+        match op {
+            Neg | Abs | Sign | Relu => Self::Numbers,
+            Not => Self::Bits,
+            Floor | Ceil | Round | Sqrt | Exp | Expm1 | Log | Log1p | Sin | Cos | Tan | Asin
+            | Acos | Atan | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Erf | Sigmoid | Gelu
+            | GeluTanh => Self::Floats,
+        }
+    }
+
+    pub fn of_binary(op: BinaryOp) -> Self {
+        use BinaryOp::*;
+        match op {
+            Add | Sub | Mul | Div | Rem | Pow | Max | Min => Self::Numbers,
+            And | Or | Xor => Self::Bits,
+            ShiftLeft | ShiftRight => Self::Integers,
+        }
+    }
+
+    pub fn of_reduce(op: ReduceOp) -> Self {
+        match op {
+            ReduceOp::Sum | ReduceOp::Prod => Self::Numbers,
+            ReduceOp::Max | ReduceOp::Min => Self::Any,
+        }
+    }
+
+    pub fn of_claim(claim: Claim) -> Self {
+        match claim {
+            Claim::Labels => Self::Indices,
+            Claim::Finite(_) => Self::Condition,
+        }
+    }
+
     fn check(self, dtype: DType) -> Result<(), Failure> {
         let (fits, expected) = match self {
-            Self::Any => return Ok(()),
+            Self::Any | Self::Apart => return Ok(()),
             Self::Numbers => (dtype != DType::Bool, "floats or integers"),
             Self::Floats => (dtype.is_float(), "floats"),
             Self::FloatsOrI32 => (dtype.is_float() || dtype == DType::I32, "floats or i32"),
             Self::Integers => (dtype.is_integer(), "integers"),
             Self::Bits => (!dtype.is_float(), "integers or bool"),
-            Self::Bool => (dtype == DType::Bool, "a condition of bool"),
+            Self::Condition => (dtype == DType::Bool, "a condition of bool"),
             Self::Indices => (dtype == DType::I64, "integer indices"),
         };
         let mismatch =
             || Failure::new(DiagnosticKind::Type, format!("takes {expected}, not {dtype}"));
         fits.then_some(()).ok_or_else(mismatch)
     }
-
-    /// The one element type of `operands`.
-    fn common(self, operands: &[DType]) -> Result<DType, Failure> {
-        let first = operands[0];
-        if let Some(other) = operands.iter().find(|&&dtype| dtype != first) {
-            let cause = format!("element types differ ({first} and {other}); convert with `cast`");
-            return Err(Failure::new(DiagnosticKind::Type, cause));
-        }
-        self.check(first).map(|()| first)
-    }
 }
 
-/// The element type that `op` gives. Inputs and parameters declare theirs instead.
-pub(crate) fn dtype_of(op: &Op, operands: &[DType]) -> Result<DType, Failure> {
-    match op {
-        Op::Plain(primitive) => of_primitive(primitive, operands),
-        Op::Size(_) | Op::Iota(_) | Op::Turn(_) => Ok(DType::I64),
-        Op::Conv(..) => Takes::FloatsOrI32.common(operands),
-        Op::Pool(op, _) => reduced_by(*op).common(operands),
-        Op::Check(_) => Ok(operands[0]),
-        Op::ReadSlice(axis, _) => of_primitive(&Primitive::ReadSlice(*axis), operands),
-        Op::Reshape(_) | Op::Broadcast(_) | Op::Slice(_) | Op::Pad(_) | Op::Stacked(..) => {
-            Takes::Any.common(operands)
-        }
-        Op::Input(_) | Op::Parameter(_) | Op::Failed(_) => unreachable!("it comes with its type"),
-    }
-}
-
-fn of_primitive(primitive: &Primitive, operands: &[DType]) -> Result<DType, Failure> {
-    use {BinaryOp::*, UnaryOp::*};
-    let takes = match primitive {
-        Primitive::Constant(value) => return Ok(value.dtype()),
-        Primitive::Cast(to) => return Ok(*to),
-        Primitive::Compare(_) => return Takes::Any.common(operands).and(Ok(DType::Bool)),
-        Primitive::ArgReduce(..) | Primitive::ArgSort(..) => return Ok(DType::I64),
-        Primitive::Select => {
-            return Takes::Bool.check(operands[0]).and(Takes::Any.common(&operands[1..]));
-        }
-        Primitive::Gather(_) | Primitive::GatherElements(_) | Primitive::ReadSlice(_) => {
-            return Takes::Indices.check(operands[1]).and(Ok(operands[0]));
-        }
-        Primitive::ScatterElements(op, _) => {
-            Takes::Indices.check(operands[1])?;
-            return op.map_or(Takes::Any, reduced_by).common(&[operands[0], operands[2]]);
-        }
-        Primitive::WriteSlice(_) => {
-            Takes::Indices.check(operands[1])?;
-            return Takes::Any.common(&[operands[0], operands[2]]);
-        }
-        Primitive::Assert(Claim::Labels) => Takes::Indices,
-        Primitive::Assert(Claim::Finite(_)) => Takes::Bool,
-        Primitive::Unary(Neg | Abs | Sign | Relu) => Takes::Numbers,
-        Primitive::Unary(Not) | Primitive::Binary(And | Or | Xor) => Takes::Bits,
-        Primitive::Binary(ShiftLeft | ShiftRight) => Takes::Integers,
-        Primitive::Binary(_) | Primitive::CumSum(_) | Primitive::MatMul => Takes::Numbers,
-        Primitive::Unary(_) | Primitive::Softmax(_) | Primitive::LayerNorm { .. } => Takes::Floats,
-        Primitive::Reduce(op, _) => reduced_by(*op),
-        Primitive::Permute(_)
-        | Primitive::Concat(_)
-        | Primitive::StopGradient
-        | Primitive::Carried
-        | Primitive::Last => Takes::Any,
-        sized_primitives!() => unreachable!("{primitive:?} has an `Op` of its own"),
+/// Checks the operands' types, and gives the result's. The last of `takes` counts for any more.
+pub(crate) fn dtype_from(
+    takes: &[Takes],
+    gives: Option<DType>,
+    operands: &[DType],
+) -> Result<DType, Failure> {
+    let all = || takes.iter().chain(takes.last().into_iter().cycle()).zip(operands);
+    let is_own = |takes: &Takes| matches!(takes, Takes::Condition | Takes::Indices | Takes::Apart);
+    all().filter(|it| is_own(it.0)).try_for_each(|(takes, &dtype)| takes.check(dtype))?;
+    let mut shared = all().filter(|it| !is_own(it.0));
+    let Some((takes, &first)) = shared.next() else {
+        return Ok(gives.unwrap_or_else(|| operands[0]));
     };
-    takes.common(operands)
-}
-
-fn reduced_by(op: ReduceOp) -> Takes {
-    match op {
-        ReduceOp::Sum | ReduceOp::Prod => Takes::Numbers,
-        ReduceOp::Max | ReduceOp::Min => Takes::Any,
+    if let Some((_, other)) = shared.find(|(_, dtype)| **dtype != first) {
+        let cause = format!("element types differ ({first} and {other}); convert with `cast`");
+        return Err(Failure::new(DiagnosticKind::Type, cause));
     }
+    takes.check(first).map(|()| gives.unwrap_or(first))
 }

@@ -1,11 +1,7 @@
-//! What an operator gives, from what it is given.
-//!
-//! The builder asks with symbols, and validation asks again with numbers.
+//! What the declarations of primitives work out their element types and shapes with.
 
 mod dtypes;
-mod fold;
-mod shapes;
+mod operands;
 
-pub(crate) use dtypes::dtype_of;
-pub(crate) use fold::{fold, primitive_of};
-pub(crate) use shapes::{Operands, convert_each, shape_from, shape_of};
+pub(crate) use dtypes::{Takes, dtype_from};
+pub(crate) use operands::{Declared, Operands, convert_each, int, shape_from, size};

@@ -1,12 +1,15 @@
 //! Activations that are not primitives.
 
-use crate::{Value, primitive::Primitive};
+use crate::{
+    Value,
+    primitive::{Composite, Primitive},
+};
 
 impl Value<'_> {
     /// `x * sigmoid(x)`.
     #[track_caller]
     pub fn silu(self) -> Self {
-        self.rounding_once("silu", |x| x * x.sigmoid())
+        self.rounding_once("silu", |x| (x * x.sigmoid()).standing_for(Composite::Silu, &[x]))
     }
 
     /// `x` above zero, and `slope * x` elsewhere.

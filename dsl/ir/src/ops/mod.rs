@@ -4,6 +4,7 @@
 #![expect(clippy::result_large_err, reason = "the rules are `const fn`s, which cannot box")]
 
 mod activation;
+mod attention;
 mod create;
 mod dynamic_slice;
 mod einsum;

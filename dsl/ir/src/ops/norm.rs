@@ -7,7 +7,7 @@ impl<'g> Value<'g> {
     #[track_caller]
     pub fn layer_norm(self, weight: Self, bias: Self, epsilon: f64) -> Self {
         self.operator("layer_norm", &[weight, bias], || {
-            self.builder().primitive(Primitive::LayerNorm { epsilon }, &[self, weight, bias])
+            self.builder().primitive(Primitive::LayerNorm(epsilon), &[self, weight, bias])
         })
     }
 

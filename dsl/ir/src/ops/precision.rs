@@ -1,6 +1,6 @@
 //! A composite on `f16` or `bf16` takes its steps in `f32`, and rounds once, at the end.
 
-use crate::{Built, DType, DiagnosticKind, Failure, Value, infer::dtype_of, op::Op};
+use crate::{Built, DType, DiagnosticKind, Failure, Value, op::Op};
 
 /// What a product of `f16` or `bf16` operands gives. For other types the two are the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +23,7 @@ impl Sums {
     pub(super) fn push<'g>(self, product: Op, operands: [Value<'g>; 2]) -> Built<'g> {
         let builder = operands[0].builder();
         builder.admit(&operands)?;
-        let dtype = dtype_of(&product, &operands.map(Value::dtype))?;
+        let dtype = product.dtype(&operands.map(Value::dtype))?;
         builder.push_typed(product, &operands, self.dtype(dtype))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A run is repeated from its seed or its checkpoint, so the recipe must not change.
 
-use crate::{Builder, Built, DType, Dim, Init, Value, training::STAND_IN};
+use crate::{Builder, Built, DType, Dim, Init, Value, valid::STAND_IN};
 use std::f64::consts::TAU;
 
 /// `2^32` over the golden ratio. Its multiples spread evenly, and repeat only after `2^32` batches.

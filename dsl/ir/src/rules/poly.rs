@@ -1,7 +1,7 @@
 //! Dimensions as polynomials over symbols.
 
 use super::text::Text;
-use crate::primitive::CompareOp;
+use crate::attributes::CompareOp;
 
 /// Symbols past this many are unknown dimensions.
 pub const MAX_SYMBOLS: usize = 16;

@@ -8,7 +8,7 @@ use super::{
     shape::Shape,
     slice::pad,
 };
-use crate::primitive::Padding;
+use crate::attributes::Padding;
 
 /// Repeats `x` so many times along each axis.
 pub const fn tile(judge: &mut Judge, x: &Shape, repeats: &Shape) -> Ruling {

@@ -6,7 +6,7 @@ use super::{
     poly::Poly,
     shape::Shape,
 };
-use crate::primitive::Padding;
+use crate::attributes::Padding;
 
 /// What to take from one axis, as in ndarray. Negative positions count from the end.
 #[derive(Clone, Copy, Debug, PartialEq)]

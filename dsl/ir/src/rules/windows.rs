@@ -7,7 +7,7 @@ use super::{
     poly::Poly,
     shape::Shape,
 };
-use crate::primitive::Window;
+use crate::attributes::Window;
 
 /// The most spatial axes that a window slides over.
 pub const MAX_SPATIAL: usize = 3;

@@ -11,7 +11,6 @@ pub use loss_scale::MIN_LOSS_SCALE;
 pub use optimizer::{
     AdamW, Optimizer, SettingError, Sgd, check_learning_rate, check_loss_scale, check_settings,
 };
-pub(crate) use state::STAND_IN;
 pub use state::{Kind, Setting, Substitute, kind_of, loss_scales, settings, substitute_for};
 
 use crate::{

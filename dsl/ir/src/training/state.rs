@@ -2,14 +2,12 @@
 //! stored format, so they must not change.
 
 use super::optimizer::{AdamW, Optimizer, Sgd};
-use crate::{HostTensor, STATE_PREFIX, primitive::Culprit};
+use crate::{HostTensor, STATE_PREFIX, primitive::Culprit, valid::STAND_IN};
 use std::fmt;
 
 /// What comes before a parameter's name to name its copy in `f32`.
 pub(super) const MASTER: &str = "master.";
 const LOSS_SCALE: &str = "loss_scale";
-/// The position from which the second element of a random tensor is drawn.
-pub(crate) const STAND_IN: &str = "random.stand_in";
 /// What comes before a parameter's name to name its velocity.
 pub(super) const VELOCITY: &str = "velocity.";
 

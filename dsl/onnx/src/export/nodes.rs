@@ -62,7 +62,9 @@ fn plain<'w>(primitive: &Primitive, x: Wire<'w>, others: &[Wire<'w>]) -> Wire<'w
         Primitive::Compare(op) => elementwise::compare(op, x.widened(), wide(0)),
         Primitive::Select => x.select(wide(0), wide(1)),
         Primitive::Cast(to) => elementwise::cast(x, to),
-        Primitive::StopGradient | Primitive::Assert(Claim::Finite(_)) => x,
+        Primitive::Composite(_) | Primitive::StopGradient | Primitive::Assert(Claim::Finite(_)) => {
+            x
+        }
         // ONNX has no assertions, but what reads a label fails on one that is too large.
         Primitive::Assert(Claim::Labels) => {
             x.compare("Less", x.writer.constant(0_i64)).select(others[0], x)
@@ -106,7 +108,7 @@ fn plain<'w>(primitive: &Primitive, x: Wire<'w>, others: &[Wire<'w>]) -> Wire<'w
             x.widened().op_with("ScatterElements", &[others[0], wide(1)], settings)
         }
         Primitive::Softmax(at) => x.widened().op_with("Softmax", &[], axis(at)),
-        Primitive::LayerNorm { epsilon } => {
+        Primitive::LayerNorm(epsilon) => {
             let settings = vec![("epsilon", Setting::Float(epsilon as f32))];
             x.widened().op_with("LayerNormalization", &[wide(0), wide(1)], settings)
         }

@@ -1,109 +1,20 @@
-//! The operators that a target implements. Everything else is built from these.
-//!
-//! Operands share an element type unless a primitive says otherwise. Integer arithmetic wraps.
-//! `f16` and `bf16` compute and accumulate in at least `f32`. Any axis may have length zero.
-//! An axis is counted from 0 and is in range.
+//! The fields of primitives, which the shape rules share.
 
-use crate::{DType, HostTensor, region::RegionId};
-
-/// An operator on tensors of known shape. The node's own shape completes its description.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Primitive {
-    /// One of the graph's inputs.
-    Input,
-    /// One of the graph's parameters.
-    Parameter,
-    /// Fixed values.
-    Constant(HostTensor),
-    /// The `i64` vector `0, 1, 2, ...`.
-    Iota,
-    /// A function of each element.
-    Unary(UnaryOp),
-    /// A function of two operands, which broadcast.
-    Binary(BinaryOp),
-    /// A comparison of two operands, which broadcast. Gives `bool`.
-    Compare(CompareOp),
-    /// `[condition, if_true, if_false]`, which all broadcast. The condition is `bool`.
-    Select,
-    /// Converts as Rust's `as` does: integers wrap, floats truncate and saturate, and NaN gives 0.
-    /// To `bool`, it is `x != 0`.
-    Cast(DType),
-    /// The same elements in the same row-major order.
-    Reshape,
-    /// Axis `i` of the result is axis `order[i]` of the operand.
-    Permute(Vec<usize>),
-    /// Repeats the operand to the node's shape, as numpy broadcasts.
-    Broadcast,
-    /// One [`Stride`] for each axis. The rank stays.
-    Slice(Vec<Stride>),
-    /// Joins one or more operands along an axis.
-    Concat(usize),
-    /// `[x, fill]`, with one [`Padding`] for each axis. `fill` has rank 0.
-    Pad(Vec<Padding>),
-    /// Combines the elements along some axes (sorted and distinct), which keep length 1.
-    Reduce(ReduceOp, Vec<usize>),
-    /// The `i64` position of the first extreme element along an axis, which keeps length 1.
-    /// NaN is more extreme than any number.
-    ArgReduce(Extreme, usize),
-    /// The `i64` positions that sort an axis stably, the given extreme first. NaN is the largest.
-    ArgSort(Extreme, usize),
-    /// The inclusive running sum along an axis.
-    CumSum(usize),
-    /// `[.., m, k]` by `[.., k, n]`, of any type but `bool`. Leading axes broadcast.
-    /// For `f16` and `bf16`, the node's type may be `f32`.
-    MatMul,
-    /// Cross-correlates `[n, c, spatial..]` with `[o, c / groups, kernel..]`. Floats and `i32`.
-    /// For `f16` and `bf16`, the node's type may be `f32`.
-    Conv {
-        /// One for each of the one to three spatial axes. Padding is zeros.
-        windows: Vec<Window>,
-        /// The number of independent groups of channels.
-        groups: usize,
+/// A composite that stays one node, because some engine has a kernel for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Composite {
+    /// `[x]`: `x * sigmoid(x)`.
+    Silu,
+    /// `[queries, keys, values, scale]` and perhaps a `bias`, which hides no whole row:
+    /// `softmax(queries * keys^T * scale + bias) * values`. The scale has rank 0.
+    Attention {
+        /// Whether, in place of a bias, query `i` of `t` sees only the first `s - t + i + 1` of `s`
+        /// keys, and at least one.
+        causal: bool,
     },
-    /// Combines each window of `[n, c, spatial..]`, which has one to three spatial axes.
-    /// Padding counts as the reduction's identity.
-    Pool(ReduceOp, Vec<Window>),
-    /// `[x, indices]`: numpy's `take` along an axis, which the axes of `indices` replace.
-    ///
-    /// Indices are `i64`, and a negative one counts from the end. One out of range fails the run.
-    Gather(usize),
-    /// `[x, indices]`: numpy's `take_along_axis`. The shapes are equal but for the axis, and the
-    /// result has the shape of `indices`. Indices are as for [`Gather`](Self::Gather).
-    GatherElements(usize),
-    /// `[x, indices, updates]`: `x` with each update written or combined at its index along an
-    /// axis, in row-major order of the updates. `indices` and `updates` have one shape, equal to
-    /// that of `x` but for the axis. Indices are as for [`Gather`](Self::Gather).
-    ScatterElements(Option<ReduceOp>, usize),
-    /// `exp(x - max) / sum(exp(x - max))` along an axis. A row of only `-inf` gives NaN.
-    Softmax(usize),
-    /// `[x, weight, bias]`: `(x - mean) / sqrt(variance + epsilon) * weight + bias` along the last
-    /// axis, with the biased variance. `weight` and `bias` are vectors of that axis's length.
-    LayerNorm {
-        /// Keeps the divisor above zero.
-        epsilon: f64,
-    },
-    /// The operand, through which no gradient flows.
-    StopGradient,
-    /// `[x, position]`: as much of an axis as the node's shape has, from an `i64` position of rank
-    /// 0 on. The run fails unless all of it lies in `x`.
-    ReadSlice(usize),
-    /// `[x, position, part]`: `x` with `part` in the place of what [`ReadSlice`](Self::ReadSlice)
-    /// would take.
-    WriteSlice(usize),
-    /// The first operand. The run fails unless the claim holds of it.
-    Assert(Claim),
-    /// The number of turns that the node's region has taken so far, as an `i64` of rank 0.
-    Turn,
-    /// In the first turn of the node's region, the operand. Then what the turn before handed on.
-    Carried,
-    /// What its operand, which is carried, has become when all turns are over.
-    Last,
-    /// The elements that the operand has in each turn of a region, one turn after another, and zeros
-    /// for a turn that is not taken. The region has a most turns.
-    Stacked(RegionId),
 }
 
-/// What [`Primitive::Assert`] requires.
+/// What [`Primitive::Assert`](crate::primitive::Primitive::Assert) requires.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Claim {
     /// `[labels, classes]`, both `i64` and the second of rank 0: each label is in `0..classes`.

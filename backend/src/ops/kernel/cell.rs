@@ -1,0 +1,105 @@
+//! One cell of an operator, as its kernel is given it.
+
+use crate::{
+    bridge,
+    geometry::{DEPTH, PerAxis, Region, Span},
+    ops::Work,
+};
+use smallvec::SmallVec;
+use tilewright_ir::{BadValue, DType, primitive::Claim};
+use tilewright_kernels::{self as kernels, Layout, Part, Partials, Threads, View, Window};
+
+/// The operands of one cell, which are all that its vertex can see.
+pub(crate) type Operands<'a> = SmallVec<[View<'a>; 4]>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Cell<'a> {
+    pub work: &'a Work,
+    /// Its part of the work's space.
+    pub region: &'a Region,
+    /// For each read, the region that the cell needs.
+    pub operands: &'a [View<'a>],
+    pub threads: Threads,
+    /// Whether an earlier round has left a result to add to.
+    pub accumulate: bool,
+}
+
+impl Cell<'_> {
+    pub fn shape(&self) -> &[usize] {
+        &self.region.shape[DEPTH + 1..]
+    }
+
+    /// Fills the cell with an operand, repeated along its axes of length 1.
+    pub(super) fn repeat(&self, x: &View, out: &mut [u8]) {
+        kernels::copy(&x.with_layout(x.layout().broadcast(self.shape())), out, self.threads);
+    }
+
+    pub(super) fn partials(&self, sums: DType) -> Partials {
+        Partials { ty: bridge::ty(sums), accumulate: self.accumulate }
+    }
+
+    /// Its part of an axis of the space.
+    pub(super) fn part(&self, axis: usize) -> Option<Part> {
+        Some(Part { first: self.region.start[axis], bound: self.work.space[axis] })
+    }
+
+    /// The work's windows, with the padding that is left at the edges of this cell's region.
+    pub fn windows(&self) -> SmallVec<[Window; 3]> {
+        let axes = self.work.reads[0].spans.iter().zip(self.operands[0].shape());
+        let windows = axes.filter_map(|(span, &len)| {
+            let Span::Window(axis, window) = *span else { return None };
+            let (size, stride, dilation) = (window.size, window.stride, window.dilation);
+            let reach = (self.region.shape[axis] - 1) * stride + (size - 1) * dilation + 1;
+            let before = window.before.saturating_sub(self.region.start[axis] * stride).min(reach);
+            Some(Window { size, stride, dilation, before, after: reach - before - len })
+        });
+        windows.collect()
+    }
+
+    pub(super) fn check(&self, claim: Claim, values: &[u8]) -> Result<(), BadValue> {
+        let fault = match claim {
+            Claim::Labels => {
+                let mut classes = [0_i64];
+                kernels::copy(
+                    &self.operands[1],
+                    bytemuck::cast_slice_mut(&mut classes),
+                    Threads::One,
+                );
+                let mut labels = values.chunks(size_of::<i64>()).map(bytemuck::pod_read_unaligned);
+                let wrong = labels.find(|label| !(0..classes[0]).contains(label));
+                wrong.map(|label| BadValue::Label { label, classes: classes[0] as usize })
+            }
+            Claim::Finite(culprit) => values.contains(&0).then_some(BadValue::NotFinite(culprit)),
+        };
+        fault.map_or(Ok(()), Err)
+    }
+
+    pub(super) fn assemble(&self, filled: bool, out: &mut [u8]) {
+        let whole = Layout::dense(self.shape());
+        let mut pieces = self.work.reads.iter().zip(self.operands).take(self.work.arity);
+        if filled && let Some((_, fill)) = pieces.next() {
+            self.repeat(fill, out);
+        }
+        for (read, piece) in pieces.filter(|(_, piece)| !piece.layout().is_empty()) {
+            let (region, mut layout) = (read.region(self.region), whole);
+            for span in &read.spans {
+                if let Span::Placed { axis, before, step } = *span {
+                    let first = before + region.start[axis - 1] * step - self.region.start[axis];
+                    layout = layout.slice(axis - 1, first, step as isize, region.shape[axis - 1]);
+                }
+            }
+            kernels::copy_into(piece, out, &layout, self.threads);
+        }
+    }
+}
+
+/// Joins the groups of a convolution's operand, at `axis`, with the channels in them.
+pub(crate) fn merge_axes<'a>(view: &View<'a>, axis: usize) -> View<'a> {
+    let layout = view.layout();
+    let mut shape = PerAxis::from_slice(layout.shape());
+    let mut strides = PerAxis::from_slice(layout.strides());
+    let inner = shape.remove(axis + 1);
+    shape[axis] *= inner;
+    strides.remove(if inner == 1 { axis + 1 } else { axis });
+    view.with_layout(Layout::new(layout.offset(), &shape, &strides))
+}

@@ -1,0 +1,271 @@
+//! How each primitive is computed. Each kernel is declared here once, with the primitives that it
+//! is for, how it may be cut, what it costs and how it is called. [`declare`] explains the clauses.
+
+#[macro_use]
+mod declare;
+
+mod cell;
+mod facts;
+
+pub(crate) use cell::{Cell, Operands, merge_axes};
+pub(crate) use facts::{Cost, Merge, Overwrites, Real, Share, Split, widened};
+
+use super::{Function, Translator, Value, Work, translate::abutting, whole, windowed};
+use crate::{
+    bridge,
+    geometry::{DEPTH, Dims, Span, View},
+    target::VectorUnit,
+};
+use Cost::Sweep;
+use tilewright_ir::{
+    BadValue, DType,
+    primitive::{Claim, Extreme, Primitive, ReduceOp},
+    valid::Node,
+};
+use tilewright_kernels as kernels;
+
+kernels! {
+    // Views, stages and controls need no kernel of their own.
+    match primitive {
+        Primitive::Input | Primitive::Parameter => |t, _, []| t.value(t.fuser.node),
+        Primitive::Constant(values) => |t, _, []| t.fuser.constant(values.clone()),
+        Primitive::Composite(_) | Primitive::StopGradient => |_, _, [x]| x.clone(),
+        Primitive::Reshape => |t, node, [x]| t.fuser.reshape(x, &node.shape),
+        Primitive::Permute(order) => |_, _, [x]| x.with_view(x.view.permute(order)),
+        Primitive::Broadcast => |_, node, [x]| x.with_view(x.view.broadcast(&node.shape)),
+        Primitive::Slice(strides) => |_, node, [x]| x.with_view(x.view.slice(strides, &node.shape)),
+        Primitive::Unary(op) => |t, node, all| t.map(Function::Unary(*op), all, node),
+        Primitive::Binary(op) => |t, node, all| t.map(Function::Binary(*op), all, node),
+        Primitive::Compare(op) => |t, node, all| t.map(Function::Compare(*op), all, node),
+        Primitive::Select => |t, node, all| t.map(Function::Select, all, node),
+        Primitive::Cast(_) => |t, node, all| t.map(Function::Cast, all, node),
+        Primitive::ReadSlice(axis) => |t, node, [x, at]| t.read([x, at], *axis, &node.shape),
+        Primitive::WriteSlice(axis) => |t, _, [x, at, part]| t.write([x, at], *axis, part.clone()),
+        Primitive::Turn | Primitive::Carried | Primitive::Last | Primitive::Stacked(_) =>
+            |_, _, _| unreachable!("its region gives it a value"),
+    }
+
+    /// The operand itself, repeated along its axes of length 1.
+    Copy {
+        split: |_| Split::Anywhere;
+        overwrites: Overwrites::Any;
+        inboxes: 0;
+        // The first stage reads the operand where it is.
+        cost: |unit, it| Sweep(if it.work.stages.is_empty() { it.results() } else { 0 }, unit.memory);
+        call: |cell, [x], out| cell.repeat(x, out);
+    }
+
+    Iota {
+        from: Primitive::Iota => |t, node, []| t.op(Kernel::Iota, [], node);
+        split: |_| Split::Anywhere;
+        inboxes: 0;
+        cost: |unit, it| Sweep(it.results(), unit.memory);
+        call: |cell, [], out| kernels::iota(cell.region.start[DEPTH + 1] as i64, out);
+    }
+
+    /// Puts each operand where its spans place it, over the first if that is a fill value.
+    Assemble(filled: bool) {
+        from: Primitive::Concat(axis) => |t, node, parts| {
+            t.op(Kernel::Assemble(false), abutting(parts, *axis), node)
+        };
+        from: Primitive::Pad(paddings) => |t, node, [x, fill]| {
+            t.op(Kernel::Assemble(true), [whole(fill), x.padded(paddings)], node)
+        };
+        split: |_| Split::Anywhere;
+        inboxes: 0;
+        cost: |unit, it| Sweep(it.results(), unit.memory);
+        call: |cell, _, out| cell.assemble(*filled, out);
+    }
+
+    /// Over these axes of the operand.
+    Reduce(op: ReduceOp, axes: Dims) {
+        from: Primitive::Reduce(op, axes) => |t, _, [x]| t.fuser.reduce(*op, x, axes);
+        split: |work| Split::Depth(Merge::Reduce(*op), match op {
+            ReduceOp::Sum | ReduceOp::Prod => widened(work.dtype),
+            ReduceOp::Max | ReduceOp::Min => work.dtype,
+        });
+        cost: |unit, it| Sweep(it.read(0), unit.scan());
+        call: |cell, [x], out| {
+            let (op, to) = (bridge::reduce(*op), bridge::ty(cell.work.dtype));
+            kernels::reduce(op, x, axes, to, out, cell.threads)
+        };
+    }
+
+    /// Joins the partial results along the operand's first axis.
+    Merge(merge: Merge) {
+        split: |_| Split::Anywhere;
+        overwrites: Overwrites::Any;
+        inboxes: 0;
+        cost: |unit, it| Sweep(it.read(0), unit.scan());
+        call: |_, _, _| unreachable!("an executor merges partial results itself");
+    }
+
+    ArgReduce(end: Extreme, axis: usize) {
+        from: Primitive::ArgReduce(end, axis) => |t, node, [x]| {
+            t.op(Kernel::ArgReduce(*end, *axis), [x.rows(*axis)], node)
+        };
+        split: |_| Split::Anywhere;
+        cost: |unit, it| Sweep(it.read(0), unit.scan() + unit.add);
+        call: |cell, [x], out| kernels::arg_reduce(bridge::extreme(*end), x, *axis, out, cell.threads);
+    }
+
+    ArgSort(end: Extreme, axis: usize) {
+        from: Primitive::ArgSort(end, axis) => |t, node, [x]| {
+            t.op(Kernel::ArgSort(*end, *axis), [x.rows(*axis)], node)
+        };
+        split: |_| Split::Rows(*axis);
+        cost: |unit, it| {
+            let levels = (it.work.shape()[*axis] as f64).log2().ceil().max(1.0);
+            Sweep(it.results() * it.lanes, levels * (unit.add + unit.memory))
+        };
+        call: |cell, [x], out| kernels::arg_sort(bridge::extreme(*end), x, *axis, out, cell.threads);
+    }
+
+    CumSum(axis: usize) {
+        from: Primitive::CumSum(axis) => |t, node, [x]| {
+            t.op(Kernel::CumSum(*axis), [x.rows(*axis)], node)
+        };
+        split: |_| Split::Rows(*axis);
+        overwrites: Overwrites::First;
+        cost: |unit, it| Sweep(it.results() * it.lanes, unit.add + unit.memory);
+        call: |cell, [x], out| kernels::cumsum(x, *axis, out, cell.threads);
+    }
+
+    Softmax(axis: usize) {
+        from: Primitive::Softmax(axis) => |t, node, [x]| {
+            t.op(Kernel::Softmax(*axis), [x.rows(*axis)], node)
+        };
+        split: |_| Split::Rows(*axis);
+        overwrites: Overwrites::First;
+        cost: |unit, it| {
+            Sweep(it.results(), 2.0 * unit.scan() + unit.exp + 2.0 * (unit.add + unit.memory))
+        };
+        call: |cell, [x], out| kernels::softmax(x, *axis, out, cell.threads);
+    }
+
+    LayerNorm(epsilon: Real) {
+        from: Primitive::LayerNorm(epsilon) => |t, node, [x, weight, bias]| {
+            let operands = [x.rows(node.shape.len() - 1), whole(weight), whole(bias)];
+            t.op(Kernel::LayerNorm(Real::new(*epsilon)), operands, node)
+        };
+        split: |work| Split::Rows(work.shape().len() - 1);
+        overwrites: Overwrites::First;
+        cost: |unit, it| Sweep(it.results(), 2.0 * unit.scan() + 4.0 * unit.add + 2.0 * unit.memory);
+        call: |cell, [x, weight, bias], out| {
+            kernels::layer_norm(x, weight, bias, epsilon.get(), out, cell.threads)
+        };
+    }
+
+    /// `[.., m, k]` by `[.., k, n]`, summed in this type.
+    MatMul(sums: DType) {
+        from: Primitive::MatMul => |t, node, [a, b]| t.matmul(a, b, node);
+        split: |_| Split::Depth(Merge::Reduce(ReduceOp::Sum), *sums);
+        inboxes: 2;
+        flops: |work| work.product_flops();
+        cost: |_, _| Cost::Product(*sums);
+        call: |cell, [a, b], out| kernels::tile_matmul(a, b, cell.partials(*sums), out);
+    }
+
+    /// `[n, group, c, spatial..]` by `[group, o, c, kernel..]`, summed in this type. On the host it
+    /// gives `[n, spatial.., group, o]`.
+    Conv(sums: DType) {
+        from: Primitive::Conv(windows, groups) => |t, node, [x, weights]| {
+            let (kernel, operands, grouped) = t.conv(x, weights, windows, *groups, &node.shape);
+            t.fuser.op(kernel, operands, node.dtype, &grouped).with_view(View::dense(&node.shape))
+        };
+        split: |_| Split::Depth(Merge::Reduce(ReduceOp::Sum), *sums);
+        inboxes: 2;
+        flops: |work| work.product_flops();
+        cost: |_, _| Cost::Product(*sums);
+        call: |cell, [x, filters], out| {
+            let (x, filters, groups) = (merge_axes(x, 1), merge_axes(filters, 0), cell.shape()[1]);
+            kernels::tile_conv(&x, &filters, &cell.windows(), groups, cell.partials(*sums), out)
+        };
+    }
+
+    Pool(op: ReduceOp) {
+        from: Primitive::Pool(op, windows) => |t, node, [x]| {
+            t.op(Kernel::Pool(*op), [windowed(x.clone().following(), windows)], node)
+        };
+        split: |_| Split::Anywhere;
+        cost: |unit, it| Sweep(it.results(), it.work.window_len() as f64 * unit.scan());
+        call: |cell, [x], out| {
+            let is_last = cell.work.gives_channels_last();
+            let pool = if is_last { kernels::pool_channels_last } else { kernels::pool };
+            pool(bridge::reduce(*op), x, &cell.windows(), out, cell.threads)
+        };
+    }
+
+    /// `[table, indices]`, with the indices along that axis. A cell gives zero bits for the rows
+    /// that it does not have.
+    Gather(axis: usize) {
+        from: Primitive::Gather(axis) => |t, node, [table, at]| t.gather(table, at, *axis, node);
+        split: |work| Split::Depth(Merge::Owner, work.dtype);
+        inboxes: 0;
+        cost: |unit, it| Sweep(it.results() * it.lanes, unit.add + unit.memory);
+        call: |cell, [table, at], out| {
+            kernels::gather(table, *axis, cell.part(DEPTH), at, out, cell.threads)
+                .map_err(bridge::fault)?
+        };
+    }
+
+    /// As `Gather`, with an index for each element.
+    GatherElements(axis: usize) {
+        from: Primitive::GatherElements(axis) => |t, node, [table, at]| {
+            let table = table.clone().following_except(*axis, Span::Follow(DEPTH));
+            t.op(Kernel::GatherElements(*axis), [table, at.clone().following()], node)
+        };
+        split: |work| Split::Depth(Merge::Owner, work.dtype);
+        cost: |unit, it| Sweep(it.results() * it.lanes, unit.add + unit.memory);
+        call: |cell, [table, at], out| {
+            kernels::gather_elements(table, *axis, cell.part(DEPTH), at, out).map_err(bridge::fault)?
+        };
+    }
+
+    Scatter(op: Option<ReduceOp>, axis: usize) {
+        from: Primitive::ScatterElements(op, axis) => |t, node, [x, at, updates]| {
+            let operands = [x.clone().following(), at.rows(*axis), updates.rows(*axis)];
+            t.op(Kernel::Scatter(*op, *axis), operands, node)
+        };
+        split: |_| Split::Anywhere;
+        overwrites: Overwrites::First;
+        cost: |unit, it| Sweep(it.results() + it.read(2) * it.lanes, unit.add + unit.memory);
+        call: |cell, [x, at, updates], out| {
+            let (op, part) = (op.map(bridge::reduce), cell.part(axis + 1));
+            kernels::scatter_elements(op, x, *axis, part, at, updates, out).map_err(bridge::fault)?
+        };
+    }
+
+    /// The first operand, if the claim holds of it.
+    Assert(claim: Claim) {
+        from: Primitive::Assert(claim) => |t, node, [x, others @ ..]| {
+            let operands = [x.clone().following()].into_iter().chain(others.iter().map(whole));
+            t.op(Kernel::Assert(*claim), operands, node)
+        };
+        split: |_| Split::Anywhere;
+        cost: |unit, it| Sweep(it.results(), unit.add + unit.memory);
+        call: |cell, [x, ..], out| {
+            cell.repeat(x, out);
+            cell.check(*claim, out)?
+        };
+    }
+
+    /// `[query, key, value]` and perhaps a mask, on the host only. The result has the queries before
+    /// the heads, as the next layer wants them.
+    Attention(scale: Real, causal: bool) {
+        split: |work| Split::Rows(work.shape().len() - 1);
+        flops: |work| {
+            let (key, rows) = (&work.reads[1].view.shape, work.shape().len() - 1);
+            let (keys, depth, width) = (key[key.len() - 2], key[key.len() - 1], work.shape()[rows]);
+            let queries: usize = work.shape()[..rows].iter().product();
+            2.0 * queries as f64 * keys as f64 * (depth + width) as f64
+        };
+        cost: |_, _| unreachable!("a chip runs attention as its decomposition");
+        call: |cell, &[query, key, value, ref mask @ ..], out| {
+            let (rank, mask) = (cell.shape().len(), mask.first().copied());
+            let layout = kernels::Layout::dense(cell.shape()).transpose(rank - 3, rank - 2);
+            kernels::Attention { query, key, value, mask, causal: *causal, scale: scale.get() }
+                .run(out, &layout, cell.threads)
+        };
+    }
+}

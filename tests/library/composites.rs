@@ -1,0 +1,84 @@
+//! Composites that stay one node: whole where an engine has a kernel, and otherwise as their parts.
+
+use crate::{
+    gradients::gradients,
+    harness::{Case, agree, gives},
+};
+use tilewright::{Session, Target};
+use tilewright_ir::{
+    Bindings, DType, Value,
+    primitive::{Composite, Primitive},
+    validate,
+};
+
+#[test]
+fn attention_and_silu_are_one_node_each() {
+    let case = Case::new(1);
+    let x = case.input(DType::F32, &[2, 5, 4]);
+    case.output(x.causal_attention(x, x, None).silu());
+    let graph = validate(&case.finish().0, &Bindings::new()).unwrap();
+    let silu = &graph[graph.outputs()[0].node];
+    assert_eq!(silu.primitive, Primitive::Composite(Composite::Silu));
+    let attention = Composite::Attention { causal: true };
+    assert_eq!(graph[silu.operands[1]].primitive, Primitive::Composite(attention));
+}
+
+#[test]
+fn the_host_stores_neither_scores_nor_a_causal_mask() {
+    let (case, len) = (Case::new(1), 300);
+    let x = case.input(DType::F32, &[1, len, 2]);
+    case.output(x.causal_attention(x, x, None).silu());
+    let session = Session::builder(&case.finish().0).target(Target::host()).build().unwrap();
+    let listing = session.program().to_string();
+    assert!(listing.contains("<- attention"), "{listing}");
+    assert!(session.report().memory().total_bytes() < len * len, "{listing}");
+}
+
+/// Queries with equal scores, which give the mean of the values that they see.
+fn causal_means<'g>(
+    case: &'g Case,
+    dtype: DType,
+    count: usize,
+    mask: Option<Value<'g>>,
+) -> Value<'g> {
+    let [queries, keys] = [count, 2].map(|len| case.numbers(dtype, &[1, len, 4], &[1.0]));
+    queries.causal_attention(keys, case.numbers(dtype, &[1, 2, 1], &[8.0, 2.0]), mask)
+}
+
+#[test]
+fn causal_queries_stand_at_the_last_keys() {
+    for dtype in [DType::F16, DType::F32, DType::F64] {
+        let all = [0.0, 0.0, 8.0, 5.0];
+        for count in 1..=4 {
+            gives(&all[4 - count..], |case| causal_means(case, dtype, count, None));
+        }
+        for (kind, mask) in [(DType::Bool, [0.0, 1.0]), (dtype, [f64::NEG_INFINITY, 0.0])] {
+            gives(&[0.0, 0.0, 2.0], |case| {
+                causal_means(case, dtype, 3, Some(case.numbers(kind, &[2], &mask)))
+            });
+        }
+    }
+}
+
+#[test]
+fn causal_attention_agrees_with_its_decomposition_for_shared_heads_and_any_lengths() {
+    let listings = agree(|case| {
+        for (queries, keys) in [(30, 30), (1, 19), (26, 41), (7, 3), (2, 0)] {
+            let [k, v] = [(); 2].map(|()| case.input(DType::F32, &[2, 1, keys, 8]));
+            case.output(case.input(DType::F32, &[2, 3, queries, 8]).causal_attention(k, v, None));
+        }
+    });
+    assert_eq!(listings.matches("<- attention").count(), 4, "the host fuses those with keys");
+}
+
+#[test]
+fn a_gradient_passes_through_the_decomposition() {
+    let case = Case::new(1);
+    let loss = causal_means(&case, DType::F32, 3, None).sum(&[0, 1, 2], false);
+    case.builder.output("loss", loss);
+    let (graph, inputs) = case.finish();
+    let of_keys = [[0.75; 4], [-0.75; 4]].concat();
+    for found in gradients(&graph, &inputs, &["t0", "t1", "t2"]) {
+        assert_eq!(found, [&[0.0; 12][..], &of_keys, &[1.5, 0.5]]);
+    }
+}
