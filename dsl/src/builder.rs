@@ -339,7 +339,7 @@ impl Builder {
     }
 
     /// numpy's `einsum`, such as `"bij,bjk->bik"`, as matrix products from left to right.
-    /// Validation checks the equation; `graph!` reaches it through `escape!`.
+    /// [`nn::einsum`](crate::nn::einsum) is the same, and serves `graph!` too.
     ///
     /// ```
     /// # use tilewright::{ndarray::array, prelude::*};

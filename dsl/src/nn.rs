@@ -6,7 +6,56 @@
 //! element type unless that is `f32`, as in `nn::Conv2d<3, 64, 7>` or `nn::Linear<D, { 4 * D }, f16>`.
 //! Plain Rust gives the dimensions to [`Builder::parameter_struct`](crate::Builder::parameter_struct).
 
-use crate::{Float, Integer, graph};
+use crate::{
+    Builder, Float, Integer, IntoList, Numeric, Tensor, graph,
+    language::ElementType,
+    replay::{Replay, Site, Value},
+};
+
+/// numpy's `einsum`, as matrix products from left to right. In `graph!`, `cargo check` checks the
+/// equation.
+///
+/// It has a letter for each axis of each operand, with commas between the operands. The letters
+/// after `->` are the axes of the result, and the others are summed over. Without `->`, the result
+/// has the letters that occur once, in alphabetical order. `...` stands for any number of axes, and
+/// an axis of length 1 broadcasts.
+///
+/// ```
+/// # use tilewright::{ndarray::array, prelude::*};
+/// # let g = Builder::new();
+/// let x = g.constant(&array![[1, 2], [3, 4]]);
+/// assert_eq!(nn::einsum("td,sd->ts", [x, x]).eval().unwrap(), array![[5, 11], [11, 25]].into_dyn());
+/// assert_eq!(nn::einsum("...d,...d", [x, x]).eval().unwrap(), array![5, 25].into_dyn());
+/// ```
+#[track_caller]
+pub fn einsum<'g, E: Numeric>(
+    equation: &str,
+    operands: impl IntoList<Tensor<'g, E>>,
+) -> Tensor<'g, E> {
+    let operands = operands.into_list();
+    // An empty list names no graph. Whatever is built from it is refused as foreign.
+    let g =
+        operands.first().map_or_else(|| &*Box::leak(Box::<Builder>::default()), |x| x.builder());
+    g.einsum(equation, operands)
+}
+
+/// How `graph!` checks a call of the function of this name.
+#[doc(hidden)]
+#[expect(non_camel_case_types, reason = "one `use` has to import both")]
+pub struct einsum {}
+
+impl einsum {
+    #[doc(hidden)]
+    pub const fn __replay_call(
+        replay: &mut Replay,
+        site: Site,
+        _: &str,
+        _: &[ElementType],
+        arguments: &[Value],
+    ) -> Value {
+        replay.einsum(site, arguments)
+    }
+}
 
 graph!(
     /// The parameters of [`linear`], from `In` features to `Out`.
@@ -227,11 +276,10 @@ graph!(
         heads: usize,
     ) -> Tensor![E, B, T, D] {
         assert!(D % heads == 0, "the width must divide into the heads");
-        let mask = arange(T) <= arange(T).expand_dims(1);
-        let mixed = split_heads(queries, heads).attention(
+        let mixed = split_heads(queries, heads).causal_attention(
             split_heads(keys, heads),
             split_heads(values, heads),
-            mask,
+            None,
         );
         mixed.transpose(1, 2).reshape([B, T, D])
     }

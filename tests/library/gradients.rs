@@ -9,7 +9,7 @@ use tilewright::{DataFlow, Error, Inputs, Session};
 use tilewright_ir::{
     Bindings, Builder, DType, Dim, Graph, HostTensor, Value, evaluate,
     primitive::{Extreme, Padding, ReduceOp},
-    rules::Cut,
+    rules::{Cut, Sight},
 };
 
 const REDUCTIONS: [ReduceOp; 4] = [ReduceOp::Sum, ReduceOp::Prod, ReduceOp::Max, ReduceOp::Min];
@@ -290,4 +290,23 @@ fn the_backward_pass_points_at_the_forward_line() {
 fn a_tensor_with_many_readers_sums_their_gradients() {
     let chain: fn(Value) -> Value = |x| (0..100).fold(x, |y, _| y.flip(0) + x);
     assert_gradient(&[1.0, 0.0], chain, &[101.0; 2]);
+}
+
+#[test]
+fn editing_patterns_and_grouped_heads() {
+    check("split_with_sizes", |c| c.x(&[2, 4]).split_with_sizes(&dims(&[1, 3]), 1)[1]);
+    check("repeat_interleave", |c| c.x(&[2, 3]).repeat_interleave(2.into(), 0));
+    check("roll", |c| c.x(&[2, 3]).roll(&dims(&[1, 2]), &[0, 1]));
+    check("masked_fill", |c| c.x(&[2, 3]).masked_fill(c.input(DType::Bool, &[3]), c.x(&[])));
+    check("slice_assign", |c| {
+        c.x(&[2, 5]).slice_assign(&[Cut::Index((-1).into()), Cut::every(-2)], c.x(&[3]))
+    });
+    check("rearrange", |c| c.x(&[2, 6]).rearrange("t (h d) -> h (d t)", &[("h", 2.into())]));
+    check("einsum", |c| c.builder.einsum("ii,ij->j", &[c.x(&[2, 2]), c.x(&[2, 3])]));
+    for sight in [Sight::All, Sight::Causal] {
+        check("grouped_attention", |c| {
+            let sources = [c.x(&[2, 3, 2]), c.x(&[2, 3, 1])];
+            c.x(&[4, 2, 2]).grouped_attention(sources, Some(c.x(&[4, 1, 3])), sight)
+        });
+    }
 }

@@ -2,8 +2,9 @@
 //! `TRYBUILD=overwrite` rewrites those files.
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
+    process::Command,
 };
 use trybuild::TestCases;
 
@@ -40,6 +41,41 @@ fn each_planted_mistake_gives_one_short_error_in_the_users_file() {
         assert!(text.lines().count() <= 15, "{path:?} is too long");
         let place = text.lines().find(|line| line.trim_start().starts_with("-->")).unwrap();
         assert!(place.contains("--> planted/"), "{path:?} points elsewhere");
+    }
+}
+
+/// An optimiser that inlined an operator would take the user's line out of its error.
+#[test]
+fn each_mistake_that_cargo_build_finds_leads_to_the_users_line_even_when_optimised() {
+    const CASE: &str = "typed/build/arithmetic.rs";
+    let folder = env::current_exe().unwrap().with_file_name("");
+    let libraries = fs::read_dir(&folder).unwrap().map(Result::unwrap).filter(|entry| {
+        let name = entry.file_name().into_string().unwrap();
+        name.starts_with("libtilewright-") && name.ends_with(".rlib")
+    });
+    let newest = libraries.max_by_key(|entry| entry.metadata().unwrap().modified().unwrap());
+    let optimised = Command::new("rustc")
+        .args([
+            CASE,
+            "-O",
+            "--edition=2024",
+            "--emit=obj",
+            "--out-dir",
+            env!("CARGO_TARGET_TMPDIR"),
+        ])
+        .arg(format!("-Ldependency={}", folder.display()))
+        .arg(format!("--extern=tilewright={}", newest.unwrap().path().display()))
+        .output();
+    let optimised = String::from_utf8(optimised.unwrap().stderr).unwrap();
+    let mistakes = fs::read_to_string(CASE).unwrap().matches("(&Builder::new());").count();
+    for text in [optimised, fs::read_to_string(CASE.replace(".rs", ".stderr")).unwrap()] {
+        let errors: Vec<&str> = text.split("error[E0080]").skip(1).collect();
+        assert_eq!(errors.len(), mistakes, "{text}");
+        for error in errors {
+            let (before, note) = error.split_once("encountered while instantiating").expect(error);
+            assert!(before.contains("your line is below"), "{error}");
+            assert!(note.lines().nth(1).unwrap().contains(&format!("--> {CASE}:")), "{error}");
+        }
     }
 }
 

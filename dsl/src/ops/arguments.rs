@@ -4,6 +4,7 @@
 //! | --- | --- | --- |
 //! | `Tensor`, `SameType` | `ir::Value` | `&Shape` |
 //! | `Operand`, `Bound` | `ir::Value`, an `Option` of it | |
+//! | `IntoPosition` | `ir::Value` | `&Shape` |
 //! | `IntoAxis`, `IntoAxes` | `i64`, `&[i64]` | The same |
 //! | `IntoDim`, `IntoShape` | `ir::Dim`, `&[ir::Dim]` | `&Poly`, `&Shape` |
 //! | `Slices` | `&[Cut]` | The same |
@@ -26,6 +27,10 @@ macro_rules! operand {
         let $it = $it.into_given();
         $operands.extend($crate::operand::Given::tensors([$it]));
     };
+    ($operands:ident, $it:ident: impl IntoPosition) => {
+        let $it = $it.into_position();
+        $operands.extend($crate::operand::Given::tensors([$it]));
+    };
     ($operands:ident, $it:ident: impl Bound) => {
         let $it = $it.into_bound();
         $operands.extend($crate::operand::Given::tensors($it));
@@ -37,6 +42,7 @@ macro_rules! operand {
 macro_rules! for_builder {
     ($x:ident, $it:ident: impl Operand) => { $it.to_tensor($x.builder(), E::DTYPE) };
     ($x:ident, $it:ident: impl Bound) => { $it.map(|it| it.to_tensor($x.builder(), E::DTYPE)) };
+    ($x:ident, $it:ident: impl IntoPosition) => { $it.to_tensor($x.builder(), i64::DTYPE) };
     ($x:ident, $it:ident: impl IntoAxis) => { $it.into_axis()? };
     ($x:ident, $it:ident: impl IntoAxes) => { &$it.into_axes($x.rank())? };
     ($x:ident, $it:ident: impl IntoDim) => { $it.into_dim() };
@@ -50,6 +56,9 @@ macro_rules! for_builder {
 macro_rules! for_rule {
     ($replay:ident, $x:expr, $it:ident: $(Tensor)? $(impl SameType)?) => {
         let $it = attempt!($crate::replay::tensor($it));
+    };
+    ($replay:ident, $x:expr, $it:ident: impl IntoPosition) => {
+        let $it = &attempt!($replay.broadcast(std::slice::from_ref($it)));
     };
     ($replay:ident, $x:expr, $it:ident: impl IntoAxis) => {
         let $it = attempt!($crate::replay::int($it));

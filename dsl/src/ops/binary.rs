@@ -29,6 +29,22 @@ operators! {
                 => (other);
         }
 
+        /// `base` to the power of each element, as Python's `base ** x`.
+        ///
+        /// ```
+        /// # use tilewright::{ndarray::array, prelude::*};
+        /// # let g = Builder::new();
+        /// let x = g.constant(&array![0.0, 0.5, -1.0]);
+        /// assert_eq!(x.rpow(4.0).eval().unwrap(), array![1.0, 2.0, 0.25].into_dyn());
+        /// ```
+        pub fn rpow(self, base: impl Operand<'g, E>) -> Self where E: Numeric {
+            build: |x| base.pow(x);
+            replay: |replay, call| replay.elementwise(call.operands);
+            typed: [R: Operand<'g, E>](self, base: R)
+                -> Shaped<'g, E, <S as Broadcast<R::Shape>>::Output> where [S: Broadcast<R::Shape>]
+                => (base);
+        }
+
         /// The larger of each pair, and NaN if either is NaN.
         ///
         /// ```

@@ -78,7 +78,7 @@ macro_rules! first {
 
 /// The body of a method: one operator of the graph, which fails if an argument does.
 macro_rules! built {
-    ($name:ident($this:ident $(, $argument:ident: $($kind:ident)+ $(<'g $(, $($_:ident)+)*>)?)* $(,)?)
+    ($name:ident($this:ident $(, $argument:ident: $(&)? $($kind:ident)+ $(<'g $(, $($_:ident)+)*>)?)* $(,)?)
      $($x:ident $built:expr)?) => {{
         #[allow(unused_mut)]
         let (x, mut operands) = ($this.value, Vec::new());
@@ -93,7 +93,7 @@ macro_rules! built {
 
 /// The `const fn` that replays one operator.
 macro_rules! replayed {
-    ($name:ident($this:ident $(, $argument:ident: $($kind:ident)+ $(<'g $(, $($_:ident)+)*>)?)* $(,)?)
+    ($name:ident($this:ident $(, $argument:ident: $(&)? $($kind:ident)+ $(<'g $(, $($_:ident)+)*>)?)* $(,)?)
      -> $result:tt shape $judge:pat, $x:pat, $ruling:expr) => {
         replayed!($name($this $(, $argument: $($kind)+)*) -> $result replay replay, call, {
             $(for_rule!(replay, call.shape, $argument: $($kind)+);)*
@@ -104,7 +104,7 @@ macro_rules! replayed {
             }
         });
     };
-    ($name:ident($this:ident $(, $argument:ident: $($kind:ident)+ $(<'g $(, $($_:ident)+)*>)?)* $(,)?)
+    ($name:ident($this:ident $(, $argument:ident: $(&)? $($kind:ident)+ $(<'g $(, $($_:ident)+)*>)?)* $(,)?)
      -> $result:tt replay $replay:pat, $call:pat, $step:expr) => {
         #[allow(unused_variables)]
         const fn replayed($replay: &mut Replay, call: &MethodCall) -> Step {
@@ -150,6 +150,7 @@ macro_rules! typed_method {
         #[doc = concat!("[`", stringify!($name), "`](#method.", stringify!($name), ") on typed shapes.")]
         $(#[$doc])*
         #[track_caller]
+        #[inline(never)] // See `typed::check`.
         pub fn $name<$($generics)*>($this $($parameters)*) -> $result
         where
             $($($bounds)*,)?

@@ -1,7 +1,7 @@
 //! Operators that take their positions from a tensor.
 
 use crate::{
-    Integer, IntoAxis, IntoDim, Numeric, SameType, Tensor,
+    Integer, IntoAxis, IntoDim, IntoPosition, Numeric, SameType, Tensor,
     replay::{MethodCall, Replay, Step},
     seal::Seal,
     typed::{
@@ -97,8 +97,9 @@ operators! {
                 where [S: IndexedBy<I, AXIS>] => (indices.into_dyn(), updates, AXIS);
         }
 
-        /// Takes `len` entries of an axis, from a position of rank 0 that the run computes. The run
-        /// fails unless they all lie in the axis: no position counts from the end.
+        /// Takes `len` entries of an axis, from a position that the run computes: a tensor of rank 0,
+        /// or the index of a loop. The run fails unless they all lie in the axis: no position counts
+        /// from the end.
         ///
         /// ```
         /// # use tilewright::{ndarray::{arr0, array}, prelude::*};
@@ -107,7 +108,7 @@ operators! {
         /// assert_eq!(x.read_slice(position, 2, 0).eval().unwrap(), array![2, 3].into_dyn());
         /// ```
         pub fn read_slice(
-            self, position: Tensor<'g, impl Integer>, len: impl IntoDim<'g>,
+            self, position: impl IntoPosition<'g>, len: impl IntoDim<'g>,
             axis: impl IntoAxis<'g>,
         ) -> Self {
             shape: |judge, x| rules::read_slice(judge, [x, position], len, axis);
@@ -121,12 +122,12 @@ operators! {
             /// assert_eq!(y.eval().unwrap(), array![2, 3].into_dyn());
             /// ```
             typed: [N: Size, const AXIS: i64]
-                (self, position: Tensor<'g, impl Integer, ()>, _len: N, _axis: At<AXIS>)
+                (self, position: impl IntoPosition<'g, Shape = ()>, _len: N, _axis: At<AXIS>)
                 -> Shaped<'g, E, S::With<N>> where [S: HasAxis<AXIS>]
             => {
                 const { check_fit::<E, S>(NAME, &N::FORMULA, AXIS) };
                 let len = self.builder().size::<N>();
-                self.into_dyn().read_slice(position.into_dyn(), len, AXIS).assume()
+                self.into_dyn().read_slice(position, len, AXIS).assume()
             }
         }
 
@@ -141,7 +142,7 @@ operators! {
         /// assert_eq!(x.write_slice(position, part, 0).eval().unwrap(), array![1, 8, 9, 4].into_dyn());
         /// ```
         pub fn write_slice(
-            self, position: Tensor<'g, impl Integer>, part: impl SameType<'g, E>,
+            self, position: impl IntoPosition<'g>, part: impl SameType<'g, E>,
             axis: impl IntoAxis<'g>,
         ) -> Self {
             shape: |judge, x| rules::write_slice(judge, [x, position, part], axis);
@@ -155,11 +156,11 @@ operators! {
             /// assert_eq!(y.eval().unwrap(), array![1, 0, 0, 4].into_dyn());
             /// ```
             typed: [P: SameType<'g, E>, const AXIS: i64]
-                (self, position: Tensor<'g, impl Integer, ()>, part: P, _axis: At<AXIS>) -> Self
+                (self, position: impl IntoPosition<'g, Shape = ()>, part: P, _axis: At<AXIS>) -> Self
                 where [S: Holds<P::Shape, AXIS>]
             => {
                 const { check_fit::<E, S>(NAME, &S::PART, AXIS) };
-                self.into_dyn().write_slice(position.into_dyn(), part, AXIS).assume()
+                self.into_dyn().write_slice(position, part, AXIS).assume()
             }
         }
 

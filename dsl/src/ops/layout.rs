@@ -5,7 +5,7 @@ use crate::{
     list::list_length,
     replay::{MethodCall, Replay, Step, Value, int, rule},
     typed::{
-        arguments::Cuts,
+        arguments::{Cuts, slices},
         axes::{At, HasAxis, NewAxis, OrderOf, Squeeze, Transpose},
         broadcast::Absorb,
         check::Check,
@@ -16,8 +16,8 @@ use crate::{
     },
 };
 use tilewright_ir::{
-    Element, attempt, each,
-    rules::{self, Cut, MAX_RANK, Poly},
+    Element, attempt,
+    rules::{self, Cut, Poly},
 };
 
 operators! {
@@ -168,9 +168,7 @@ operators! {
             /// and that the result has the shape `T`.
             typed: [C: Cuts, T: Shape](self) -> Tensor<'g, E, T> => {
                 const { check_slice::<E, S, T>(C::CUTS) };
-                let g = self.builder();
-                let cuts = || C::CUTS.iter().map(|cut| cut.map(|bound| bound.dim(g).0)).collect();
-                self.stated(NAME, &[], |x| x.slice(Slices { cuts: cuts(), builder: None }))
+                self.stated(NAME, &[], |x| x.slice(slices::<C>(x.builder())))
             }
         }
 
@@ -302,19 +300,7 @@ const fn check_flatten<E: Element, S: Shape>(first: i64, stated: &[Formula]) {
 #[track_caller]
 const fn check_slice<E: Element, S: Shape, T: Shape>(given: &[Cut<Formula>]) {
     let (mut check, x) = Check::of::<E, S>("slice");
-    let mut cuts = [Cut::Index(Poly::ZERO); MAX_RANK];
-    each!(i in 0, given.len() => {
-        cuts[i] = match &given[i] {
-            Cut::Index(index) => Cut::Index(check.size(index)),
-            Cut::Range { start, end, inclusive, step } => Cut::Range {
-                start: if let Some(start) = start { Some(check.size(start)) } else { None },
-                end: if let Some(end) = end { Some(check.size(end)) } else { None },
-                inclusive: *inclusive,
-                step: check.size(step),
-            },
-        };
-    });
-    let ruling = rules::slice(&mut check.judge, &x, cuts.split_at(given.len()).0, true);
+    let ruling = check.slice(&x, given);
     check.gives(ruling, T::SIZES);
 }
 

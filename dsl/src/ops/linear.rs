@@ -7,11 +7,14 @@ use crate::{
         broadcast::Absorb,
         check::Check,
         convert::Shaped,
-        products::{Attend, MatMul},
+        products::{Attend, AttendInGroups, MatMul},
         shape::Shape,
     },
 };
-use tilewright_ir::{Element, Sums, attempt, rules};
+use tilewright_ir::{
+    Element, Sums, attempt,
+    rules::{self, Sight},
+};
 
 operators! {
     impl<'g, E: Element> Tensor<'g, E> {
@@ -61,11 +64,7 @@ operators! {
                 Self::new(self.value.attention(keys, values, mask.into_mask()))
             }
             replay: |replay, call| {
-                let mask = match *mask {
-                    Value::Optional(_, present) if present.is(0) => None,
-                    Value::Optional(mask, _) => Some(*attempt!(tensor(replay.get(mask)))),
-                    _ => Some(*attempt!(tensor(mask))),
-                };
+                let mask = attempt!(mask_shape(replay, mask));
                 let operands = [call.shape, attempt!(tensor(keys)), attempt!(tensor(values))];
                 let shape = rule!(rules::attention(&mut replay.judge, operands, mask.as_ref()));
                 Ok(Value::Tensor(call.element, shape))
@@ -75,6 +74,74 @@ operators! {
                 (self, keys: K, values: V, mask: M)
                 -> Shaped<'g, E, <S as Attend<K::Shape, V::Shape>>::Output>
                 where [S: Attend<K::Shape, V::Shape, Scores = Scores>] => (keys, values, mask);
+        }
+
+        /// As [`attention`](Self::attention), with fewer heads of keys and values `[.., groups, s, d]`
+        /// than of queries `[.., heads, t, d]`. Each serves `heads / groups` neighbouring heads, as
+        /// with PyTorch's `enable_gqa`. The mask broadcasts to `[.., heads, t, s]`.
+        ///
+        /// ```
+        /// # use tilewright::{ndarray::array, prelude::*};
+        /// # let g = Builder::new();
+        /// let (queries, keys) = (g.ones::<f32>([4, 1, 8]), g.ones::<f32>([2, 1, 8]));
+        /// let values = g.constant(&array![[[10.0_f32]], [[20.0]]]);
+        /// let y = queries.grouped_attention(keys, values, None).flatten(0);
+        /// assert_eq!(y.eval().unwrap(), array![10.0, 10.0, 20.0, 20.0].into_dyn());
+        /// ```
+        pub fn grouped_attention<M: Mask<'g, E> >(
+            self, keys: impl SameType<'g, E>, values: impl SameType<'g, E>, mask: M,
+        ) -> Self where E: Float {
+            method: {
+                let sources = [keys.into_value(), values.into_value()];
+                Self::new(self.value.grouped_attention(sources, mask.into_mask(), Sight::All))
+            }
+            replay: |replay, call| grouped(replay, call, [keys, values, mask], Sight::All);
+            /// `cargo build` checks that the heads divide.
+            typed: [K: SameType<'g, E, Shape: Shape>, V: SameType<'g, E, Shape: Shape>,
+                    M: Mask<'g, E>, Scores: Absorb<M::Shape>]
+                (self, keys: K, values: V, mask: M)
+                -> Shaped<'g, E, <S as AttendInGroups<K::Shape, V::Shape>>::Output>
+                where [S: AttendInGroups<K::Shape, V::Shape, Scores = Scores>]
+            => {
+                const { check_groups::<E, S, K::Shape, V::Shape>(NAME, Sight::All) };
+                self.into_dyn().grouped_attention(keys, values, mask).assume()
+            }
+        }
+
+        /// As [`grouped_attention`](Self::grouped_attention), where no query sees a later key,
+        /// whatever the mask allows.
+        ///
+        /// If there are fewer queries than keys, they are the last positions, as when the keys come
+        /// from a cache: query `i` of `t` sees the keys up to `s - t + i`. PyTorch's `is_causal`
+        /// takes them for the first.
+        ///
+        /// ```
+        /// # use tilewright::{ndarray::array, prelude::*};
+        /// # let g = Builder::new();
+        /// let (queries, keys) = (g.ones::<f32>([2, 4]), g.ones::<f32>([2, 4]));
+        /// let values = g.constant(&array![[10.0_f32], [20.0]]);
+        /// let attend = |queries: Tensor<f32>| queries.causal_attention(keys, values, None).eval();
+        /// assert_eq!(attend(queries).unwrap(), array![[10.0], [15.0]].into_dyn());
+        /// assert_eq!(attend(queries.slice(s![1..])).unwrap(), array![[15.0]].into_dyn());
+        /// ```
+        pub fn causal_attention<M: Mask<'g, E> >(
+            self, keys: impl SameType<'g, E>, values: impl SameType<'g, E>, mask: M,
+        ) -> Self where E: Float {
+            method: {
+                let sources = [keys.into_value(), values.into_value()];
+                Self::new(self.value.grouped_attention(sources, mask.into_mask(), Sight::Causal))
+            }
+            replay: |replay, call| grouped(replay, call, [keys, values, mask], Sight::Causal);
+            /// `cargo build` checks that the heads divide, and that there are enough keys.
+            typed: [K: SameType<'g, E, Shape: Shape>, V: SameType<'g, E, Shape: Shape>,
+                    M: Mask<'g, E>, Scores: Absorb<M::Shape>]
+                (self, keys: K, values: V, mask: M)
+                -> Shaped<'g, E, <S as AttendInGroups<K::Shape, V::Shape>>::Output>
+                where [S: AttendInGroups<K::Shape, V::Shape, Scores = Scores>]
+            => {
+                const { check_groups::<E, S, K::Shape, V::Shape>(NAME, Sight::Causal) };
+                self.into_dyn().causal_attention(keys, values, mask).assume()
+            }
         }
 
         /// The rotary position embedding, as LLaMA has it: turns element `i` of both halves of the
@@ -101,6 +168,36 @@ operators! {
             }
         }
     }
+}
+
+const fn mask_shape(replay: &Replay, mask: &Value) -> Step<Option<rules::Shape>> {
+    Ok(match *mask {
+        Value::Optional(_, present) if present.is(0) => None,
+        Value::Optional(mask, _) => Some(*attempt!(tensor(replay.get(mask)))),
+        _ => Some(*attempt!(tensor(mask))),
+    })
+}
+
+const fn grouped(
+    replay: &mut Replay,
+    call: &MethodCall,
+    [keys, values, mask]: [&Value; 3],
+    sight: Sight,
+) -> Step {
+    let mask = attempt!(mask_shape(replay, mask));
+    let operands = [call.shape, attempt!(tensor(keys)), attempt!(tensor(values))];
+    let shape = rule!(rules::grouped_attention(&mut replay.judge, operands, mask.as_ref(), sight));
+    Ok(Value::Tensor(call.element, shape))
+}
+
+#[track_caller]
+const fn check_groups<E: Element, S: Shape, K: Shape, V: Shape>(name: &'static str, sight: Sight) {
+    let (mut check, queries) = Check::of::<E, S>(name);
+    let keys = check.operand::<E>("keys", K::SIZES);
+    let values = check.operand::<E>("values", V::SIZES);
+    let ruling =
+        rules::grouped_attention(&mut check.judge, [&queries, &keys, &values], None, sight);
+    check.pass(ruling);
 }
 
 #[track_caller]

@@ -10,10 +10,12 @@ mod declare;
 mod activation;
 mod arithmetic;
 mod binary;
+mod editing;
 mod indexing;
 mod layout;
 mod linear;
 mod norm;
+mod patterns;
 mod reduce;
 mod resample;
 mod training;
@@ -23,6 +25,7 @@ mod windows;
 use crate::replay::{MethodCall, Replay, Step, Stop};
 pub use indexing::Gather;
 pub use norm::NormedBy;
+pub use patterns::NamedSizes;
 pub use resample::Fill;
 use tilewright_ir::each;
 
@@ -50,7 +53,10 @@ macro_rules! families {
     };
 }
 
-families!(activation binary indexing layout linear norm reduce resample training unary windows);
+families!(
+    activation binary editing indexing layout linear norm patterns reduce resample training unary
+    windows
+);
 
 /// For each slot, a bit for each family that has a name in it. Asking every family would slow down
 /// users' `cargo check`, which would also compute this again if it were a `const`.

@@ -26,6 +26,7 @@ mod scope;
 mod state;
 mod types;
 mod value;
+mod variadic;
 
 pub(crate) use arguments::{Step, Stop, int, rule, tensor};
 pub use calls::{Entered, NotAGraphFunction, Summary, after_type_check};

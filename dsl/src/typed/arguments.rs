@@ -4,7 +4,7 @@ use super::{
     size::{Const, Formula, Size},
     tuples::for_ranks,
 };
-use crate::{Builder, Dim};
+use crate::{Builder, Dim, Slices};
 use std::marker::PhantomData;
 use tilewright_ir::rules::{Cut, DimOp};
 
@@ -163,6 +163,11 @@ macro_rules! ranked {
 }
 
 for_ranks!(ranked);
+
+pub fn slices<C: Cuts>(g: &Builder) -> Slices<'_> {
+    let cuts = C::CUTS.iter().map(|cut| cut.map(|bound| bound.dim(g).0));
+    Slices { cuts: cuts.collect(), builder: None }
+}
 
 pub fn each_size<T: SizePerAxis>(g: &Builder, axes: usize) -> Vec<Dim<'_>> {
     T::EACH.iter(axes).map(|size| size.dim(g)).collect()

@@ -1,13 +1,14 @@
 //! Runs the shape rules in `const` blocks, which `cargo build` evaluates for each instantiation.
 //!
 //! Whatever panics here is `#[track_caller]`, which keeps its frame out of rustc's message. rustc
-//! names the user's line only if the block is in the very function that the user calls.
+//! names the user's line only if the block is in the very function that the user calls, and only
+//! if that is not inlined, so it is `#[inline(never)]`.
 
 use super::{shape, size::Formula};
 use crate::text::same_text;
 use tilewright_ir::{
     Element, each,
-    rules::{self, Judge, MAX_SYMBOLS, Poly, Ruling, Shape, Symbols, Text},
+    rules::{self, Cut, Judge, MAX_RANK, MAX_SYMBOLS, Poly, Ruling, Shape, Symbols, Text},
 };
 
 /// The check of one use of an operator.
@@ -63,6 +64,24 @@ impl Check {
         }
     }
 
+    /// The ruling on a slice of `x`.
+    #[expect(clippy::result_large_err, reason = "a `const fn` cannot box its error")]
+    pub const fn slice(&mut self, x: &Shape, given: &[Cut<Formula>]) -> Ruling {
+        let mut cuts = [Cut::Index(Poly::ZERO); MAX_RANK];
+        each!(i in 0, given.len() => {
+            cuts[i] = match &given[i] {
+                Cut::Index(index) => Cut::Index(self.size(index)),
+                Cut::Range { start, end, inclusive, step } => Cut::Range {
+                    start: if let Some(start) = start { Some(self.size(start)) } else { None },
+                    end: if let Some(end) = end { Some(self.size(end)) } else { None },
+                    inclusive: *inclusive,
+                    step: self.size(step),
+                },
+            };
+        });
+        rules::slice(&mut self.judge, x, cuts.split_at(given.len()).0, true)
+    }
+
     const fn symbol(&mut self, name: &'static str) -> Poly {
         each!(i in 0, self.symbol_count => {
             if same_text(self.symbols[i], name) {
@@ -106,6 +125,14 @@ impl Check {
     const fn fail(&self, cause: &Text) -> ! {
         let mut message = Text::EMPTY;
         message.push(self.operator).push(": ").push(cause.as_str()).push(self.operands.as_str());
-        panic!("{}", message.as_str())
+        refuse(message.as_str())
     }
+}
+
+/// Fails the build. rustc's caret is then in the library, so the message says where to look.
+#[track_caller]
+pub const fn refuse(mistake: &str) -> ! {
+    let mut message = Text::EMPTY;
+    message.push(mistake).push("\nyour line is below, under \"while instantiating\"");
+    panic!("{}", message.as_str())
 }

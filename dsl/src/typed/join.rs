@@ -6,7 +6,7 @@ use crate::{
     typed::{
         axes::{AgreesWith, At, HasAxis, NewAxis},
         broadcast::Broadcast,
-        check::Check,
+        check::{Check, refuse},
         convert::Shaped,
         shape::Shape,
         size::{Const, Formula, Size},
@@ -134,6 +134,7 @@ for_tuples!(tuple);
 ///
 /// The caller states the result's shape, and `cargo build` checks its size on that axis.
 #[track_caller]
+#[inline(never)]
 pub fn concat<'g, N: Size, E: Element, T: Shape, P, S, Others, const AXIS: i64>(
     parts: P,
     _axis: At<AXIS>,
@@ -151,29 +152,54 @@ where
 
 /// Joins a tuple or array of tensors of one shape along a new axis.
 #[track_caller]
+#[inline(never)]
 pub fn stack<'g, E: Element, T, P, const AXIS: i64>(parts: P, _axis: At<AXIS>) -> Shaped<'g, E, T>
 where
     P: Parts<'g, Element = E, Shapes: Stack<AXIS, Stacked = T>>,
 {
-    const { assert!(!P::SHAPES.is_empty(), "stack: there is no tensor to join") };
+    const { check_not_empty(P::SHAPES, "stack: there is no tensor to join") };
     let parts = parts.into_parts();
     parts[0].builder().stack(parts, AXIS).assume()
 }
 
 /// The sum of a tuple or array of tensors, which broadcast.
 #[track_caller]
+#[inline(never)]
 pub fn add_n<'g, E: Numeric, T, P>(terms: P) -> Shaped<'g, E, T>
 where
     P: Parts<'g, Element = E, Shapes: BroadcastAll<Output = T>>,
 {
-    const { assert!(!P::SHAPES.is_empty(), "add_n: there is no tensor to add") };
+    const { check_not_empty(P::SHAPES, "add_n: there is no tensor to add") };
     let terms = terms.into_parts();
     terms[0].builder().add_n(terms).assume()
 }
 
+/// [`nn::einsum`](crate::nn::einsum) of a tuple or array of tensors.
+///
+/// No type can hold the equation, so validation checks it, and that the result has the shape `T`.
+#[track_caller]
+#[inline(never)]
+pub fn einsum<'g, T: Shape, P: Parts<'g, Element: Numeric>>(
+    equation: &str,
+    operands: P,
+) -> Tensor<'g, P::Element, T> {
+    const { check_not_empty(P::SHAPES, "einsum: there is no operand") };
+    let operands = operands.into_parts();
+    let others: Vec<_> = operands[1..].iter().map(|operand| operand.value).collect();
+    operands[0]
+        .stated("einsum", &others, |first| first.builder().einsum(equation, operands.clone()))
+}
+
+#[track_caller]
+const fn check_not_empty(parts: &[&[Formula]], mistake: &str) {
+    if parts.is_empty() {
+        refuse(mistake);
+    }
+}
+
 #[track_caller]
 const fn check_concat<E: Element, T: Shape>(parts: &[&[Formula]], axis: i64) {
-    assert!(!parts.is_empty(), "concat: there is no tensor to join");
+    check_not_empty(parts, "concat: there is no tensor to join");
     let mut check = Check::new("concat");
     let mut joined = check.operand::<E>("the first part", parts[0]);
     each!(i in 1, parts.len() => {

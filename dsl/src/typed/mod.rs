@@ -34,7 +34,7 @@ pub use crate::symbols;
 pub use arguments::{All, End, FromEnd, Pick, Span};
 pub use axes::At;
 pub use convert::Shaped;
-pub use join::{add_n, concat, stack};
+pub use join::{add_n, concat, einsum, stack};
 pub use shape::Shape;
 // rustc prints a type with its whole path unless it has a name that nothing else has, and `core` has
 // a `Const` too.
@@ -56,7 +56,7 @@ pub mod bounds {
     pub use super::{
         axes::{AxesOf, HasAxis, NewAxis, OrderOf, Squeeze, Transpose},
         broadcast::{Absorb, Broadcast},
-        products::{Attend, MatMul},
+        products::{Attend, AttendInGroups, MatMul},
     };
     pub use crate::ops::{Gather, NormedBy};
 }

@@ -110,3 +110,52 @@ where
     type Scores = Scores;
     type Output = T;
 }
+
+/// As [`Attend`], where the keys and values may have fewer heads, on axis -3, than the queries.
+#[diagnostic::on_unimplemented(
+    message = "attention: queries `{Self}`, keys `{Keys}` and values `{Values}` do not fit",
+    label = "expected `(.., Heads, T, D)`, `(.., Groups, S, D)` and `(.., Groups, S, V)`"
+)]
+pub trait AttendInGroups<Keys, Values> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
+    /// The shape of the scores, to which a mask broadcasts.
+    type Scores;
+    /// The shape of the result.
+    type Output;
+}
+
+#[diagnostic::do_not_recommend]
+impl<Queries, Keys, Values, K, V, Scores, T> AttendInGroups<Keys, Values> for Queries
+where
+    Queries: Spread<Keys, Values, Spread = (K, V)> + Attend<K, V, Scores = Scores, Output = T>,
+{
+    const SEAL: Seal = Seal;
+
+    type Scores = Scores;
+    type Output = T;
+}
+
+/// The shapes that keys and values would have with a head for each of these queries.
+pub trait Spread<Keys, Values> {
+    type Spread;
+}
+
+impl<T, D, Keys, Values> Spread<Keys, Values> for (T, D) {
+    type Spread = (Keys, Values);
+}
+
+macro_rules! spread {
+    ($([$($batch:ident)*])*) => {$(
+        impl<$($batch,)* H, T, D, Keys, Values, K, V> Spread<Keys, Values> for ($($batch,)* H, T, D)
+        where
+            Keys: HasAxis<-3, With<H> = K>,
+            Values: HasAxis<-3, With<H> = V>,
+        {
+            type Spread = (K, V);
+        }
+    )*};
+}
+
+spread!([] [A] [A B] [A B C]);

@@ -232,3 +232,49 @@ fn training_layers_keep_the_shape() {
     graph.check(&Bindings::new()).unwrap();
     assert_eq!(graph.outputs()[0].to_string(), "y: f32[2, 3]");
 }
+
+#[test]
+fn editing() {
+    let g = Builder::new();
+    let (x, row) = (sample::<(C<2>, C<3>, C<4>)>(&g), sample::<(C<4>,)>(&g));
+    let a = x.into_dyn();
+    let ((first, second), twins) =
+        (x.split_with_sizes((One, THREE), At::<-1>), a.split_with_sizes([1, 3], 2));
+    same::<_, (C<2>, C<3>, One)>(first, twins[0]);
+    same::<_, (C<2>, C<3>, C<3>)>(second, twins[1]);
+    same::<_, (_, C<6>, _)>(x.repeat_interleave(TWO, At::<1>), a.repeat_interleave(2, 1));
+    twins!(x, (-1, At::<1>), (-1, 1): roll);
+    twins!(x, ([1, 2], (At::<2>, At::<1>)), ([1, 2], [2, 1]): roll);
+    twins!(x, (row.gt(1.5), 0.0), (row.into_dyn().gt(1.5), 0.0): masked_fill);
+    twins!(x, (row), (row): rpow);
+    let assigned = x.slice_assign::<(Pick<One>, Span<C<0>, End, 2>), _>(row);
+    same(assigned, a.slice_assign(s![1, ..;2], row));
+}
+
+#[test]
+fn patterns() {
+    let g = Builder::new();
+    let (x, w) = (sample::<(C<3>, C<4>)>(&g), sample::<(C<2>, C<4>)>(&g));
+    let (pattern, sizes) = ("t (h d) -> h t d", [("h", 2)]);
+    same::<_, (C<2>, C<3>, C<2>)>(
+        x.rearrange(pattern, sizes),
+        x.into_dyn().rearrange(pattern, sizes),
+    );
+    let twin = nn::einsum("td,od->to", [x.into_dyn(), w.into_dyn()]);
+    same::<_, (C<3>, C<2>)>(einsum("td,od->to", (x, w)), twin);
+
+    let wrong: Tensor<f32, (C<3>, C<4>)> = x.rearrange("t d -> d t", []);
+    let error = wrong.eval().unwrap_err().to_string();
+    assert!(error.contains("rearrange: the result must be f32[3, 4]"), "{error}");
+}
+
+#[test]
+fn grouped_heads() {
+    let g = Builder::new();
+    let (q, k) = (sample::<(C<2>, C<4>, C<2>, C<3>)>(&g), sample::<(C<2>, C<2>, C<5>, C<3>)>(&g));
+    let (v, mask) = (sample::<(C<2>, C<2>, C<5>, One)>(&g), sample::<(C<4>, One, C<5>)>(&g));
+    twins!(q, (k, v, None), (k, v, None): grouped_attention causal_attention);
+    twins!(q, (k, v, mask), (k, v, mask): grouped_attention causal_attention);
+    let x = sample::<(C<2>, C<3>)>(&g);
+    twins!(x, (x, x, None), (x, x, None): causal_attention);
+}

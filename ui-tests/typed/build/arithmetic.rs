@@ -119,6 +119,28 @@ fn part_too_long(g: &Builder) {
     let _ = x.write_slice(g.typed_input::<i64, ()>("at"), part, At::<1>);
 }
 
+fn sizes_of_parts(g: &Builder) {
+    let x = g.typed_input::<f32, (B, Const<8>)>("x");
+    let _ = x.split_with_sizes((Const::<2>, Const::<5>), At::<1>);
+}
+
+fn repeated_length(g: &Builder) {
+    let x = g.typed_input::<f32, (B, Const<4>)>("x");
+    let _: Tensor<f32, (B, Const<6>)> = x.repeat_interleave(Const::<2>, At::<1>);
+}
+
+fn assigned_value(g: &Builder) {
+    let x = g.typed_input::<f32, (B, Const<8>)>("x");
+    let value = g.typed_input::<f32, (Const<8>,)>("value");
+    let _ = x.slice_assign::<(All, Span<Const<0>, End, 2>), _>(value);
+}
+
+fn groups_of_heads(g: &Builder) {
+    let q = g.typed_input::<f32, (Const<8>, T, Const<4>)>("q");
+    let k = g.typed_input::<f32, (Const<3>, T, Const<4>)>("k");
+    let _ = q.causal_attention(k, k, None);
+}
+
 fn main() {
     element_count(&Builder::new());
     slice_past_a_number(&Builder::new());
@@ -141,4 +163,8 @@ fn main() {
     norm_groups(&Builder::new());
     slice_too_long(&Builder::new());
     part_too_long(&Builder::new());
+    sizes_of_parts(&Builder::new());
+    repeated_length(&Builder::new());
+    assigned_value(&Builder::new());
+    groups_of_heads(&Builder::new());
 }

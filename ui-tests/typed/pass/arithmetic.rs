@@ -119,6 +119,28 @@ fn part_too_long(g: &Builder) {
     let _ = x.write_slice(g.typed_input::<i64, ()>("at"), part, At::<1>);
 }
 
+fn sizes_of_parts(g: &Builder) {
+    let x = g.typed_input::<f32, (B, Const<8>)>("x");
+    let _ = x.split_with_sizes((Const::<2>, Const::<6>), At::<1>);
+}
+
+fn repeated_length(g: &Builder) {
+    let x = g.typed_input::<f32, (B, Const<4>)>("x");
+    let _: Tensor<f32, (B, Const<8>)> = x.repeat_interleave(Const::<2>, At::<1>);
+}
+
+fn assigned_value(g: &Builder) {
+    let x = g.typed_input::<f32, (B, Const<8>)>("x");
+    let value = g.typed_input::<f32, (Const<4>,)>("value");
+    let _ = x.slice_assign::<(All, Span<Const<0>, End, 2>), _>(value);
+}
+
+fn groups_of_heads(g: &Builder) {
+    let q = g.typed_input::<f32, (Const<8>, T, Const<4>)>("q");
+    let k = g.typed_input::<f32, (Const<2>, T, Const<4>)>("k");
+    let _ = q.causal_attention(k, k, None);
+}
+
 fn main() {
     for build in [
         element_count,
@@ -142,6 +164,10 @@ fn main() {
         norm_groups,
         slice_too_long,
         part_too_long,
+        sizes_of_parts,
+        repeated_length,
+        assigned_value,
+        groups_of_heads,
     ] {
         let g = Builder::new();
         let _ = (g.size::<B>(), g.size::<T>());

@@ -1,14 +1,10 @@
 //! Einstein summation, as matrix products.
 
-use crate::{Builder, DType, DiagnosticKind, Dim, Failure, Sums, Value, primitive::CompareOp};
-
-/// The name of an axis in an equation.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Label {
-    /// One of the axes that `...` stands for, counted back from -1.
-    Spread(i64),
-    Letter(char),
-}
+use crate::{
+    Builder, DType, DiagnosticKind, Dim, Failure, Sums, Value,
+    primitive::CompareOp,
+    rules::{Einsum, Judge, Label, Labels, Ruling, Shape, Symbols},
+};
 
 /// A tensor, and a label for each axis.
 struct Term<'g> {
@@ -16,24 +12,16 @@ struct Term<'g> {
     labels: Vec<Label>,
 }
 
-fn wrong(cause: String) -> Failure {
-    Failure::new(DiagnosticKind::Value, cause)
-}
-
-/// The labels of one side of a comma or arrow, where `...` stands for `spread` axes.
-fn labels(text: &str, spread: usize) -> Result<Vec<Label>, Failure> {
-    let (before, after) = text.split_once("...").unwrap_or((text, ""));
-    if let Some(other) = before.chars().chain(after.chars()).find(|c| !c.is_ascii_alphabetic()) {
-        return Err(wrong(format!("the equation has {other:?}, which is no letter")));
-    }
-    let spread = if text.contains("...") { spread as i64 } else { 0 };
-    let spread = (-spread..0).map(Label::Spread);
-    Ok(before
-        .chars()
-        .map(Label::Letter)
-        .chain(spread)
-        .chain(after.chars().map(Label::Letter))
-        .collect())
+/// The labels of each operand and of the result, and the shape of that.
+fn labelled(
+    judge: &mut Judge,
+    equation: &str,
+    shapes: &[&Shape],
+) -> Ruling<(Vec<Labels>, Labels, Shape)> {
+    let mut rule = Einsum::new(equation, shapes.len())?;
+    let inputs = shapes.iter().map(|shape| rule.operand(judge, shape)).collect::<Ruling<_>>()?;
+    let (output, shape) = rule.result()?;
+    Ok((inputs, output, shape))
 }
 
 impl Builder {
@@ -52,16 +40,16 @@ impl Builder {
         operands: &[Value<'g>],
     ) -> Value<'g> {
         self.operator("einsum", operands, || {
-            let equation: String = equation.split_whitespace().collect();
-            let (inputs, output) =
-                equation.split_once("->").map_or((&*equation, None), |(a, b)| (a, Some(b)));
-            if inputs.split(',').count() != operands.len() {
-                return Err(wrong(format!("the equation is not for {} operands", operands.len())));
-            }
-            let terms =
-                inputs.split(',').zip(operands).map(|(text, &value)| Term::new(text, value));
-            let terms = terms.collect::<Result<Vec<_>, _>>()?;
-            let output = output_labels(output, &terms)?;
+            let shapes: Vec<Shape> = operands.iter().map(|operand| operand.shape()).collect();
+            let (inputs, output, _) =
+                labelled(&mut Judge::new(Symbols::Open), equation, &Vec::from_iter(&shapes))?;
+            let (output, equation) = (output.as_slice(), equation.to_owned());
+            let first = operands[0].obeying(&operands[1..], &[], move |judge, shapes, _| {
+                Ok(labelled(judge, &equation, shapes)?.2)
+            })?;
+            let values = [first].into_iter().chain(operands[1..].iter().copied());
+            let terms = (values.zip(inputs))
+                .map(|(value, labels)| Term { value, labels: labels.as_slice().to_vec() });
 
             let dtype = operands[0].dtype();
             if let Some(other) = operands.iter().map(|it| it.dtype()).find(|&it| it != dtype) {
@@ -72,8 +60,8 @@ impl Builder {
 
             // How many terms have still to be multiplied in, for each label. The output is one.
             let mut awaited = std::collections::BTreeMap::<Label, usize>::new();
-            let terms = terms.into_iter().map(Term::diagonal).collect::<Result<Vec<_>, _>>()?;
-            for &label in terms.iter().flat_map(|term| &term.labels).chain(&output) {
+            let terms: Vec<Term> = terms.map(Term::diagonal).collect();
+            for &label in terms.iter().flat_map(|term| &term.labels).chain(output) {
                 *awaited.entry(label).or_default() += 1;
             }
             let mut product: Option<Term> = None;
@@ -87,40 +75,12 @@ impl Builder {
             }
             let product = product.expect("an equation has at least one term");
             let total = product.summed(|label| output.contains(&label));
-            Ok(total.arranged(&output).cast(sums.dtype(dtype)))
+            Ok(total.arranged(output).cast(sums.dtype(dtype)))
         })
     }
 }
 
-fn output_labels(written: Option<&str>, terms: &[Term]) -> Result<Vec<Label>, Failure> {
-    let mut all: Vec<Label> = terms.iter().flat_map(|term| term.labels.clone()).collect();
-    all.sort_unstable();
-    let Some(written) = written else {
-        let kept = all
-            .chunk_by(Label::eq)
-            .filter(|same| same.len() == 1 || matches!(same[0], Label::Spread(_)));
-        return Ok(kept.map(|same| same[0]).collect());
-    };
-    all.dedup();
-    let output =
-        labels(written, all.iter().filter(|label| matches!(label, Label::Spread(_))).count())?;
-    if all.iter().filter(|label| output.contains(label)).count() != output.len() {
-        return Err(wrong(format!(
-            "the result `{written}` repeats a letter, or has one that no operand has"
-        )));
-    }
-    Ok(output)
-}
-
 impl<'g> Term<'g> {
-    fn new(text: &str, value: Value<'g>) -> Result<Self, Failure> {
-        let labels = labels(text, value.rank().saturating_sub(labels(text, 0)?.len()))?;
-        if labels.len() != value.rank() {
-            return Err(wrong(format!("`{text}` does not label {} axes", value.rank())));
-        }
-        Ok(Self { value, labels })
-    }
-
     fn axis(&self, label: Label) -> i64 {
         self.labels.iter().position(|&own| own == label).expect("the term has the label") as i64
     }
@@ -139,21 +99,15 @@ impl<'g> Term<'g> {
     }
 
     /// Keeps the diagonal of axes that share a label.
-    fn diagonal(mut self) -> Result<Self, Failure> {
+    fn diagonal(mut self) -> Self {
         let (builder, count) = (self.value.builder(), self.labels.len());
         let Some(second) = (0..count).find(|&axis| self.axis(self.labels[axis]) != axis as i64)
         else {
-            return Ok(self);
+            return self;
         };
         let label = self.labels[second];
         let pair = [self.axis(label), second as i64];
         let len = self.value.dim(pair[0]);
-        let cause = || "axes with one label differ in length".to_owned();
-        builder.require(
-            (len, CompareOp::Eq, self.value.dim(pair[1])),
-            DiagnosticKind::Value,
-            cause,
-        )?;
         let others: Vec<i64> = (0..count as i64).filter(|axis| !pair.contains(axis)).collect();
         let squares = self.value.permute(&[&others[..], &pair].concat()).flatten(-2);
         self.value = squares.gather(builder.arange(len) * builder.size(len + 1, DType::I64), -1);

@@ -31,26 +31,35 @@ macro_rules! each {
 }
 
 mod axes;
+mod editing;
+mod einsum;
 mod fault;
+mod heads;
 mod indexing;
 mod judge;
 mod matching;
 mod number;
 mod poly;
+mod rearrange;
 mod resampling;
 mod reshape;
 mod shape;
 mod slice;
+mod span;
 mod text;
 mod windows;
 
 pub use axes::*;
+pub use editing::*;
+pub use einsum::{Einsum, Label, Labels};
 pub use fault::{Fault, Ruling};
+pub use heads::*;
 pub use indexing::*;
 pub use judge::{Judge, Symbols};
 pub use matching::*;
 pub use number::{Number, Quotient};
 pub use poly::{DimOp, MAX_SYMBOLS, Poly};
+pub use rearrange::{Part, Rearrangement, rearrange};
 pub use resampling::*;
 pub use reshape::*;
 pub use shape::{MAX_RANK, Shape};

@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.nn.attention.bias import causal_lower_right
 
 Cases = dict[str, Tensor]
 
@@ -275,6 +276,60 @@ def layers() -> Cases:
     }
 
 
+def editing() -> Cases:
+    def assigned(where: tuple[int | slice, ...], value: Tensor | float) -> Tensor:
+        result = block.clone()
+        result[where] = value
+        return result
+
+    parts = block.split([2, 0, 5], -1)
+    return {
+        "first part": parts[0],
+        "empty part": parts[1],
+        "last part": parts[2],
+        "repeat_interleave": block.repeat_interleave(3, 1),
+        "roll": block.roll(2, -1),
+        "roll of two axes": image.roll((-3, 12), (2, 3)),
+        "masked_fill": block.masked_fill(block[0] > 0.5, -torch.inf),
+        "assigned number": assigned(np.s_[1:, -2], 3),
+        "assigned steps": assigned(np.s_[::2, 1:4, 1::3], -block[0, :3, :2]),
+        "rpow": 3**block,
+    }
+
+
+def patterns() -> Cases:
+    return {
+        "heads": signal.view(2, 2, 2, 11).permute(0, 2, 3, 1),
+        "patches": image[:, :, :6, :4].unfold(2, 3, 3).unfold(3, 2, 2).movedim(1, -1).reshape(2, 4, 24),
+        "pixel shuffle": F.pixel_shuffle(image, 2),
+        "any axes": volume[0].movedim(-1, 0).flatten(1).unsqueeze(1),
+        "scores": torch.einsum("btd,bsd->bts", block, block),
+        "implicit": torch.einsum("b...a,B...a", block, block[:2]),
+        "broadcast": torch.einsum("ij,ij,kj->ki", block[0], block[1, :, :1], block[2]),
+    }
+
+
+def heads() -> Cases:
+    q, k, v = operand("queries", 2, 6, 3, 4), operand("keys", 2, 2, 5, 4), operand("values", 2, 2, 5, 3)
+    bias = operand("head bias", 6, 1, 5)
+    last = causal_lower_right(3, 5)
+    hidden = torch.ones(3, 5).triu(3) > 0
+
+    def attend(mask: Tensor | None) -> Tensor:
+        return F.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True)
+
+    return {
+        "grouped": attend(None),
+        "mask of each head": attend(bias),
+        "mask of each sample": attend(bias[:2, None] > -1),
+        "causal": F.scaled_dot_product_attention(k, k, v, is_causal=True),
+        "causal, with a cache": attend(last),
+        "causal, with a bool mask": attend((bias > -1) & ~hidden),
+        "causal, with an added mask": attend(bias.masked_fill(hidden, -torch.inf)),
+        "causal of rank 2": F.scaled_dot_product_attention(q[0, 0], k[0, 0], v[0, 0], ~hidden),
+    }
+
+
 FAMILIES: list[Callable[[], Cases]] = [
     activations,
     reductions,
@@ -286,6 +341,9 @@ FAMILIES: list[Callable[[], Cases]] = [
     products,
     overflow,
     layers,
+    editing,
+    patterns,
+    heads,
 ]
 
 if __name__ == "__main__":

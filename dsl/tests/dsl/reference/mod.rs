@@ -24,6 +24,9 @@ in_f32_and_f16! {
     pooling_matches_pytorch: pooling,
     norms_match_pytorch: norms,
     products_and_attention_match_pytorch: products,
+    editing_matches_pytorch: editing,
+    patterns_match_pytorch: patterns,
+    grouped_and_causal_attention_match_pytorch: heads,
 }
 
 #[test]
@@ -181,6 +184,51 @@ fn products<E: Float>(c: &Cases<E>) {
     c.case("einsum", c.g.einsum("bhtd,bhsd->hts", [q, k]));
     c.case("einsum of three", c.g.einsum("...td,...sd,...sv->...vt", [q, k, v]));
     c.case("einsum of a diagonal", c.g.einsum("bhsh", [v]));
+}
+
+fn editing<E: Float>(c: &Cases<E>) {
+    let [block, image] = c.operands(["block", "image"]);
+    let (parts, corner) = (block.split_with_sizes([2, 0, 5], -1), block.slice(s![0, ..3, ..2]));
+    c.case("first part", parts[0]);
+    c.case("empty part", parts[1]);
+    c.case("last part", parts[2]);
+    c.case("repeat_interleave", block.repeat_interleave(3, 1));
+    c.case("roll", block.roll(2, -1));
+    c.case("roll of two axes", image.roll([-3, 12], [2, 3]));
+    c.case("masked_fill", block.masked_fill(block.slice(s![0]).gt(0.5), f32::NEG_INFINITY));
+    c.case("assigned number", block.slice_assign(s![1.., -2], 3.0));
+    c.case("assigned steps", block.slice_assign(s![..;2, 1..4, 1..;3], -corner));
+    c.case("rpow", block.rpow(3.0));
+}
+
+fn patterns<E: Float>(c: &Cases<E>) {
+    let [block, signal, image, volume] = c.operands(["block", "signal", "image", "volume"]);
+    let (cropped, sizes) = (image.slice(s![.., .., ..6, ..4]), [("p", 3), ("q", 2)]);
+    let factors = [s![0], s![1, .., ..1], s![2]].map(|slices| block.slice(slices));
+    c.case("heads", signal.rearrange("b (d h) t -> b h t d", [("h", 2)]));
+    c.case("patches", cropped.rearrange("b c (h p) (w q) -> b (h w) (p q c)", sizes));
+    c.case(
+        "pixel shuffle",
+        image.rearrange("b (c p q) h w -> b c (h p) (w q)", [("p", 2), ("q", 2)]),
+    );
+    c.case("any axes", volume.rearrange("1 ... w -> w () (...)", []));
+    c.case("scores", nn::einsum("btd,bsd->bts", [block, block]));
+    c.case("implicit", nn::einsum("b...a,B...a", [block, block.slice(s![..2])]));
+    c.case("broadcast", nn::einsum("ij,ij,kj->ki", factors));
+}
+
+fn heads<E: Float>(c: &Cases<E>) {
+    let [q, k, v, bias] = c.operands(["queries", "keys", "values", "head bias"]);
+    let [one_q, one_k, one_v] = [q, k, v].map(|x| x.slice(s![0, 0]));
+    let of_samples = bias.slice(s![..2]).expand_dims(1).gt(-1.0);
+    c.case("grouped", q.grouped_attention(k, v, None));
+    c.case("mask of each head", q.grouped_attention(k, v, bias));
+    c.case("mask of each sample", q.grouped_attention(k, v, of_samples));
+    c.case("causal", k.causal_attention(k, v, None));
+    c.case("causal, with a cache", q.causal_attention(k, v, None));
+    c.case("causal, with a bool mask", q.causal_attention(k, v, bias.gt(-1.0)));
+    c.case("causal, with an added mask", q.causal_attention(k, v, bias));
+    c.case("causal of rank 2", one_q.causal_attention(one_k, one_v, None));
 }
 
 fn overflow(c: &Cases<f16>) {

@@ -126,6 +126,11 @@ impl<'g> Chain<'g> {
         self.step(name, result, Replay::builtin);
     }
 
+    /// As `method`, for `nn::einsum`.
+    pub fn einsum(&self, result: Tensor<'g, f32>) {
+        self.step("einsum", result, |replay, site, _, _, operands| replay.einsum(site, operands));
+    }
+
     fn step(
         &self,
         name: &str,
@@ -136,7 +141,7 @@ impl<'g> Chain<'g> {
         let words: Vec<_> = operands.iter().map(|operand| describe(replay, operand)).collect();
         self.story.borrow_mut().push(format!("{name}({})", words.join(", ")));
         let mut value = replayed(replay, SITE, name, ElementType::Inferred, &operands);
-        if matches!(value, Value::Tuple(_) | Value::Repeat(..)) {
+        if matches!(value, Value::Tuple(_) | Value::List(_) | Value::Repeat(..)) {
             value = replay.item_at(&value, &Poly::ZERO);
         }
         self.last.set(Both(value, result));
@@ -221,6 +226,11 @@ impl<'g> Chain<'g> {
         Both(self.replay.borrow_mut().list(&values), items)
     }
 
+    /// A size for a name in a pattern.
+    pub fn named(&self, name: &'static str, size: Size<'g>) -> Both<(&'static str, Dim<'g>)> {
+        Both(self.replay.borrow_mut().tuple(&[Value::Text(name), size.0]), (name, size.1))
+    }
+
     /// Zeros of this shape.
     pub fn tensor<E: Element>(&self, dims: Vec<Size<'g>>) -> Both<Tensor<'g, E>> {
         let Both(shape, dims) = self.list(dims);
@@ -266,7 +276,8 @@ fn describe(replay: &Replay, value: &Value) -> String {
         Value::Cut(cut) => {
             return format!("{:?}", cut.map(|bound| describe(replay, &Value::size(bound))));
         }
-        Value::List(cells) | Value::Slices(cells) => {
+        Value::Text(words) => _ = text.push(words),
+        Value::List(cells) | Value::Tuple(cells) | Value::Slices(cells) => {
             let items = replay.items(cells).iter().map(|item| describe(replay, item));
             return format!("[{}]", items.collect::<Vec<_>>().join(", "));
         }

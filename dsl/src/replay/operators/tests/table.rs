@@ -1,11 +1,27 @@
 //! Every operator, with random arguments that often fit.
 
 use super::chain::{Both, Chain, Size};
-use crate::{Dim, Tensor, replay::Value};
+use crate::{Dim, Tensor, nn, replay::Value};
 use std::ops::RangeInclusive;
 use tilewright_ir::{Element, rules::DimOp};
 
 const FLOAT: Both<f64> = Both(Value::float(0.5), 0.5);
+
+const PATTERNS: [&str; 6] = [
+    "... (h d) -> h ... d",
+    "(d h) ... -> (...) 1 (h d)",
+    "b ... t (h d) -> (b h) ... t d",
+    "h t ... -> (t h) ...",
+    "() (h d) ... -> d ... h",
+    "a (b h) c -> (c a) h b",
+];
+const EQUATIONS: [&str; 5] =
+    ["...td,...sd->...ts", "...ij,...ij", "...ii,...ji->j", "ij,kij->jk", "b...j,...j->b..."];
+
+fn one_of(texts: &[&'static str]) -> Both<&'static str> {
+    let text = fastrand::choice(texts).unwrap();
+    Both(Value::Text(text), text)
+}
 
 pub struct Operator {
     pub name: &'static str,
@@ -28,6 +44,12 @@ impl<'g, E: Element> Outcome<'g> for Tensor<'g, E> {
 impl<'g> Outcome<'g> for (Tensor<'g, f32>, Tensor<'g, i64>) {
     fn first(self) -> Tensor<'g, f32> {
         self.0
+    }
+}
+
+impl<'g> Outcome<'g> for Vec<Tensor<'g, f32>> {
+    fn first(self) -> Tensor<'g, f32> {
+        self[0]
     }
 }
 
@@ -55,7 +77,7 @@ pub fn operators() -> Vec<Operator> {
             sigmoid gelu gelu_tanh silu softplus mish hard_sigmoid hard_swish random_uniform_like
             random_normal_like => ();
         f32: leaky_relu elu dropout => (FLOAT);
-        f32: pow maximum minimum eq ne lt le gt ge => (c.broadcasting::<f32>(c.dims()));
+        f32: pow rpow maximum minimum eq ne lt le gt ge => (c.broadcasting::<f32>(c.dims()));
         f32: clamp => (c.broadcasting::<f32>(c.dims()), FLOAT);
         f32: clip => (FLOAT, c.constant());
         f32: same_type_shape mean_squared_error => (c.fitting::<f32>(c.dims()));
@@ -77,6 +99,12 @@ pub fn operators() -> Vec<Operator> {
         f32: tile => (c.sizes(c.rank(), 0..=2));
         f32: resize_nearest resize_linear resize_cubic => (c.sizes(fastrand::usize(1..=2), 0..=5));
         f32: tril triu => (c.size(-2..=2));
+        f32: split_with_sizes => (c.shares(), Size::of(-1));
+        f32: repeat_interleave => (c.size(0..=3), c.axis());
+        f32: roll => (c.sizes(1, -7..=7), c.axes());
+        f32: masked_fill => (c.broadcasting::<bool>(c.dims()), c.broadcasting::<f32>(c.dims()));
+        f32: slice_assign => (c.slices(), c.broadcasting::<f32>(vec![c.dim(-1)]));
+        f32: rearrange => (one_of(&PATTERNS), c.list([c.named("h", c.size(1..=2))]));
 
         f32: gather => (c.fitting::<i32>(vec![c.length(), c.length()]), c.axis());
         f32: gather_elements => (c.fitting::<i64>(c.dims()), c.axis());
@@ -90,6 +118,11 @@ pub fn operators() -> Vec<Operator> {
             c.fitting::<f32>(vec![c.dim(0), c.dim(-1)]),
             c.fitting::<f32>(vec![c.dim(0), c.length()]),
             c.broadcasting::<bool>(vec![c.dim(-2), c.dim(0)])
+        );
+        f32: grouped_attention causal_attention => (
+            c.fitting::<f32>(vec![c.groups(), c.dim(-2), c.dim(-1)]),
+            c.fitting::<f32>(vec![c.groups(), c.dim(-2), c.length()]),
+            c.broadcasting::<bool>(vec![c.dim(-3), c.dim(-2), c.dim(-2)])
         );
         f32: rotary => (c.half(), c.half());
         f32: layer_norm => (c.along(-1), c.along(-1), FLOAT);
@@ -132,6 +165,11 @@ pub fn operators() -> Vec<Operator> {
         ("concat", |c| c.function("concat", c.g.concat(c.pass(c.pair()), c.pass(c.axis())))),
         ("stack", |c| c.function("stack", c.g.stack(c.pass(c.pair()), c.pass(c.axis())))),
         ("add_n", |c| c.function("add_n", c.g.add_n(c.pass(c.pair())))),
+        ("einsum", |c| {
+            let other = c.broadcasting::<f32>(vec![c.length(), c.dim(-2), c.dim(-1)]);
+            let (equation, operands) = (one_of(&EQUATIONS), c.list([c.x(), other]));
+            c.einsum(nn::einsum(c.pass(equation), c.pass(operands)));
+        }),
         ("arange", |c| c.function("arange", c.g.arange(c.pass(c.size(0..=4))).cast())),
         ("ones", |c| c.function("ones", c.g.ones(c.pass(c.sizes(2, 0..=4))))),
         ("full", |c| c.function("full", c.g.full(c.pass(c.regrouped()), c.pass(c.x::<f32>())))),
@@ -169,6 +207,16 @@ impl<'g> Chain<'g> {
 
     fn half(&self) -> Both<Tensor<'g, f32>> {
         self.broadcasting(vec![self.dim(-2), self.dim(-1).apply(DimOp::Div, Size::of(2))])
+    }
+
+    fn groups(&self) -> Size<'g> {
+        self.dim(-3).apply(DimOp::Div, Size::of(fastrand::i64(1..=2)))
+    }
+
+    /// Sizes that add up to the last axis.
+    fn shares(&self) -> Both<Vec<Dim<'g>>> {
+        let first = self.size(0..=2);
+        self.list(self.nearly(vec![self.dim(-1).apply(DimOp::Sub, first), first]))
     }
 
     fn pair(&self) -> Both<Vec<Tensor<'g, f32>>> {
