@@ -2,7 +2,10 @@
 //! checkpoints load unchanged. Messages and reports point at the line that calls a layer, and at
 //! the field or argument that holds its parameters.
 //!
-//! Each function serves both `graph!` and plain Rust. `graph!` gives a struct its dimensions, and its
+//! A struct's `forward` is its function, with the same further arguments: `p.forward(x, 1e-5)` is
+//! `nn::layer_norm(x, p, 1e-5)`. Its weights stay parameters inside a struct that is `&mut` state.
+//!
+//! All of it serves both `graph!` and plain Rust. `graph!` gives a struct its dimensions, and its
 //! element type unless that is `f32`, as in `nn::Conv2d<3, 64, 7>` or `nn::Linear<D, { 4 * D }, f16>`.
 //! Plain Rust gives the dimensions to [`Builder::parameter_struct`](crate::Builder::parameter_struct).
 
@@ -63,9 +66,19 @@ graph!(
     #[track_caller]
     pub struct Linear<In, Out, E: Float = f32> {
         /// `[Out, In]`.
+        #[param]
         pub weight: Tensor![E, Out, In],
         /// `[Out]`.
+        #[param]
         pub bias: Tensor![E, Out],
+    }
+
+    impl<In, Out, E: Float> Linear<In, Out, E> {
+        /// [`linear`] with these parameters.
+        #[track_caller]
+        pub fn forward<L>(self, x: Tensor![E, ..L, In]) -> Tensor![E, ..L, Out] {
+            linear(x, self)
+        }
     }
 
     /// `x * weight^T + bias`, from `[.., In]` to `[.., Out]`.
@@ -82,7 +95,16 @@ graph!(
     #[track_caller]
     pub struct LinearNoBias<In, Out, E: Float = f32> {
         /// `[Out, In]`.
+        #[param]
         pub weight: Tensor![E, Out, In],
+    }
+
+    impl<In, Out, E: Float> LinearNoBias<In, Out, E> {
+        /// [`linear_no_bias`] with these parameters.
+        #[track_caller]
+        pub fn forward<L>(self, x: Tensor![E, ..L, In]) -> Tensor![E, ..L, Out] {
+            linear_no_bias(x, self)
+        }
     }
 
     /// `x * weight^T`, from `[.., In]` to `[.., Out]`.
@@ -99,8 +121,17 @@ graph!(
     #[track_caller]
     pub struct Embedding<Count, D, E: Float = f32> {
         /// `[Count, D]`.
+        #[param]
         #[param(init = normal(1.0))]
         pub weight: Tensor![E, Count, D],
+    }
+
+    impl<Count, D, E: Float> Embedding<Count, D, E> {
+        /// [`embedding`] with these parameters.
+        #[track_caller]
+        pub fn forward<L, I: Integer>(self, ids: Tensor![I, ..L]) -> Tensor![E, ..L, D] {
+            embedding(ids, self)
+        }
     }
 
     /// The vector of each id, from `[..]` to `[.., D]`.
@@ -117,10 +148,20 @@ graph!(
     #[track_caller]
     pub struct LayerNorm<D, E: Float = f32> {
         /// `[D]`.
+        #[param]
         #[param(init = ones)]
         pub weight: Tensor![E, D],
         /// `[D]`.
+        #[param]
         pub bias: Tensor![E, D],
+    }
+
+    impl<D, E: Float> LayerNorm<D, E> {
+        /// [`layer_norm`] with these parameters.
+        #[track_caller]
+        pub fn forward<L>(self, x: Tensor![E, ..L, D], epsilon: f64) -> Tensor![E, ..L, D] {
+            layer_norm(x, self, epsilon)
+        }
     }
 
     /// Normalises the last axis of `[.., D]`, then scales and shifts it.
@@ -138,8 +179,17 @@ graph!(
     #[track_caller]
     pub struct RmsNorm<D, E: Float = f32> {
         /// `[D]`.
+        #[param]
         #[param(init = ones)]
         pub weight: Tensor![E, D],
+    }
+
+    impl<D, E: Float> RmsNorm<D, E> {
+        /// [`rms_norm`] with these parameters.
+        #[track_caller]
+        pub fn forward<L>(self, x: Tensor![E, ..L, D], epsilon: f64) -> Tensor![E, ..L, D] {
+            rms_norm(x, self, epsilon)
+        }
     }
 
     /// Divides the last axis of `[.., D]` by its root mean square, then scales it.
@@ -157,9 +207,11 @@ graph!(
     #[track_caller]
     pub struct BatchNorm<C, E: Float = f32> {
         /// `[C]`.
+        #[param]
         #[param(init = ones)]
         pub weight: Tensor![E, C],
         /// `[C]`.
+        #[param]
         pub bias: Tensor![E, C],
         /// `[C]`, not trained.
         #[param(buffer)]
@@ -167,6 +219,30 @@ graph!(
         /// `[C]`, not trained.
         #[param(buffer, init = ones)]
         pub running_var: Tensor![E, C],
+    }
+
+    impl<C, E: Float> BatchNorm<C, E> {
+        /// [`batch_norm2d`] with these parameters.
+        #[track_caller]
+        pub fn forward<B, H, W>(
+            self,
+            x: Tensor![E, B, C, H, W],
+            epsilon: f64,
+        ) -> Tensor![E, B, C, H, W] {
+            batch_norm2d(x, self, epsilon)
+        }
+
+        /// [`batch_norm2d_training`] with these parameters.
+        #[track_caller]
+        pub fn forward_training<B, H, W>(
+            self,
+            x: Tensor![E, B, C, H, W],
+            epsilon: f64,
+            momentum: f64,
+            training: bool,
+        ) -> Tensor![E, B, C, H, W] {
+            batch_norm2d_training(x, self, epsilon, momentum, training)
+        }
     }
 
     /// Normalises each channel of `[B, C, H, W]` by its running statistics.
@@ -184,10 +260,25 @@ graph!(
     #[track_caller]
     pub struct GroupNorm<C, E: Float = f32> {
         /// `[C]`.
+        #[param]
         #[param(init = ones)]
         pub weight: Tensor![E, C],
         /// `[C]`.
+        #[param]
         pub bias: Tensor![E, C],
+    }
+
+    impl<C, E: Float> GroupNorm<C, E> {
+        /// [`group_norm2d`] with these parameters.
+        #[track_caller]
+        pub fn forward<B, H, W>(
+            self,
+            x: Tensor![E, B, C, H, W],
+            groups: usize,
+            epsilon: f64,
+        ) -> Tensor![E, B, C, H, W] {
+            group_norm2d(x, self, groups, epsilon)
+        }
     }
 
     /// Normalises each of `groups` groups of the channels of `[B, C, H, W]`.
@@ -206,9 +297,24 @@ graph!(
     #[track_caller]
     pub struct Conv2d<In, Out, K, E: Float = f32> {
         /// `[Out, In, K, K]`.
+        #[param]
         pub weight: Tensor![E, Out, In, K, K],
         /// `[Out]`.
+        #[param]
         pub bias: Tensor![E, Out],
+    }
+
+    impl<In, Out, K, E: Float> Conv2d<In, Out, K, E> {
+        /// [`conv2d`] with these parameters.
+        #[track_caller]
+        pub fn forward<B, H, W>(
+            self,
+            x: Tensor![E, B, In, H, W],
+            stride: usize,
+            padding: usize,
+        ) -> Tensor![E, B, Out, _, _] {
+            conv2d(x, self, stride, padding)
+        }
     }
 
     /// Convolves `[B, In, H, W]`, and adds a bias to each channel.
@@ -227,7 +333,21 @@ graph!(
     #[track_caller]
     pub struct Conv2dNoBias<In, Out, K, E: Float = f32> {
         /// `[Out, In, K, K]`.
+        #[param]
         pub weight: Tensor![E, Out, In, K, K],
+    }
+
+    impl<In, Out, K, E: Float> Conv2dNoBias<In, Out, K, E> {
+        /// [`conv2d_no_bias`] with these parameters.
+        #[track_caller]
+        pub fn forward<B, H, W>(
+            self,
+            x: Tensor![E, B, In, H, W],
+            stride: usize,
+            padding: usize,
+        ) -> Tensor![E, B, Out, _, _] {
+            conv2d_no_bias(x, self, stride, padding)
+        }
     }
 
     /// Convolves `[B, In, H, W]`, as before a norm, which would undo a bias.

@@ -9,6 +9,7 @@ mod deferred;
 mod editing;
 mod extremes;
 mod functions;
+mod layers;
 mod matches;
 mod methods;
 mod numbers;

@@ -276,6 +276,26 @@ def layers() -> Cases:
     }
 
 
+def methods() -> Cases:
+    """The modules of `layers`, which has stored their parameters."""
+
+    def parameters(module: str) -> tuple[Tensor, Tensor]:
+        return operands[f"p.{module}.weight"].double(), operands[f"p.{module}.bias"].double()
+
+    x = operands["p.embedding.weight"].double()[operands["ids"]]
+    mean, variance = (operands[f"p.batch_norm.running_{it}"].double() for it in ("mean", "var"))
+    linear, conv, batch = parameters("linear"), parameters("conv"), parameters("batch_norm")
+    return {
+        "output.0": F.linear(x, *linear) + F.linear(x, linear[0]),
+        "output.1.0": F.layer_norm(x, (6,), *parameters("layer_norm"), 0.1),
+        "output.1.1": F.rms_norm(x, (6,), operands["p.rms_norm.weight"].double(), 0.1),
+        "output.2": F.conv2d(image, *conv, 2, 1) + F.conv2d(image, conv[0], None, 2, 1),
+        "output.3.0": F.batch_norm(image, mean, variance, *batch, eps=0.1),
+        "output.3.1": F.group_norm(image, 2, *parameters("group_norm"), 0.1),
+        "output.3.2": F.batch_norm(image, None, None, *batch, training=True, eps=0.1),
+    }
+
+
 def editing() -> Cases:
     def assigned(where: tuple[int | slice, ...], value: Tensor | float) -> Tensor:
         result = block.clone()
@@ -298,9 +318,10 @@ def editing() -> Cases:
 
 
 def patterns() -> Cases:
+    windows = image[:, :, :6, :4].unfold(2, 3, 3).unfold(3, 2, 2)
     return {
         "heads": signal.view(2, 2, 2, 11).permute(0, 2, 3, 1),
-        "patches": image[:, :, :6, :4].unfold(2, 3, 3).unfold(3, 2, 2).movedim(1, -1).reshape(2, 4, 24),
+        "patches": windows.movedim(1, -1).reshape(2, 4, 24),
         "pixel shuffle": F.pixel_shuffle(image, 2),
         "any axes": volume[0].movedim(-1, 0).flatten(1).unsqueeze(1),
         "scores": torch.einsum("btd,bsd->bts", block, block),
@@ -310,8 +331,8 @@ def patterns() -> Cases:
 
 
 def heads() -> Cases:
-    q, k, v = operand("queries", 2, 6, 3, 4), operand("keys", 2, 2, 5, 4), operand("values", 2, 2, 5, 3)
-    bias = operand("head bias", 6, 1, 5)
+    q, k = operand("queries", 2, 6, 3, 4), operand("keys", 2, 2, 5, 4)
+    v, bias = operand("values", 2, 2, 5, 3), operand("head bias", 6, 1, 5)
     last = causal_lower_right(3, 5)
     hidden = torch.ones(3, 5).triu(3) > 0
 
@@ -341,6 +362,7 @@ FAMILIES: list[Callable[[], Cases]] = [
     products,
     overflow,
     layers,
+    methods,
     editing,
     patterns,
     heads,

@@ -289,7 +289,37 @@ graph!(
             ],
         )
     }
+
+    fn methods(
+        ids: Tensor![i64, 2, 5],
+        image: Tensor![f32, 2, 4, 7, 5],
+        p: Layers,
+    ) -> (
+        Tensor![f32, 2, 5, 5],
+        [Tensor![f32, 2, 5, 6]; 2],
+        Tensor![f32, 2, 3, 4, 3],
+        [Tensor![f32, 2, 4, 7, 5]; 3],
+    ) {
+        let x = p.embedding.forward(ids);
+        let linear = nn::LinearNoBias { weight: p.linear.weight };
+        let conv = nn::Conv2dNoBias { weight: p.conv.weight };
+        (
+            p.linear.forward(x) + linear.forward(x),
+            [p.layer_norm.forward(x, 0.1), p.rms_norm.forward(x, 0.1)],
+            p.conv.forward(image, 2, 1) + conv.forward(image, 2, 1),
+            [
+                p.batch_norm.forward(image, 0.1),
+                p.group_norm.forward(image, 2, 0.1),
+                p.batch_norm.forward_training(image, 0.1, 0.5, true),
+            ],
+        )
+    }
 );
+
+#[test]
+fn forward_matches_pytorchs_modules() {
+    compare("methods", &methods::graph(), DType::F32);
+}
 
 #[test]
 fn layers_load_pytorchs_parameters_and_match_its_modules() {
