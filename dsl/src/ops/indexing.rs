@@ -3,14 +3,14 @@
 use crate::{
     Integer, IntoAxis, IntoDim, IntoPosition, Numeric, SameType, Tensor,
     replay::{MethodCall, Replay, Step},
-    seal::Seal,
     typed::{
         axes::{AgreesWith, At, HasAxis, NewAxis},
         check::Check,
         convert::Shaped,
+        operands::Gather,
         shape::Shape,
         size::{Formula, Size},
-        tuples::{Append, Same},
+        tuples::Same,
     },
 };
 use tilewright_ir::{Element, attempt, primitive::ReduceOp, rules};
@@ -183,31 +183,6 @@ operators! {
                 => (self.builder().size::<N>(), AXIS);
         }
     }
-}
-
-/// Indices of the shape `Indices` can replace axis `AXIS` of this shape.
-#[diagnostic::on_unimplemented(
-    message = "gather: indices `{Indices}` cannot replace axis {AXIS} of `{Self}`",
-    label = "the axis must be in range, and the result has at most six"
-)]
-pub trait Gather<Indices, const AXIS: i64> {
-    #[doc(hidden)]
-    const SEAL: Seal;
-
-    /// The shape of the result.
-    type Output;
-}
-
-#[diagnostic::do_not_recommend]
-impl<S, Indices, Before, After, Most, T, const AXIS: i64> Gather<Indices, AXIS> for S
-where
-    S: HasAxis<AXIS, Before = Before, After = After>,
-    Before: Append<Indices, Output = Most>,
-    Most: Append<After, Output = T>,
-{
-    const SEAL: Seal = Seal;
-
-    type Output = T;
 }
 
 #[diagnostic::on_unimplemented(

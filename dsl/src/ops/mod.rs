@@ -23,10 +23,7 @@ mod unary;
 mod windows;
 
 use crate::replay::{MethodCall, Replay, Step, Stop};
-pub use indexing::Gather;
-pub use norm::NormedBy;
 pub use patterns::NamedSizes;
-pub use resample::Fill;
 use tilewright_ir::each;
 
 /// A family that is left out leaves its `replay` unused, which the compiler reports.

@@ -3,8 +3,7 @@
 use crate::{
     Float, IntoDim, IntoScalar, SameType, Tensor,
     replay::{MethodCall, Replay, Step, rule},
-    seal::Seal,
-    typed::{axes::HasAxis, check::Check, shape::Shape, size::Size, tuples::Same},
+    typed::{check::Check, operands::NormedBy, shape::Shape, size::Size},
 };
 use tilewright_ir::{
     Element, attempt,
@@ -133,29 +132,6 @@ const fn per_channel(judge: &mut Judge, x: &rules::Shape, vectors: &[&rules::Sha
     attempt!(rules::rank_at_least(x, 2));
     rules::vectors_along(judge, x, vectors, 1)
 }
-
-/// Each shape in the tuple `Vectors` is that of a vector as long as axis `AXIS` of this shape.
-#[diagnostic::on_unimplemented(
-    message = "expected vectors to match axis {AXIS} of `{Self}`, found `{Vectors}`",
-    label = "each has one value for each position along that axis"
-)]
-pub trait NormedBy<Vectors, const AXIS: i64> {
-    #[doc(hidden)]
-    const SEAL: Seal;
-}
-
-macro_rules! vectors {
-    ($($vector:ident)*) => {
-        #[diagnostic::do_not_recommend]
-        impl<S: HasAxis<AXIS, Size = N>, N, $($vector: Same<(N,)>,)* const AXIS: i64> NormedBy<($($vector,)*), AXIS> for S {
-            const SEAL: Seal = Seal;
-        }
-    };
-}
-
-vectors!(Weight);
-vectors!(Weight Bias);
-vectors!(Weight Bias Mean Variance);
 
 #[track_caller]
 const fn check_groups<E: Element, S: Shape, G: Size>() {

@@ -9,8 +9,9 @@ use crate::{
         axes::HasAxis,
         check::Check,
         convert::Shaped,
+        operands::Fill,
         shape::{Shape, dims},
-        tuples::{Push, Same, for_ranks},
+        tuples::{Push, for_ranks},
     },
 };
 use tilewright_ir::{
@@ -197,15 +198,6 @@ operators! {
         }
     }
 }
-
-#[diagnostic::on_unimplemented(
-    message = "the fill must have rank 0, not the shape `{Self}`",
-    label = "expected a number or a tensor of the shape `()`"
-)]
-pub trait Fill {}
-
-#[diagnostic::do_not_recommend]
-impl<S: Same<()>> Fill for S {}
 
 #[diagnostic::on_unimplemented(
     message = "the shape `{Self}` has too few axes to be resized to `{Sizes}`",

@@ -2,9 +2,8 @@
 
 use crate::{
     Float, Integer, IntoScalar, SameType, Tensor,
-    ops::NormedBy,
     replay::{MethodCall, Replay, Step, rule},
-    typed::{axes::HasAxis, shape::Shape, tuples::Same},
+    typed::{axes::HasAxis, operands::NormedBy, shape::Shape, tuples::Same},
 };
 use tilewright_ir::{Element, attempt, rules};
 

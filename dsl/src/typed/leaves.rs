@@ -1,10 +1,11 @@
 //! Inputs, parameters and constants of typed shapes.
 
 use super::{
+    operands::Fill,
     shape::{Shape, dims},
     size::Size,
 };
-use crate::{Builder, Dim, Operand, State, Tensor, ops::Fill};
+use crate::{Builder, Dim, Operand, State, Tensor};
 use ndarray::{ArrayBase, Data, Dimension};
 use tilewright_ir::{Element, Init};
 

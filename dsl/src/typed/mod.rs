@@ -24,6 +24,7 @@ pub(crate) mod check;
 pub(crate) mod convert;
 mod join;
 mod leaves;
+pub(crate) mod operands;
 pub(crate) mod products;
 pub(crate) mod shape;
 pub(crate) mod size;
@@ -56,7 +57,7 @@ pub mod bounds {
     pub use super::{
         axes::{AxesOf, HasAxis, NewAxis, OrderOf, Squeeze, Transpose},
         broadcast::{Absorb, Broadcast},
+        operands::{Gather, NormedBy},
         products::{Attend, AttendInGroups, MatMul},
     };
-    pub use crate::ops::{Gather, NormedBy};
 }
