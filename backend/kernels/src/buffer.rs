@@ -45,14 +45,13 @@ impl Buffer {
     pub fn prefer_huge_pages(&mut self) {
         #[cfg(target_os = "linux")]
         {
+            use rustix::mm::{Advice, madvise};
             const HUGE_PAGE: usize = 2 << 20;
             let start = self.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
             let len = self.len.saturating_sub(start) / HUGE_PAGE * HUGE_PAGE;
             if len > 0 {
                 // SAFETY: the pages are this buffer's, and the advice changes no contents. If it is refused, they stay small.
-                unsafe {
-                    libc::madvise(self[start..].as_mut_ptr().cast(), len, libc::MADV_HUGEPAGE)
-                };
+                _ = unsafe { madvise(self[start..].as_mut_ptr().cast(), len, Advice::LinuxHugepage) };
             }
         }
     }

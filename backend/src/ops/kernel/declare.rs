@@ -11,9 +11,11 @@
 //! | `cost` | Its [`Cost`](super::Cost), from the vector unit and one tile's [`Share`](super::Share) |
 //! | `call` | How a [`Cell`](super::Cell) is computed, from its operands into its bytes |
 
+// The table gives the primitive to match, so that the error for a missing one points there.
 macro_rules! kernels {
     (
-        match $primitive:ident {$(
+        primitive: |$this:ident| $primitive:expr;
+        without_kernel {$(
             $plain:pat => |$t:pat_param, $node:pat_param, $values:pat_param| $value:expr,
         )*}
         $(
@@ -42,7 +44,7 @@ macro_rules! kernels {
         impl Translator<'_> {
             /// The plain translation of a node, from the values that it reads.
             pub fn primitive(&mut self, node: &Node, values: &[Value]) -> Value {
-                let $primitive = &node.primitive;
+                let $this = node;
                 match $primitive {
                     $($plain => {
                         let ($t, $node, $values) = (self, node, values) else { misfit(node) };

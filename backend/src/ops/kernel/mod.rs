@@ -25,8 +25,10 @@ use tilewright_ir::{
 use tilewright_kernels as kernels;
 
 kernels! {
-    // Views, stages and controls need no kernel of their own.
-    match primitive {
+    primitive: |node| &node.primitive;
+
+    // Views, stages and controls.
+    without_kernel {
         Primitive::Input | Primitive::Parameter => |t, _, []| t.value(t.fuser.node),
         Primitive::Constant(values) => |t, _, []| t.fuser.constant(values.clone()),
         Primitive::Composite(_) | Primitive::StopGradient => |_, _, [x]| x.clone(),
