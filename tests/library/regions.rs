@@ -240,3 +240,59 @@ fn a_tensor_inside_a_region_is_no_anchor() {
     let Err(Error::Validation(error)) = built else { panic!("{built:?}") };
     assert_eq!(error.diagnostics()[0].kind(), DiagnosticKind::Value);
 }
+
+#[test]
+fn a_slice_that_is_longer_than_its_axis_fails_only_if_it_runs() {
+    // Doubles each pair of neighbours in turn, `T + extra` times.
+    let pairs = |extra: i64| {
+        let builder = Builder::new();
+        let count = builder.symbol("T");
+        let x = builder.input("x", DType::F32, &[count]);
+        let all = builder.repeat(count + extra, &[x], |turn, given| {
+            let pair = given[0].read_slice(turn, 2.into(), 0);
+            Yielded { carried: vec![given[0].write_slice(turn, pair + pair, 0)], stacked: vec![] }
+        });
+        builder.output("loss", all.carried[0].sum(&[0], false));
+        builder.finish()
+    };
+    let ones = |len| Inputs::new().with("x", Array1::<f32>::ones(len));
+    for setup in setups(&pairs(-1)) {
+        let mut session = setup.clone().bind_up_to("T", 3).build().unwrap();
+        let losses = [3, 1, 2].map(|len| floats(&session.run(ones(len)).unwrap()[0])[0]);
+        assert_eq!(losses, [8.0, 1.0, 4.0]);
+
+        let flow = DataFlow::from_names(1, ["x.grad"]).unwrap();
+        let mut session = setup.bind("T", 1).differentiate("loss").data_flow(flow).build().unwrap();
+        let gradients = session.run(Inputs::new().with("x", array![[5.0_f32]])).unwrap();
+        assert_eq!(floats(&gradients[0]), [1.0]);
+    }
+    for setup in setups(&pairs(0)) {
+        let failure = setup.bind("T", 1).build().unwrap().run(ones(1));
+        assert!(matches!(failure, Err(Error::SliceOutOfRange { .. })), "{failure:?}");
+    }
+}
+
+#[test]
+fn a_branch_can_guard_a_slice_that_is_longer_than_its_axis() {
+    let guarded = |is_taken: f64| {
+        let case = Case::new(1);
+        let (x, at) = (case.numbers(DType::F32, &[1, 3], &[4.0]), case.builder.constant(0_i64));
+        let part = |is_true: bool, _| {
+            let pair = if is_true { x.read_slice(at, 2.into(), 0) } else { x };
+            vec![(pair * pair).sum(&[0, 1], false)]
+        };
+        let loss = case.builder.branch(case.numbers(DType::Bool, &[], &[is_taken]), &[], part)[0];
+        case.builder.output("loss", loss);
+        case
+    };
+    guarded(0.0).check();
+    let (graph, inputs) = guarded(0.0).finish();
+    for found in crate::gradients::gradients(&graph, &inputs, &["t0"]) {
+        assert_eq!(found, [[8.0; 3]]);
+    }
+    let (graph, inputs) = guarded(1.0).finish();
+    for setup in setups(&graph) {
+        let failure = setup.build().unwrap().run(&inputs);
+        assert!(matches!(failure, Err(Error::SliceOutOfRange { .. })), "{failure:?}");
+    }
+}

@@ -51,7 +51,9 @@ impl Buffer {
             let len = self.len.saturating_sub(start) / HUGE_PAGE * HUGE_PAGE;
             if len > 0 {
                 // SAFETY: the pages are this buffer's, and the advice changes no contents. If it is refused, they stay small.
-                _ = unsafe { madvise(self[start..].as_mut_ptr().cast(), len, Advice::LinuxHugepage) };
+                _ = unsafe {
+                    madvise(self[start..].as_mut_ptr().cast(), len, Advice::LinuxHugepage)
+                };
             }
         }
     }

@@ -150,7 +150,7 @@ impl<'a> Validator<'a> {
         let dim = |id: DimId| self.dims[id.index()].clone().map(Poly::int);
         let first = operands.first().and_then(|&id| self.constant(id));
         let given = Operands { graph: self.graph, shapes: &shapes, first, dim: &dim };
-        let mut judge = Judge::new(Symbols::Open);
+        let mut judge = Judge { may_not_run: node.region.is_some(), ..Judge::new(Symbols::Open) };
         let shape = node.op.shape(&given, &mut judge)?;
 
         // With every dimension a number, only overflow leaves something unknown.

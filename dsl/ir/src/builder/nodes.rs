@@ -53,7 +53,7 @@ impl Builder {
         };
         let first = constants.as_ref().and_then(|constants| constants.first());
         let given = Operands { graph: &state.parts, shapes: &shapes, first, dim: &dim };
-        let mut judge = Judge::new(Symbols::Open);
+        let mut judge = Judge { may_not_run: !state.open.is_empty(), ..Judge::new(Symbols::Open) };
         let shape = op.shape(&given, &mut judge)?;
         if matches!(op, Op::Check(_)) && !judge.deferred {
             return Ok(operands[0]);

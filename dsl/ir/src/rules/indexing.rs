@@ -54,7 +54,8 @@ pub const fn read_slice(
         refute!("the length {} is negative", *len);
     }
     // An axis without elements may be that of a loop without turns.
-    if !x.dims[index].is(0) && !judge.may_be_at_most(len, &x.dims[index]) {
+    let must_fit = !judge.may_not_run && !x.dims[index].is(0);
+    if must_fit && !judge.may_be_at_most(len, &x.dims[index]) {
         refute!(
             "a slice of {} does not fit axis {}, of length {}",
             *len,

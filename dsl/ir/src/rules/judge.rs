@@ -23,12 +23,14 @@ pub struct Judge {
     pub chosen: u32,
     /// Whether some answer has to wait for numbers.
     pub deferred: bool,
+    /// Whether the operator is in a branch or loop, so that what the run checks is left to the run.
+    pub may_not_run: bool,
 }
 
 impl Judge {
     /// A judge that has deferred nothing.
     pub const fn new(symbols: Symbols) -> Self {
-        Self { symbols, chosen: 0, deferred: false }
+        Self { symbols, chosen: 0, deferred: false, may_not_run: false }
     }
 
     /// Whether `a == b` may hold.
