@@ -46,23 +46,58 @@ const TYPES: [(DType, Dtype); DType::ALL.len()] = [
 /// A tensor, or its type if graphs lack that.
 pub(crate) type Stored = Result<HostTensor, Dtype>;
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Checkpoint {
-    pub tensors: BTreeMap<String, Stored>,
+#[derive(Clone, Debug)]
+pub(crate) struct Checkpoint<T = Stored> {
+    pub tensors: BTreeMap<String, T>,
     pub settings: Settings,
+}
+
+/// What a header says of a tensor.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    /// There is none for a type that graphs lack.
+    pub dtype: Option<DType>,
+    /// The length of each axis.
+    pub shape: Vec<usize>,
+}
+
+fn dtype_of(stored: Dtype) -> Option<DType> {
+    Some(TYPES.iter().find(|known| known.1 == stored)?.0)
+}
+
+/// The header of a file, which may end there.
+pub(super) fn list(path: &Path) -> Result<Checkpoint<Listed>, Error> {
+    let mut reader = Reader::open(path).map_err(Error::io(path))?;
+    let (listed, settings) = reader.header()?;
+    if reader.unread > 0 {
+        reader.check_length(&listed)?;
+    }
+    let entry = |(key, info): (String, &TensorInfo)| {
+        (key, Listed { dtype: dtype_of(info.dtype), shape: info.shape.clone() })
+    };
+    Ok(Checkpoint { tensors: listed.tensors().into_iter().map(entry).collect(), settings })
+}
+
+/// The bytes of an index of shards, which has the limit of a header.
+pub(super) fn read_index(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut reader = Reader::open(path).map_err(Error::io(path))?;
+    if reader.unread > MAX_HEADER_BYTES {
+        let limit = Bytes(MAX_HEADER_BYTES as usize);
+        return Err(reader.refusal(format!("it is past the limit of {limit} for an index")));
+    }
+    reader.take(reader.unread as usize)
 }
 
 /// The contents of a file. Nothing is allocated for a size that the file's own does not bear out.
 pub(crate) fn read(path: &Path) -> Result<Checkpoint, Error> {
     let mut reader = Reader::open(path).map_err(Error::io(path))?;
     let (listed, settings) = reader.header()?;
+    reader.check_length(&listed)?;
     let tensors = listed.offset_keys().into_iter().map(|key| {
         let TensorInfo { dtype, shape, data_offsets: (start, end) } =
             listed.info(&key).expect("it is listed").clone();
         let data = reader.take(end - start)?;
-        let Some(&(dtype, _)) = TYPES.iter().find(|known| known.1 == dtype) else {
-            return Ok((key, Err(dtype)));
-        };
+        let Some(dtype) = dtype_of(dtype) else { return Ok((key, Err(dtype))) };
         match HostTensor::from_bytes(dtype, shape, data) {
             Ok(values) => Ok((key, Ok(values))),
             Err(error) => Err(reader.refusal(format!("`{key}`: {error}"))),
@@ -87,7 +122,7 @@ impl<'a> Reader<'a> {
         Ok(Self { path, file: BufReader::new(File::open(path)?), unread: found.len() })
     }
 
-    /// The header, which agrees with itself and with the size of the file.
+    /// The header, which agrees with itself.
     fn header(&mut self) -> Result<(Tensors, Settings), Error> {
         let start = self.take(LENGTH_BYTES)?;
         if start == b"version " {
@@ -103,9 +138,12 @@ impl<'a> Reader<'a> {
         let outline: Listing<IgnoredAny> = serde_json::from_slice(&header).map_err(unread)?;
         let settings = outline.metadata.settings().map_err(|cause| self.refusal(cause))?;
         let listing: Listing<TensorInfo> = serde_json::from_slice(&header).map_err(unread)?;
-        let tensors = listing.checked().map_err(damaged)?;
+        Ok((listing.checked().map_err(damaged)?, settings))
+    }
+
+    fn check_length(&self, tensors: &Tensors) -> Result<(), Error> {
         match (tensors.data_len() as u64, self.unread) {
-            (stated, found) if stated == found => Ok((tensors, settings)),
+            (stated, found) if stated == found => Ok(()),
             (stated, found) => Err(self.refusal(format!(
                 "its header lists {stated} bytes of tensors, and it holds {found}"
             ))),

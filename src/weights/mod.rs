@@ -3,11 +3,12 @@
 pub(crate) mod checkpoint;
 mod listing;
 mod metadata;
+mod shards;
 
 use crate::{error::Error, names};
-use checkpoint::{Checkpoint, Stored};
+use checkpoint::{Checkpoint, Listed, Stored};
 use metadata::Settings;
-use std::{path::Path, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 use tilewright_ir::HostTensor;
 
 /// The tensors of a safetensors file or of a session, by key. Cloning is cheap.
@@ -38,14 +39,25 @@ impl Entry<'_> {
 }
 
 impl Weights {
-    /// Reads a safetensors file into memory. It is not mapped, so whatever happens to the file
-    /// later, such as a training script saving over it, cannot reach a session.
+    /// Reads a safetensors file, the `.json` index of a sharded one, or a folder that holds either.
+    /// In a folder it takes `model.safetensors`, else `model.safetensors.index.json`, else the only
+    /// index, else the only safetensors file.
+    ///
+    /// All is read into memory. Nothing is mapped, so whatever happens to a file later, such as a
+    /// training script saving over it, cannot reach a session.
     ///
     /// # Errors
-    /// [`Error::Io`] if it cannot be read, [`Error::WeightsFile`] if it is damaged, of another
-    /// format, or a checkpoint of a later release, and [`Error::HostMemory`] if it is too large.
+    /// [`Error::Io`] if it cannot be read, or a folder leaves the choice open. [`Error::WeightsFile`]
+    /// if it is damaged, of another format, a checkpoint of a later release, or an index that
+    /// disagrees with its shards. [`Error::HostMemory`] if it is too large.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        checkpoint::read(path.as_ref()).map(Self::of)
+        shards::gather(path.as_ref(), checkpoint::read).map(Self::of)
+    }
+
+    /// What the headers list, for the command line. A file may be cut after its header.
+    #[doc(hidden)]
+    pub fn list(path: &Path) -> Result<BTreeMap<String, Listed>, Error> {
+        Ok(shards::gather(path, checkpoint::list)?.tensors)
     }
 
     pub(crate) fn of(contents: Checkpoint) -> Self {

@@ -28,6 +28,7 @@ mod released;
 mod reports;
 mod rounding;
 mod sessions;
+mod shards;
 mod sizes;
 mod state;
 mod training;
