@@ -3,7 +3,7 @@
 use crate::{
     ast::{Body, Function, Head, Item},
     cycles::closing_mentions,
-    emit, limits, lower, parse,
+    emit, files, limits, lower, parse,
 };
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -19,7 +19,8 @@ fn invocation(input: TokenStream) -> (TokenStream, TokenStream) {
 
 pub fn graph(input: TokenStream) -> TokenStream {
     let (library, tokens) = invocation(input);
-    let items = parse::items(tokens);
+    let mut items = parse::items(files::with_bodies(tokens));
+    let checks = files::take_attributes(&library, &mut items);
     let (mut structs, mut functions) = (Vec::new(), Vec::new());
     for item in &items {
         match item {
@@ -37,7 +38,7 @@ pub fn graph(input: TokenStream) -> TokenStream {
         Item::Plain(tokens) => Some(tokens),
         Item::Invalid(error) => Some(error.into_compile_error()),
     });
-    expansions.chain([methods]).collect()
+    expansions.chain([methods, checks]).collect()
 }
 
 fn expand_structs(library: &TokenStream, structs: &[&Head]) -> Vec<TokenStream> {

@@ -19,6 +19,8 @@ mod keys;
 mod mixed_precision;
 mod models;
 mod non_finite;
+#[cfg(feature = "onnx")]
+mod onnx_functions;
 mod planning;
 mod primitives;
 mod random;

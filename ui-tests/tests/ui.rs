@@ -1,6 +1,8 @@
 //! Compiles each case and compares the compiler's words with the `.stderr` file beside it.
 //! `TRYBUILD=overwrite` rewrites those files.
 
+mod checkpoints;
+
 use std::{
     env, fs,
     path::{Path, PathBuf},
@@ -11,6 +13,7 @@ use trybuild::TestCases;
 /// With no `pass` case among them, trybuild runs `cargo check`.
 #[test]
 fn mistakes_that_cargo_check_finds() {
+    checkpoints::write();
     let cases = TestCases::new();
     cases.compile_fail("planted/*.rs");
     cases.compile_fail("check/*.rs");
@@ -19,6 +22,7 @@ fn mistakes_that_cargo_check_finds() {
 
 #[test]
 fn mistakes_that_cargo_build_finds_and_models_that_are_right() {
+    checkpoints::write();
     let cases = TestCases::new();
     cases.pass("pass/*.rs");
     cases.pass("typed/pass/*.rs");

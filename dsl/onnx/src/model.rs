@@ -4,7 +4,7 @@ use crate::{
     Error, Port,
     body::{Body, TensorId},
     external::ExternalFiles,
-    import::{self, Flow, Source},
+    import::{self, Caller, Flow, Source},
     proto::{Message, ModelProto},
     resolve::resolve,
     tensor::TensorReader,
@@ -16,7 +16,7 @@ use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
-use tilewright_ir::{Extent, Graph, HostTensor, LazyTensor, file::Contents};
+use tilewright_ir::{Extent, Graph, HostTensor, LazyTensor, Value, file::Contents};
 
 const TEXT_EXTENSIONS: [&str; 4] = ["txtpb", "textproto", "prototxt", "pbtxt"];
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
@@ -263,10 +263,24 @@ impl Model {
         self.import(false)
     }
 
+    /// Adds the model to the graph of `arguments`, one for each input, and gives its outputs.
+    #[doc(hidden)]
+    pub fn call<'g>(
+        &self,
+        caller: Caller,
+        arguments: &[(&str, Value<'g>)],
+    ) -> Result<Vec<Value<'g>>, Error> {
+        import::call(&self.source(false), caller, arguments)
+    }
+
     fn import(&self, wants_proof: bool) -> Result<Graph, Error> {
+        import::graph(&self.source(wants_proof))
+    }
+
+    fn source(&self, wants_proof: bool) -> Source<'_> {
         let Structure { body, names, .. } = &*self.structure;
         let Self { inputs, outputs, values, .. } = self;
-        import::graph(&Source { body, names, inputs, outputs, values, wants_proof })
+        Source { body, names, inputs, outputs, values, wants_proof }
     }
 }
 

@@ -76,7 +76,7 @@ impl Builder {
         shape: &[Dim<'g>],
         options: ParameterOptions,
     ) -> Value<'g> {
-        let earlier = self.state.borrow().leaves.get(name).map(|&id| Value { builder: self, id });
+        let earlier = self.leaf_named(name);
         if let Some(earlier) = earlier.filter(|value| matches!(value.node().op, Op::Parameter(_))) {
             let roles = [self.state.borrow().roles[&earlier.id], options.role];
             if roles[0] != options.role {
@@ -103,6 +103,11 @@ impl Builder {
             state.roles.insert(node, role);
             Ok(value)
         })
+    }
+
+    /// The input or parameter of this name, if there is one yet.
+    pub fn leaf_named(&self, name: &str) -> Option<Value<'_>> {
+        self.state.borrow().leaves.get(name).map(|&id| Value { builder: self, id })
     }
 
     fn leaf(&self, name: &str, op: Op, dtype: DType) -> Built<'_> {

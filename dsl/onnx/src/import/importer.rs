@@ -1,6 +1,6 @@
 //! What is known of each tensor while a model is imported.
 
-use super::constants::Constants;
+use super::{call::Caller, constants::Constants};
 use crate::{
     Error, Unsupported,
     body::{Step, TensorId},
@@ -149,6 +149,8 @@ impl<'a, 'g> Importer<'a, 'g> {
         &mut self,
         id: TensorId,
         stored: Result<&LazyTensor, &String>,
+        is_statistic: bool,
+        caller: Option<Caller>,
     ) -> Result<(), Error> {
         let is_weight = |tensor: &&LazyTensor| {
             let most = if tensor.dtype().is_float() { 1 } else { SHAPE_ELEMENTS };
@@ -159,14 +161,21 @@ impl<'a, 'g> Importer<'a, 'g> {
         };
         let (builder, name) = (self.builder, self.names[id.0].as_str());
         let shape: Vec<Dim> = tensor.shape().iter().map(|&len| Dim::from_integer(len)).collect();
+        let is_trained = tensor.dtype().is_float() && !is_statistic;
         let options = ParameterOptions {
-            role: if tensor.dtype().is_float() { Role::Trained } else { Role::Buffer },
+            role: if is_trained { Role::Trained } else { Role::Buffer },
             default: Some(tensor.clone()),
             ..ParameterOptions::default()
         };
-        let value = builder.operator_at(origin("initializer", name), &[], || {
-            Ok(builder.parameter(name, tensor.dtype(), &shape, options))
-        });
+        let declare = |key: &str| {
+            builder.operator_at(origin("initializer", name), &[], || {
+                Ok(builder.parameter(key, tensor.dtype(), &shape, options))
+            })
+        };
+        let value = match caller {
+            Some(caller) => caller.parameter(builder, name, declare)?,
+            None => declare(name),
+        };
         self.set(id, Some(value.into()), Some(id));
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Builds the graph of a model, node by node.
 
 mod branch;
+mod call;
 mod constants;
 mod importer;
 mod loops;
@@ -10,13 +11,15 @@ mod turns;
 
 use crate::{
     Error, Port, Unsupported,
-    body::{Body, TensorId},
+    body::{Body, Step, TensorId},
     operators::{Form, Operand},
 };
+pub use call::Caller;
+pub(crate) use call::call;
 pub(crate) use constants::Flow;
 use importer::{Importer, origin};
 use std::collections::{HashMap, HashSet};
-use tilewright_ir::{Builder, Dim, Extent, Graph, LazyTensor, Place};
+use tilewright_ir::{Builder, Dim, Extent, Graph, LazyTensor, Place, Value};
 
 /// A model, and what the user has fixed in it.
 pub(crate) struct Source<'a> {
@@ -31,28 +34,54 @@ pub(crate) struct Source<'a> {
 }
 
 pub(crate) fn graph(source: &Source) -> Result<Graph, Error> {
-    let (builder, body) = (Builder::new(), source.body);
+    let builder = Builder::new();
+    for (port, value) in outputs(&builder, source, None, |port| new_input(&builder, port))? {
+        builder.operator_at(origin("output", port.name.as_str()), &[], || {
+            builder.output(&port.name, value);
+            Ok(value)
+        });
+    }
+    Ok(builder.finish())
+}
+
+/// Adds the model's nodes, and gives its outputs. One that is listed twice comes once, unless the
+/// model has a caller. `input` gives the value of each input in turn, or the words that refuse it.
+fn outputs<'a, 'g>(
+    builder: &'g Builder,
+    source: &Source<'a>,
+    caller: Option<Caller<'a>>,
+    mut input: impl FnMut(&Port) -> Result<Value<'g>, String>,
+) -> Result<Vec<(&'a Port, Value<'g>)>, Error> {
+    let body = source.body;
     let open = body.inputs.iter().copied().filter(|id| !source.values.contains_key(id));
     let constants = Flow::of(body).constants(open.collect());
-    let mut importer = Importer::new(&builder, source.names, constants, source.wants_proof);
+    let mut importer = Importer::new(builder, source.names, constants, source.wants_proof);
+    let statistics = running_statistics(body);
+    let add_weight = |importer: &mut Importer, id, stored| {
+        importer.add_weight(id, stored, statistics.contains(&id), caller)
+    };
     let mut ports = source.inputs.iter();
     for &id in &body.inputs {
-        match source.values.get(&id) {
-            Some(value) => importer.add_weight(id, Ok(value))?,
-            None => add_input(&mut importer, id, ports.next().expect("an open input has a port")),
+        if let Some(value) = source.values.get(&id) {
+            add_weight(&mut importer, id, Ok(value))?;
+            continue;
         }
+        let port = ports.next().expect("an open input has a port");
+        let value =
+            input(port).map_err(|cause| importer.refuse(Unsupported::tensor(&port.name, cause)));
+        importer.set(id, value.ok().map(Operand::from), Some(id));
     }
     for (id, stored) in &body.initializers {
-        importer.add_weight(*id, source.values.get(id).map_or(stored.as_ref(), Ok))?;
+        add_weight(&mut importer, *id, source.values.get(id).map_or(stored.as_ref(), Ok))?;
     }
     add_steps(&mut importer, body)?;
 
-    let mut listed = HashSet::new();
-    for (port, &id) in
-        source.outputs.iter().zip(&body.outputs).filter(|(_, id)| listed.insert(**id))
-    {
-        let operand = port.dtype.clone().and_then(|_| importer.operand(id));
-        match operand {
+    let (mut listed, mut outputs) = (HashSet::new(), Vec::new());
+    for (port, &id) in source.outputs.iter().zip(&body.outputs) {
+        if !listed.insert(id) && caller.is_none() {
+            continue;
+        }
+        match port.dtype.clone().and_then(|_| importer.operand(id)) {
             Err(cause) => importer.refuse(Unsupported::tensor(&port.name, cause)),
             Ok(None) => {}
             Ok(Some(Operand { value, .. })) => {
@@ -62,37 +91,40 @@ pub(crate) fn graph(source: &Source) -> Result<Graph, Error> {
                         cause: format!("the output {port} is really {value:?}"),
                     });
                 }
-                builder.operator_at(origin("output", port.name.as_str()), &[], || {
-                    builder.output(&port.name, value);
-                    Ok(value)
-                });
+                outputs.push((port, value));
             }
         }
     }
     importer.finish()?;
-    Ok(builder.finish())
+    Ok(outputs)
 }
 
-fn add_input(importer: &mut Importer, id: TensorId, port: &Port) {
-    let builder = importer.builder;
-    let declared = port.dtype.clone().and_then(|dtype| {
-        let dtype = dtype.ok_or("the input has no type; give it a value")?;
-        Ok((dtype, port.shape().ok_or("the input has no shape; give it one")?))
-    });
-    let value = declared.map(|(dtype, shape)| {
-        let dim = |extent: &Extent| match extent {
-            Extent::Fixed(len) => Dim::from_integer(*len),
-            Extent::Symbolic(name) => {
-                builder.symbol_at(name, Place::Node(port.name.as_str().into()))
-            }
-            _ => unreachable!("each open axis of an input has a name"),
-        };
-        builder.operator_at(origin("input", port.name.as_str()), &[], || {
-            Ok(builder.input(&port.name, dtype, &shape.iter().map(dim).collect::<Vec<_>>()))
-        })
-    });
-    let value = value.map_err(|cause| importer.refuse(Unsupported::tensor(&port.name, cause)));
-    importer.set(id, value.ok().map(Operand::from), Some(id));
+fn new_input<'g>(builder: &'g Builder, port: &Port) -> Result<Value<'g>, String> {
+    let dtype = port.dtype.clone()?.ok_or("the input has no type; give it a value")?;
+    let shape = port.shape().ok_or("the input has no shape; give it one")?;
+    let dim = |extent: &Extent| match extent {
+        Extent::Fixed(len) => Dim::from_integer(*len),
+        Extent::Symbolic(name) => builder.symbol_at(name, Place::Node(port.name.as_str().into())),
+        _ => unreachable!("each open axis of an input has a name"),
+    };
+    Ok(builder.operator_at(origin("input", port.name.as_str()), &[], || {
+        Ok(builder.input(&port.name, dtype, &shape.iter().map(dim).collect::<Vec<_>>()))
+    }))
+}
+
+/// The means and variances of batch norms. A gradient step could make a variance negative.
+fn running_statistics(body: &Body) -> HashSet<TensorId> {
+    let norms = body.steps.iter().filter(|step| step.operator == "BatchNormalization");
+    let mut statistics: HashSet<_> =
+        norms.flat_map(|step| step.inputs.iter().skip(3).flatten().copied()).collect();
+    statistics.extend(body.steps.iter().flat_map(Step::subgraphs).flat_map(running_statistics));
+    // PyTorch writes equal weights once, and copies them.
+    for step in body.steps.iter().rev().filter(|step| step.operator == "Identity") {
+        if step.outputs.iter().flatten().any(|id| statistics.contains(id)) {
+            statistics.extend(step.inputs.iter().flatten());
+        }
+    }
+    statistics
 }
 
 fn add_steps(importer: &mut Importer, body: &Body) -> Result<(), Error> {
