@@ -12,6 +12,7 @@ mod profile;
 mod reading;
 mod run;
 mod scale;
+mod structs;
 mod targets;
 #[cfg(unix)]
 mod writing;

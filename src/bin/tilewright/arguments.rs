@@ -56,6 +56,17 @@ Examples:
   tilewright profile model.onnx --dim batch=16 --html report.html
   tilewright profile model.onnx --target my-chip.toml --json")]
     Profile(Profile),
+    /// Print the graph! structs that fit a checkpoint
+    #[command(after_help = "\
+Only headers are read. Layers of `nn` are told by their shapes and names, so compare them with the
+model's source.
+
+Example:
+  tilewright structs model.safetensors > src/model.rs")]
+    Structs {
+        /// A safetensors file, whole or cut after its header; the index of a sharded one; or a folder
+        weights: PathBuf,
+    },
     /// List the preset targets, or print one as a TOML file to edit
     Targets {
         /// A preset, or a target file to print in full

@@ -1,4 +1,5 @@
-//! The `tilewright` program: checks, runs and profiles ONNX models.
+//! The `tilewright` program: checks, runs and profiles ONNX models, and writes the structs for a
+//! checkpoint.
 //!
 //! It deals with arguments, files and the terminal, and knows nothing of operators or tiles.
 #![forbid(unsafe_code)]
@@ -12,6 +13,7 @@ mod npy;
 mod out_folder;
 mod profile;
 mod run;
+mod structs;
 mod summary;
 mod targets;
 mod terminal;
@@ -25,6 +27,7 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::check(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Profile(arguments) => profile::profile(&arguments),
+        Command::Structs { weights } => structs::print(&weights),
         Command::Targets { name } => targets::show(name.as_deref()),
     };
     match outcome {
