@@ -5,9 +5,10 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -15,6 +16,7 @@ from huggingface_hub import hf_hub_download
 from pretrained import (
     MINILM_ONNX,
     REPOSITORIES,
+    VIT,
     Array,
     build_example,
     onnx_file,
@@ -71,23 +73,40 @@ def check_minilm() -> Iterator[Check]:
             yield Check(f"{lengths} tokens on {target}", error * np.abs(expected).max(), 1e-4)
 
 
-def check_resnet(model: str) -> Iterator[Check]:
-    import timm
+def check_images(command: list[str], side: int, logits: Callable[[Any], Array]) -> Iterator[Check]:
+    """The first image has the `side` that needs no resizing, so it tests the model alone."""
     from PIL import Image
 
-    program, network = build_example("resnet", "--features=hub"), torch_model(model)
-    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
-    # The first needs no resizing, so it tests the model alone.
-    for size in ((235, 235), (640, 427), (150, 201)):
+    for size in ((side, side), (640, 427), (150, 201)):
         blobs = np.random.default_rng(0).integers(0, 256, (24, 24, 3), dtype=np.uint8)
         image = Image.fromarray(blobs).resize(size)
-        expected = network(transform(image)[None])[0].numpy()
+        expected = logits(image)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "image.png"
             image.save(path)
             for target in TARGETS:
-                found = run_json(program, target, "--model", model, str(path))
+                found = run_json(command[0], target, *command[1:], str(path))
                 yield Check(f"{size} pixels on {target}", relative_error(found, expected), 1e-3)
+
+
+def check_resnet(model: str) -> Iterator[Check]:
+    import timm
+
+    program, network = build_example("resnet", "--features=hub"), torch_model(model)
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    return check_images(
+        [program, "--model", model], 235, lambda image: network(transform(image)[None])[0].numpy()
+    )
+
+
+def check_vit() -> Iterator[Check]:
+    from transformers import AutoImageProcessor
+
+    program, network = build_example("vit", "--features=hub"), torch_model("vit")
+    prepare = AutoImageProcessor.from_pretrained(VIT, backend="pil")
+    return check_images(
+        [program], 224, lambda image: network(**prepare(image, return_tensors="pt"))[0][0].numpy()
+    )
 
 
 def check_distilgpt2() -> Iterator[Check]:
@@ -112,12 +131,14 @@ def check_distilgpt2() -> Iterator[Check]:
 def checks(model: str) -> Iterator[Check]:
     if model == "minilm":
         return check_minilm()
+    if model == "vit":
+        return check_vit()
     return check_distilgpt2() if model == "distilgpt2" else check_resnet(model)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", choices=REPOSITORIES)
+    parser.add_argument("models", nargs="+", choices=(*REPOSITORIES, "vit"))
     failures = 0
     for model in parser.parse_args().models:
         for check in checks(model):

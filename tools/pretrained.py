@@ -18,6 +18,7 @@ REPOSITORIES = {
     "resnet50": "timm/resnet50.a1_in1k",
     "distilgpt2": "distilbert/distilgpt2",
 }
+VIT = "google/vit-base-patch16-224"
 MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
 EXPORTS = ROOT / "target" / "models"
 
@@ -42,13 +43,17 @@ def seeded_inputs() -> dict[str, Array]:
 
 
 def torch_model(model: str) -> Any:
-    """A ResNet or distilgpt2 in PyTorch, which only some commands need installed."""
+    """A ResNet, the ViT or distilgpt2 in PyTorch, which only some commands need installed."""
     if model == "distilgpt2":
         from transformers import AutoModelForCausalLM
 
         network = AutoModelForCausalLM.from_pretrained(
             REPOSITORIES[model], attn_implementation="eager", use_cache=False
         )
+    elif model == "vit":
+        from transformers import AutoModelForImageClassification
+
+        network = AutoModelForImageClassification.from_pretrained(VIT)
     else:
         import timm
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use tilewright::{Extent, TensorInfo, prelude::*};
-use tilewright_examples::{gpt2, minilm, resnet};
+use tilewright_examples::{gpt2, minilm, resnet, vit};
 
 /// Asserts that the parameters are the lines of `header` that contain nothing of `unused`.
 fn assert_declares(graph: &Graph, header: &str, unused: &[&str]) {
@@ -55,6 +55,14 @@ fn the_resnets_match_their_checkpoints() {
         assert_declares(&graph, header, &["num_batches_tracked"]);
         assert_eq!(count_parameters(&graph), count);
     }
+}
+
+/// `#[checkpoint]` has compared its names and shapes.
+#[test]
+fn the_vit_has_as_many_parameters_as_in_pytorch() {
+    let graph = vit::classify::graph();
+    graph.check(&Bindings::new().bind("B", 2)).unwrap();
+    assert_eq!(count_parameters(&graph), 86_567_656);
 }
 
 #[test]
