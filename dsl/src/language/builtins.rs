@@ -115,35 +115,6 @@ pub fn constant<'g, E>(g: &'g Builder, values: impl Literal<'g, E>) -> Tensor<'g
     Tensor::new(g.0.operator("constant", &[], || Ok(values.to_tensor(&g.0))))
 }
 
-#[diagnostic::on_unimplemented(
-    message = "a position is an integer, or a tensor of one, not `{Self}`",
-    label = "expected an integer, or an integer tensor of rank 0"
-)]
-pub trait Position<'g, E> {
-    fn to_tensor(self, g: &'g Builder) -> Tensor<'g, E>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<'g, E> Position<'g, E> for Tensor<'g, E> {
-    fn to_tensor(self, _: &'g Builder) -> Self {
-        self
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<'g> Position<'g, i64> for Dim<'g> {
-    #[track_caller]
-    fn to_tensor(self, g: &'g Builder) -> Tensor<'g, i64> {
-        constant(g, self)
-    }
-}
-
-/// The first argument of `read_slice` and `write_slice`, which may be the index of a loop.
-#[track_caller]
-pub fn position<'g, E>(g: &'g Builder, position: impl Position<'g, E>) -> Tensor<'g, E> {
-    position.to_tensor(g)
-}
-
 /// The square root of a number or a dimension.
 #[track_caller]
 pub fn sqrt<'g>(_: &'g Builder, value: impl IntoScalar<'g>) -> Scalar<'g> {

@@ -65,7 +65,7 @@ impl Replay {
     /// A list of integers. A single one stands for `repeat` of itself.
     pub(crate) const fn dims(&mut self, list: &Value, repeat: usize) -> Step<Shape> {
         if let Value::Integer(dim, _) = list {
-            return Ok(Shape { rank: repeat, dims: [*dim; _] });
+            return Ok(Shape { rank: repeat, dims: [*dim; _], ..Shape::SCALAR });
         }
         let mut shape = Shape::SCALAR;
         if let Value::List(cells) = list

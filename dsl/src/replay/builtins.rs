@@ -9,7 +9,7 @@ use super::{
 use crate::language::ElementType;
 use tilewright_ir::{
     DType, attempt, each,
-    rules::{self, DimOp, Fault, Poly, Positions, Shape},
+    rules::{self, Contents, DimOp, Fault, Poly, Positions, Shape},
 };
 
 /// How the tensors of a list come together.
@@ -29,12 +29,16 @@ impl Replay {
         element: ElementType,
         operands: &[Value],
     ) -> Value {
-        let step = match name.as_bytes() {
+        let mut step = match name.as_bytes() {
             b"select" | b"dtype" | b"same_type_shape" => {
                 self.tensor_method(name, element, operands)
             }
             name => self.free_function(name, element, operands),
         };
+        if let Ok(Value::Tensor(_, result)) = &mut step {
+            result.contents =
+                if matches!(name.as_bytes(), b"ones") { Contents::Ones } else { Contents::Any };
+        }
         self.conclude(site, name, &step, operands)
     }
 
@@ -63,10 +67,9 @@ impl Replay {
                     if let [Value::Tensor(_, value)] = value { value } else { &Shape::SCALAR };
                 Value::Tensor(element, rule!(rules::broadcast_to(&mut self.judge, value, &shape)))
             }
-            (b"constant", [values]) | (b"position", [values @ Value::Integer(..)]) => {
+            (b"constant", [values]) => {
                 attempt!(self.constant(values))
             }
-            (b"position", [tensor]) => *tensor,
 
             (b"sqrt", _) => function_of(operands),
             (b"min", [a, b]) => self.on_integers(a, DimOp::Min, b),

@@ -1,10 +1,11 @@
 //! Functions in the replay: the check of each on its own, and calls from one to another.
 
 use super::{
-    numbers::{fingerprint, has_rounded},
+    numbers::{fingerprint, says_more_than_types},
     scope::Scope,
     state::{REMEMBERED_CALLS, RememberedCall, Replay, Site},
     value::{Cell, Value},
+    warnings::{Lints, Warnings},
 };
 use crate::language::{ElementType, Signature, VariableKind};
 use tilewright_ir::{
@@ -14,6 +15,8 @@ use tilewright_ir::{
 
 /// Deeper calls go by their signature alone, to stay within rustc's limit on const recursion.
 const MAX_DEPTH: usize = 24;
+/// Entering and leaving a function costs about as much as this many operators.
+const CALL_STEPS: usize = 2;
 
 /// What checking a function on its own found.
 pub struct Summary {
@@ -21,17 +24,30 @@ pub struct Summary {
     pub mistake: Option<usize>,
     /// Whether its callers must replay it with their sizes.
     deferred: bool,
+    /// Whether that would take too long, so that they go by its signature.
+    is_costly: bool,
+    steps: usize,
+    pub warnings: Warnings,
     message: Text,
 }
 
 impl Summary {
     /// That of a function whose mistake the macro has reported.
-    pub const BROKEN: Self = Self { mistake: Some(0), deferred: false, message: Text::EMPTY };
+    pub const BROKEN: Self = Self {
+        mistake: Some(0),
+        deferred: false,
+        is_costly: false,
+        steps: 0,
+        warnings: Warnings::NONE,
+        message: Text::EMPTY,
+    };
 
-    /// Fails the constant being evaluated, with the caret on the caller.
+    /// Fails the constant being evaluated if its mistake is at `site`, with the caret on the caller.
     #[track_caller]
-    pub const fn raise(&self) {
-        panic!("{}", self.message.as_str());
+    pub const fn raise_at(&self, site: usize) {
+        if matches!(self.mistake, Some(mistake) if mistake == site) {
+            panic!("{}", self.message.as_str());
+        }
     }
 }
 
@@ -54,6 +70,8 @@ pub struct Frame {
     site: Site,
     signature: &'static Signature,
     mark: Cell,
+    /// The caller's own, and that of its callers.
+    allowed: (Lints, Lints),
 }
 
 impl Replay {
@@ -87,9 +105,17 @@ impl Replay {
         Poly::symbol(index)
     }
 
-    pub const fn summary(&self) -> Summary {
+    /// Ends the check of a function that has so many `steps`.
+    pub const fn summary(&self, result: &Value, steps: usize) -> Summary {
         let mistake = if let Some(site) = self.failed { Some(site.0) } else { None };
-        Summary { mistake, deferred: self.judge.deferred, message: self.message }
+        Summary {
+            mistake,
+            deferred: self.judge.deferred || self.has_marks(result),
+            is_costly: self.has_costly_callee || self.is_spent(),
+            steps,
+            warnings: self.warnings,
+            message: self.message,
+        }
     }
 
     /// Starts a call. `elements` are the element types that it names.
@@ -110,11 +136,12 @@ impl Replay {
             }
         });
         // A broken callee reports its own mistake, and its declared type keeps later checks alive.
-        let is_proved = !summary.deferred && !has_rounded(arguments);
+        let is_proved = !summary.deferred && !says_more_than_types(arguments);
         if is_proved || summary.mistake.is_some() || self.failed.is_some() {
             return Entered::Done(self.instance(&scope, &signature.result));
         }
-        if self.depth == MAX_DEPTH || self.is_spent() {
+        if self.depth == MAX_DEPTH || summary.is_costly {
+            self.has_costly_callee |= summary.is_costly;
             self.defer();
             return Entered::Done(self.instance(&scope, &signature.result));
         }
@@ -128,14 +155,26 @@ impl Replay {
                 return Entered::Done(call.result);
             }
         });
+        if self.is_spent() {
+            self.defer();
+            return Entered::Done(self.instance(&scope, &signature.result));
+        }
+        if self.depth == 0 {
+            self.outermost_call = site.0;
+        }
         self.depth += 1;
-        self.repeats += 1;
-        Entered::Replay(Frame { scope, numbers, site, signature, mark })
+        self.repeated_steps += summary.steps + CALL_STEPS;
+        // The callee has shown its own warnings on its own lines.
+        let allowed = (self.allowed, self.allowed_by_callers);
+        (self.allowed, self.allowed_by_callers) =
+            (Lints::NONE, allowed.0.and(allowed.1).and(summary.warnings.lints()));
+        Entered::Replay(Frame { scope, numbers, site, signature, mark, allowed })
     }
 
     /// Ends a replayed call. A mistake in it becomes one of the call.
     pub const fn leave(&mut self, frame: &Frame, arguments: &[Value], result: Value) -> Value {
-        let Frame { scope, numbers, site, signature, mark } = *frame;
+        let Frame { scope, numbers, site, signature, mark, allowed } = *frame;
+        (self.allowed, self.allowed_by_callers) = allowed;
         self.depth -= 1;
         if let Some(inner) = self.failed {
             self.message.push("\nin `").push(signature.name).push("`");
@@ -145,7 +184,7 @@ impl Replay {
             }
             self.write_operands(site, arguments, true);
             self.failed = Some(site);
-        } else if !result.has_cells() && self.doubtful_branches == 0 {
+        } else if !result.has_cells() && self.doubtful_branches == 0 && !self.is_probing {
             // Shallow calls are the costly ones, so each depth keeps its own two slots.
             let slot = (2 * self.depth + self.replayed_calls % 2) % REMEMBERED_CALLS;
             self.remembered[slot] =

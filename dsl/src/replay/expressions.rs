@@ -14,7 +14,7 @@ use crate::{
 use tilewright_ir::{
     DType, attempt, each,
     primitive::CompareOp,
-    rules::{self, Cut, DimOp, Fault, Number, Poly, Shape},
+    rules::{self, Contents, Cut, DimOp, Fault, Number, Poly, Shape},
 };
 
 impl Replay {
@@ -34,7 +34,10 @@ impl Replay {
                 ],
                 _,
             ) => match rules::broadcast(&mut self.judge, a, b) {
-                Ok(shape) => Value::Tensor(*element, shape),
+                Ok(mut shape) => {
+                    shape.contents = self.lint_binary(site, on_dims, &sides);
+                    Value::Tensor(*element, shape)
+                }
                 Err(fault) => self.refute(site, name, &fault, &sides),
             },
             ([a @ Value::Integer(..), b @ Value::Integer(divisor, _)], Some(op)) => {
@@ -47,11 +50,21 @@ impl Replay {
                 [Value::Integer(..) | Value::Float(_), Value::Integer(..) | Value::Float(_)],
                 Some(op),
             ) => on_floats(op, &sides),
-            _ => {
-                let step = self.elementwise(&sides);
-                self.conclude(site, name, &step, &sides)
-            }
+            _ => self.on_tensors(site, (name, on_dims), &sides),
         }
+    }
+
+    const fn on_tensors(
+        &mut self,
+        site: Site,
+        (name, op): (&str, Option<DimOp>),
+        sides: &[Value; 2],
+    ) -> Value {
+        let mut step = self.elementwise(sides);
+        if let Ok(Value::Tensor(_, shape)) = &mut step {
+            shape.contents = self.lint_binary(site, op, sides);
+        }
+        self.conclude(site, name, &step, sides)
     }
 
     /// The tensor that operands of one element type broadcast to.
@@ -82,6 +95,9 @@ impl Replay {
             Value::Integer(value, quotient) => Value::Integer(Poly::ZERO.sub(&value), quotient),
             Value::Float(Some(Number::Float(value))) => Value::float(-value),
             Value::Flag(flag) => Value::Flag(Poly::ONE.sub(&flag)),
+            Value::Tensor(element, shape) => {
+                Value::Tensor(element, Shape { contents: Contents::Any, ..shape })
+            }
             _ => value,
         }
     }
@@ -115,9 +131,8 @@ impl Replay {
             [Value::Float(a), Value::Float(b)] => compare_floats(*a, op, *b),
             _ => {
                 let names = ["eq", "ne", "lt", "le", "gt", "ge"];
-                let step = self.elementwise(&sides);
                 with_element(
-                    self.conclude(site, names[op as usize], &step, &sides),
+                    self.on_tensors(site, (names[op as usize], None), &sides),
                     ElementType::Known(DType::Bool),
                 )
             }

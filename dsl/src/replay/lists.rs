@@ -7,7 +7,7 @@ use super::{
 };
 use tilewright_ir::{
     each,
-    rules::{Poly, Positions},
+    rules::{Contents, Poly, Positions, Shape},
 };
 
 /// `?` for a value that did not fit the store.
@@ -198,6 +198,20 @@ impl Replay {
     pub const fn join(&mut self, a: Value, b: Value) -> Value {
         match (a, b) {
             (Value::Skipped, taken) | (taken, Value::Skipped) => taken,
+            // A step that failed is in a branch that does not run with these shapes.
+            (Value::Unknown, other) | (other, Value::Unknown)
+                if self.is_probing && self.failed.is_some() =>
+            {
+                other
+            }
+            (Value::Tensor(element, mut shape), Value::Tensor(_, other))
+                if self.are_alike(&a, &b) =>
+            {
+                if shape.contents as u8 != other.contents as u8 {
+                    shape.contents = Contents::Any;
+                }
+                Value::Tensor(element, shape)
+            }
             _ if self.are_alike(&a, &b) => a,
             (Value::Tensor(element, mut shape), Value::Tensor(_, other))
                 if shape.rank == other.rank =>
@@ -208,7 +222,7 @@ impl Replay {
                     }
                 });
                 self.defer();
-                Value::Tensor(element, shape)
+                Value::Tensor(element, Shape { contents: Contents::Any, ..shape })
             }
             (Value::Tuple(a), Value::Tuple(b)) if a.len == b.len => {
                 Value::Tuple(stored!(self.join_items(a, b)))

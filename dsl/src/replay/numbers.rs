@@ -3,6 +3,7 @@
 use super::{
     arguments::{Step, Stop},
     state::Replay,
+    suspicions::marks,
     value::{FREE, Value},
 };
 use crate::language::ElementType;
@@ -199,7 +200,7 @@ pub(super) const fn same_number(a: Option<Number>, b: Option<Number>) -> bool {
     }
 }
 
-/// A hash of what a scope does not say of a call's arguments: floats, and what is rounded.
+/// A hash of what a scope does not say of a call's arguments: floats, what is rounded, and marks.
 pub(super) const fn fingerprint(mut arguments: &[Value]) -> u64 {
     let mut hash = 0;
     // Every replayed call comes here, and in a constant each further call is costly.
@@ -211,6 +212,7 @@ pub(super) const fn fingerprint(mut arguments: &[Value]) -> u64 {
             Value::Integer(value, None) => value.constant_term() as u64,
             Value::Float(None) => u64::MAX - 1,
             Value::Config(config) => config.0,
+            Value::Tensor(_, shape) => marks(shape),
             _ => continue,
         };
         hash =
@@ -219,7 +221,16 @@ pub(super) const fn fingerprint(mut arguments: &[Value]) -> u64 {
     hash
 }
 
-/// Whether a function's own check, which takes every integer for exact, misses something.
-pub(super) const fn has_rounded(arguments: &[Value]) -> bool {
-    first_rounded(arguments).is_some()
+/// Whether a function's own check, which takes every integer for exact and no tensor for marked,
+/// misses something.
+pub(super) const fn says_more_than_types(mut arguments: &[Value]) -> bool {
+    while let [argument, rest @ ..] = arguments {
+        arguments = rest;
+        match argument {
+            Value::Tensor(_, shape) if marks(shape) != 0 => return true,
+            Value::Integer(_, Some(_)) | Value::Float(Some(Number::Rounded(_))) => return true,
+            _ => {}
+        }
+    }
+    false
 }

@@ -33,7 +33,13 @@ impl Replay {
         operands: &[Value],
     ) -> Value {
         let step = match (operands, name.as_bytes()) {
-            ([Value::Tensor(..), ..], _) => self.tensor_method(name, element, operands),
+            ([Value::Tensor(..), ..], _) => {
+                let mut step = self.tensor_method(name, element, operands);
+                if let Ok(Value::Tensor(_, result)) = &mut step {
+                    self.lint_method(site, name.as_bytes(), operands, result);
+                }
+                step
+            }
             // The function mentions no struct that leads to this one.
             ([Value::Unknown | Value::Struct(..), ..], _) => Err(Stop::Deferred),
             ([Value::Float(_), ..], b"sqrt" | b"log" | b"pow") => Ok(function_of(operands)),

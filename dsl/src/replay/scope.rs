@@ -73,6 +73,12 @@ impl Scope {
         if !all_alike(&self.variables, &other.variables, count) {
             return false;
         }
+        each!(i in 0, count => {
+            let (a, b) = (&self.variables[i], &other.variables[i]);
+            if !a.shares_name(b) && (a.shares_name(a) || b.shares_name(b)) {
+                return false;
+            }
+        });
         each!(i in 0, self.leading.len() => {
             let same_leading = match (&self.leading[i], &other.leading[i]) {
                 (Some(a), Some(b)) => a.rank == b.rank && all_alike(&a.dims, &b.dims, a.rank),

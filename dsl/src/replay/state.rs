@@ -4,6 +4,7 @@ use super::{
     configs::ConfigId,
     scope::Scope,
     value::{Cell, Cells, Value},
+    warnings::{Lints, Warnings},
 };
 use tilewright_ir::{
     each,
@@ -12,11 +13,10 @@ use tilewright_ir::{
 
 /// Lists and tuples past this many live items are unknown.
 const STORE_CELLS: usize = 384;
-/// A longer loop is replayed as if its length were unknown.
-pub(super) const MAX_TURNS: i64 = 1024;
-/// After this many turns and replayed calls in all, a loop gets one turn and a call goes by its
-/// signature. Nested loops and calls would otherwise take exponential time.
-const MAX_REPEATS: usize = 4096;
+/// After this many steps in turns and replayed calls, a loop skips to its last turn and a call goes
+/// by its signature. After half as many more, a loop gets one turn. Nested loops and calls would
+/// otherwise take exponential time.
+const MAX_REPEATED_STEPS: usize = 2048;
 /// How many replayed calls are remembered.
 pub(super) const REMEMBERED_CALLS: usize = 6;
 
@@ -54,8 +54,19 @@ pub struct Replay {
     pub(super) remembered: [Option<RememberedCall>; REMEMBERED_CALLS],
     pub(super) replayed_calls: usize,
     pub(super) depth: usize,
-    /// Counts turns and replayed calls.
-    pub(super) repeats: usize,
+    /// Counts the steps of turns and replayed calls.
+    pub(super) repeated_steps: usize,
+    /// Whether it has called a function whose own check ran out of steps.
+    pub(super) has_costly_callee: bool,
+    /// Whether this turn only finds out what a loop changes, so that its mistakes do not count.
+    pub(super) is_probing: bool,
+    /// How many unrolled loops around this step have turns that differ.
+    pub(super) varying_loops: usize,
+    pub(super) warnings: Warnings,
+    pub(super) allowed: Lints,
+    pub(super) allowed_by_callers: Lints,
+    /// The number of the site, in the function being checked, of the call that is being replayed.
+    pub(super) outermost_call: usize,
 }
 
 impl Replay {
@@ -76,12 +87,23 @@ impl Replay {
             remembered: [None; _],
             replayed_calls: 0,
             depth: 0,
-            repeats: 0,
+            repeated_steps: 0,
+            has_costly_callee: false,
+            is_probing: false,
+            varying_loops: 0,
+            warnings: Warnings::NONE,
+            allowed: Lints::NONE,
+            allowed_by_callers: Lints::NONE,
+            outermost_call: 0,
         }
     }
 
     pub(super) const fn is_spent(&self) -> bool {
-        self.repeats >= MAX_REPEATS
+        self.repeated_steps >= MAX_REPEATED_STEPS
+    }
+
+    pub(super) const fn is_overspent(&self) -> bool {
+        2 * self.repeated_steps >= 3 * MAX_REPEATED_STEPS
     }
 
     /// Leaves the rest to a replay with numbers, or to validation.

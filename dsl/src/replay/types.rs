@@ -3,7 +3,8 @@
 use super::{
     lists::stored,
     scope::Scope,
-    state::{MAX_TURNS, Replay, Site},
+    state::{Replay, Site},
+    suspicions::keep_marks,
     value::Value,
 };
 use crate::language::{
@@ -13,6 +14,9 @@ use tilewright_ir::{
     each,
     rules::{self, MAX_RANK, Poly, Shape},
 };
+
+/// Of a longer list, only the first item is compared.
+const MAX_COMPARED: i64 = 1024;
 
 impl Replay {
     /// The value that a declared type stands for.
@@ -86,7 +90,16 @@ impl Replay {
                 });
                 config
             }
-            ty => self.instance(scope, ty),
+            ty => {
+                let mut value = self.instance(scope, ty);
+                if index < given.len()
+                    && let (Value::Tensor(_, declared), Value::Tensor(_, found)) =
+                        (&mut value, &given[index])
+                {
+                    keep_marks(declared, found);
+                }
+                value
+            }
         }
     }
 
@@ -218,7 +231,7 @@ impl Replay {
                     return false;
                 }
                 let distinct = match len.as_int() {
-                    Some(len @ ..=MAX_TURNS)
+                    Some(len @ ..=MAX_COMPARED)
                         if !self.is_uniform(found) || !self.is_uniform(expected) =>
                     {
                         len
@@ -274,6 +287,7 @@ impl Replay {
                         shape.dims[i] = other.dims[i];
                     }
                 });
+                keep_marks(&mut shape, &other);
                 Value::Tensor(element, shape)
             }
             (Value::Tuple(cells), Value::Tuple(other)) => {

@@ -167,6 +167,7 @@ pub enum Statement {
     For {
         item: Ident,
         list: Expr,
+        reads_item: bool,
         body: Block,
         changed: Changed,
     },
@@ -174,6 +175,8 @@ pub enum Statement {
         condition: Expr,
         claim: String,
     },
+    /// The warnings that are silenced from here on.
+    Allow(Vec<Ident>),
     Expr(Expr),
 }
 
@@ -266,7 +269,9 @@ impl Expr {
             ExprKind::List(items) => list_of(items.first()),
             ExprKind::Generate { item, .. } => list_of(Some(item)),
             ExprKind::Block(block) => block.tail.as_deref().map(Expr::nest).unwrap_or_default(),
-            ExprKind::Method(name, ..) if name == "split" || name == "split_sizes" => list_of(None),
+            ExprKind::Method(name, ..) if name == "split" || name == "split_with_sizes" => {
+                list_of(None)
+            }
             ExprKind::Builtin(name, ..) if name == "new_list" => list_of(None),
             ExprKind::Method(name, _, operands, _) if name == "slice" => match operands[0].nest() {
                 Nest::Tuple(items) => {

@@ -136,6 +136,8 @@ pub struct Function {
     /// As written, so that the signature stands even if this does not parse. An error if it is too
     /// deep to look into.
     pub body: syn::Result<Group>,
+    /// The warnings that its attributes silence.
+    pub allowed: Vec<Ident>,
     /// Of a method, whose first argument is then the receiver.
     pub owner: Option<Owner>,
 }

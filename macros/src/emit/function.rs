@@ -5,7 +5,8 @@ use super::{
     real::{self, call_local},
     replay::Replay,
     spans::{generated, generated_name, hidden_from_clippy},
-    types::{bounded_elements, example_element, graph_lifetime, here, inherited, line, variant},
+    types::{bounded_elements, graph_lifetime, here, inherited, line, variant},
+    verdict::verdict,
 };
 use crate::ast::{
     Body, Function, Head, Member, Type, VariableId, VariableKind, held_argument, symbol_local,
@@ -58,7 +59,7 @@ pub fn expand(
         #(#user_lints)*
         const _: () = {
             use #library as __tw;
-            use __tw::{Copied as _, SliceList as _};
+            use __tw::{Arithmetic as _, Copied as _, SliceList as _};
             // A plain Rust function has no struct to shadow its alias here.
             #fallbacks
             {
@@ -355,11 +356,7 @@ fn checked(
         &quote!(Self::__SUMMARY),
         &quote!(Self::__replay(__replay, &__frame.scope, __arguments)),
     );
-    let examples = function.head.generics.elements.iter().map(example_element);
-    let arms = replay.sites.iter().enumerate().map(|(index, &span)| {
-        let raise = quote_spanned!(span=> __summary().raise());
-        quote!(__tw::Option::Some(#index) => #raise,)
-    });
+    let steps = replay.sites.len();
     // Clippy leaves arithmetic alone if it is written within the span of a constant.
     let end = function.body.as_ref().map_or(name.span(), |body| body.span_close());
     let (start, end) = (Token![const](generated(name.span())), Token![;](generated(end)));
@@ -391,26 +388,13 @@ fn checked(
                 const __SUMMARY: &'static __tw::Summary = &{
                     let mut __replay = __tw::Replay::new();
                     let __scope = __replay.generic(Self::__SIGNATURE, #is_called);
-                    Self::__replay(&mut __replay, &__scope, &[]);
-                    __replay.summary()
+                    let __result = Self::__replay(&mut __replay, &__scope, &[]);
+                    __replay.summary(&__result, #steps)
                 };
             }
         }
     };
-    let verdict = quote! {
-        {
-            const fn __summary() -> &'static __tw::Summary {
-                #name::__SUMMARY
-            }
-
-            __tw::after_type_check(&#name::__body::<#(#examples),*>);
-            match __summary().mistake {
-                #(#arms)*
-                _ => {}
-            }
-        }
-    };
-    (items, verdict)
+    (items, verdict(function, &replay))
 }
 
 /// In place of a body that is not in the language: its error, and a function that callers can use.

@@ -11,6 +11,7 @@ mod replay;
 mod spans;
 mod structure;
 mod types;
+mod verdict;
 
 use crate::ast::Cut;
 pub use function::expand as function;

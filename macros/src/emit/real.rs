@@ -94,7 +94,7 @@ impl<'a> Real<'a> {
                     while __while.goes_on(#condition, #variables) #body
                 })
             }
-            Statement::For { item, list, body, changed } if list.is_range() => {
+            Statement::For { item, list, body, changed, .. } if list.is_range() => {
                 let ((names, variables), option) = (lent(changed), exported("Option"));
                 let (turns, body) = (self.turns(list, &names), self.block(body, list.span));
                 quote_spanned!(list.span=> {
@@ -131,6 +131,7 @@ impl<'a> Real<'a> {
                     quote_spanned!(condition.span=> __tw::assert_holds(#call.builder(), #holds, #claim);)
                 }
             },
+            Statement::Allow(_) => TokenStream::new(),
             Statement::Expr(expr) => {
                 let value = self.place(expr);
                 quote_spanned!(expr.span=> #value;)
@@ -191,7 +192,7 @@ impl<'a> Real<'a> {
             _ if expr.as_integer().is_some() => place,
             ExprKind::All
             | ExprKind::Unary(..)
-            | ExprKind::Binary(..)
+            | ExprKind::Binary(_, Operator::And | Operator::Or, _)
             | ExprKind::Block(_)
             | ExprKind::If(_) => {
                 quote_spanned!(expr.span=> (#place))
@@ -248,13 +249,13 @@ impl<'a> Real<'a> {
                 let value = self.operand(value);
                 quote_spanned!(span=> #op #value)
             }
-            ExprKind::Binary(op, operator, sides) => {
-                let [left, right] = sides.each_ref().map(|side| match operator {
-                    Operator::Arithmetic(..) => self.operand(side),
-                    _ => self.place(side),
-                });
+            ExprKind::Binary(_, operator, sides) => {
+                let [left, right] = sides.each_ref().map(|side| self.place(side));
                 match operator {
-                    Operator::Arithmetic(..) => quote_spanned!(span=> #left #op #right),
+                    Operator::Arithmetic(name, _) => {
+                        let method = format_ident!("__{name}", span = span);
+                        quote_spanned!(span=> __tw::Operands(#left, #right).#method())
+                    }
                     Operator::Comparison(name) => {
                         let name = variant(name);
                         quote_spanned!(span=> __tw::compare(#left, __tw::CompareOp::#name, #right))
@@ -352,7 +353,14 @@ impl<'a> Real<'a> {
                     fields.iter().map(|field| &field.0),
                     self.values(fields.iter().map(|field| &field.1)),
                 );
-                quote_spanned!(span=> __tw::Call::complete(#call, #path { #(#names: #values,)* __sizes: #call.no_sizes() }))
+                let (names, made): (Vec<_>, _) =
+                    (names.collect(), Ident::new("__made", Span::mixed_site()));
+                // The graph reads the fields of a result, where rustc cannot see it.
+                quote_spanned!(span=> __tw::Call::complete(#call, {
+                    let #made = #path { #(#names: #values,)* __sizes: #call.no_sizes() };
+                    #(let _ = &#made.#names;)*
+                    #made
+                }))
             }
             ExprKind::Declared(ty, value) => self.declared("let", ty.0, span, &self.value(value)),
             ExprKind::Escape(ty, tokens) => {
@@ -456,7 +464,7 @@ fn after(bindings: &TokenStream, call: TokenStream, span: Span) -> TokenStream {
 }
 
 pub fn known_setting(value: &TokenStream, span: Span) -> TokenStream {
-    quote_spanned!(span=> __tw::Constant(__tw::Copied::__copied(&#value)).known())
+    quote_spanned!(span=> __tw::Constant(#value.__copied()).known())
 }
 
 /// The names of the variables that a branch or loop may change, and those variables.

@@ -13,18 +13,23 @@ use crate::ast::{
 };
 use crate::text::shown;
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use std::collections::BTreeSet;
 use syn::{Ident, Lit, LitFloat, Member, ext::IdentExt};
 
 #[derive(Default)]
 pub struct Replay {
     /// The span of each site.
     pub sites: Vec<Span>,
+    /// The numbers of those that may warn.
+    pub suspects: Vec<usize>,
     /// Counts the steps that may store something, and the steps that may assign a variable.
     stores: usize,
     assignments: usize,
     /// Whether a receiver may be a struct.
     has_structs: bool,
+    /// The positions of the symbols that the body mentions.
+    variables: BTreeSet<usize>,
 }
 
 fn element(named: Option<&Element>) -> TokenStream {
@@ -65,6 +70,23 @@ fn mentioned<'e>(expr: &'e Expr, found: &mut Vec<&'e Expr>) {
     }
 }
 
+/// The sides of each `==` that has to hold for the condition to hold.
+fn equalities(condition: &Expr) -> Vec<&[Expr; 2]> {
+    match &condition.kind {
+        ExprKind::Binary(_, Operator::And, sides) => sides.iter().flat_map(equalities).collect(),
+        ExprKind::Binary(syn::BinOp::Eq(_), _, sides) => vec![sides],
+        _ => Vec::new(),
+    }
+}
+
+fn variable_local(index: usize) -> Ident {
+    format_ident!("__variable{index}")
+}
+
+fn allow(lints: &[Ident]) -> TokenStream {
+    quote!(__replay.allow(__tw::lints::none #(.and(__tw::lints::#lints))*);)
+}
+
 /// Where the mistakes of a call are shown: on its pattern, if it starts with one.
 fn pattern_span(arguments: &[Expr], name: Span) -> Span {
     match arguments {
@@ -100,11 +122,16 @@ impl Replay {
             })
             .collect();
         let (positions, name, used) = (0..names.len(), function.title(), used(&names));
+        let allowed = (!function.allowed.is_empty()).then(|| allow(&function.allowed));
         let (block, site) = (self.block(&body.block), self.site(result_span, []));
+        let (variables, locals) =
+            (&self.variables, self.variables.iter().copied().map(variable_local));
         quote! {
             const fn __replay(__replay: &mut __tw::Replay, __scope: &__tw::Scope, __arguments: &[__tw::Value]) -> __tw::Value {
                 #(let mut #names = __replay.argument(__scope, Self::__SIGNATURE, __arguments, #positions);)*
                 #used
+                #allowed
+                #(let #locals = __scope.variable(#variables);)*
                 let __result = #block;
                 __replay.expect(#site, (#name, "the result"), __scope, &Self::__SIGNATURE.result, __result)
             }
@@ -120,6 +147,27 @@ impl Replay {
             span,
             &operands.into_iter().map(operand_name).collect::<Vec<_>>().join("\n"),
         )
+    }
+
+    /// A site that may warn.
+    fn suspect<'e>(
+        &mut self,
+        span: Span,
+        operands: impl IntoIterator<Item = &'e Expr>,
+    ) -> TokenStream {
+        self.suspects.push(self.sites.len());
+        self.site(span, operands)
+    }
+
+    /// The site of `a op b`.
+    fn between(&mut self, span: Span, sides: &[Expr; 2]) -> TokenStream {
+        let is_plain = |side: &Expr| {
+            matches!(
+                side.kind,
+                ExprKind::Literal(_) | ExprKind::Variable(..) | ExprKind::Constant(_)
+            )
+        };
+        if sides.iter().any(is_plain) { self.site(span, sides) } else { self.suspect(span, sides) }
     }
 
     fn named_site(&mut self, span: Span, names: &str) -> TokenStream {
@@ -195,14 +243,16 @@ impl Replay {
                 let (site, value) = (self.site(*span, [value]), self.expr(value));
                 quote!(let [#(mut #locals),*] = { let __value = #value; __replay.unpack(#site, #rest, __value) };)
             }
-            Statement::For { item, list, body, changed: Changed { assigned, .. } } => {
-                let begin = if list.is_range() {
-                    let sites = self.assignment_sites(assigned);
-                    quote!(begin_range(__list, [#(#sites),*]))
-                } else {
-                    quote!(begin_loop(__list))
+            Statement::For { item, list, reads_item, body, changed: Changed { assigned, .. } } => {
+                let sites = list.is_range().then(|| self.assignment_sites(assigned));
+                let (list, first_step) = (self.expr(list), self.sites.len());
+                let (body, used, steps) =
+                    (self.block(body), used(assigned), self.sites.len() - first_step);
+                let facts = quote!(__tw::LoopBody { steps: #steps, reads_item: #reads_item });
+                let begin = match sites {
+                    Some(sites) => quote!(begin_range(__list, #facts, [#(#sites),*])),
+                    None => quote!(begin_loop(__list, #facts)),
                 };
-                let (list, body, used) = (self.expr(list), self.block(body), used(assigned));
                 quote!({
                     let __list = #list;
                     let mut __loop = __replay.#begin;
@@ -220,9 +270,15 @@ impl Replay {
                 let mut operands = vec![condition];
                 mentioned(condition, &mut operands);
                 let site = self.site(condition.span, operands.iter().copied());
-                let asserted = self.step(operands, quote!(assert(#site, #claim, &__operands)));
-                quote!(#asserted;)
+                let asserted =
+                    self.step(operands, quote!(assert(#site, #claim, __operands.as_slice())));
+                let facts = equalities(condition)
+                    .into_iter()
+                    .map(|sides| self.step(sides, quote!(assume(__operands))));
+                let facts: Vec<_> = facts.collect();
+                quote!(#asserted; #(#facts;)*)
             }
+            Statement::Allow(lints) => allow(lints),
             Statement::Expr(expr) => {
                 let value = self.released(expr);
                 quote!(let _ = #value;)
@@ -261,8 +317,8 @@ impl Replay {
         match &expr.kind {
             ExprKind::Local(name, _) => quote!(#name),
             ExprKind::Variable(variable, _) => {
-                let index = variable.0;
-                quote!(__scope.variable(#index))
+                self.variables.insert(variable.0);
+                variable_local(variable.0).into_token_stream()
             }
             ExprKind::Leading(leading) => {
                 let index = leading.0;
@@ -312,34 +368,39 @@ impl Replay {
             ExprKind::Method(name, named, operands, _) => {
                 let span =
                     if name == "rearrange" { pattern_span(&operands[1..], span) } else { span };
-                let (site, name, named) =
-                    (self.site(span, operands), shown(name), element(named.as_ref()));
+                let may_warn = self.has_structs || operands.len() > 1;
+                let site =
+                    if may_warn { self.suspect(span, operands) } else { self.site(span, operands) };
+                let (name, named) = (shown(name), element(named.as_ref()));
                 if !self.has_structs {
-                    return self.step(operands, quote!(method(#site, #name, #named, &__operands)));
+                    return self.step(
+                        operands,
+                        quote!(method(#site, #name, #named, __operands.as_slice())),
+                    );
                 }
                 let operands = self.exprs(operands);
                 quote!({
                     let __operands = [#(#operands),*];
-                    Self::__method(__replay, #site, #name, #named, &__operands)
+                    Self::__method(__replay, #site, #name, #named, __operands.as_slice())
                 })
             }
             ExprKind::Builtin(name, named, operands) => {
                 let (site, name, named) =
                     (self.site(span, operands), name.to_string(), element(named.as_ref()));
-                self.storing(operands, quote!(builtin(#site, #name, #named, &__operands)))
+                self.storing(operands, quote!(builtin(#site, #name, #named, __operands.as_slice())))
             }
             ExprKind::Call(callee, named, arguments) => {
                 let (alias, name, site) = (
                     &callee.alias,
                     &callee.written,
-                    self.site(pattern_span(arguments, span), arguments),
+                    self.suspect(pattern_span(arguments, span), arguments),
                 );
                 let (named, arguments) =
                     (named.iter().map(Some).map(element), self.exprs(arguments));
                 self.stores += 1;
                 quote!({
                     let __operands = [#(#arguments),*];
-                    #alias::__replay_call(__replay, #site, #name, &[#(#named),*], &__operands)
+                    #alias::__replay_call(__replay, #site, #name, &[#(#named),*], __operands.as_slice())
                 })
             }
             ExprKind::Field(base, Member::Named(name)) => {
@@ -354,11 +415,11 @@ impl Replay {
                 let site = self.site(span, operands.iter());
                 self.storing(operands.iter(), quote!(index(#site, __operands)))
             }
-            ExprKind::Tuple(items) => self.storing(items, quote!(tuple(&__operands))),
+            ExprKind::Tuple(items) => self.storing(items, quote!(tuple(__operands.as_slice()))),
             ExprKind::List(items) | ExprKind::NamedSizes(items) => {
-                self.storing(items, quote!(list(&__operands)))
+                self.storing(items, quote!(list(__operands.as_slice())))
             }
-            ExprKind::Splice(parts) => self.storing(parts, quote!(splice(&__operands))),
+            ExprKind::Splice(parts) => self.storing(parts, quote!(splice(__operands.as_slice()))),
             ExprKind::Generate { len, index, item } => {
                 let repeat =
                     self.storing([&**item, &**len], quote!(repeat(__operands[0], __operands[1])));
@@ -370,7 +431,7 @@ impl Replay {
             ExprKind::Slices(cuts) => {
                 let cuts: Vec<_> = cuts.iter().map(|cut| self.cut(cut, span)).collect();
                 self.stores += 1;
-                quote!({ let __operands = [#(#cuts),*]; __replay.slices(&__operands) })
+                quote!({ let __operands = [#(#cuts),*]; __replay.slices(__operands.as_slice()) })
             }
             ExprKind::Optional(Some(value)) => {
                 self.storing([&**value], quote!(optional(__operands[0], __tw::Value::flag(true))))
@@ -404,12 +465,12 @@ impl Replay {
     fn binary(&mut self, operator: Operator, sides: &[Expr; 2], span: Span) -> TokenStream {
         let method = match operator {
             Operator::Arithmetic(name, on_dims) => {
-                let (site, op) = (self.site(span, sides), on_dims.map(variant));
+                let (site, op) = (self.between(span, sides), on_dims.map(variant));
                 let op = op.map_or_else(|| quote!(None), |op| quote!(Some(__tw::DimOp::#op)));
                 quote!(binary(#site, #name, __tw::Option::#op, __operands))
             }
             Operator::Comparison(op) => {
-                let (site, op) = (self.site(span, sides), variant(op));
+                let (site, op) = (self.between(span, sides), variant(op));
                 quote!(compare(#site, __tw::CompareOp::#op, __operands))
             }
             Operator::And | Operator::Or => {

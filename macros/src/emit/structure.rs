@@ -69,8 +69,9 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
 
             impl<#g, #(#bounded),*> __tw::Item<#g> for #this {
                 fn __view(&mut self) -> __tw::View<'_, #g> {
-                    let __fields = __tw::list([#(__tw::Item::__view(&mut self.#names)),*]);
-                    __tw::View::Struct(&mut self.__sizes, __TYPE, __fields)
+                    let mut __viewer = __Viewer::Whole(self);
+                    __tw::Clone::clone_from(&mut __viewer, &__Viewer::Viewed(__tw::View::Other));
+                    if let __Viewer::Viewed(__view) = __viewer { __view } else { __tw::View::Other }
                 }
 
                 fn __declare(__slot: &__tw::Slot<#g>) -> Self {
@@ -85,7 +86,27 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
                 }
             }
 
-            // A use of the struct and of each field, which may be there only to match a checkpoint.
+            // rustc warns of a field that no body reads, and overlooks reads only in a derived `Clone`.
+            enum __Viewer<'__a, #g, #(#bounded),*> {
+                Whole(&'__a mut #this),
+                Viewed(__tw::View<'__a, #g>),
+            }
+
+            #[automatically_derived]
+            impl<#g, #(#bounded),*> __tw::Clone for __Viewer<'_, #g, #(#elements),*> {
+                fn clone(&self) -> Self {
+                    Self::Viewed(__tw::View::Other)
+                }
+
+                fn clone_from(&mut self, __empty: &Self) {
+                    if let Self::Whole(__whole) = ::core::mem::replace(self, __tw::Clone::clone(__empty)) {
+                        let __fields = __tw::list([#(__tw::Item::__view(&mut __whole.#names)),*]);
+                        *self = Self::Viewed(__tw::View::Struct(&mut __whole.__sizes, __TYPE, __fields));
+                    }
+                }
+            }
+
+            // A use of the struct, which only the graph makes.
             let _ = <#name<'static> as __tw::Item<'static>>::__view;
             let _ = <#name<'static> as __tw::Item<'static>>::__declare;
 

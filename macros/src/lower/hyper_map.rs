@@ -209,7 +209,7 @@ impl Lowering<'_> {
         changed.assigned.push(results.clone());
         let statements = vec![
             Statement::Let { local: results, mutable: true, name: None, value: new_list(span) },
-            Statement::For { item, list, body, changed },
+            Statement::For { item, list, reads_item: true, body, changed },
         ];
         Ok(Expr::new(ExprKind::Block(Block { statements, tail: Some(Box::new(held)) }), span))
     }

@@ -53,6 +53,8 @@ pub struct Lowering<'a> {
     /// How many expressions are around what is being lowered, once closures are written out.
     pub depth: usize,
     pub is_in_assertion: bool,
+    /// The warnings that are silenced here, if the body has any attribute that could add to them.
+    pub allowed: Option<Vec<Ident>>,
     /// How many `if`s that the run may decide are around what is being lowered.
     pub branches: usize,
     pub accesses: Vec<Access>,
@@ -78,6 +80,7 @@ impl<'a> Lowering<'a> {
             mapped_leaves: 0,
             depth: 0,
             is_in_assertion: false,
+            allowed: None,
             branches: 0,
             accesses: Vec::new(),
             assignments: 0,

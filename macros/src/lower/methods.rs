@@ -79,14 +79,8 @@ impl Lowering<'_> {
             let (span, text) = (place.span, place.text.clone());
             operands.insert(0, Expr { kind: ExprKind::Lent(Box::new(place)), span, text });
         }
-        if name == "reshape" || name == "broadcast_to" {
-            operands.iter_mut().skip(1).for_each(as_shape);
-        }
-        if (name == "read_slice" || name == "write_slice") && operands.len() > 1 {
-            let given = operands.remove(1);
-            let (span, text) = (given.span, given.text.clone());
-            let kind = ExprKind::Builtin(Ident::new("position", span), None, vec![given]);
-            operands.insert(1, Expr { kind, span, text });
+        if ["broadcast_to", "reshape", "split_with_sizes"].iter().any(|it| name == it) {
+            operands.iter_mut().skip(1).take(1).for_each(as_shape);
         }
         if name == "slice"
             && let [tuple, Expr { kind: ExprKind::Slices(cuts), .. }] = operands.as_slice()

@@ -47,6 +47,7 @@ pub fn body(function: &Function, siblings: &Siblings) -> Result<Body> {
         statements = returns::without_returns(statements, 0)?;
     }
     let mut lowering = Lowering::new(function, siblings, uses_hyper_map);
+    lowering.allowed = text.contains("allow").then(|| function.allowed.clone());
     let block = lowering.scoped(|this| this.statements_and_tail(&statements))?;
     lowering.refuse_lost_assignments()?;
     let declared = function.head.members.iter().map(|member| &member.ty).chain(&lowering.types);

@@ -5,9 +5,14 @@ use super::{
     state::{ungrouped, words},
 };
 use crate::ast::{Block, Changed, Expr, ExprKind, Nest, Size, Statement, Type, TypeId};
+use crate::parse::take_allowed;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{BinOp, Error, Ident, Pat, Result, Stmt, Token, spanned::Spanned};
+use syn::{
+    Attribute, BinOp, Error, Ident, Pat, Result, Stmt, Token,
+    parse::{ParseStream, Parser},
+    spanned::Spanned,
+};
 
 impl Lowering<'_> {
     /// A block whose statements `fill` adds, and whose value it gives.
@@ -29,8 +34,33 @@ impl Lowering<'_> {
             Some((Stmt::Expr(tail, None), before)) if !is_statement(tail) => (before, Some(tail)),
             _ => (statements, None),
         };
-        before.iter().try_for_each(|statement| self.statement(statement))?;
-        tail.map(|tail| self.expr(tail)).transpose()
+        for statement in before {
+            self.with_attributes(statement, |this| this.statement(statement).map(|()| None))?;
+        }
+        tail.map_or(Ok(None), |tail| self.with_attributes(tail, |this| this.expr(tail).map(Some)))
+    }
+
+    /// Lowers `written` with the warnings silenced that its attributes name.
+    fn with_attributes(
+        &mut self,
+        written: impl ToTokens,
+        lower: impl FnOnce(&mut Self) -> Result<Option<Expr>>,
+    ) -> Result<Option<Expr>> {
+        let Some(outer) = self.allowed.clone() else { return lower(self) };
+        let leading = |input: ParseStream| {
+            Ok((input.call(Attribute::parse_outer)?, input.parse::<TokenStream>()?))
+        };
+        let mut inner = take_allowed(&mut leading.parse2(written.into_token_stream())?.0);
+        if inner.is_empty() {
+            return lower(self);
+        }
+        inner.extend(outer.iter().cloned());
+        self.statements.push(Statement::Allow(inner.clone()));
+        self.allowed = Some(inner);
+        let value = lower(self)?.map(|value| self.temporary(value, None));
+        self.statements.push(Statement::Allow(outer.clone()));
+        self.allowed = Some(outer);
+        Ok(value)
     }
 
     fn statement(&mut self, statement: &Stmt) -> Result<()> {
@@ -258,7 +288,10 @@ impl Lowering<'_> {
         let (list, item) = (self.expr(&each.expr)?, self.fresh(each.for_token.span));
         let start = Some((&*each.pat, local(&item, list.nest().item(0))));
         let (body, changed) = self.repeating(|this| this.block_with(start, &each.body))?;
-        Ok(Statement::For { item, list, body, changed })
+        let names = words(each.pat.to_token_stream());
+        let reads_item = !names.is_empty()
+            && words(each.body.to_token_stream()).iter().any(|word| names.contains(word));
+        Ok(Statement::For { item, list, reads_item, body, changed })
     }
 
     fn while_loop(&mut self, repeated: &syn::ExprWhile) -> Result<Statement> {

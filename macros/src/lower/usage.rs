@@ -55,7 +55,9 @@ const FOREIGN: &[(&str, &str)] = &[
     ("narrow", "`x.slice(s![.., 1..3])`"),
     ("powf powi", "`x.pow(exponent)`"),
     ("repeat", "`x.tile([1, 2])`"),
+    ("scaled_dot_product_attention", "`attention`, `grouped_attention` or `causal_attention`"),
     ("size", "`x.dim(axis)`"),
+    ("slice_scatter slice_set index_put", "`x.slice_assign(s![..], value)`"),
     ("swap_axes swapaxes t", "`x.transpose(-2, -1)`"),
     ("unsqueeze", "`x.expand_dims(axis)`"),
     ("view", "`x.reshape([B, 4])`"),
@@ -90,6 +92,11 @@ pub fn is_listed(table: &[Usage], name: &Ident, given: usize) -> Result<bool> {
 pub fn check_method(name: &Ident, arguments: &[Expr]) -> Result<()> {
     if let Some(remedy) = find(FOREIGN, name) {
         return Err(Error::new(name.span(), format!("there is no `{name}`; use {remedy}")));
+    }
+    if name == "split" && matches!(arguments, [Expr { kind: ExprKind::List(_), .. }, ..]) {
+        let message =
+            "`split` takes the number of equal parts; `split_with_sizes` takes their lengths";
+        return Err(Error::new(arguments[0].span, message));
     }
     if !is_listed(METHODS, name, arguments.len())? || arguments.is_empty() {
         return Ok(());

@@ -5,6 +5,7 @@ use super::{
     documentation::{document_function, document_struct},
     generics::declared_generics,
     lengths::name_lengths,
+    lints::take_allowed,
     methods::{Header, methods},
     names::check_name,
     param::take_naming,
@@ -251,8 +252,9 @@ fn function(input: ParseStream, header: Option<&Header>) -> Result<Function> {
         ReturnType::Default => Type::Tuple(Vec::new()),
         ReturnType::Type(_, ty) => generics.ty(ty)?,
     };
+    let allowed = take_allowed(&mut attributes);
     let head = Head { attributes, visibility, name: signature.ident, generics, members };
-    Ok(Function { head, result, body: Ok(body), owner })
+    Ok(Function { head, result, body: Ok(body), allowed, owner })
 }
 
 const WHEN: &str = "`when` is for a field of type `Option<..>`";

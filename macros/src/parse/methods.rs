@@ -16,7 +16,7 @@ use syn::{
 
 /// Methods that the macro treats as its own, whatever their receiver.
 const RESERVED: &str = "as_ref broadcast_to clone cloned collect copied enumerate into_iter is_none \
-                        is_some iter map read_slice rearrange reshape rev slice step_by write_slice zip";
+                        is_some iter map rearrange reshape rev slice split_with_sizes step_by zip";
 
 /// What stands before the braces of an `impl` block.
 pub struct Header {

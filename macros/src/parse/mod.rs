@@ -5,6 +5,7 @@ mod documentation;
 mod generics;
 mod items;
 mod lengths;
+mod lints;
 mod methods;
 mod names;
 mod param;
@@ -12,5 +13,6 @@ mod slices;
 mod types;
 
 pub use items::{CFG, items};
+pub use lints::take_allowed;
 pub use names::check_name;
 pub use slices::cuts;

@@ -13,6 +13,39 @@ pub enum Symbols {
     Open,
 }
 
+/// The equalities that assertions have stated.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    /// Symbols, each with its value in terms of those that no earlier fact replaces.
+    values: [(usize, Poly); Self::CAPACITY],
+    count: usize,
+    /// One bit for each symbol of any other equality, which may then equal anything.
+    related: u32,
+}
+
+impl Facts {
+    const CAPACITY: usize = 4;
+
+    /// Adds that `a == b`.
+    pub const fn add(&mut self, a: &Poly, b: &Poly) {
+        let difference = self.apply(&a.sub(b));
+        match difference.isolate() {
+            Some(value) if self.count < Self::CAPACITY => {
+                self.values[self.count] = value;
+                self.count += 1;
+            }
+            _ => self.related |= difference.symbol_set(),
+        }
+    }
+
+    /// `dim` in a form that is the same for all that the facts make equal to it.
+    pub(super) const fn apply(&self, dim: &Poly) -> Poly {
+        let mut dim = *dim;
+        each!(i in 0, self.count => { dim = dim.substitute(self.values[i].0, &self.values[i].1); });
+        dim
+    }
+}
+
 /// Answers a rule's questions. It says yes to what it cannot decide, and notes that.
 #[derive(Clone, Copy, Debug)]
 pub struct Judge {
@@ -21,6 +54,8 @@ pub struct Judge {
     /// One bit for each symbol that may equal anything even in a generic function, because it is
     /// a plain argument that the caller picks to fit.
     pub chosen: u32,
+    /// What it takes for granted.
+    pub facts: Facts,
     /// Whether some answer has to wait for numbers.
     pub deferred: bool,
     /// Whether the operator is in a branch or loop, so that what the run checks is left to the run.
@@ -30,7 +65,8 @@ pub struct Judge {
 impl Judge {
     /// A judge that has deferred nothing.
     pub const fn new(symbols: Symbols) -> Self {
-        Self { symbols, chosen: 0, deferred: false, may_not_run: false }
+        let facts = Facts { values: [(0, Poly::ZERO); _], count: 0, related: 0 };
+        Self { symbols, chosen: 0, facts, deferred: false, may_not_run: false }
     }
 
     /// Whether `a == b` may hold.
@@ -38,10 +74,20 @@ impl Judge {
         if a.equals(b) {
             return true;
         }
+        let difference = a.sub(b);
+        let reduced = self.facts.apply(&difference);
+        let symbols = difference.symbol_set() | reduced.symbol_set();
         let differ = match self.symbols {
-            Symbols::Generic if a.is_unknown() || b.is_unknown() => false,
-            Symbols::Generic => a.sub(b).symbol_set() & self.chosen == 0,
-            Symbols::Open => a.sub(b).as_int().is_some(),
+            _ if reduced.is(0) => false,
+            Symbols::Generic
+                if a.is_unknown()
+                    || b.is_unknown()
+                    || reduced.is_unknown() && !difference.is_unknown() =>
+            {
+                false
+            }
+            Symbols::Generic => symbols & (self.chosen | self.facts.related) == 0,
+            Symbols::Open => reduced.as_int().is_some(),
         };
         self.deferred |= !differ;
         !differ
@@ -64,6 +110,7 @@ impl Judge {
         if let (Some((a, b)), Symbols::Generic) = (value.ratio(divisor), self.symbols) {
             return matches!(a.checked_rem(b), Some(0));
         }
+        let (value, divisor) = (&self.facts.apply(value), &self.facts.apply(divisor));
         let rest = value.sub(&value.div(divisor).mul(divisor));
         self.may_equal(&rest, &Poly::ZERO)
     }

@@ -26,7 +26,7 @@ const fn broadcast_or_clash(
         let (left, right) = (&a.dims[a.rank - back], &b.dims[b.rank - back]);
         shape.dims[shape.rank - back] = if left.equals(right) || right.is(1) {
             *left
-        } else if left.is(1) {
+        } else if left.is(1) || judge.facts.apply(left).is(1) {
             *right
         } else if !may_stretch(judge, left, right) && !may_stretch(judge, right, left) {
             return Err((*left, *right));

@@ -362,6 +362,39 @@ impl Poly {
         }
     }
 
+    /// A symbol and its value in terms of the others, which follow from `self == 0`.
+    pub(super) const fn isolate(&self) -> Option<(usize, Self)> {
+        let mut found = None;
+        each!(i in 0, if self.is_unknown() { 0 } else { self.count } => {
+            let Term { factor, powers } = self.terms[i];
+            let symbol = powers.trailing_zeros() as usize / POWER_BITS;
+            let value = Self::symbol(symbol).sub(&self.mul(&Self::int(factor)));
+            if factor.unsigned_abs() == 1 && !value.is_unknown() && value.symbol_set() & (1 << symbol) == 0 {
+                // Comparisons take a symbol to be at least 0, so its value had better look so too.
+                if value.is_never_negative() {
+                    return Some((symbol, value));
+                }
+                found = Some((symbol, value));
+            }
+        });
+        found
+    }
+
+    /// The same with `value` in the place of a symbol.
+    pub(super) const fn substitute(&self, symbol: usize, value: &Self) -> Self {
+        if self.symbol_set() & (1 << symbol) == 0 {
+            return *self;
+        }
+        let mut sum = Self::int(self.constant);
+        each!(i in 0, self.count => {
+            let (term, mut product) = (self.terms[i], Self::ONE);
+            each!(_repeat in 0, term.power(symbol) => { product = product.mul(value); });
+            let powers = term.powers & !(((1 << POWER_BITS) - 1) << (POWER_BITS * symbol));
+            sum = sum.add_multiple(&product, Term { powers, ..term });
+        });
+        sum
+    }
+
     /// `self + other * by`.
     const fn add_multiple(&self, other: &Self, by: Term) -> Self {
         if self.count == UNKNOWN || other.count == UNKNOWN {

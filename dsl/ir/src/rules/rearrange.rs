@@ -230,7 +230,7 @@ impl Rearrangement {
             return unmatched(pattern, left, right);
         }
         let parts = [Part { from: 0, to: 0, given: None, name: Span::EMPTY }; _];
-        let shape = Shape { rank: result_rank, dims: [Poly::ONE; _] };
+        let shape = Shape { rank: result_rank, dims: [Poly::ONE; _], ..Shape::SCALAR };
         let (mut plan, mut place) = (Self { parts, count, order: [0; _], shape }, 0);
         each!(target in 0, right.count => {
             let name = right.names[target].0;

@@ -12,11 +12,31 @@ pub struct Shape {
     pub rank: usize,
     /// The dimensions, then filler.
     pub dims: [Poly; MAX_RANK],
+    /// No rule looks at this. It travels with the shape through the check of a `graph!` body.
+    pub contents: Contents,
+}
+
+/// What is known of a tensor's numbers, for warnings.
+#[derive(Clone, Copy, Debug)]
+pub enum Contents {
+    /// Nothing.
+    Any,
+    /// The result of a softmax.
+    Distribution,
+    /// The result of a sigmoid.
+    Probabilities,
+    /// Only ones.
+    Ones,
+    /// A mask, as the numbers 0 and 1.
+    ZerosAndOnes,
+    /// A sum with such a mask.
+    MaskAdded,
 }
 
 impl Shape {
     /// The shape of rank 0.
-    pub const SCALAR: Self = Self { rank: 0, dims: [Poly::ZERO; MAX_RANK] };
+    pub const SCALAR: Self =
+        Self { rank: 0, dims: [Poly::ZERO; MAX_RANK], contents: Contents::Any };
 
     /// The shape of these dimensions, unless they are too many.
     pub const fn new(dims: &[Poly]) -> Option<Self> {
