@@ -10,8 +10,8 @@ graph!(
 
     // Change a dimension, here or above, and `cargo check` points at what no longer fits.
     fn classify<B>(images: Tensor![f32, B, 784], p: Classifier) -> Tensor![f32, B, 10] {
-        let features = nn::linear(images, p.hidden).relu();
-        nn::linear(features, p.output).softmax(-1)
+        let features = p.hidden.forward(images).relu();
+        p.output.forward(features).softmax(-1)
     }
 );
 

@@ -26,7 +26,7 @@ graph!(
         p: Stage<In, Out>,
         training: bool,
     ) -> Tensor![f32, B, Out, 8, 8] {
-        nn::batch_norm2d_training(x.conv2d(p.weight, 1, 1), p.norm, 1e-5, 0.1, training).relu()
+        p.norm.forward_training(x.conv2d(p.weight, 1, 1), 1e-5, 0.1, training).relu()
     }
 
     /// The logits of the ten digits.
@@ -37,7 +37,7 @@ graph!(
     ) -> Tensor![f32, B, 10] {
         let strokes = stage(images, p.first, training);
         let shapes = stage(strokes, p.second, training).max_pool2d(2, 2, 0);
-        nn::linear(nn::dropout(shapes.flatten(1), 0.25, training), p.output)
+        p.output.forward(nn::dropout(shapes.flatten(1), 0.25, training))
     }
 
     /// What training lowers. It has the parameters of [`classify`].

@@ -47,7 +47,7 @@ graph!(
         input_ids: Tensor![i64, B, T],
         #[param(name = "transformer")] p: Gpt2,
     ) -> Tensor![f32, B, T, VOCABULARY] {
-        decode(input_ids, p).matmul(p.wte.weight.transpose(0, 1))
+        p.decode(input_ids).matmul(p.wte.weight.transpose(0, 1))
     }
 
     /// The likeliest token to follow position `last`. What stands after `last` makes no difference.
@@ -56,28 +56,36 @@ graph!(
         last: Tensor![i64],
         #[param(name = "transformer")] p: Gpt2,
     ) -> Tensor![i64, B] {
-        decode(input_ids, p).gather(last, 1).matmul(p.wte.weight.transpose(0, 1)).argmax(-1)
+        p.decode(input_ids).gather(last, 1).matmul(p.wte.weight.transpose(0, 1)).argmax(-1)
     }
 
-    fn decode<B, T>(input_ids: Tensor![i64, B, T], p: Gpt2) -> Tensor![f32, B, T, WIDTH] {
-        let mut x = nn::embedding(input_ids, p.wte) + p.wpe.weight.slice(s![..T]);
-        for p in p.h {
-            x += attention(nn::layer_norm(x, p.ln_1, EPSILON), p.attn);
-            x += mlp(nn::layer_norm(x, p.ln_2, EPSILON), p.mlp);
+    impl Gpt2 {
+        fn decode<B, T>(self, input_ids: Tensor![i64, B, T]) -> Tensor![f32, B, T, WIDTH] {
+            let mut x = self.wte.forward(input_ids) + self.wpe.weight.slice(s![..T]);
+            for block in self.h {
+                x += block.attn.forward(block.ln_1.forward(x, EPSILON));
+                x += block.mlp.forward(block.ln_2.forward(x, EPSILON));
+            }
+            self.ln_f.forward(x, EPSILON)
         }
-        nn::layer_norm(x, p.ln_f, EPSILON)
     }
 
-    fn attention<B, T>(x: Tensor![f32, B, T, WIDTH], p: Attention) -> Tensor![f32, B, T, WIDTH] {
-        let [queries, keys, values] = dense(x, p.c_attn).split(3, -1);
-        dense(nn::causal_attention(queries, keys, values, HEADS), p.c_proj)
+    impl Attention {
+        fn forward<B, T>(self, x: Tensor![f32, B, T, WIDTH]) -> Tensor![f32, B, T, WIDTH] {
+            let [queries, keys, values] = self.c_attn.forward(x).split(3, -1);
+            self.c_proj.forward(nn::causal_attention(queries, keys, values, HEADS))
+        }
     }
 
-    fn mlp<B, T>(x: Tensor![f32, B, T, WIDTH], p: Mlp) -> Tensor![f32, B, T, WIDTH] {
-        dense(dense(x, p.c_fc).gelu_tanh(), p.c_proj)
+    impl Mlp {
+        fn forward<B, T>(self, x: Tensor![f32, B, T, WIDTH]) -> Tensor![f32, B, T, WIDTH] {
+            self.c_proj.forward(self.c_fc.forward(x).gelu_tanh())
+        }
     }
 
-    fn dense<L, In, Out>(x: Tensor![f32, ..L, In], p: Dense<In, Out>) -> Tensor![f32, ..L, Out] {
-        x.matmul(p.weight) + p.bias
+    impl<In, Out> Dense<In, Out> {
+        fn forward<L>(self, x: Tensor![f32, ..L, In]) -> Tensor![f32, ..L, Out] {
+            x.matmul(self.weight) + self.bias
+        }
     }
 );

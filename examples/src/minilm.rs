@@ -65,34 +65,36 @@ graph!(
         mask: Tensor![bool, B, T],
         #[param(flatten)] p: MiniLm,
     ) -> Tensor![f32, B, T, WIDTH] {
-        let words = nn::embedding(input_ids, p.embeddings.word_embeddings);
-        let token_type = p.embeddings.token_type_embeddings.weight.slice(s![0]);
-        let positions = p.embeddings.position_embeddings.weight.slice(s![..T]);
-        let mut x = nn::layer_norm(words + token_type + positions, p.embeddings.norm, EPSILON);
-        for p in p.layers {
-            x = layer(x, mask, p);
+        let mut x = p.embeddings.forward(input_ids);
+        for layer in p.layers {
+            x = layer.forward(x, mask);
         }
         x
     }
 
-    fn layer<B, T>(
-        x: Tensor![f32, B, T, WIDTH],
-        mask: Tensor![bool, B, T],
-        p: Layer,
-    ) -> Tensor![f32, B, T, WIDTH] {
-        let queries = nn::linear(x, p.attention.query);
-        let keys = nn::linear(x, p.attention.key);
-        let values = nn::linear(x, p.attention.value);
-        let mixed = nn::attention(queries, keys, values, HEADS, Some(mask));
-        let x = add_and_norm(x, mixed, p.attention_output);
-        add_and_norm(x, nn::linear(x, p.intermediate).gelu(), p.output)
+    impl Embeddings {
+        fn forward<B, T>(self, input_ids: Tensor![i64, B, T]) -> Tensor![f32, B, T, WIDTH] {
+            let words = self.word_embeddings.forward(input_ids);
+            let token_type = self.token_type_embeddings.weight.slice(s![0]);
+            let positions = self.position_embeddings.weight.slice(s![..T]);
+            self.norm.forward(words + token_type + positions, EPSILON)
+        }
     }
 
-    fn add_and_norm<B, T, In>(
-        x: Tensor![f32, B, T, WIDTH],
-        update: Tensor![f32, B, T, In],
-        p: Output<In>,
-    ) -> Tensor![f32, B, T, WIDTH] {
-        nn::layer_norm(x + nn::linear(update, p.dense), p.norm, EPSILON)
+    impl Layer {
+        fn forward<B, T>(self, x: Tensor![f32, B, T, WIDTH], mask: Tensor![bool, B, T]) -> Tensor![f32, B, T, WIDTH] {
+            let queries = self.attention.query.forward(x);
+            let keys = self.attention.key.forward(x);
+            let values = self.attention.value.forward(x);
+            let mixed = nn::attention(queries, keys, values, HEADS, Some(mask));
+            let x = self.attention_output.forward(mixed, x);
+            self.output.forward(self.intermediate.forward(x).gelu(), x)
+        }
+    }
+
+    impl<In> Output<In> {
+        fn forward<B, T>(self, x: Tensor![f32, B, T, In], residual: Tensor![f32, B, T, WIDTH]) -> Tensor![f32, B, T, WIDTH] {
+            self.norm.forward(residual + self.dense.forward(x), EPSILON)
+        }
     }
 );

@@ -13,8 +13,8 @@ graph!(
     pub fn gru<B, T, In, H>(x: Tensor![f32, B, T, In], p: Gru<In, H>) -> Tensor![f32, B, H] {
         let mut h = zeros([B, H]);
         for t in 0..T {
-            let [xr, xz, xn] = nn::linear(x.slice(s![.., t]), p.input).split(3, 1);
-            let [hr, hz, hn] = nn::linear(h, p.hidden).split(3, 1);
+            let [xr, xz, xn] = p.input.forward(x.slice(s![.., t])).split(3, 1);
+            let [hr, hz, hn] = p.hidden.forward(h).split(3, 1);
             let (reset, update) = ((xr + hr).sigmoid(), (xz + hz).sigmoid());
             h = (1.0 - update) * (xn + reset * hn).tanh() + update * h;
         }
@@ -28,7 +28,7 @@ graph!(
         cell: Gru<8, H>,
         head: nn::Linear<H, 10>,
     ) -> (Tensor![f32], Tensor![f32, B, 10]) {
-        let logits = nn::linear(gru(rows, cell), head);
+        let logits = head.forward(gru(rows, cell));
         let loss = logits.cross_entropy(labels);
         (loss, logits)
     }

@@ -75,7 +75,7 @@ graph!(
         let x = basic(basic(x, p.layer2.0, 2), p.layer2.1, 1);
         let x = basic(basic(x, p.layer3.0, 2), p.layer3.1, 1);
         let x = basic(basic(x, p.layer4.0, 2), p.layer4.1, 1);
-        nn::linear(x.mean([2, 3]), p.fc)
+        p.fc.forward(x.mean([2, 3]))
     }
 
     /// The logits of each normalised RGB image.
@@ -88,7 +88,7 @@ graph!(
         let x = stage(x, p.layer2, 2);
         let x = stage(x, p.layer3, 2);
         let x = stage(x, p.layer4, 2);
-        nn::linear(x.mean([2, 3]), p.fc)
+        p.fc.forward(x.mean([2, 3]))
     }
 
     fn stem<B, H, W>(image: Tensor![f32, B, 3, H, W], p: Stem) -> Tensor![f32, B, 64, _, _] {
@@ -142,6 +142,6 @@ graph!(
         norm: nn::BatchNorm<Out>,
         stride: usize,
     ) -> Tensor![f32, B, Out, _, _] {
-        nn::batch_norm2d(nn::conv2d_no_bias(x, conv, stride, K / 2), norm, 1e-5)
+        norm.forward(conv.forward(x, stride, K / 2), 1e-5)
     }
 );

@@ -59,12 +59,12 @@ graph!(
         layers: [nn::Linear<D, D, E>; N],
         #[param(init = constant(1.0 / 3.0), when = D > 1)]
         scale: Option<Tensor![E, D]>,
-        never_read: Tensor![E, WIDTH],
+        _never_read: Tensor![E, WIDTH],
     }
 
     struct NeverUsed {
         #[param(init = ones)]
-        weight: Tensor![f32, 2],
+        _weight: Tensor![f32, 2],
     }
 
     struct Pair<D> {
@@ -166,3 +166,54 @@ pub fn plain<'g, E: Element>(_: &impl Parameters<'g>, _: DTypeClass, at: Dim<'g>
     let _: Option<Tensor<'g, E>> = None;
     s![at, 1..;2, ..=-1, ..]
 }
+
+/// How to mix.
+#[derive(Clone, Copy, Debug)]
+pub struct Mixing {
+    /// How many features there are.
+    pub width: usize,
+    /// What multiplies them, if anything.
+    pub gain: Option<f64>,
+}
+
+graph!(
+    /// A running sum.
+    #[derive(Debug)]
+    pub struct Running<D> {
+        total: Tensor![f32, D],
+        layers: Vec<nn::Linear<D, D>>,
+    }
+
+    impl<D> Running<D> {
+        /// Adds to it.
+        pub fn add(&mut self, x: Tensor![f32, D]) -> Tensor![f32, D] {
+            let scaled = |y, by| y * by;
+            for layer in self.layers {
+                self.total += scaled(layer.forward(x), 2);
+            }
+            self.total
+        }
+    }
+
+    /// Methods, closures, arms and returns.
+    pub fn mixed(
+        x: Tensor![f32, mixing.width],
+        sum: &mut Running<{ mixing.width }>,
+        mixing: &Mixing,
+    ) -> Tensor![f32, _] {
+        for i in 0..2 {
+            if i == mixing.width {
+                return x;
+            }
+        }
+        let y = match mixing.gain {
+            Some(gain) if gain > 0.0 => x * gain,
+            _ => x.rearrange("(a b) -> (b a)", a = 1),
+        };
+        if y.sum(0) > 0.0 {
+            return sum.add(y);
+        }
+        #[allow(tilewright::axis_of_one)]
+        concat(y.split(1, 0).map(|part| -part), 0)
+    }
+);
