@@ -14,19 +14,28 @@ macro_rules! operators {
                 ops::$trait::$method(self.0, self.1)
             }
         })*
-
-        /// What rustc finds if the operator does not apply. Its result may be of any type.
-        pub trait Arithmetic<L, R>: Sized {
-            $(fn $name<T>(self) -> T where L: ops::$trait<R> {
-                unreachable!("the method of `Operands` hides this one wherever its bound holds")
-            })*
-        }
     };
 }
-
-impl<L, R> Arithmetic<L, R> for Operands<L, R> {}
 
 operators!(
     Add add __add, Sub sub __sub, Mul mul __mul, Div div __div, Rem rem __rem,
     BitAnd bitand __and, BitOr bitor __or, BitXor bitxor __xor, Shl shl __shl, Shr shr __shr
 );
+
+/// What rustc finds where the operator does not apply, so these never run. The result may be of any
+/// type. They are written out because the error would quote a macro whole.
+#[rustfmt::skip]
+pub trait Arithmetic<L, R>: Sized {
+    fn __add<T>(self) -> T where L: ops::Add<R> { unreachable!() }
+    fn __sub<T>(self) -> T where L: ops::Sub<R> { unreachable!() }
+    fn __mul<T>(self) -> T where L: ops::Mul<R> { unreachable!() }
+    fn __div<T>(self) -> T where L: ops::Div<R> { unreachable!() }
+    fn __rem<T>(self) -> T where L: ops::Rem<R> { unreachable!() }
+    fn __and<T>(self) -> T where L: ops::BitAnd<R> { unreachable!() }
+    fn __or<T>(self) -> T where L: ops::BitOr<R> { unreachable!() }
+    fn __xor<T>(self) -> T where L: ops::BitXor<R> { unreachable!() }
+    fn __shl<T>(self) -> T where L: ops::Shl<R> { unreachable!() }
+    fn __shr<T>(self) -> T where L: ops::Shr<R> { unreachable!() }
+}
+
+impl<L, R> Arithmetic<L, R> for Operands<L, R> {}
