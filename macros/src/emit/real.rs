@@ -192,7 +192,7 @@ impl<'a> Real<'a> {
             _ if expr.as_integer().is_some() => place,
             ExprKind::All
             | ExprKind::Unary(..)
-            | ExprKind::Binary(_, Operator::And | Operator::Or, _)
+            | ExprKind::Binary(..)
             | ExprKind::Block(_)
             | ExprKind::If(_) => {
                 quote_spanned!(expr.span=> (#place))
@@ -249,12 +249,12 @@ impl<'a> Real<'a> {
                 let value = self.operand(value);
                 quote_spanned!(span=> #op #value)
             }
-            ExprKind::Binary(_, operator, sides) => {
+            ExprKind::Binary(op, operator, sides) => {
                 let [left, right] = sides.each_ref().map(|side| self.place(side));
                 match operator {
                     Operator::Arithmetic(name, _) => {
                         let method = format_ident!("__{name}", span = span);
-                        quote_spanned!(span=> __tw::Operands(#left, #right).#method())
+                        quote_spanned!(span=> match __tw::Operands(#left, #right) { __both => __both.#method(__both.0 #op __both.1) })
                     }
                     Operator::Comparison(name) => {
                         let name = variant(name);
