@@ -1,8 +1,6 @@
 //! Building a graph in plain Rust.
 
-use crate::{
-    Dim, Float, IntoAxis, IntoDim, IntoList, IntoShape, Numeric, Operand, Slices, State, Tensor,
-};
+use crate::{Dim, Float, IntoAxis, IntoDim, IntoList, IntoShape, Numeric, Operand, Slices, Tensor};
 
 use ndarray::{ArrayBase, ArrayD, Data, Dimension};
 use tilewright_ir::{self as ir, Element, Graph, Init, ParameterOptions, Role, ValidationError};
@@ -125,30 +123,6 @@ impl Builder {
     ) -> Tensor<'g, E> {
         let options = ParameterOptions { init, role: Role::Buffer, default: None };
         Tensor::new(self.0.parameter(name, E::DTYPE, &shape.into_dims(), options))
-    }
-
-    /// Adds a tensor that stays on the target between runs, and is not saved. It starts as `init`
-    /// says, which for [`Init::Auto`] is zeros, and each batch leaves in it what was last assigned.
-    ///
-    /// ```
-    /// # use tilewright::{Init, prelude::*};
-    /// # let g = Builder::new();
-    /// let mut runs = g.state::<i64>("runs", [1], Init::Auto);
-    /// *runs += 1;
-    /// g.output("y", *runs);
-    /// drop(runs);
-    /// let mut session = Session::builder(&g.finish()).build().unwrap();
-    /// session.run(Inputs::new()).unwrap();
-    /// assert_eq!(session.run(Inputs::new()).unwrap()[0].to_vec::<i64>().unwrap(), [2]);
-    /// ```
-    #[track_caller]
-    pub fn state<'g, E: Element>(
-        &'g self,
-        name: &str,
-        shape: impl IntoShape<'g>,
-        init: Init,
-    ) -> State<'g, Tensor<'g, E>> {
-        State::new(self.state_tensor(name, shape, init))
     }
 
     #[track_caller]

@@ -4,12 +4,12 @@ use super::{
     carried::{Carried, Contents},
     item::Item,
 };
-use crate::Builder;
+use crate::{Builder, IntoShape, Tensor};
 use std::{
     fmt,
     ops::{Deref, DerefMut},
 };
-use tilewright_ir::{self as ir, Origin, Place, caller_place, origin_at};
+use tilewright_ir::{self as ir, Element, Init, Origin, Place, caller_place, origin_at};
 
 /// Tensors that each batch leaves as they were last assigned. [`Builder::state`] and
 /// [`Builder::state_struct`] make them.
@@ -29,6 +29,32 @@ pub struct State<'g, T: Carried<'g>> {
     value: T,
     stored: Contents<'g>,
     place: Place,
+}
+
+impl Builder {
+    /// Adds a tensor that stays on the target between runs, and is not saved. It starts as `init`
+    /// says, which for [`Init::Auto`] is zeros, and each batch leaves in it what was last assigned.
+    ///
+    /// ```
+    /// # use tilewright::{Init, prelude::*};
+    /// # let g = Builder::new();
+    /// let mut runs = g.state::<i64>("runs", [1], Init::Auto);
+    /// *runs += 1;
+    /// g.output("y", *runs);
+    /// drop(runs);
+    /// let mut session = Session::builder(&g.finish()).build().unwrap();
+    /// session.run(Inputs::new()).unwrap();
+    /// assert_eq!(session.run(Inputs::new()).unwrap()[0].to_vec::<i64>().unwrap(), [2]);
+    /// ```
+    #[track_caller]
+    pub fn state<'g, E: Element>(
+        &'g self,
+        name: &str,
+        shape: impl IntoShape<'g>,
+        init: Init,
+    ) -> State<'g, Tensor<'g, E>> {
+        State::new(self.state_tensor(name, shape, init))
+    }
 }
 
 impl<'g, T: Carried<'g>> State<'g, T> {

@@ -49,7 +49,7 @@ impl Replay {
     }
 
     /// `list` with one more item. Items that are alike take one cell, however many they are.
-    pub(super) const fn pushed(&mut self, list: &Value, item: &Value) -> Value {
+    pub(crate) const fn pushed(&mut self, list: &Value, item: &Value) -> Value {
         let len = self.length(list);
         match *list {
             _ if len.is(0) => return self.repeat(*item, Value::integer(1)),
@@ -67,11 +67,11 @@ impl Replay {
         Value::List(cells)
     }
 
-    pub(super) const fn taken(&mut self, list: &Value, positions: Positions) -> Value {
+    pub(crate) const fn taken(&mut self, list: &Value, positions: Positions) -> Value {
         Value::Taken(Some(stored!(self.keep(list))), positions)
     }
 
-    pub(super) const fn pairs(&mut self, a: &Value, b: &Value) -> Value {
+    pub(crate) const fn pairs(&mut self, a: &Value, b: &Value) -> Value {
         Value::Pairs(stored!(self.keep(a)), stored!(self.keep(b)))
     }
 
@@ -92,14 +92,14 @@ impl Replay {
         Value::List(cells)
     }
 
-    pub(super) const fn dims_as_list(&mut self, dims: &[Poly]) -> Value {
+    pub(crate) const fn dims_as_list(&mut self, dims: &[Poly]) -> Value {
         let cells = stored!(self.reserve(dims.len()));
         each!(i in 0, dims.len() => { self.set_item(cells, i, Value::size(dims[i])); });
         Value::List(cells)
     }
 
     /// The number of items of a list or tuple.
-    pub(super) const fn length(&self, list: &Value) -> Poly {
+    pub(crate) const fn length(&self, list: &Value) -> Poly {
         match list {
             Value::List(cells) | Value::Tuple(cells) => Poly::size(cells.len),
             Value::Repeat(_, len) => *len,
@@ -110,7 +110,7 @@ impl Replay {
     }
 
     /// The item at an index, or what all items have in common if the index is no number.
-    pub(super) const fn item_at(&mut self, list: &Value, index: &Poly) -> Value {
+    pub(crate) const fn item_at(&mut self, list: &Value, index: &Poly) -> Value {
         match *list {
             Value::List(cells) | Value::Tuple(cells) => match index.as_int() {
                 Some(index) if (index as usize) < cells.len => self.item(cells, index as usize),
@@ -138,7 +138,7 @@ impl Replay {
     }
 
     /// Whether a list's items are known to be alike.
-    pub(super) const fn is_uniform(&self, list: &Value) -> bool {
+    pub(crate) const fn is_uniform(&self, list: &Value) -> bool {
         match *list {
             Value::Repeat(..) => true,
             Value::Taken(Some(source), _) => self.is_uniform(self.get(source)),

@@ -10,7 +10,6 @@
 #![expect(clippy::result_large_err, reason = "a `const fn` cannot box its error")]
 
 mod arguments;
-mod builtins;
 mod calls;
 mod configs;
 mod constants;
@@ -37,9 +36,11 @@ pub use configs::setting_kind;
 pub(crate) use expressions::with_element;
 pub use loops::LoopBody;
 pub use methods::{StructCall, WithoutMethods};
+pub(crate) use numbers::function_of;
 pub(crate) use numbers::settings;
 pub(crate) use operators::MethodCall;
 pub use scope::Scope;
 pub use state::{Replay, Site};
+pub(crate) use value::FREE;
 pub use value::Value;
 pub use warnings::{Chain, Digit, Link, lints};

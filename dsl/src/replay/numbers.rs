@@ -59,7 +59,7 @@ impl Value {
 
 impl Replay {
     /// `a op b` on dimensions.
-    pub(super) const fn on_integers(&mut self, a: &Value, op: DimOp, b: &Value) -> Value {
+    pub(crate) const fn on_integers(&mut self, a: &Value, op: DimOp, b: &Value) -> Value {
         let (left, right) = (a.as_poly(), b.as_poly());
         let result = left.apply(op, &right);
         let mut quotient = if a.is_rounded() { a.quotient() } else { b.quotient() };
@@ -172,7 +172,7 @@ pub(super) const fn on_floats(op: DimOp, sides: &[Value; 2]) -> Value {
 }
 
 /// A float that a constant cannot compute from `operands`, such as a root or a power.
-pub(super) const fn function_of(operands: &[Value]) -> Value {
+pub(crate) const fn function_of(operands: &[Value]) -> Value {
     match first_rounded(operands) {
         Some(rounded) => rounded.to_float(),
         None => Value::Float(None),

@@ -145,12 +145,12 @@ impl Replay {
         self.store[cells.first + index]
     }
 
-    pub(super) const fn set_item(&mut self, cells: Cells, index: usize, value: Value) {
+    pub(crate) const fn set_item(&mut self, cells: Cells, index: usize, value: Value) {
         self.store[cells.first + index] = value;
     }
 
     /// Room for `len` values, which hold nothing useful yet.
-    pub(super) const fn reserve(&mut self, len: usize) -> Option<Cells> {
+    pub(crate) const fn reserve(&mut self, len: usize) -> Option<Cells> {
         if len > STORE_CELLS - self.used {
             self.defer();
             return None;

@@ -16,7 +16,7 @@ const ADDED_AXIS: Poly = Poly::ONE.named(1);
 
 impl Replay {
     /// Looks at a method of `x`, which is `operands[0]`, and gives its result its contents.
-    pub(super) const fn lint_method(
+    pub(crate) const fn lint_method(
         &mut self,
         site: Site,
         name: &[u8],

@@ -18,7 +18,7 @@ pub struct Cell(pub(super) usize);
 #[derive(Clone, Copy)]
 pub struct Cells {
     pub(super) first: usize,
-    pub(super) len: usize,
+    pub(crate) len: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ pub enum Value {
 }
 
 /// A flag that the caller is free to pick.
-pub(super) const FREE: Poly = Poly::symbol(0);
+pub(crate) const FREE: Poly = Poly::symbol(0);
 
 impl Value {
     pub const UNIT: Self = Self::Tuple(Cells { first: 0, len: 0 });
@@ -66,7 +66,7 @@ impl Value {
         Self::Integer(Poly::int(value), None)
     }
 
-    pub(super) const fn size(value: Poly) -> Self {
+    pub(crate) const fn size(value: Poly) -> Self {
         Self::Integer(value, None)
     }
 
@@ -122,7 +122,7 @@ impl Value {
     }
 
     /// Its value as a flag, and unknown if it is none.
-    pub(super) const fn as_flag(&self) -> Poly {
+    pub(crate) const fn as_flag(&self) -> Poly {
         if let Self::Flag(flag) = self { *flag } else { Poly::UNKNOWN }
     }
 }

@@ -1,12 +1,7 @@
 //! The rule of each free function of the language, by name.
 
-use super::{
-    arguments::{Step, Stop, int, rule, tensor},
-    numbers::function_of,
-    state::{Replay, Site},
-    value::{FREE, Value},
-};
 use crate::language::ElementType;
+use crate::replay::{FREE, Replay, Site, Step, Stop, Value, function_of, int, rule, tensor};
 use tilewright_ir::{
     DType, attempt, each,
     rules::{self, Contents, DimOp, Fault, Poly, Positions, Shape},
