@@ -1,16 +1,16 @@
 //! Strings in constants.
 
-use tilewright_ir::each;
-
 /// `a == b`, which a `const fn` cannot say.
 pub(crate) const fn same_text(a: &str, b: &str) -> bool {
+    let (mut a, mut b) = (a.as_bytes(), b.as_bytes());
     if a.len() != b.len() {
         return false;
     }
-    each!(i in 0, a.len() => {
-        if a.as_bytes()[i] != b.as_bytes()[i] {
+    while let ([first, rest @ ..], [other, others @ ..]) = (a, b) {
+        if *first != *other {
             return false;
         }
-    });
+        (a, b) = (rest, others);
+    }
     true
 }

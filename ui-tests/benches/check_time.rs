@@ -72,6 +72,22 @@ fn model(operators: usize) -> String {
     format!("tilewright::graph!(pub fn model<B, T>(x: {x}, w: {w}) -> {x} {{ {body} x }});")
 }
 
+/// A loop whose every turn differs.
+fn long_loop() -> String {
+    let (x, w, body) = ("Tensor![f32, B, T, 64]", "Tensor![f32, 64, 64]", STEP.repeat(12));
+    let turns = format!("for i in 0..1000 {{ let x = y * i; {body} y = x; }} y");
+    format!("tilewright::graph!(pub fn model<B, T>(mut y: {x}, w: {w}) -> {x} {{ {turns} }});")
+}
+
+/// Functions that each call the last twice, and never with the same arguments.
+fn doubling_calls() -> String {
+    let signature = "<L>(x: Tensor![f32, ..L], n: usize) -> Tensor![f32, ..L]";
+    let functions = (1..=20)
+        .map(|i| format!("pub fn g{i}{signature} {{ g{0}(g{0}(x, 2 * n), 2 * n + 1) }}\n", i - 1));
+    let functions: String = functions.collect();
+    format!("tilewright::graph!(pub fn g0{signature} {{ x.relu() * n }} {functions});")
+}
+
 /// The seconds that `cargo check` takes once `source` is the crate's code.
 fn check(folder: &Path, source: &str) -> Result<f64, Box<dyn Error>> {
     fs::write(folder.join("src/lib.rs"), source)?;
@@ -94,14 +110,21 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     fs::copy(root.join("Cargo.lock"), folder.join("Cargo.lock"))?;
     check(&folder, "")?;
 
-    let sources = [stubs(500), model(500), model(5000), TRANSFORMER.to_owned()];
-    let mut times = [[0.0; ROUNDS]; 4];
+    let sources = [
+        stubs(500),
+        model(500),
+        model(5000),
+        TRANSFORMER.to_owned(),
+        long_loop(),
+        doubling_calls(),
+    ];
+    let mut times = [[0.0; ROUNDS]; 6];
     for round in 0..ROUNDS {
         for (source, times) in sources.iter().zip(&mut times) {
             times[round] = check(&folder, source)?;
         }
     }
-    let [stubs, small, large, transformer] = times.map(|mut times| {
+    let [stubs, small, large, transformer, turns, calls] = times.map(|mut times| {
         times.sort_by(f64::total_cmp);
         times[ROUNDS / 2]
     });
@@ -109,9 +132,11 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         "medians of {ROUNDS}: stubs {stubs:.2} s, 500 operators {small:.2} s, 5,000 {large:.2} s"
     );
     let figures = [
-        ("500 operators, as a multiple of the stubs", small / stubs, 5.0),
+        ("500 operators, as a multiple of the stubs", small / stubs, 4.0),
         ("5,000 operators, as a multiple of 500", large / small, 12.0),
         ("96-layer transformer, in seconds", transformer, 1.5),
+        ("1,000 turns of 60 operators, in seconds", turns, 2.0),
+        ("20 functions that each call the last twice, in seconds", calls, 2.0),
     ];
     for (name, figure, target) in figures {
         println!("{name}: {figure:.2} (at most {target})");

@@ -3,3 +3,4 @@
 
 mod builtins;
 mod methods;
+pub mod steps;

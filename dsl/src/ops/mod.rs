@@ -37,8 +37,16 @@ macro_rules! families {
         /// Replays a call by the rule of the operator that has its name.
         pub(crate) const fn replay(replay: &mut Replay, call: &MethodCall) -> Step {
             let candidates = CANDIDATES[slot(call.name)];
+            #[allow(non_upper_case_globals)]
+            mod only {
+                $(pub const $family: u32 = 1 << super::Family::$family as u32;)*
+            }
+            match candidates {
+                $(only::$family => return $family::replay(replay, call),)*
+                _ => {}
+            }
             $(
-                if candidates & (1 << Family::$family as u32) != 0 {
+                if candidates & only::$family != 0 {
                     match $family::replay(replay, call) {
                         Err(Stop::Unsupported) => {}
                         step => return step,

@@ -19,14 +19,14 @@ use tilewright_ir::{
 
 impl Replay {
     /// `a op b`. `on_dims` is what it does to two dimensions.
-    pub const fn binary(
+    pub(crate) const fn binary(
         &mut self,
         site: Site,
         name: &str,
         on_dims: Option<DimOp>,
-        sides: [Value; 2],
+        sides: &[Value; 2],
     ) -> Value {
-        match (&sides, on_dims) {
+        match (sides, on_dims) {
             (
                 [
                     Value::Tensor(element @ (ElementType::Known(_) | ElementType::Generic(..)), a),
@@ -35,10 +35,10 @@ impl Replay {
                 _,
             ) => match rules::broadcast(&mut self.judge, a, b) {
                 Ok(mut shape) => {
-                    shape.contents = self.lint_binary(site, on_dims, &sides);
+                    shape.contents = self.lint_binary(site, on_dims, sides);
                     Value::Tensor(*element, shape)
                 }
-                Err(fault) => self.refute(site, name, &fault, &sides),
+                Err(fault) => self.refute(site, name, &fault, sides),
             },
             ([a @ Value::Integer(..), b @ Value::Integer(divisor, _)], Some(op)) => {
                 match op.refusal(divisor) {
@@ -49,8 +49,8 @@ impl Replay {
             (
                 [Value::Integer(..) | Value::Float(_), Value::Integer(..) | Value::Float(_)],
                 Some(op),
-            ) => on_floats(op, &sides),
-            _ => self.on_tensors(site, (name, on_dims), &sides),
+            ) => on_floats(op, sides),
+            _ => self.on_tensors(site, (name, on_dims), sides),
         }
     }
 
@@ -161,7 +161,7 @@ impl Replay {
             && let Some(index) = field_index(ty, name)
         {
             let mut scope = Scope::UNBOUND;
-            scope.variables.split_at_mut(MAX_STRUCT_SIZES).0.copy_from_slice(sizes);
+            each!(i in 0, ty.variables.len() => { scope.variables[i] = sizes[i]; });
             scope.elements = *elements;
             return self.instance(&scope, &ty.fields[index].ty);
         }

@@ -42,5 +42,5 @@ pub(crate) use operators::MethodCall;
 pub use scope::Scope;
 pub use state::{Replay, Site};
 pub(crate) use value::FREE;
-pub use value::Value;
+pub use value::{Cell, Value};
 pub use warnings::{Chain, Digit, Link, lints};

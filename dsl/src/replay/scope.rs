@@ -1,7 +1,9 @@
 //! What a function's variables stand for in the replay.
 
 use super::value::{Value, all_alike};
-use crate::language::{ElementType, MAX_PACKS, MAX_VARIABLES, Signature, Size};
+use crate::language::{
+    ElementType, Leading, MAX_PACKS, MAX_VARIABLES, Member, Signature, Size, Type, Variable,
+};
 use tilewright_ir::{
     each,
     rules::{Poly, Shape},
@@ -13,6 +15,8 @@ pub struct Scope {
     pub(super) variables: [Poly; MAX_VARIABLES],
     pub(super) leading: [Option<Shape>; MAX_PACKS],
     pub(super) elements: [ElementType; MAX_PACKS],
+    /// Whether the arguments are all that their types say, so that a body can take them as they are.
+    pub(super) is_exact: bool,
 }
 
 impl Scope {
@@ -20,6 +24,7 @@ impl Scope {
         variables: [Poly::UNKNOWN; _],
         leading: [None; _],
         elements: [ElementType::Inferred; _],
+        is_exact: false,
     };
 
     pub const fn variable(&self, index: usize) -> Value {
@@ -94,5 +99,68 @@ impl Scope {
             }
         });
         true
+    }
+
+    /// The scope of a call whose arguments plainly fit, as those of most calls do. It is what
+    /// `unify` finds, in far fewer steps. Also says whether a dimension is unknown.
+    pub(super) const fn of_plain(
+        mut members: &[Member],
+        mut values: &[Value],
+    ) -> Option<(Self, bool)> {
+        let (mut scope, mut bound, mut has_unknown) =
+            (Self::UNBOUND, [false; MAX_VARIABLES], false);
+        while let ([member, later @ ..], [value, others @ ..]) = (members, values) {
+            (members, values) = (later, others);
+            let (mut sizes, dims, mut next): (&[Size], &[Poly], usize) = match (&member.ty, value) {
+                (
+                    Type::Tensor(element, leading, sizes),
+                    Value::Tensor(
+                        found @ (ElementType::Known(_) | ElementType::Generic(..)),
+                        shape,
+                    ),
+                ) => {
+                    match leading {
+                        None if shape.rank == sizes.len() => {}
+                        Some(Leading(axes))
+                            if shape.rank >= sizes.len() && scope.leading[*axes].is_none() =>
+                        {
+                            scope.leading[*axes] = Some(shape.leading(shape.rank - sizes.len()));
+                        }
+                        _ => return None,
+                    }
+                    if let ElementType::Generic(index, _) = element {
+                        scope.elements[*index] = *found;
+                    }
+                    (sizes, &shape.dims, shape.rank - sizes.len())
+                }
+                (Type::Struct(_, sizes, elements), Value::Struct(_, found, dims)) => {
+                    each!(i in 0, elements.len() => { scope.bind_element(elements[i], found[i]); });
+                    (sizes, dims, 0)
+                }
+                (Type::Integer(Size::Variable(variable)), Value::Integer(dim, _))
+                    if !bound[variable.0] =>
+                {
+                    (scope.variables[variable.0], bound[variable.0]) = (*dim, true);
+                    continue;
+                }
+                (Type::Float, _) => continue,
+                _ => return None,
+            };
+            while let [size, rest @ ..] = sizes {
+                let dim = &dims[next];
+                match size {
+                    Size::Variable(Variable(index)) if !bound[*index] => {
+                        (scope.variables[*index], bound[*index]) = (*dim, true);
+                        has_unknown |= dim.is_unknown();
+                    }
+                    Size::Variable(Variable(index)) if scope.variables[*index].equals(dim) => {}
+                    Size::Fixed(len) | Size::Named(len, _) if dim.is(*len) => {}
+                    _ => return None,
+                }
+                (sizes, next) = (rest, next + 1);
+            }
+        }
+        scope.is_exact = true;
+        Some((scope, has_unknown))
     }
 }

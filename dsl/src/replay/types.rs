@@ -30,8 +30,14 @@ impl Replay {
                 if shape.rank + sizes.len() > MAX_RANK {
                     return self.defer();
                 }
-                each!(i in 0, sizes.len() => { shape.dims[shape.rank + i] = scope.evaluate(&sizes[i]); });
-                shape.rank += sizes.len();
+                let mut sizes = *sizes;
+                while let [size, rest @ ..] = sizes {
+                    shape.dims[shape.rank] = match size {
+                        Size::Variable(variable) => scope.variables[variable.0],
+                        _ => scope.evaluate(size),
+                    };
+                    (sizes, shape.rank) = (rest, shape.rank + 1);
+                }
                 Value::Tensor(scope.element(*element), shape)
             }
             Type::Struct(ty, sizes, given) => {
@@ -77,6 +83,7 @@ impl Replay {
         match &signature.arguments[index].ty {
             Type::Float if index < given.len() => given[index].to_float(),
             Type::Integer(_) if index < given.len() && given[index].is_rounded() => given[index],
+            Type::Tensor(..) | Type::Struct(..) if scope.is_exact => given[index],
             Type::Config(_) if index < given.len() => given[index],
             Type::Config(settings) => {
                 let config = Value::CONSTANTS.part(signature.arguments[index].name);
@@ -118,6 +125,10 @@ impl Replay {
     ) -> Option<Scope> {
         if members.len() != values.len() {
             return None;
+        }
+        if let Some((scope, has_unknown)) = Scope::of_plain(members, values) {
+            self.judge.deferred |= has_unknown;
+            return Some(scope);
         }
         let mut scope = Scope::UNBOUND;
         each!(round in 0, BINDING_ROUNDS => {

@@ -25,11 +25,11 @@ fn search<'p>(structs: impl IntoIterator<Item = &'p Path>) -> TokenStream {
     quote!(false #(|| <#types>::__replay_method(__replay, __call))*)
 }
 
-/// The `__method` of a function whose body may hold these structs.
+/// The `__any_method` of a function whose body may hold these structs.
 pub fn function_search(structs: &[Path]) -> TokenStream {
     let search = search(structs);
     quote! {
-        const fn __method(
+        const fn __any_method(
             __replay: &mut __tw::Replay,
             __site: __tw::Site,
             __name: &str,

@@ -128,6 +128,7 @@ impl Replay {
             (&self.variables, self.variables.iter().copied().map(variable_local));
         quote! {
             const fn __replay(__replay: &mut __tw::Replay, __scope: &__tw::Scope, __arguments: &[__tw::Value]) -> __tw::Value {
+                use __tw::steps::*;
                 #(let mut #names = __replay.argument(__scope, Self::__SIGNATURE, __arguments, #positions);)*
                 #used
                 #allowed
@@ -173,7 +174,7 @@ impl Replay {
     fn named_site(&mut self, span: Span, names: &str) -> TokenStream {
         let (index, line) = (self.sites.len(), line(span));
         self.sites.push(span);
-        quote!(__tw::Site(#index, #line, #names))
+        quote!(__Site(#index, #line, #names))
     }
 
     /// A site at the last assignment of each variable.
@@ -196,7 +197,7 @@ impl Replay {
         if self.stores == before.0 || self.assignments != before.1 {
             return value;
         }
-        quote!({ let __mark = __replay.mark(); let __value = #value; __replay.release(__mark, __value) })
+        quote!(__release(__replay.mark(), #value, __replay))
     }
 
     fn statement(&mut self, statement: &Statement) -> TokenStream {
@@ -218,7 +219,7 @@ impl Replay {
                 if self.assignments != before {
                     return quote!(let _ = #step;);
                 }
-                quote!({ let __mark = __replay.mark(); let __value = #step; __replay.release(__mark, __value); })
+                quote!(__release(__replay.mark(), #step, __replay);)
             }
             Statement::While { condition, body, changed: Changed { assigned, .. } } => {
                 let (site, sites) =
@@ -250,11 +251,11 @@ impl Replay {
                     (self.block(body), used(assigned), self.sites.len() - first_step);
                 let facts = quote!(__tw::LoopBody { steps: #steps, reads_item: #reads_item });
                 let begin = match sites {
-                    Some(sites) => quote!(begin_range(__list, #facts, [#(#sites),*])),
-                    None => quote!(begin_loop(__list, #facts)),
+                    Some(sites) => quote!(begin_range(__walked, #facts, [#(#sites),*])),
+                    None => quote!(begin_loop(__walked, #facts)),
                 };
                 quote!({
-                    let __list = #list;
+                    let __walked = #list;
                     let mut __loop = __replay.#begin;
                     loop {
                         let mut __assigned = [#(#assigned),*];
@@ -312,7 +313,7 @@ impl Replay {
     fn expr(&mut self, expr: &Expr) -> TokenStream {
         let span = expr.span;
         if let Some(value) = expr.as_integer() {
-            return quote!(__tw::Value::integer(#value));
+            return quote!(__integer(#value));
         }
         match &expr.kind {
             ExprKind::Local(name, _) => quote!(#name),
@@ -371,7 +372,12 @@ impl Replay {
                 let may_warn = self.has_structs || operands.len() > 1;
                 let site =
                     if may_warn { self.suspect(span, operands) } else { self.site(span, operands) };
-                let (name, named) = (shown(name), element(named.as_ref()));
+                let name = shown(name);
+                if !self.has_structs && named.is_none() {
+                    let operands = self.exprs(operands);
+                    return quote!(__method([#(#operands),*], #site, #name, __replay));
+                }
+                let named = element(named.as_ref());
                 if !self.has_structs {
                     return self.step(
                         operands,
@@ -381,7 +387,7 @@ impl Replay {
                 let operands = self.exprs(operands);
                 quote!({
                     let __operands = [#(#operands),*];
-                    Self::__method(__replay, #site, #name, #named, __operands.as_slice())
+                    Self::__any_method(__replay, #site, #name, #named, __operands.as_slice())
                 })
             }
             ExprKind::Builtin(name, named, operands) => {
@@ -417,7 +423,9 @@ impl Replay {
             }
             ExprKind::Tuple(items) => self.storing(items, quote!(tuple(__operands.as_slice()))),
             ExprKind::List(items) | ExprKind::NamedSizes(items) => {
-                self.storing(items, quote!(list(__operands.as_slice())))
+                self.stores += 1;
+                let items = self.exprs(items);
+                quote!(__list([#(#items),*], __replay))
             }
             ExprKind::Splice(parts) => self.storing(parts, quote!(splice(__operands.as_slice()))),
             ExprKind::Generate { len, index, item } => {
@@ -467,7 +475,8 @@ impl Replay {
             Operator::Arithmetic(name, on_dims) => {
                 let (site, op) = (self.between(span, sides), on_dims.map(variant));
                 let op = op.map_or_else(|| quote!(None), |op| quote!(Some(__tw::DimOp::#op)));
-                quote!(binary(#site, #name, __tw::Option::#op, __operands))
+                let sides = self.exprs(sides);
+                return quote!(__binary([#(#sides),*], #site, #name, __tw::Option::#op, __replay));
             }
             Operator::Comparison(op) => {
                 let (site, op) = (self.between(span, sides), variant(op));

@@ -74,18 +74,16 @@ impl Judge {
         if a.equals(b) {
             return true;
         }
+        if a.is_unknown() || b.is_unknown() {
+            self.deferred = true;
+            return true;
+        }
         let difference = a.sub(b);
         let reduced = self.facts.apply(&difference);
         let symbols = difference.symbol_set() | reduced.symbol_set();
         let differ = match self.symbols {
             _ if reduced.is(0) => false,
-            Symbols::Generic
-                if a.is_unknown()
-                    || b.is_unknown()
-                    || reduced.is_unknown() && !difference.is_unknown() =>
-            {
-                false
-            }
+            Symbols::Generic if reduced.is_unknown() && !difference.is_unknown() => false,
             Symbols::Generic => symbols & (self.chosen | self.facts.related) == 0,
             Symbols::Open => reduced.as_int().is_some(),
         };

@@ -100,6 +100,14 @@ pub const fn same_shape(judge: &mut Judge, a: &Shape, b: &Shape) -> Ruling {
 
 /// numpy's matrix product. A vector is a row on the left and a column on the right.
 pub const fn matmul(judge: &mut Judge, a: &Shape, b: &Shape) -> Ruling {
+    // Most products are by a matrix, and a constant is slow to go the long way.
+    if let (1.., 2, [inner, columns, ..]) = (a.rank, b.rank, &b.dims)
+        && a.dims[a.rank - 1].equals(inner)
+    {
+        let mut shape = *a;
+        shape.dims[a.rank - 1] = *columns;
+        return Ok(shape);
+    }
     attempt!(rank_at_least(a, 1));
     attempt!(rank_at_least(b, 1));
     let (a_batch, b_batch) = (a.rank.saturating_sub(2), b.rank.saturating_sub(2));

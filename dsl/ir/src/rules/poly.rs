@@ -109,12 +109,17 @@ impl Poly {
 
     /// Whether both are numbers of one name and value.
     pub const fn shares_name(&self, other: &Self) -> bool {
-        let (a, b) = (self.terms[0], other.terms[0]);
-        self.is(a.factor)
+        let ([a, ..], [b, ..]) = (&self.terms, &other.terms);
+        a.powers & POWER_GUARDS == POWER_GUARDS
+            && a.powers == b.powers
+            && self.is(a.factor)
             && other.is(a.factor)
             && a.factor == b.factor
-            && a.powers == b.powers
-            && a.powers & POWER_GUARDS == POWER_GUARDS
+    }
+
+    /// Whether it has symbols or a name, or is unknown.
+    pub(super) const fn is_more_than_a_number(&self) -> bool {
+        self.count != 0 || self.shares_name(self)
     }
 
     /// A length or a count.
@@ -182,17 +187,14 @@ impl Poly {
 
     /// Whether both are known and are the same polynomial.
     pub const fn equals(&self, other: &Self) -> bool {
-        if self.count != other.count || self.constant != other.constant {
-            return false;
-        }
-        match self.count {
-            0 => true,
-            1 => {
-                let (a, b) = (self.terms[0], other.terms[0]);
-                a.powers == b.powers && a.factor == b.factor
+        self.count == other.count
+            && self.constant == other.constant
+            && match (self.count, &self.terms, &other.terms) {
+                (0, ..) => true,
+                (1, [a, ..], [b, ..]) => a.powers == b.powers && a.factor == b.factor,
+                (UNKNOWN, ..) => false,
+                _ => self.sub(other).is(0),
             }
-            _ => self.sub(other).is(0),
-        }
     }
 
     /// `self + other`.

@@ -65,12 +65,16 @@ const fn is_same_axis(a: &Poly, b: &Poly) -> bool {
 
 /// A quick look, which clears most reshapes: multiplying polynomials is slow in a constant.
 const fn may_move_a_name(x: &Shape, result: &Shape) -> bool {
-    let mut is_common = true;
-    each!(i in 0, x.rank => {
-        let dim = &x.dims[i];
-        let has_name = dim.as_int().is_none() || dim.shares_name(dim);
-        is_common &= i < result.rank && dim.equals(&result.dims[i]);
-        if has_name && !(is_common && (dim.as_int().is_none() || dim.shares_name(&result.dims[i]))) {
+    let mut common = 0;
+    while common < x.rank && common < result.rank {
+        let (a, b) = (&x.dims[common], &result.dims[common]);
+        if !a.equals(b) || a.shares_name(a) && !a.shares_name(b) {
+            break;
+        }
+        common += 1;
+    }
+    each!(i in common, x.rank => {
+        if x.dims[i].is_more_than_a_number() {
             return true;
         }
     });
