@@ -1,6 +1,6 @@
 //! The forms that axes, positions, shapes, strides and paddings can be given in.
 
-use crate::{Dim, Integer, IntoDim, Tensor, dim::for_integers, list::for_tuples, operand::Given};
+use crate::{Dim, IntoDim, dim::for_integers, list::for_tuples};
 use std::ops::RangeFull;
 use tilewright_ir::{self as ir, Failure};
 
@@ -42,38 +42,6 @@ impl<'g, T: PerAxis<'g>> IntoAxes<'g> for T {
 impl IntoAxes<'_> for RangeFull {
     fn into_axes(self, rank: usize) -> Result<Vec<i64>, Failure> {
         Ok((0..rank as i64).collect())
-    }
-}
-
-/// A place on an axis that the run may compute: an integer tensor of rank 0, the index of a loop, or
-/// any other integer.
-#[diagnostic::on_unimplemented(
-    message = "a position is an integer, or a tensor of one, not `{Self}`",
-    label = "expected an integer, or an integer tensor of rank 0"
-)]
-pub trait IntoPosition<'g> {
-    /// Its shape, which is `()` for an integer.
-    type Shape;
-
-    #[doc(hidden)]
-    fn into_position(self) -> Given<'g>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<'g, T: IntoDim<'g>> IntoPosition<'g> for T {
-    type Shape = ();
-
-    fn into_position(self) -> Given<'g> {
-        Given::Integer(self.into_dim())
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<'g, E: Integer, S> IntoPosition<'g> for Tensor<'g, E, S> {
-    type Shape = S;
-
-    fn into_position(self) -> Given<'g> {
-        Given::Tensor(self.value)
     }
 }
 

@@ -1,8 +1,8 @@
 //! What can stand beside a tensor in an operator.
 
 use crate::{
-    Dim, Float, IntoDim, IntoScalar, Numeric, Scalar, Tensor, dim::for_integers, element::Instance,
-    scalar::Real,
+    Dim, Float, Integer, IntoDim, IntoScalar, Numeric, Scalar, Tensor, dim::for_integers,
+    element::Instance, scalar::Real,
 };
 use half::{bf16, f16};
 use tilewright_ir::{self as ir, DType, Element};
@@ -255,4 +255,36 @@ impl Instance for Scalar<'_> {
 #[diagnostic::do_not_recommend]
 impl Instance for Dim<'_> {
     const DTYPE: DType = DType::I64;
+}
+
+/// A place on an axis that the run may compute: an integer tensor of rank 0, the index of a loop, or
+/// any other integer.
+#[diagnostic::on_unimplemented(
+    message = "a position is an integer, or a tensor of one, not `{Self}`",
+    label = "expected an integer, or an integer tensor of rank 0"
+)]
+pub trait IntoPosition<'g> {
+    /// Its shape, which is `()` for an integer.
+    type Shape;
+
+    #[doc(hidden)]
+    fn into_position(self) -> Given<'g>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'g, T: IntoDim<'g>> IntoPosition<'g> for T {
+    type Shape = ();
+
+    fn into_position(self) -> Given<'g> {
+        Given::Integer(self.into_dim())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'g, E: Integer, S> IntoPosition<'g> for Tensor<'g, E, S> {
+    type Shape = S;
+
+    fn into_position(self) -> Given<'g> {
+        Given::Tensor(self.value)
+    }
 }
