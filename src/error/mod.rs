@@ -13,8 +13,8 @@ use std::{
 };
 use tilewright_backend::{self as backend, Bytes, OutOfMemory};
 use tilewright_ir::{
-    BadValue, DataError, Origin, Place, Printable, TensorInfo, ValidationError, file::ReadError,
-    primitive::Culprit, training::SettingError,
+    BadValue, DType, DataError, Origin, Place, Printable, TensorInfo, ValidationError,
+    file::ReadError, primitive::Culprit, training::SettingError,
 };
 
 /// Any failure, from loading a model to reading its outputs. Every other error of tilewright
@@ -30,6 +30,21 @@ pub enum Error {
     /// Every parameter that is missing or does not fit, and every key that is left over.
     #[error("the weights do not fit the graph:{}", lines(.0))]
     Weights(Vec<Mismatch>),
+    /// A finite number of the weights would become infinite in the graph's type.
+    #[error(
+        "the weights hold {value:e} for `{}`, which is past the range of {dtype}; give the \
+         parameter a wider type",
+        Printable(name)
+    )]
+    #[non_exhaustive]
+    WeightOverflow {
+        /// The parameter.
+        name: String,
+        /// The first such number.
+        value: f64,
+        /// The parameter's type.
+        dtype: DType,
+    },
     /// Every input that is missing or does not fit.
     #[error("the inputs do not fit the graph:{}", lines(.0))]
     Inputs(Vec<Mismatch>),

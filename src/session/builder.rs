@@ -13,13 +13,16 @@ use super::{
     transform::{Training, Transform, Transformed},
 };
 use crate::{
-    data_flow::DataFlow, error::Error, report::Report, target::Target, tensors::Inputs,
-    weights::Weights,
+    data_flow::DataFlow,
+    error::Error,
+    report::Report,
+    target::Target,
+    tensors::Inputs,
+    weights::{Weights, read::read_as},
 };
 use std::sync::Arc;
 use tilewright_backend::{Partials, Runner, parallel};
 use tilewright_ir::{Bindings, Graph, HostTensor, Role, bind_shapes, training::Optimizer};
-use tilewright_kernels::Buffer;
 
 /// The choices for a [`Session`].
 ///
@@ -126,7 +129,8 @@ impl SessionBuilder {
     ///
     /// [`build`](Self::build) refuses a parameter that has no key and no other source, and a key of
     /// floats that no parameter has. [`initialize`](Self::initialize) allows the one, and
-    /// [`Weights::ignore`] the other.
+    /// [`Weights::ignore`] the other. Floats widen to the graph's type, and narrow only with
+    /// [`Weights::allow_rounding`].
     pub fn weights(mut self, weights: Weights) -> Self {
         self.sources.weights.push(weights);
         self
@@ -134,8 +138,8 @@ impl SessionBuilder {
 
     /// Goes on exactly where a checkpoint stopped, in place of any [`weights`](Self::weights) so
     /// far. It must have every parameter, the optimizer's state with its learning rate, and the
-    /// state of the random numbers. No default or seed makes up for what it lacks, and the
-    /// optimizer's other settings must be the ones that it was trained with.
+    /// state of the random numbers. No default or seed makes up for what it lacks, no type is
+    /// converted, and the optimizer's other settings must be the ones that it was trained with.
     pub fn resume(mut self, checkpoint: Weights) -> Self {
         (self.sources.weights, self.sources.resumes) = (vec![checkpoint], true);
         self
@@ -225,6 +229,7 @@ impl SessionBuilder {
     /// # Errors
     /// Those of [`profile`](Self::profile). [`Error::Weights`] names every parameter that is missing,
     /// unknown, or of another type or shape, and every key that is left over.
+    /// [`Error::WeightOverflow`] for a number that is too large to round.
     /// [`Error::UnknownName`] for a prefix or an initialized part that covers nothing, and
     /// [`Error::OtherOptimizer`]. [`Error::OutOfMemory`] if the model does not fit on the
     /// tiles, and [`Error::HostMemory`] or [`Error::Threads`] if the system refuses.
@@ -249,7 +254,7 @@ impl SessionBuilder {
                 given.into_iter().zip(declared).map(|source| (None, source)).collect();
             parallel::try_each(&mut parameters, |(slot, (given, declared))| {
                 let values = match given {
-                    Some(given) => given.read_into(room_for_weights).map_err(Error::unread)?,
+                    Some(given) => read_as(&declared.name, given, graph[declared.node].dtype)?,
                     None => initialise(declared, &graph[declared.node], seed)?,
                 };
                 check::setting(optimizer, &declared.name, slot.insert(values))
@@ -292,10 +297,4 @@ impl SessionBuilder {
         self.bounds.check(&self.lowering.graph, &largest.graph)?;
         Ok(largest)
     }
-}
-
-fn room_for_weights(bytes: usize) -> Option<Buffer> {
-    let mut room = Buffer::try_zeroed(bytes)?;
-    room.prefer_huge_pages();
-    Some(room)
 }

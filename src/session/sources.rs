@@ -4,7 +4,7 @@ use super::check;
 use crate::{
     error::{Error, Mismatch},
     names::{self, any_covers},
-    weights::{Entry, Weights, checkpoint::Checkpoint},
+    weights::{Entry, Weights, checkpoint::Checkpoint, convert::Conversion},
 };
 use std::collections::{BTreeMap, HashSet};
 use tilewright_ir::{
@@ -58,10 +58,12 @@ impl Sources {
     }
 
     pub fn merged(&self) -> Merged<'_> {
-        let state = self.checkpoint().into_iter().flat_map(Weights::entries);
-        let model = self.weights.iter().flat_map(Weights::entries).filter(|it| !is_ours(it.name));
+        let resumed = self.checkpoint().into_iter().flat_map(Weights::entries);
+        let resumed = resumed.map(|entry| Entry { is_resumed: true, ..entry });
+        let others = self.weights.iter().skip(self.resumes.into()).flat_map(Weights::entries);
+        let others = others.filter(|it| !is_ours(it.name));
         let mut entries = BTreeMap::new();
-        entries.extend(state.chain(model).map(|entry| (entry.name, entry)));
+        entries.extend(resumed.chain(others).map(|entry| (entry.name, entry)));
         Merged { sources: self, entries }
     }
 }
@@ -84,6 +86,7 @@ impl<'a> Merged<'a> {
     }
 
     /// For each of the declared parameters its values, or `None` if its initialiser is to fill it.
+    /// Floats may yet have to be converted to its type.
     pub fn values(
         &self,
         graph: &ValidGraph,
@@ -142,12 +145,11 @@ impl<'a> Merged<'a> {
         if parameter.role == Role::State {
             return parameters.get(name).map_or(Ok(None), |values| checked(values.clone().into()));
         }
-        if let Some(values) = self.given(name) {
+        if let Some(values) = parameters.get(name) {
             return checked(values.clone().into());
         }
-        if let Some(Entry { stored: Err(dtype), .. }) = self.entry(name) {
-            let hint = format!("the file has it as {dtype}, which is not supported");
-            return Err(Lack::Other(check::missing(name, node, Some(hint)).into()));
+        if let Some(entry) = self.entry(name) {
+            return values_in(entry, node).map(Some).map_err(Lack::Other);
         }
         if *resumes {
             return match substitute_for(name).ok_or(Lack::Key)? {
@@ -223,6 +225,25 @@ impl<'a> Merged<'a> {
             settings: self.sources.checkpoint().map(Weights::settings).cloned().unwrap_or_default(),
         }
     }
+}
+
+/// The values of a key, if they can serve the parameter of its name.
+fn values_in(entry: &Entry, node: &Node) -> Result<LazyTensor, Box<Mismatch>> {
+    let values = entry.stored.as_ref().map_err(|dtype| {
+        let hint = format!("the file has it as {dtype}, which is not supported");
+        check::missing(entry.name, node, Some(hint))
+    })?;
+    let hint = match Conversion::between(values.dtype(), node.dtype) {
+        _ if values.shape() != node.shape => None,
+        None if values.dtype() != node.dtype => None,
+        Some(_) if entry.is_resumed => Some("`resume` converts no type; `weights` can"),
+        Some(Conversion::Rounding) if !entry.may_round => {
+            Some("`allow_rounding()` on the weights would convert it")
+        }
+        _ => return Ok(values.clone().into()),
+    };
+    let found = Some((values.dtype(), values.shape().to_vec()));
+    Err(Mismatch { found, ..check::missing(entry.name, node, hint.map(Into::into)) }.into())
 }
 
 /// A mismatch for each spare key that looks like a part of the model.

@@ -1,8 +1,10 @@
 //! Named tensors for a session to take its parameters from.
 
 pub(crate) mod checkpoint;
+pub(crate) mod convert;
 mod listing;
 mod metadata;
+pub(crate) mod read;
 mod shards;
 
 use crate::{error::Error, names};
@@ -18,6 +20,7 @@ pub struct Weights {
     /// Empty, or ending in a dot.
     prefix: String,
     ignored: Vec<String>,
+    may_round: bool,
 }
 
 /// A tensor under the prefix.
@@ -29,6 +32,9 @@ pub(crate) struct Entry<'a> {
     pub name: &'a str,
     pub stored: &'a Stored,
     pub is_ignored: bool,
+    pub may_round: bool,
+    /// Whether a session resumes from it, and so needs it as it is.
+    pub is_resumed: bool,
 }
 
 impl Entry<'_> {
@@ -61,7 +67,12 @@ impl Weights {
     }
 
     pub(crate) fn of(contents: Checkpoint) -> Self {
-        Self { contents: Arc::new(contents), prefix: String::new(), ignored: Vec::new() }
+        Self {
+            contents: Arc::new(contents),
+            prefix: String::new(),
+            ignored: Vec::new(),
+            may_round: false,
+        }
     }
 
     /// Looks for the parameter `encoder.weight` under the key `PREFIX.encoder.weight`. Keys outside
@@ -84,6 +95,14 @@ impl Weights {
         self
     }
 
+    /// Lets floats round to the nearest number of the graph's type: a narrower one, or `f16` for
+    /// `bf16` and the reverse. Widening is exact, and needs no call. A finite number that would
+    /// become infinite fails the build with [`Error::WeightOverflow`].
+    #[must_use]
+    pub fn allow_rounding(self) -> Self {
+        Self { may_round: true, ..self }
+    }
+
     /// Every key of the file, sorted, whatever the prefix.
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> {
         self.contents.tensors.keys().map(String::as_str)
@@ -99,7 +118,14 @@ impl Weights {
         self.contents.tensors.iter().filter_map(|(key, stored)| {
             let name = key.strip_prefix(&self.prefix)?;
             let is_ignored = [name, key].iter().any(|it| names::any_covers(&self.ignored, it));
-            Some(Entry { key, name, stored, is_ignored })
+            Some(Entry {
+                key,
+                name,
+                stored,
+                is_ignored,
+                may_round: self.may_round,
+                is_resumed: false,
+            })
         })
     }
 

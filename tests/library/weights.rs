@@ -1,9 +1,13 @@
 //! Where parameters come from.
 
-use crate::{harness::dims, sessions::setups};
-use ndarray::array;
+use crate::{
+    harness::{dims, floats, tensor},
+    sessions::setups,
+};
+use half::{bf16, f16};
+use ndarray::{Array1, array};
 use tempfile::NamedTempFile;
-use tilewright::{Error, Inputs, Session, Weights};
+use tilewright::{Error, HostTensor, Inputs, Session, SessionBuilder, Target, Weights};
 use tilewright_ir::{Builder, DType, Graph, Init, ParameterOptions};
 
 /// A file with `[1.0f32, 2.0]` as `net.a`, `[3.0f32, 4.0]` as `net.b`, and two other keys.
@@ -82,11 +86,90 @@ fn every_wrong_weight_is_named_at_once() {
     let expected = "the weights do not fit the graph:
   `typo`: the graph has no such name
   `a`: expected f32[3], found f32[2]
-  `b`: expected f16[2], found f32[2]
+  `b`: expected f16[2], found f32[2] (`allow_rounding()` on the weights would convert it)
   `c`: expected f32[2], found nothing (the file has it as F8_E4M3, which is not supported)
   `steps`: expected i16[], found nothing (the file has it without a prefix)";
     assert_eq!(setup.parameter("typo", 1.0f32).build().unwrap_err().to_string(), expected);
     assert!(Session::builder(&graph).build().unwrap_err().to_string().ends_with("or a seed)"));
+}
+
+const FLOATS: [(DType, &str); 4] =
+    [(DType::F16, "F16"), (DType::BF16, "BF16"), (DType::F32, "F32"), (DType::F64, "F64")];
+
+/// Weights whose only key is `w`.
+fn holding(values: &HostTensor) -> Weights {
+    let (_, dtype) = FLOATS.iter().find(|it| it.0 == values.dtype()).unwrap();
+    let (shape, end) = (values.shape(), values.as_bytes().len());
+    let header =
+        format!(r#"{{"w":{{"dtype":"{dtype}","shape":{shape:?},"data_offsets":[0,{end}]}}}}"#);
+    open(&file_of(&header, values.as_bytes())).unwrap()
+}
+
+fn taking(dtype: DType, len: usize) -> SessionBuilder {
+    Session::builder(&echo(&[("w", dtype, &[len], Init::Auto)])).target(Target::host())
+}
+
+fn loaded_as(dtype: DType, weights: Weights) -> Result<HostTensor, Error> {
+    let len = weights.get("w").unwrap().len();
+    taking(dtype, len).weights(weights).build()?.parameter("w")
+}
+
+#[test]
+fn every_half_float_widens_exactly() {
+    let bits = Array1::from_iter(0..=u16::MAX);
+    for values in [bits.mapv(f16::from_bits).into(), bits.mapv(bf16::from_bits).into()] {
+        for dtype in [DType::F32, DType::F64] {
+            let widened = loaded_as(dtype, holding(&values)).unwrap();
+            assert_eq!(widened.dtype(), dtype);
+            for (a, b) in floats(&widened).into_iter().zip(floats(&values)) {
+                assert!(a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan(), "{a} for {b}");
+            }
+        }
+    }
+}
+
+#[test]
+fn only_widening_needs_no_call() {
+    for ((from, _), (to, _)) in FLOATS.into_iter().flat_map(|from| FLOATS.map(|to| (from, to))) {
+        let (weights, expected) = (holding(&tensor(from, &[2], || 1.5)), tensor(to, &[2], || 1.5));
+        let is_exact = from == to || to == DType::F64 || to == DType::F32 && from != DType::F64;
+        match loaded_as(to, weights.clone()) {
+            Ok(values) => assert!(is_exact && values == expected, "{from} to {to}"),
+            Err(error) => assert!(!is_exact && error.to_string().contains("`allow_rounding()`")),
+        }
+        assert_eq!(loaded_as(to, weights.allow_rounding()).unwrap(), expected);
+    }
+    let weights = holding(&array![1.0f32].into()).allow_rounding();
+    assert!(matches!(loaded_as(DType::I64, weights), Err(Error::Weights(_))));
+}
+
+#[test]
+fn rounding_is_to_the_nearest_and_makes_no_number_infinite() {
+    let rounded = |dtype, values: HostTensor| loaded_as(dtype, holding(&values).allow_rounding());
+    let values = array![2049.0f32, 2051.0, 65519.0, 1e-9, f32::NEG_INFINITY];
+    let expected = [2048.0, 2052.0, 65504.0, 0.0, f64::NEG_INFINITY];
+    assert_eq!(floats(&rounded(DType::F16, values.into()).unwrap()), expected);
+    for (dtype, values) in [
+        (DType::F16, array![f32::INFINITY, f32::NAN, 65520.0].into()),
+        (DType::F16, array![bf16::from_f32(-65536.0)].into()),
+        (DType::BF16, array![f32::MAX].into()),
+        (DType::F32, array![1e39f64].into()),
+    ] {
+        let largest = floats(&values).pop().unwrap();
+        let error = rounded(dtype, values).unwrap_err();
+        assert!(error.to_string().contains(&format!("`w`, which is past the range of {dtype}")));
+        assert!(matches!(error, Error::WeightOverflow { value, .. } if value == largest));
+    }
+}
+
+#[test]
+fn neither_resuming_nor_an_array_converts() {
+    let values = HostTensor::from(array![bf16::ONE]);
+    let resumed = taking(DType::F32, 1).resume(holding(&values).allow_rounding());
+    let message = resumed.clone().build().unwrap_err().to_string();
+    assert!(message.ends_with("found bf16[1] (`resume` converts no type; `weights` can)"));
+    resumed.weights(holding(&values)).build().unwrap();
+    assert!(matches!(taking(DType::F32, 1).parameter("w", values).build(), Err(Error::Weights(_))));
 }
 
 #[test]

@@ -53,6 +53,12 @@ graph!(
     #[checkpoint("weights/odd.safetensors")]
     fn odd<E: Float>(#[param(name = "scale")] _a: Tensor![f32, 2], #[param(name = "steps")] _b: Tensor![E, 2]) {}
 
+    #[checkpoint("weights/mixed.safetensors", ignore = "w.2")]
+    fn other_half(#[param(name = "w")] _p: [Tensor![bf16, 2]; 2]) {}
+
+    #[checkpoint("weights/mixed.safetensors", allow_rounding)]
+    fn not_to_integers(#[param(name = "w")] _p: [Tensor![i64, 2]; 3]) {}
+
     struct Layer<D, E: Float> {
         up: nn::Linear<D, { 4 * D }, E>,
     }

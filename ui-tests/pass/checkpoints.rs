@@ -103,6 +103,21 @@ graph!(
         table.sum(..)
     }
 
+    #[checkpoint("weights/mixed.safetensors")]
+    fn widened(#[param] w: [Tensor![f32, 2]; 3]) -> Tensor![f32, 2] {
+        w[0] + w[1] + w[2]
+    }
+
+    #[checkpoint("weights/mixed.safetensors")]
+    fn wide_enough<E: Float>(#[param] w: [Tensor![E, 2]; 3]) -> Tensor![E, 2] {
+        w[0] + w[1] + w[2]
+    }
+
+    #[checkpoint("weights/mixed.safetensors", allow_rounding)]
+    fn rounded(#[param] w: [Tensor![f16, 2]; 3]) -> Tensor![f16, 2] {
+        w[0] + w[1] + w[2]
+    }
+
     #[cfg(any())]
     #[checkpoint("weights/absent.safetensors")]
     fn left_out(_x: Tensor![f32]) {}
@@ -130,6 +145,9 @@ fn main() -> Result<(), tilewright::Error> {
     setup(generic::graph::<2, f16>(), deep.clone()).build()?;
     setup(configured::graph(2, &Config { width: 2 }), deep).build()?;
     setup(named::graph::<3>(4, false), open("named.safetensors")).build()?;
+    setup(widened::graph(), open("mixed.safetensors")).build()?;
+    setup(wide_enough::graph::<f64>(), open("mixed.safetensors")).build()?;
+    setup(rounded::graph(), open("mixed.safetensors").allow_rounding()).build()?;
 
     // Cargo lists the files that it watches beside the program.
     let program = std::env::current_exe().unwrap();

@@ -50,6 +50,8 @@ pub struct Checkpoint {
     pub prefix: &'static str,
     /// The parts of each pattern.
     pub initialized: &'static [&'static [&'static str]],
+    /// Whether floats may narrow.
+    pub may_round: bool,
     pub signature: &'static Signature,
     /// For each argument, whether it is `&mut`.
     pub is_state: &'static [bool],

@@ -116,7 +116,8 @@ impl Variables {
         true
     }
 
-    /// Whether `element` can be `found`, which is the type of `key`.
+    /// Whether `element` can take `found`, which is the type of `key`. A session has the same rule,
+    /// in `src/weights/convert.rs`.
     pub(super) const fn fit_element(
         &mut self,
         checkpoint: &Checkpoint,
@@ -125,10 +126,14 @@ impl Variables {
         key: usize,
     ) -> bool {
         match resolved(element, scope) {
+            ElementType::Known(dtype) if dtype.is_float() && found.is_float() => {
+                checkpoint.may_round || !Self::rounds(element, scope, found)
+            }
             ElementType::Known(dtype) => dtype as u8 == found as u8,
             ElementType::Generic(i, _) => {
                 if let Some((dtype, _)) = self.elements[i] {
-                    return dtype as u8 == found as u8;
+                    // Some type is wide enough for all floats.
+                    return dtype as u8 == found as u8 || dtype.is_float() && found.is_float();
                 }
                 let bounds = checkpoint.bounds[i];
                 each!(bound in 0, bounds.len() => {
@@ -141,6 +146,13 @@ impl Variables {
             }
             _ => true,
         }
+    }
+
+    /// Whether `element` is a float that lacks some numbers of the float `found`.
+    pub(super) const fn rounds(element: ElementType, scope: Scope, found: DType) -> bool {
+        matches!(resolved(element, scope), ElementType::Known(dtype)
+            if dtype.is_float() && found.is_float()
+                && dtype as u8 != found as u8 && dtype.size() <= found.size())
     }
 
     /// Whether `element` is surely no float.

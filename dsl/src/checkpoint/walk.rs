@@ -241,6 +241,11 @@ impl Walk<'_> {
             text.push(", which is not supported");
         } else if self.is_transposed(sizes, scope, key.shape) {
             text.push(" (transposed?)");
+        } else if let StoredType::Supported(found) = key.dtype
+            && !checkpoint.may_round
+            && Variables::rounds(element, scope, found)
+        {
+            text.push(" (`allow_rounding` would convert the type)");
         }
         self.variables.write_reasons(checkpoint, mentioned, &mut reasons);
         self.mistakes.add(checkpoint, name, text.push(reasons.as_str()), None);

@@ -20,6 +20,7 @@ struct Options {
     prefix: Option<LitStr>,
     ignored: Vec<LitStr>,
     initialized: Vec<LitStr>,
+    may_round: bool,
 }
 
 impl Options {
@@ -30,7 +31,13 @@ impl Options {
                 "expected a path, as in `#[checkpoint(\"model.safetensors\")]`",
             )
         })?;
-        let mut options = Self { path, prefix: None, ignored: Vec::new(), initialized: Vec::new() };
+        let mut options = Self {
+            path,
+            prefix: None,
+            ignored: Vec::new(),
+            initialized: Vec::new(),
+            may_round: false,
+        };
         while !input.is_empty() && input.parse::<Token![,]>().map(|_| !input.is_empty())? {
             let option: Ident = input.parse()?;
             match option.to_string().as_str() {
@@ -42,10 +49,11 @@ impl Options {
                 }
                 "ignore" => options.ignored.extend(names(input)?),
                 "initialize" => options.initialized.extend(names(input)?),
+                "allow_rounding" => options.may_round = true,
                 _ => {
                     return Err(Error::new(
                         option.span(),
-                        "expected `prefix`, `ignore` or `initialize`",
+                        "expected `prefix`, `ignore`, `initialize` or `allow_rounding`",
                     ));
                 }
             }
@@ -76,7 +84,7 @@ fn names(input: ParseStream) -> Result<Vec<LitStr>> {
 /// The statements of the check. `models` are the prefixes of the block's `#[onnx]` functions, whose
 /// parameters no signature shows.
 pub fn check(function: &Function, attribute: &Attribute, models: &[String]) -> Result<TokenStream> {
-    let Options { path, prefix, ignored, initialized } =
+    let Options { path, prefix, ignored, initialized, may_round } =
         attribute.parse_args_with(Options::parse)?;
     let root = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
     let listing = shards::list(&root, Path::new(&path.value()))
@@ -132,6 +140,7 @@ pub fn check(function: &Function, attribute: &Attribute, models: &[String]) -> R
             positions: &[#(#positions),*],
             prefix: #start,
             initialized: &[#(#patterns),*],
+            may_round: #may_round,
             signature: #name::__SIGNATURE,
             is_state: &[#(#states),*],
             bounds: &[#(#bounds),*],

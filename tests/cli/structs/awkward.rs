@@ -68,7 +68,7 @@ graph!(
 
     struct Net {
         bn: nn::BatchNorm<4>,
-        embed_tokens: nn::Embedding<5, 4, f16>,
+        embed_tokens: nn::Embedding<5, 4>,
         layers: Layers,
     }
 
@@ -81,14 +81,14 @@ graph!(
 
     struct LayersItem0 {
         #[param(name = "LayerNorm")]
-        layer_norm: nn::RmsNorm<4, bf16>,
+        layer_norm: nn::RmsNorm<4>,
         fc: nn::Linear<2, 4>,
         shortcut: nn::Conv2dNoBias<2, 4, 1>,
     }
 
     struct LayersItem {
         #[param(name = "LayerNorm")]
-        layer_norm: nn::RmsNorm<4, bf16>,
+        layer_norm: nn::RmsNorm<4>,
         fc: nn::Linear<2, 4>,
     }
 

@@ -2,7 +2,7 @@
 //! layer that differs, arrays that start late, and tensors that graphs cannot hold.
 
 use crate::harness::Folder;
-use tilewright::Weights;
+use tilewright::{DType, Weights};
 
 const HEADER: &[u8] = include_bytes!("awkward.safetensors");
 
@@ -28,7 +28,11 @@ fn what_it_prints_compiles_and_declares_every_key() {
     let mut keys = Weights::list(&folder.path("model.safetensors")).unwrap();
     for parameter in printed::model::graph().parameters() {
         let listed = keys.remove(parameter.name()).unwrap();
-        let expected = format!(": {}{:?}", listed.dtype.unwrap(), listed.shape);
+        let dtype = match listed.dtype.unwrap() {
+            DType::F16 | DType::BF16 => DType::F32,
+            other => other,
+        };
+        let expected = format!(": {dtype}{:?}", listed.shape);
         assert!(parameter.to_string().ends_with(&expected), "{parameter}");
     }
     let left = ["net.bn.num_batches_tracked", "quantized", "rank9", "tilewright.random"];

@@ -28,7 +28,8 @@ const NAMED: Keys = &[
     ("tied.weight", "F32", &[5, 4]),
 ];
 const UNEVEN: Keys =
-    &[("layers.0", "F32", &[6, 2]), ("layers.1", "F32", &[9, 3]), ("layers.2", "F16", &[6, 2])];
+    &[("layers.0", "F32", &[6, 2]), ("layers.1", "F32", &[9, 3]), ("layers.2", "I32", &[6, 2])];
+const MIXED: Keys = &[("w.0", "BF16", &[2]), ("w.1", "F16", &[2]), ("w.2", "F32", &[2])];
 const ODD: Keys =
     &[("scale", "F8_E4M3", &[2]), ("steps", "I32", &[2]), ("x\\u001b[2J", "F32", &[])];
 
@@ -36,7 +37,13 @@ const ODD: Keys =
 fn file(keys: Keys) -> (Vec<u8>, usize) {
     let mut end = 0;
     let entries = keys.iter().map(|(key, dtype, shape)| {
-        let bits: usize = dtype[1..].split('_').next().unwrap().parse().unwrap();
+        let bits: usize = dtype
+            .trim_start_matches(char::is_alphabetic)
+            .split('_')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap();
         let start = end;
         end += shape.iter().product::<usize>() * bits / 8;
         format!(r#""{key}":{{"dtype":"{dtype}","shape":{shape:?},"data_offsets":[{start},{end}]}}"#)
@@ -69,6 +76,7 @@ fn files() -> Vec<(&'static str, Vec<u8>)> {
         ("deep.safetensors", file(DEEP).0),
         ("named.safetensors", file(NAMED).0),
         ("uneven.safetensors", file(UNEVEN).0),
+        ("mixed.safetensors", file(MIXED).0),
         ("odd.safetensors", file(ODD).0),
         ("large.safetensors", file(&[("table", "F32", &[1024, 1024])]).0),
         ("empty.safetensors", Vec::new()),

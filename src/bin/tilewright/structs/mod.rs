@@ -7,7 +7,7 @@ mod types;
 
 use crate::{failure::Failure, terminal};
 use std::path::Path;
-use tilewright::{Listed, Weights};
+use tilewright::{DType, Listed, Weights};
 use tilewright_ir::{STATE_PREFIX, rules::MAX_RANK};
 use types::{Shaped, Tree};
 
@@ -20,6 +20,10 @@ pub fn print(path: &Path) -> Result<(), Failure> {
         let fits = shape.len() <= MAX_RANK && shape.iter().all(|&len| i64::try_from(len).is_ok());
         match dtype {
             _ if is_count || key.starts_with(STATE_PREFIX) => {}
+            // They widen as they load, and a model is written in `f32`.
+            Some(DType::F16 | DType::BF16) if fits => {
+                tree.insert(&key, Shaped { dtype: DType::F32, shape });
+            }
             Some(dtype) if fits => tree.insert(&key, Shaped { dtype, shape }),
             _ => ignored.push(key),
         }
