@@ -7,7 +7,7 @@ use crate::{
     graph::{self, CallId, Parts},
     host_tensor::byte_size,
     infer::Operands,
-    op::{DimExpr, DimId, Op},
+    op::{Check, DimExpr, DimId, Op},
     origin_at,
     primitive::Primitive,
     rules::{Judge, Poly, Shape, Symbols},
@@ -149,6 +149,12 @@ impl<'a> Validator<'a> {
             operands.iter().map(|id| shape_of_node(&self.nodes[id.index()])).collect();
         let dim = |id: DimId| self.dims[id.index()].clone().map(Poly::int);
         let first = operands.first().and_then(|&id| self.constant(id));
+        // A number that is left to the run has no value to check.
+        if matches!(node.op, Op::Check(Check::Fits(_)))
+            && self.nodes[operands[0].index()].region.is_some()
+        {
+            return Ok(operands[0]);
+        }
         let given = Operands { graph: self.graph, shapes: &shapes, first, dim: &dim };
         let mut judge = Judge { may_not_run: node.region.is_some(), ..Judge::new(Symbols::Open) };
         let shape = node.op.shape(&given, &mut judge)?;
@@ -167,7 +173,8 @@ impl<'a> Validator<'a> {
         let limit = if self.folded_bytes < FOLD_BYTES { FOLD_ELEMENTS } else { SHAPE_ELEMENTS };
         if let Some(constants) = constants
             && !matches!(primitive, Primitive::Constant(_))
-            && let Some(value) = fold(&primitive, &constants, node.dtype, &shape, limit)?
+            && let Some(value) =
+                fold(&primitive, &constants, node.dtype, &shape, limit, judge.may_not_run)?
         {
             self.folded_bytes += value.as_bytes().len();
             (primitive, operands) = (Primitive::Constant(value), Vec::new());

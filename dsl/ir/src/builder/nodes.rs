@@ -68,9 +68,14 @@ impl Builder {
         {
             let constants: Vec<_> = constants.iter().collect();
             folded = match op.bound(&given, &sizes)? {
-                Some(primitive) => {
-                    fold(&primitive, &constants, dtype, &sizes, EAGER_FOLD_ELEMENTS)?
-                }
+                Some(primitive) => fold(
+                    &primitive,
+                    &constants,
+                    dtype,
+                    &sizes,
+                    EAGER_FOLD_ELEMENTS,
+                    judge.may_not_run,
+                )?,
                 None => Some(constants[0].clone()),
             };
         }
@@ -97,12 +102,7 @@ impl Builder {
         let state = &mut *self.state.borrow_mut();
         let origin = state.origin.expect("nodes are added inside `operator`");
         let operands: Vec<NodeId> = operands.iter().map(|operand| operand.id).collect();
-        let is_constant = match op {
-            Op::Input(_) | Op::Parameter(_) | Op::Turn(_) | Op::Stacked(..) => false,
-            Op::Plain(Primitive::Carried) => false,
-            Op::Check(_) => state.parts[operands[0]].is_constant,
-            _ => operands.iter().all(|&id| state.parts[id].is_constant),
-        };
+        let is_constant = op.is_constant(operands.iter().map(|&id| state.parts[id].is_constant));
         let region = state.region_for(&op, dtype, &operands);
         let id = NodeId(state.parts.nodes.len() as u32);
         state.parts.nodes.push(Node {

@@ -11,7 +11,8 @@
 //! | `gives` | Its element type, if that is not the one that its operands share |
 //! | `shape` | The ruling on its shape, from a pattern for those of its operands |
 //! | `bound` | Once every dimension is a number: the primitive, or `None` if it changes nothing |
-//! | `folds` | `false`, if it is no constant although its operands are |
+//! | `constant` | `false`, if it is no constant although its operands are |
+//! | `folds` | `false`, if it is left to the run even where it is a small constant |
 
 macro_rules! primitives {
     (
@@ -22,6 +23,7 @@ macro_rules! primitives {
                 takes: $takes:expr;
                 $(gives: $gives:expr;)?
                 shape: |$judge:pat_param, $shapes:pat_param| $ruling:expr;
+                $(constant: $constant:literal;)?
                 $(folds: $folds:literal;)?
             }
         )*}
@@ -34,6 +36,7 @@ macro_rules! primitives {
                 shape: |$sized_judge:pat_param, $given:pat_param, $sized_shapes:pat_param|
                     $sized_ruling:expr;
                 bound: |$numbers:pat_param, $shape:pat_param| $bound:expr;
+                $(constant: $sized_constant:literal;)?
                 $(folds: $sized_folds:literal;)?
             }
         )*}
@@ -67,8 +70,8 @@ macro_rules! primitives {
             /// Whether it is computed before the run, if its operands are small constants.
             pub(crate) fn folds(&self) -> bool {
                 match self {
-                    $(Self::$plain { .. } => None$(.or(Some($folds)))?,)*
-                    $(Self::$sized { .. } => None$(.or(Some($sized_folds)))?,)*
+                    $(Self::$plain { .. } => None$(.or(Some($constant)))?$(.or(Some($folds)))?,)*
+                    $(Self::$sized { .. } => None$(.or(Some($sized_constant)))?$(.or(Some($sized_folds)))?,)*
                 }
                 .unwrap_or(true)
             }
@@ -83,6 +86,18 @@ macro_rules! primitives {
                     Self::Size(_) | Self::Check(_) | Self::Failed(_) => Mobility::Free,
                     Self::Plain($(Primitive::$sized { .. })|*) => unreachable!("it is never plain"),
                 }
+            }
+
+            /// Whether its values are the same in each batch and turn, given which operands' are.
+            pub(crate) fn is_constant(&self, mut operands: impl Iterator<Item = bool>) -> bool {
+                match self {
+                    $(Self::Plain(Primitive::$plain { .. }) => None$(.or(Some($constant)))?,)*
+                    $(Self::$sized(..) => None$(.or(Some($sized_constant)))?,)*
+                    Self::Size(_) | Self::Failed(_) => None,
+                    Self::Check(_) => operands.next(),
+                    Self::Plain($(Primitive::$sized { .. })|*) => unreachable!("it is never plain"),
+                }
+                .unwrap_or_else(|| operands.all(|is_constant| is_constant))
             }
 
             /// The element type that it gives. Inputs and parameters declare theirs instead.

@@ -176,14 +176,14 @@ primitives! {
             moves: Pinned;
             takes: [Any];
             shape: |_, [x]| Ok(*x);
-            folds: false;
+            constant: false;
         }
         /// What its operand, which is carried, has become when all turns are over.
         Last {
             moves: Pinned;
             takes: [Any];
             shape: |_, [x]| Ok(*x);
-            folds: false;
+            constant: false;
         }
     }
 
@@ -194,7 +194,7 @@ primitives! {
             takes: [];
             shape: |judge, given, []| rules::sizes(judge, &given.shape(dims)?);
             bound: |_, _| Some(Primitive::Input);
-            folds: false;
+            constant: false;
         }
         /// One of the graph's parameters.
         Parameter from (dims: Vec<DimId>) {
@@ -202,7 +202,7 @@ primitives! {
             takes: [];
             shape: |judge, given, []| rules::sizes(judge, &given.shape(dims)?);
             bound: |_, _| Some(Primitive::Parameter);
-            folds: false;
+            constant: false;
         }
         /// The `i64` vector `0, 1, 2, ...`.
         Iota from (len: DimId) {
@@ -287,7 +287,7 @@ primitives! {
             gives: DType::I64;
             shape: |_, given, []| Ok(count.map(given.dim).transpose().and(Ok(Shape::SCALAR))?);
             bound: |_, _| Some(Primitive::Turn);
-            folds: false;
+            constant: false;
         }
         /// The elements that the operand has in each turn of a region, one turn after another, and
         /// zeros for a turn that is not taken. The region has a most turns.
@@ -296,7 +296,7 @@ primitives! {
             takes: [Any];
             shape: |_, given, [x]| shape_from(&[&[(given.dim)(*count)?], x.as_slice()].concat());
             bound: |_, _| Some(Primitive::Stacked(*region));
-            folds: false;
+            constant: false;
         }
     }
 }
