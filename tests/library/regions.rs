@@ -5,8 +5,8 @@ use crate::{
     sessions::setups,
 };
 use ndarray::{Array1, array};
-use tilewright::{DataFlow, Error, Inputs, RegionKind, Session, Target};
-use tilewright_ir::{Builder, DType, DiagnosticKind, Graph, Value, Yielded, rules::Cut};
+use tilewright::{DataFlow, Error, Inputs, RegionKind, Session, Sgd, Target};
+use tilewright_ir::{Builder, DType, DiagnosticKind, Dim, Graph, Value, Yielded, rules::Cut};
 
 fn exceeds(x: Value, bound: f64) -> Value {
     x.gt(x.scalar_like(bound))
@@ -294,5 +294,159 @@ fn a_branch_can_guard_a_slice_that_is_longer_than_its_axis() {
     for setup in setups(&graph) {
         let failure = setup.build().unwrap().run(&inputs);
         assert!(matches!(failure, Err(Error::SliceOutOfRange { .. })), "{failure:?}");
+    }
+}
+
+/// Requires these gradients of the output `loss` with respect to the first input, of every target.
+#[track_caller]
+fn has_gradient(expected: &[f64], loss: impl FnOnce(&Case) -> Value) {
+    let case = Case::new(1);
+    case.builder.output("loss", loss(&case));
+    let (graph, inputs) = case.finish();
+    for found in crate::gradients::gradients(&graph, &inputs, &["t0"]) {
+        assert_eq!(found, [expected]);
+    }
+}
+
+fn fold<'g>(
+    count: Dim<'g>,
+    first: Value<'g>,
+    turn: impl FnOnce(Value<'g>, Value<'g>) -> Value<'g>,
+) -> Value<'g> {
+    let turn = |index, it: Vec<_>| Yielded { carried: vec![turn(index, it[0])], stacked: vec![] };
+    first.builder().repeat(count, &[first], turn).carried[0]
+}
+
+fn only_if<'g>(
+    condition: Value<'g>,
+    x: Value<'g>,
+    then: impl Fn(Value<'g>) -> Value<'g>,
+) -> Value<'g> {
+    let side = |is_true, it: Vec<_>| if is_true { vec![then(it[0])] } else { it };
+    x.builder().branch(condition, &[x], side)[0]
+}
+
+#[test]
+fn what_does_not_run_adds_nothing_to_a_gradient() {
+    // Each leaves `x` as it is, and would take the root of -1 if it ran.
+    let ways: [for<'g> fn(Value<'g>, Value<'g>) -> Value<'g>; 7] = [
+        |x, _| fold(0.into(), x, |_, a| a + x.sqrt()),
+        |x, _| fold(2.into(), x, |_, a| fold(0.into(), a, |_, b| b + x.sqrt() + a.sqrt())),
+        |x, _| fold(0.into(), x, |_, a| fold(2.into(), a, |_, b| b + x.sqrt())),
+        |x, no| only_if(no, x, |a| a + x.expand_dims(0).sqrt().squeeze(0)),
+        |x, no| only_if(no, x, |a| fold(2.into(), a, |_, b| b + x.sqrt())),
+        |x, no| only_if(!no, x, |a| fold(0.into(), a, |_, b| b + x.sqrt())),
+        |x, no| fold(2.into(), x, |_, a| only_if(no, a, |b| b + x.sqrt())),
+    ];
+    for way in ways {
+        has_gradient(&[1.0], |case| {
+            way(case.numbers(DType::F32, &[], &[-1.0]), case.numbers(DType::Bool, &[], &[0.0]))
+        });
+    }
+}
+
+#[test]
+fn a_parameter_that_only_a_loop_without_turns_reads_is_trained_by_zero() {
+    let builder = Builder::new();
+    let count = builder.symbol("T") - 1;
+    let x = builder.input("x", DType::F32, &[count + 1]).sum(&[0], false);
+    let w = builder.parameter("w", DType::F32, &[], Default::default());
+    builder.output("loss", fold(count, x, |_, sum| sum + w / builder.size(count, DType::F32)));
+    for setup in setups(&builder.finish()) {
+        let setup = setup.parameter("w", 1.0_f32).train("loss", Sgd::new(0.25));
+        setup.clone().bind("T", 1).profile().unwrap();
+        let mut session = setup.bind_up_to("T", 3).build().unwrap();
+        for (len, w) in [(1, 1.0), (3, 0.75), (1, 0.75)] {
+            session.run(Inputs::new().with("x", Array1::<f32>::ones(len))).unwrap();
+            assert_eq!(floats(&session.parameter("w").unwrap()), [w]);
+        }
+    }
+}
+
+#[test]
+fn constants_fail_only_in_a_region_that_runs() {
+    let faults: [for<'g> fn(Value<'g>, Value<'g>) -> Value<'g>; 4] = [
+        |_, three| three / (three - three),
+        |_, three| (three % (three - three)).as_operand(DType::I32).cast(DType::I64),
+        |table, three| table.gather(three, 0),
+        |table, three| table.read_slice(three, 1.into(), 0).squeeze(0),
+    ];
+    // The builder folds numbers, and validation what depends on a symbol.
+    for (fault, is_symbol) in faults.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let builder = Builder::new();
+        let (symbol, table) = (builder.symbol("T"), builder.constant(array![1_i64, 2, 3]));
+        let three = builder.size(if is_symbol { symbol } else { 3.into() }, DType::I64);
+        let first = fold(symbol - 3, three, |_, _| fault(table, three));
+        let condition = builder.input("go", DType::Bool, &[]);
+        builder.output("y", only_if(condition, first, |_| fault(table, three)));
+        for setup in setups(&builder.finish()) {
+            let mut session = setup.bind("T", 3).build().unwrap();
+            assert_eq!(session.run(Inputs::new().with("go", false)).unwrap()[0], 3_i64.into());
+            let error = session.run(Inputs::new().with("go", true)).unwrap_err();
+            assert!(
+                matches!(
+                    error,
+                    Error::DivisionByZero { .. }
+                        | Error::IndexOutOfRange { .. }
+                        | Error::SliceOutOfRange { .. }
+                ),
+                "{error}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_result_of_a_while_has_a_gradient() {
+    let builder = Builder::new();
+    let x = builder.input("x", DType::F32, &[]);
+    let y = builder.repeat_while(exceeds(x, 1.0), &[x], |_, it| {
+        let halved = it[0] * x.scalar_like(0.5);
+        (exceeds(halved, 1.0), vec![halved])
+    })[0];
+    builder.output("loss", y.named("y").square());
+    let flow = DataFlow::from_names(1, ["y.grad"]).unwrap();
+    for setup in setups(&builder.finish()) {
+        let mut session = setup.differentiate("loss").data_flow(flow.clone()).build().unwrap();
+        let outputs = session.run(Inputs::new().with("x", array![3.0_f32])).unwrap();
+        assert_eq!(floats(&outputs[0]), [2.0 * 0.75]);
+    }
+}
+
+/// Makes each row after the first twice the one before it, and sums all.
+fn doubled_rows(x: Value) -> Value {
+    let rows = fold(x.dim(0) - 1, x, |turn, rows| {
+        let row = rows.read_slice(turn, 1.into(), 0);
+        rows.write_slice(turn + turn.scalar_like(1.0), row + row, 0)
+    });
+    rows.cast(DType::F32).sum(&[0, 1], false)
+}
+
+/// Sums each row times its number, and the last row once more in each turn.
+fn gathered_rows(x: Value) -> Value {
+    let sums = fold(x.dim(0), x.scalar_like(0.0).broadcast_to(&[x.dim(1)]), |turn, sums| {
+        let last = turn.minimum(turn.scalar_like(-1.0)).expand_dims(0);
+        sums + x.gather(turn, 0) * turn.cast(x.dtype()) + x.gather(last, 0).squeeze(0)
+    });
+    sums.sum(&[0], false)
+}
+
+#[test]
+fn the_gradient_of_a_row_costs_a_turn_what_the_row_does() {
+    let ways = [
+        (doubled_rows as fn(Value) -> Value, DType::F16, [7.0, 7.0, 0.0, 0.0, 0.0, 0.0]),
+        (gathered_rows, DType::F32, [0.0, 0.0, 1.0, 1.0, 5.0, 5.0]),
+    ];
+    for (loss, dtype, expected) in ways {
+        has_gradient(&expected, |case| loss(case.input(dtype, &[3, 2])));
+        let [short, long] = [200, 2000].map(|rows| {
+            let builder = Builder::new();
+            builder.output("loss", loss(builder.input("x", dtype, &dims(&[rows, 64]))));
+            let target = Target::tiny().with_tile_bytes(1 << 22).unwrap();
+            let setup = Session::builder(&builder.finish()).target(target).differentiate("loss");
+            let report = setup.data_flow(DataFlow::from_names(1, ["x.grad"]).unwrap()).profile();
+            report.unwrap().regions().last().unwrap().cycles_per_turn()
+        });
+        assert!(long < short + short / 4, "{dtype}: {short} and {long}");
     }
 }

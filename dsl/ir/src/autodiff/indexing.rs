@@ -1,6 +1,7 @@
 //! Gradients of gathers and scatters.
 
 use super::{
+    layout::add_slice,
     reduction::{Factors, shared},
     step::{Step, filled, masked},
 };
@@ -18,6 +19,15 @@ pub(super) fn gather<'g>(
     let indices = along(indices, axis as i64, &taken);
     let zeros = gradient.scalar_like(0.0).broadcast_to(table);
     zeros.scatter(indices, gradient.reshape(&taken), axis as i64, Some(ReduceOp::Sum))
+}
+
+/// The gradient of a table so far, with that of the one slice which was gathered from it.
+pub(super) fn add_gathered<'g>(step: &Step<'_, 'g>, sum: Value<'g>, axis: usize) -> Value<'g> {
+    let (index, mut shape) = (step.operand(1).reshape(&[]), sum.dims());
+    let from_end = index + sum.builder().size(shape[axis], DType::I64);
+    let position = index.lt(index.scalar_like(0.0)).select(from_end, index);
+    shape[axis] = Dim::fixed(1);
+    add_slice(sum, position, step.gradient.reshape(&shape), axis as i64)
 }
 
 /// The elements of `values` along one axis of a shape, repeated along the others.

@@ -52,16 +52,23 @@ pub(super) fn fill<'g>(step: &Step<'_, 'g>, paddings: &[Padding]) -> Value<'g> {
 }
 
 /// The gradient of the whole so far, with that of a slice which was read from it.
-pub(super) fn add_slice<'g>(step: &Step<'_, 'g>, sum: Value<'g>, axis: usize) -> Value<'g> {
-    let (position, axis) = (step.operand(1), axis as i64);
-    let before = sum.read_slice(position, step.gradient.dim(axis), axis);
-    sum.write_slice(position, before + step.gradient.cast(sum.dtype()), axis)
+pub(super) fn add_slice<'g>(
+    sum: Value<'g>,
+    at: Value<'g>,
+    part: Value<'g>,
+    axis: i64,
+) -> Value<'g> {
+    let before = sum.read_slice(at, part.dim(axis), axis);
+    sum.write_slice(at, before + part.cast(sum.dtype()), axis)
 }
 
 pub(super) fn written_slice<'g>(step: &Step<'_, 'g>, axis: usize, position: usize) -> Value<'g> {
     let (at, part, axis) = (step.operand(1), step.operand(2), axis as i64);
     match position {
-        0 => step.gradient.write_slice(at, filled(part, 0.0), axis),
+        0 => {
+            let zeros = step.gradient.scalar_like(0.0).broadcast_to(&part.dims());
+            step.gradient.write_slice(at, zeros, axis)
+        }
         _ => step.gradient.read_slice(at, part.dim(axis), axis),
     }
 }

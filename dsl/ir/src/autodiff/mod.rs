@@ -29,7 +29,8 @@ use step::{Step, filled, wide};
 pub struct Gradient {
     /// It has the type and shape of the tensor.
     pub node: NodeId,
-    /// False if no gradient flows to the tensor, so that the node is just zeros.
+    /// False if no gradient flows to the tensor, so that the node is just zeros. Whether a branch
+    /// is taken, or a loop has turns, makes no difference.
     pub flows: bool,
 }
 
@@ -59,7 +60,7 @@ pub fn differentiate(
     let uses = graph.count_uses([loss]);
     let (varies, schedule) = (varying(graph, tensors), Schedule::new(graph, &uses));
     let histories = add_histories(graph, &uses)?;
-    let (mut flows, mut outcome) = (Vec::new(), Ok(()));
+    let (is_reached, mut outcome) = (reached(graph, loss, &varies), Ok(()));
     let nodes = graph.extend(|extension| {
         let mut backward = Backward {
             graph: extension.graph,
@@ -70,9 +71,9 @@ pub fn differentiate(
         };
         backward.gradients[loss.index()] = Some(backward.at(loss, || seed(extension, loss, scale)));
         outcome = backward.items(&schedule.top);
-        flows.extend(tensors.iter().map(|id| backward.gradients[id.index()].is_some()));
         let gradient = |&id: &NodeId| {
-            let gradient = backward.take_rounded(id);
+            let sum = backward.take(id);
+            let gradient = backward.at(id, || sum.cast(extension.graph[id].dtype));
             *backward.gradients[id.index()].insert(gradient)
         };
         tensors.iter().map(gradient).collect()
@@ -82,6 +83,7 @@ pub fn differentiate(
                      with an `if` inside, or use `stop_gradient`";
         return Err(graph.mistake(graph[region].turn, DiagnosticKind::Value, cause.into()));
     }
+    let flows = tensors.iter().map(|id| is_reached[id.index()]);
     Ok(nodes?.into_iter().zip(flows).map(|(node, flows)| Gradient { node, flows }).collect())
 }
 
@@ -111,6 +113,19 @@ fn varying(graph: &ValidGraph, tensors: &[NodeId]) -> Vec<bool> {
         }
         later.iter().for_each(|id| varies[id.index()] = true);
     }
+}
+
+/// For each node, whether the gradient of `loss` has a way to it.
+fn reached(graph: &ValidGraph, loss: NodeId, varies: &[bool]) -> Vec<bool> {
+    let (mut is_reached, mut pending) = (vec![false; varies.len()], vec![loss]);
+    let next = graph.next_values();
+    while let Some(id) = pending.pop() {
+        if !std::mem::replace(&mut is_reached[id.index()], true) && passes_gradient(&graph[id]) {
+            let sources = graph[id].reads().iter().chain(next.get(&id));
+            pending.extend(sources.filter(|it| varies[it.index()]));
+        }
+    }
+    is_reached
 }
 
 fn passes_gradient(node: &Node) -> bool {
@@ -155,6 +170,8 @@ impl<'g> Backward<'_, 'g> {
             Primitive::Cast(_) => gradient,
             // Its decomposition rounds it.
             Primitive::Composite(_) => gradient,
+            // It only moves elements, and rounding them would cost what the whole tensor does.
+            Primitive::WriteSlice(_) => gradient,
             _ => self.at(id, || gradient.cast(node.dtype)),
         };
         let mut places: Vec<(usize, usize)> = Vec::new();
@@ -166,13 +183,17 @@ impl<'g> Backward<'_, 'g> {
             }
         }
         // Slices are written in place, which keeps a loop over them from taking quadratic time.
+        let is_one_index = || graph[node.operands[1]].shape.iter().all(|&len| len == 1);
         match node.primitive {
-            Primitive::ReadSlice(axis) if self.varies[node.operands[0].index()] => {
-                let sum = self.take(node.operands[0]);
-                let step = Step { forward: &self.forward, id, node, gradient };
-                let sum = self.at(id, || layout::add_slice(&step, wide(sum), axis));
-                self.gradients[node.operands[0].index()] = Some(sum);
-                return;
+            Primitive::ReadSlice(axis) => {
+                return self.add_in_place(id, gradient, |step, sum| {
+                    layout::add_slice(sum, step.operand(1), gradient, axis as i64)
+                });
+            }
+            Primitive::Gather(axis) if node.region.is_some() && is_one_index() => {
+                return self.add_in_place(id, gradient, |step, sum| {
+                    indexing::add_gathered(step, sum, axis)
+                });
             }
             Primitive::WriteSlice(_) => places.reverse(),
             _ => {}
@@ -195,15 +216,31 @@ impl<'g> Backward<'_, 'g> {
         }
     }
 
+    /// As [`add`](Self::add) for the first operand of `from`, by a rule that changes the sum so far.
+    fn add_in_place(
+        &mut self,
+        from: NodeId,
+        gradient: Value<'g>,
+        rule: impl FnOnce(&Step<'_, 'g>, Value<'g>) -> Value<'g>,
+    ) {
+        let node = &self.graph[from];
+        let to = node.operands[0];
+        if self.varies[to.index()] {
+            let sum = self.take(to);
+            let step = Step { forward: &self.forward, id: from, node, gradient };
+            self.gradients[to.index()] = Some(self.at(from, || rule(&step, wide(sum))));
+        }
+    }
+
     /// The gradient of a node so far, which then has none.
     fn take(&mut self, id: NodeId) -> Value<'g> {
         self.gradients[id.index()].take().unwrap_or_else(|| self.zeros(id))
     }
 
-    /// As [`take`](Self::take), in the node's own type.
-    fn take_rounded(&mut self, id: NodeId) -> Value<'g> {
+    /// As [`take`](Self::take), in at least `f32`.
+    fn take_wide(&mut self, id: NodeId) -> Value<'g> {
         let sum = self.take(id);
-        self.at(id, || sum.cast(self.graph[id].dtype))
+        self.at(id, || wide(sum))
     }
 
     fn zeros(&self, id: NodeId) -> Value<'g> {

@@ -1,9 +1,6 @@
 //! Gradients of branches and counted loops: a region of the same turns, taken from the last.
 
-use super::{
-    Backward,
-    step::{dim, wide},
-};
+use super::{Backward, step::dim};
 use crate::{
     DType, Value,
     builder::Scope,
@@ -20,8 +17,20 @@ impl<'g> Backward<'_, 'g> {
     /// The region that a gradient would have to pass, if that is a `while`.
     pub(super) fn region(&mut self, id: RegionId) -> Result<(), RegionId> {
         let (graph, body) = (self.graph, &self.schedule[id]);
-        let flows = |it: &NodeId| self.varies[it.index()] && self.gradients[it.index()].is_some();
+        let flows = |&it: &NodeId| {
+            self.varies[graph[it].operands[0].index()] && self.gradients[it.index()].is_some()
+        };
         if !body.last.iter().chain(&body.stacked).any(flows) {
+            return Ok(());
+        }
+        // What was moved out of a loop without turns may be NaN, which even a gradient of zero would pass on.
+        let has_turns = graph[id].turns != Turns::Count(0);
+        for &last in &body.last {
+            let (carried, share) = (graph[last].operands[0], self.gradients[last.index()]);
+            let to = if has_turns { carried } else { graph[carried].operands[0] };
+            share.into_iter().for_each(|share| self.add(to, last, |_| share));
+        }
+        if !has_turns {
             return Ok(());
         }
         let carried: Vec<Carried> =
@@ -30,17 +39,9 @@ impl<'g> Backward<'_, 'g> {
         self.find_read(id, &mut outer);
         outer.retain(|&it| self.varies[it.index()] && graph.is_in_sight(it, graph[id].parent));
 
-        for &last in &body.last {
-            let share = self.gradients[last.index()];
-            share.into_iter().for_each(|share| self.add(graph[last].operands[0], last, |_| share));
-        }
-        let of_carried: Vec<Value> = carried.iter().map(|it| self.take_rounded(it.node)).collect();
+        let of_carried: Vec<Value> = carried.iter().map(|it| self.take_wide(it.node)).collect();
         let before: Vec<_> = outer.iter().map(|it| self.gradients[it.index()]).collect();
-        let sums = outer.iter().map(|&it| {
-            let sum = self.take(it);
-            self.at(it, || wide(sum))
-        });
-        let sums: Vec<Value> = sums.collect();
+        let sums: Vec<Value> = outer.iter().map(|&it| self.take_wide(it)).collect();
 
         let scope = self.enter(id)?;
         let [of_carried, sums] =
@@ -58,7 +59,7 @@ impl<'g> Backward<'_, 'g> {
             self.add(inner, stacked, |forward| forward.row(stack, id, inner));
         }
         self.items(&body.items)?;
-        let mut next: Vec<Value> = carried.iter().map(|it| self.take_rounded(it.node)).collect();
+        let mut next: Vec<Value> = carried.iter().map(|it| self.take_wide(it.node)).collect();
         next.extend(outer.iter().map(|&it| self.take(it)));
         let handed_on = of_carried.iter().chain(&sums).zip(&next);
         handed_on.for_each(|(&carried, &next)| scope.hand_on(carried, next, "a gradient is"));
