@@ -6,7 +6,9 @@ use crate::{
 };
 use ndarray::array;
 use tilewright::{DataFlow, Error, Inputs, Session, Target};
-use tilewright_ir::{Builder, DType, Graph, Init, ParameterOptions, Role, Value, Yielded};
+use tilewright_ir::{
+    Builder, DType, Graph, Init, ParameterOptions, Role, Value, Yielded, rules::Cut,
+};
 
 pub fn kept<'g>(
     builder: &'g Builder,
@@ -149,4 +151,55 @@ fn slices_have_gradients() {
             [vec![5.0, 0.0], vec![0.0, 3.0, 0.0, 0.0]]
         );
     }
+}
+
+#[test]
+fn a_failed_batch_takes_back_a_loop_that_wrote_more_than_the_state_holds() {
+    let builder = Builder::new();
+    let rows = kept(&builder, "rows", Role::State, DType::I64, &[8, 128]);
+    let [x, room] = ["x", "room"].map(|name| builder.input(name, DType::I64, &[]));
+    let all = builder.repeat(40.into(), &[rows], |turn, it| {
+        // The later rows are first written when the parts have long outgrown the whole.
+        let at = turn / x.scalar_like(5.0) + room;
+        let row = (x + turn).broadcast_to(&dims(&[1, 128]));
+        Yielded { carried: vec![it[0].write_slice(at, row, 0)], stacked: vec![] }
+    });
+    builder.update(rows, all.carried[0]);
+    builder.output("y", x);
+    let expected = ndarray::Array2::from_shape_fn((8, 128), |(row, _)| 100 + 5 * row as i64 + 4);
+    for setup in setups(&builder.finish()) {
+        let mut session = setup.build().unwrap();
+        let mut run =
+            |x: i64, room: i64| session.run(Inputs::new().with("x", x).with("room", room));
+        run(100, 0).unwrap();
+        for room in [1, 7] {
+            assert!(matches!(run(0, room), Err(Error::SliceOutOfRange { position: 8, .. })));
+        }
+        assert_eq!(session.parameter("rows").unwrap(), expected.clone().into());
+    }
+}
+
+#[test]
+fn an_old_row_that_is_read_after_a_write_costs_what_the_row_does() {
+    // Moves the first row to the second, puts `x` in its place, and gives it plus `x`.
+    let shift = |room| {
+        let builder = Builder::new();
+        let rows = kept(&builder, "rows", Role::State, DType::F32, &[room, 2]);
+        let x = builder.input("x", DType::F32, &dims(&[1, 2]));
+        let first = Cut::range(0.into(), 1.into());
+        let (old, column) = (rows.slice(&[first]), rows.transpose(0, 1).slice_axis(1, first));
+        let moved = rows.write_slice(builder.constant(1_i64), old, 0);
+        builder.update(rows, moved.write_slice(builder.constant(0_i64), x, 0));
+        builder.output("y", column.transpose(0, 1) + x);
+        builder.finish()
+    };
+    for setup in setups(&shift(3)) {
+        let mut session = setup.build().unwrap();
+        let sums = [1.0_f32, 2.0]
+            .map(|x| floats(&session.run(Inputs::new().with("x", array![[x, -x]])).unwrap()[0]));
+        assert_eq!(sums, [[1.0, -1.0], [3.0, -3.0]]);
+        assert_eq!(floats(&session.parameter("rows").unwrap()), [2.0, -2.0, 1.0, -1.0, 0.0, 0.0]);
+    }
+    let on_host = Session::builder(&shift(1 << 20)).target(Target::host()).profile().unwrap();
+    assert!(on_host.memory().total_bytes() < (8 << 20) + 4096);
 }

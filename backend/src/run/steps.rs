@@ -7,7 +7,7 @@ use crate::{
     geometry::{Dims, Region, View},
     program::{BufferId, Direction, Enter, Program, Seen, SliceMove, Step, Store},
 };
-use std::collections::HashSet;
+use std::collections::HashMap;
 use tilewright_ir::{BadValue, region::Turns};
 use tilewright_kernels::Buffer;
 
@@ -32,14 +32,16 @@ pub(super) trait Executor {
     fn commit(&mut self, program: &Program, stores: &[Store]) -> Result<(), Error>;
 }
 
+type Overwritten = (BufferId, View, Buffer);
+
 /// A batch under way. Dropping it undoes what it wrote to parameters, even in a panic.
 struct Run<'a> {
     executor: &'a mut dyn Executor,
     program: &'a Program,
     /// What was overwritten in place, in order.
-    undo: Vec<(BufferId, View, Buffer)>,
-    /// The buffers that `undo` has all of.
-    saved: HashSet<BufferId>,
+    undo: Vec<Overwritten>,
+    /// The bytes that `undo` takes for each buffer. They reach its size once it is saved whole.
+    saved: HashMap<BufferId, usize>,
     /// For each region that is entered, its turns so far.
     turns: Vec<usize>,
     /// Those of all `while` loops.
@@ -132,15 +134,28 @@ impl Run<'_> {
     }
 
     fn transfer(&mut self, from: &Seen, to: &Seen) -> Result<(), Error> {
-        let (bytes, buffer) = (self.get(from)?, &self.program[to.buffer]);
-        let must_save = buffer.is_resident() && !self.saved.contains(&to.buffer);
-        let before = must_save.then(|| self.get(to)).transpose()?;
+        let bytes = self.get(from)?;
+        let before = self.save(to, bytes.len())?;
         self.executor.put(self.program, to.buffer, &to.view, &bytes)?;
-        if let Some(before) = before {
-            self.saved.extend((before.len() == buffer.tensor_bytes()).then_some(to.buffer));
-            self.undo.push((to.buffer, to.view.clone(), before));
-        }
+        self.undo.extend(before);
         Ok(())
+    }
+
+    /// What undoes a write of `len` bytes, if anything has to. A buffer is saved in parts until they
+    /// would outgrow it, and then whole, so that `undo` does not grow with the turns of a loop.
+    fn save(&mut self, to: &Seen, len: usize) -> Result<Option<Overwritten>, Error> {
+        let buffer = &self.program[to.buffer];
+        if !buffer.is_resident() {
+            return Ok(None);
+        }
+        let saved = self.saved.entry(to.buffer).or_default();
+        if *saved >= buffer.tensor_bytes() {
+            return Ok(None);
+        }
+        *saved += len + size_of::<Overwritten>();
+        let view = if *saved < buffer.tensor_bytes() { to.view.clone() } else { buffer.whole() };
+        let before = self.executor.get(self.program, to.buffer, &view)?;
+        Ok(Some((to.buffer, view, before)))
     }
 
     fn get(&self, seen: &Seen) -> Result<Buffer, Error> {
@@ -152,6 +167,68 @@ impl Drop for Run<'_> {
     fn drop(&mut self) {
         for (buffer, view, bytes) in self.undo.iter().rev() {
             self.executor.put(self.program, *buffer, view, bytes).expect("it was written before");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{BatchLoop, Partials, Preset, Target, compile};
+    use std::{cell::Cell, sync::Arc};
+    use tilewright_ir::{Bindings, Builder, DType, ParameterOptions, Role, Yielded, validate};
+
+    const STATE_BYTES: usize = 64 * 64 * 4;
+
+    /// Holds only zeros, and counts the bytes that are read of the state.
+    #[derive(Default)]
+    struct Counter(Cell<usize>);
+
+    impl Executor for Counter {
+        fn get(&self, program: &Program, from: BufferId, view: &View) -> Result<Buffer, Error> {
+            let len = view.len() * program[from].dtype.size();
+            if program[from].tensor_bytes() == STATE_BYTES {
+                self.0.set(self.0.get() + len);
+            }
+            Ok(Buffer::from_bytes(&vec![0; len]))
+        }
+
+        fn put(&mut self, _: &Program, _: BufferId, _: &View, _: &[u8]) -> Result<(), Error> {
+            Ok(())
+        }
+
+        fn work(&mut self, _: &Program, _: usize) -> Result<(), Error> {
+            Ok(())
+        }
+
+        fn commit(&mut self, _: &Program, _: &[Store]) -> Result<(), Error> {
+            Ok(())
+        }
+    }
+
+    /// The bytes that a loop saves, which writes one row of the state in each turn.
+    fn saved_bytes(turns: i64, target: &Target) -> usize {
+        let builder = Builder::new();
+        let options = ParameterOptions { role: Role::State, ..Default::default() };
+        let state = builder.parameter("state", DType::F32, &[64.into(), 64.into()], options);
+        let row = builder.scalar(1.0, DType::F32).broadcast_to(&[1.into(), 64.into()]);
+        let all = builder.repeat(turns.into(), &[state], |_, given| Yielded {
+            carried: vec![given[0].write_slice(builder.constant(0_i64), row, 0)],
+            stacked: Vec::new(),
+        });
+        builder.update(state, all.carried[0]);
+        let graph = Arc::new(validate(&builder.finish(), &Bindings::new()).unwrap());
+        let (program, _) = compile(&graph, BatchLoop::once(0), target, Partials::F32).unwrap();
+        let (mut counter, batch_loop) = (Counter::default(), &program.batch_loop);
+        run(&mut counter, &program, Batch { index: 0, batch_loop, inputs: &[] }).unwrap();
+        counter.0.get()
+    }
+
+    #[test]
+    fn what_a_batch_saves_does_not_grow_with_its_turns() {
+        for target in [Preset::Host, Preset::Tiny].map(Target::of) {
+            assert_eq!(saved_bytes(2, &target), 2 * 64 * 4);
+            assert!((STATE_BYTES..2 * STATE_BYTES).contains(&saved_bytes(1000, &target)));
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::{
     Partials,
     geometry::{DEPTH, Dims, PerAxis, Span, View, volume},
 };
+use std::collections::HashSet;
 use tilewright_ir::{
     DType, HostTensor,
     primitive::Window,
@@ -36,8 +37,18 @@ pub(crate) fn translate<D: Dialect>(
     let dialect = &dialect(&mut uses, &activations);
     let schedule = &Schedule::new(graph, &uses);
     let (fuser, values) = (Fuser::new(first), vec![None; uses.len()]);
-    let mut translator =
-        Translator { graph, schedule, dialect, uses, activations, fuser, values, partials };
+    let changed = regions::changed_in_place(graph, &uses);
+    let mut translator = Translator {
+        graph,
+        schedule,
+        dialect,
+        uses,
+        activations,
+        changed,
+        fuser,
+        values,
+        partials,
+    };
 
     let Translator { fuser, values, .. } = &mut translator;
     for (position, input) in graph.inputs().iter().enumerate() {
@@ -68,6 +79,8 @@ pub(crate) struct Translator<'a> {
     /// How often each node is read. The parts of what one kernel computes have 0.
     uses: Vec<usize>,
     activations: Activations,
+    /// The nodes whose memory a write or a region would take over.
+    changed: HashSet<NodeId>,
     pub fuser: Fuser,
     /// For each node that has been translated.
     values: Vec<Option<Value>>,
@@ -81,6 +94,7 @@ impl Translator<'_> {
                 Item::Node(id) => {
                     self.fuser.node = id;
                     let value = self.node(id, &self.graph[id]);
+                    let value = self.set_aside(id, value);
                     let is_shared = self.uses[id.index()] > 1;
                     self.values[id.index()] = Some(if is_shared { value.shared() } else { value });
                 }

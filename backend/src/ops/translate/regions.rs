@@ -5,13 +5,40 @@ use crate::{
     geometry::volume,
     ops::{Control, SliceOf, Source, TensorId, Value},
 };
+use std::collections::HashSet;
 use tilewright_ir::{
     DType, HostTensor,
+    primitive::Primitive,
     region::RegionId,
-    valid::{Node, NodeId},
+    valid::{Node, NodeId, ValidGraph},
 };
 
+pub(super) fn changed_in_place(graph: &ValidGraph, uses: &[usize]) -> HashSet<NodeId> {
+    let changes = graph.nodes().filter(|(id, node)| {
+        uses[id.index()] > 0
+            && matches!(node.primitive, Primitive::WriteSlice(_) | Primitive::Carried)
+    });
+    changes.map(|(_, node)| node.operands[0]).collect()
+}
+
 impl Translator<'_> {
+    /// Stores a small slice of a tensor that is changed in place. As a view that is read after the
+    /// change, it would have all of the tensor copied.
+    pub(super) fn set_aside(&mut self, id: NodeId, value: Value) -> Value {
+        let graph = self.graph;
+        if !matches!(graph[id].primitive, Primitive::Slice(_)) || graph[id].is_empty() {
+            return value;
+        }
+        let viewed = |&view: &NodeId| {
+            let whole = *graph[view].operands.first()?;
+            (self.values[whole.index()].as_ref()?.tensor == value.tensor).then_some(whole)
+        };
+        let is_small_part = std::iter::successors(viewed(&id), viewed).any(|whole| {
+            self.changed.contains(&whole) && 2 * value.view.len() < volume(&graph[whole].shape)
+        });
+        if is_small_part { self.fuser.copy(&value, value.shape()) } else { value }
+    }
+
     pub(super) fn region(&mut self, id: RegionId) {
         let (graph, region, body) = (self.graph, &self.graph[id], &self.schedule[id]);
         let operand = |id: NodeId| graph[id].operands[0];
