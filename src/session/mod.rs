@@ -74,8 +74,9 @@ impl Session {
     ///
     /// # Errors
     /// [`Error::Inputs`] names every input that is missing, unknown, or of another type or shape.
-    /// [`Error::IndexOutOfRange`], [`Error::LabelOutOfRange`], [`Error::DivisionByZero`] and, in
-    /// training, [`Error::NotFinite`] come from the data, and [`Error::HostMemory`] from the system.
+    /// [`Error::IndexOutOfRange`], [`Error::LabelOutOfRange`], [`Error::SliceOutOfRange`],
+    /// [`Error::DivisionByZero`], [`Error::TooManyTurns`] and, in training, [`Error::NotFinite`]
+    /// come from the data, and [`Error::HostMemory`] from the system.
     /// With a data flow, a batch's error is inside [`Error::Batch`]. The failed batch changes no
     /// parameter, and the session can run again.
     ///

@@ -19,8 +19,10 @@ macro_rules! pool_options {
     };
 }
 
+const MAX_POOL: Operator = many("MaxPool", 1, max_pool).with(pool_options!("storage_order"));
+
 pub(super) const OPERATORS: &[Operator] = &[
-    many("MaxPool", 1, max_pool).with(pool_options!("storage_order")),
+    MAX_POOL,
     one("AveragePool", 7, average_pool).with(pool_options!("count_include_pad")),
     one("LpPool", 2, |n| {
         let Pool { kernel, sliding, .. } = Pool::of(n)?;
@@ -127,7 +129,7 @@ fn max_unpool<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let wanted = n.optional_dims(2)?.unwrap_or_else(|| shape.clone());
     ensure!(wanted.len() == shape.len(), "`output_shape` must have {} entries", shape.len());
     // A `MaxPool`'s indices count in its input, whose shape `output_shape` gives.
-    if indices.origin().operator() != "MaxPool" {
+    if indices.origin().operator() != MAX_POOL.name() {
         let cause = "releases of ONNX disagree on whether indices count in a larger `output_shape`; \
                      take them straight from a `MaxPool`";
         for (&wanted, &implied) in wanted.iter().zip(&shape) {

@@ -52,6 +52,21 @@ fn a_branch_may_depend_on_an_open_length() {
     assert_eq!(run(&model, &[("m", ramp(&[3]))]).1, [0.0, -1.0, -2.0]);
 }
 
+#[test]
+fn a_branch_guards_what_would_fail_on_constants() {
+    let guarded = |condition: &str, line: &str| {
+        let [then, otherwise] = [line, "r = Neg n"].map(|line| subgraph(&[node(line)], &["r"]));
+        let branch = node_with("y = If c", &[("then_branch", &then), ("else_branch", &otherwise)]);
+        let leaves =
+            [input("x", F32, "n"), int("one", 1), int("three", 3), ints("table", &[5, 6, 7])];
+        let nodes = ["n = Size x", "m = Sub n one", condition].map(node);
+        let graph = model(13, &[leaves.concat(), nodes.concat(), branch]).graph().unwrap();
+        [1, 2, 4].map(|len| try_run(&graph, &[("x", ramp(&[len]))]).unwrap().remove(0))
+    };
+    assert_eq!(guarded("c = Greater n one", "r = Div three m"), [-1_i64, 3, 1].map(Into::into));
+    assert_eq!(guarded("c = Less n three", "r = Gather table n"), [6_i64, 7, -4].map(Into::into));
+}
+
 /// `Neg x` if `c`, and otherwise this node.
 fn neg_or(other: &str) -> Model {
     let [neg, other] = [node("r = Neg x"), other.into()].map(|node| subgraph(&[node], &["r"]));
@@ -158,6 +173,17 @@ fn a_loop_ends_by_its_count_or_its_condition() {
     for (count, starts, expected) in cases {
         let inputs = [("x", ramp(&[2])), ("m", count.into()), ("starts", starts.into())];
         assert_eq!(run(&model, &inputs).1, [0.0, expected]);
+    }
+}
+
+#[test]
+fn a_loop_without_a_condition_ignores_that_of_its_body() {
+    for (condition, factor) in [("_", 16.0), ("true", 4.0)] {
+        let line = format!("y = Loop m {condition} x");
+        let doubling = repeat(&line, &["t = Add s s", "d = Less i one"], &["d", "t"]);
+        let leaves = [input("x", F32, "2"), input("m", I64, ""), int("one", 1), TRUE.into()];
+        let model = model(13, &[leaves.concat(), doubling]);
+        assert_eq!(run(&model, &[("x", ramp(&[2])), ("m", 4_i64.into())]).1, [0.0, factor]);
     }
 }
 
@@ -285,6 +311,20 @@ fn a_recurrent_layer_has_one_size_for_all_lengths() {
     let (shape, found) = run(&open, &[("x", ramp(&[3, 1, 1]))]);
     assert_eq!(shape, [3, 2, 1, 1]);
     assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6), "{found:?}");
+}
+
+#[test]
+fn a_sequence_without_steps_keeps_its_first_state() {
+    for (layer, gates) in [("RNN", 1), ("GRU", 3), ("LSTM", 4)] {
+        let parts = [
+            input("x", F32, "2 1 1"),
+            floats("w", &[1, gates, 1], &vec![1.0; gates]),
+            floats("first", &[1, 1, 1], &[0.5]),
+            "initializer { name: 'lengths' data_type: 6 dims: 1 int32_data: 0 }".into(),
+            node(&format!("all y = {layer} x w w _ lengths first")),
+        ];
+        assert_eq!(run(&model(14, &parts), &[("x", ramp(&[2, 1, 1]))]).1, [0.5]);
+    }
 }
 
 fn function(name: &str, rest: &[String]) -> String {
