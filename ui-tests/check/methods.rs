@@ -63,6 +63,27 @@ graph!(
         p.decay();
     }
 
+    fn changes_copies(p: &mut Stack) {
+        for mut layer in p.layers.iter() {
+            layer.decay();
+        }
+    }
+
+    fn maps_copies(p: &mut Stack) {
+        let _ = p.layers.map(|mut layer| layer.decay());
+    }
+
+    fn changes_a_copy(p: &mut Stack) {
+        for i in 0..p.layers.len() {
+            let mut layer = p.layers[i];
+            layer.decay();
+        }
+    }
+
+    fn whole_config(x: Tensor![f32, 8], config: &Config) {
+        let _ = x * config;
+    }
+
     fn closure_with_wrong_shape(x: Tensor![f32, 3, 4]) {
         let square = |y| y.matmul(y);
         let _ = square(x);

@@ -38,6 +38,19 @@ graph!(
         concat([x, x], 0).reshape([2 * T, B])
     }
 
+    fn patch_grid<B, Y, X>(x: Tensor![f32, B, HEADS, Y, X]) {
+        let _ = x.reshape([B, Y * X, HEADS]);
+    }
+
+    fn any_width<B, T, D>(x: Tensor![f32, B, T, D]) {
+        let _ = x.reshape([B, 4, T, D / 4]);
+    }
+
+    fn under_another_name<B, T, S>(x: Tensor![f32, B, 4, T, 16], _keys: Tensor![f32, S]) {
+        assert!(T == S);
+        let _ = x.reshape([B, S, 64]);
+    }
+
     fn asserted_of_others<A, B, C>(x: Tensor![f32, A], y: Tensor![f32, B], z: Tensor![f32, C]) {
         assert!(A == B);
         let _ = x + y + z;

@@ -38,6 +38,15 @@ graph!(
         (share * hits.cast::<f32>()).sum(..)
     }
 
+    fn picked<B>(q: Tensor![f32, B, 4], actions: Tensor![i64, B], target: Tensor![f32, B]) {
+        let _ = q.gather_elements(actions.expand_dims(1), 1) - target;
+        let _ = q.argmax_keepdims(1).eq(actions);
+    }
+
+    fn square_patches<B>(image: Tensor![f32, B, 1, 32, 32]) -> Tensor![f32, B, 16, 64] {
+        image.reshape([B, 16, 64])
+    }
+
     fn classify<B>(x: Tensor![f32, B, 10]) -> Tensor![f32, B, 10] {
         x.softmax(-1)
     }

@@ -31,6 +31,15 @@ graph!(
         let _ = x.reshape([B * 32, T * 6]);
         let _ = grid.reshape([G * P, G, P]);
         let _ = frames.reshape([5, 128]);
+        let _ = zeros::<f32>([B, 128, 32, 32]).reshape([B, 32, -1]);
+        let _ = zeros::<f32>([B, 13, 13, 255]).reshape([B, -1, 85]);
+        let _ = zeros::<f32>([4096, 4096]).reshape([-1, 128]);
+        let _ = x.softmax(1).softmax(2);
+    }
+
+    fn one_token<B, T>(x: Tensor![f32, B, 4, T, 16]) -> Tensor![f32, B, T, 64] {
+        assert!(T == 1);
+        x.reshape([B, T, 64])
     }
 
     fn patches<B>(image: Tensor![f32, B, 3, 224, 224]) -> Tensor![f32, B, 196, 768] {

@@ -35,6 +35,16 @@ graph!(
         p.layers[0].forward(x).matmul(state.first_rows(4))
     }
 
+    fn changes_each(p: &mut Stack, fixed: &Stack, more: &[Dense<4, 4>]) -> Tensor![f32, 4, 4] {
+        for i in 0..p.layers.len() {
+            p.layers[i].decay();
+            let mut layer = p.layers[i];
+            layer.decay();
+            p.layers[i] = layer;
+        }
+        if more.is_empty() { fixed.layers[0].weight } else { more[0].weight }
+    }
+
     fn closures_and_arms(x: Tensor![f32, 3, 4]) -> Tensor![f32, 3, 3] {
         let square = |y| y.matmul(y.transpose(0, 1));
         match x.dim(0) {
@@ -64,6 +74,7 @@ graph!(
 
 fn main() {
     let sizes = Bindings::new().bind("B", 2);
+    changes_each::graph(2, 1, 0).check(&Bindings::new()).unwrap();
     calls::graph(1).check(&sizes).unwrap();
     heads_first::graph(&Config { heads: 2 }).check(&sizes.bind("T", 3)).unwrap();
 }

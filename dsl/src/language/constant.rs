@@ -12,6 +12,20 @@ pub struct Constant<T>(pub T);
 /// A constant of one of the few types that the language has.
 pub struct Known<T>(pub T);
 
+#[diagnostic::on_unimplemented(
+    message = "`graph!` has no values of type `{Self}`",
+    label = "`match` on it, take a number or `bool` from it, or pass it on as a config, with `&`"
+)]
+pub trait Fit {}
+
+/// What rustc finds for any other type, so that its error names that type.
+pub trait Unfit<T>: Sized {
+    #[rustfmt::skip]
+    fn known<Any>(self) -> Any where T: Fit { unreachable!("no type is `Fit`") }
+}
+
+impl<T> Unfit<T> for Constant<T> {}
+
 /// A constant as a dimension of a declared type.
 pub const fn dimension(value: usize) -> i64 {
     Known(value as i128).size()
@@ -22,6 +36,12 @@ macro_rules! integers {
         impl Constant<$type> {
             pub const fn known(self) -> Known<i128> {
                 Known(self.0 as i128)
+            }
+        }
+
+        impl Constant<Vec<$type>> {
+            pub fn known(self) -> Known<Vec<i128>> {
+                Known(self.0.into_iter().map(|value| value as i128).collect())
             }
         }
 
@@ -95,6 +115,12 @@ impl Known<i128> {
 impl<const N: usize> Known<[i128; N]> {
     pub fn get<'g>(self) -> Vec<Dim<'g>> {
         self.0.map(|value| Known(value).get()).into()
+    }
+}
+
+impl Known<Vec<i128>> {
+    pub fn get<'g>(self) -> Vec<Dim<'g>> {
+        self.0.into_iter().map(|value| Known(value).get()).collect()
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) use carried::Contents;
 pub use carried::{Carried, Receiver};
 pub use compare::{assert_compares, assert_holds, compare, is_surely, logic};
 pub use condition::{Condition, IntoCondition};
-pub use constant::{Constant, Known, dimension};
+pub use constant::{Constant, Known, Unfit, dimension};
 pub use control::{Branches, Turns, While, decide};
 pub use declare::{Fields, Slot};
 pub use init::{exact_quotient, fitting_init};

@@ -110,8 +110,9 @@ impl<'g> Expectation<'_, 'g> {
         self.operator(&[value], || {
             let subject = self.subject;
             if !ty.allows_rank(value.rank()) {
+                let axes = if sizes.len() == 1 { "axis" } else { "axes" };
                 let least = if leading.is_some() { "at least " } else { "" };
-                let cause = format!("{subject} must have {least}{} axes", sizes.len());
+                let cause = format!("{subject} must have {least}{} {axes}", sizes.len());
                 return Err(Failure::new(DiagnosticKind::Value, cause));
             }
             let found = value.dims().split_off(value.rank() - sizes.len());

@@ -33,7 +33,7 @@ operators! {
         pub fn reshape(self, shape: impl IntoShape<'g>) -> Self {
             shape: |judge, x| {
                 let result = rule!(rules::reshape(judge, x, shape));
-                rule!(rules::keeps_symbol_order(x, &result));
+                rule!(rules::keeps_strides(&judge.facts, x, &result));
                 Ok(result)
             };
             /// `cargo build` checks that `T` holds as many elements, and keeps the symbols in their
@@ -288,7 +288,7 @@ const fn check_reshape<E: Element, S: Shape, T: Shape>() {
     check.pass(ruling);
     let ruling = rules::reshape(&mut check.judge, &x, &target);
     check.pass(ruling);
-    check.pass(rules::keeps_symbol_order(&x, &target));
+    check.pass(rules::keeps_strides(&check.judge.facts, &x, &target));
 }
 
 #[track_caller]

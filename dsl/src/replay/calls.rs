@@ -15,8 +15,10 @@ use tilewright_ir::{
 
 /// Deeper calls go by their signature alone, to stay within rustc's limit on const recursion.
 const MAX_DEPTH: usize = 24;
+/// Of the 128 that rustc allows. A method takes five or more.
+const MAX_FRAMES: usize = 88;
 /// Entering and leaving a function costs about as much as this many operators.
-const CALL_STEPS: usize = 2;
+const CALL_STEPS: usize = 3;
 
 /// What checking a function on its own found.
 pub struct Summary {
@@ -98,6 +100,11 @@ impl Replay {
         scope
     }
 
+    /// Whether rustc's stack has room for one more call and its operators.
+    pub const fn has_frames(&self) -> bool {
+        2 * self.depth + self.frames < MAX_FRAMES
+    }
+
     const fn symbol(&mut self, index: usize, name: &'static str) -> Poly {
         if index < MAX_SYMBOLS {
             self.symbols[index] = name;
@@ -140,7 +147,7 @@ impl Replay {
         if is_proved || summary.mistake.is_some() || self.failed.is_some() {
             return Entered::Done(self.instance(&scope, &signature.result));
         }
-        if self.depth == MAX_DEPTH || summary.is_costly {
+        if self.depth == MAX_DEPTH || !self.has_frames() || summary.is_costly {
             self.has_costly_callee |= summary.is_costly;
             self.defer();
             return Entered::Done(self.instance(&scope, &signature.result));

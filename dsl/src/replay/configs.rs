@@ -21,7 +21,7 @@ pub enum SettingKind {
     Flag,
     Class,
     Other,
-    Integers(usize),
+    Integers(Option<usize>),
     Floats(usize),
 }
 
@@ -44,7 +44,8 @@ kinds! {
     for DType: SettingKind::Class;
     for DTypeClass: SettingKind::Class;
     for &'static str: SettingKind::Other;
-    const N for [i128; N]: SettingKind::Integers(N);
+    const N for [i128; N]: SettingKind::Integers(Some(N));
+    for Vec<i128>: SettingKind::Integers(None);
     const N for [f64; N]: SettingKind::Floats(N);
 }
 
@@ -76,7 +77,8 @@ impl Replay {
             SettingKind::Class => Value::Class(None),
             SettingKind::Other => Value::Unknown,
             SettingKind::Integers(len) => {
-                self.repeat(Value::size(Poly::UNKNOWN), Value::size(Poly::size(len)))
+                let len = if let Some(len) = len { Poly::size(len) } else { Poly::UNKNOWN };
+                self.repeat(Value::size(Poly::UNKNOWN), Value::size(len))
             }
             SettingKind::Floats(len) => {
                 self.repeat(Value::Float(None), Value::size(Poly::size(len)))

@@ -54,6 +54,8 @@ pub struct Replay {
     pub(super) remembered: [Option<RememberedCall>; REMEMBERED_CALLS],
     pub(super) replayed_calls: usize,
     pub(super) depth: usize,
+    /// How many frames of rustc's stack the searches for the methods being replayed hold.
+    pub frames: usize,
     /// Counts the steps of turns and replayed calls.
     pub(super) repeated_steps: usize,
     /// Whether it has called a function whose own check ran out of steps.
@@ -87,6 +89,7 @@ impl Replay {
             remembered: [None; _],
             replayed_calls: 0,
             depth: 0,
+            frames: 0,
             repeated_steps: 0,
             has_costly_callee: false,
             is_probing: false,

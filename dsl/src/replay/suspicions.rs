@@ -26,7 +26,10 @@ impl Replay {
         let [Value::Tensor(element, x), arguments @ ..] = operands else { return };
         result.contents = match (name, x.contents) {
             (b"reshape" | b"rearrange" | b"expand_dims", _) => {
-                if matches!(name, b"reshape") && rules::is_tangled(x, result) {
+                if matches!(name, b"reshape")
+                    && rules::is_tangled(x, result, false)
+                    && self.is_tangled(x, result, &arguments[0])
+                {
                     self.warn(site, lints::tangled_reshape);
                 }
                 mark_added_axis(
@@ -38,8 +41,11 @@ impl Replay {
             }
             (b"softmax" | b"log_softmax" | b"cross_entropy", contents) => {
                 let is_loss = matches!(name, b"cross_entropy");
+                let is_last = matches!(arguments, [Value::Integer(axis, _)] if axis.is(-1) || axis.is(x.rank as i64 - 1));
                 match contents {
-                    Contents::Distribution => self.warn(site, lints::softmax_twice),
+                    Contents::Distribution if is_loss || is_last => {
+                        self.warn(site, lints::softmax_twice)
+                    }
                     Contents::Probabilities if is_loss => self.warn(site, lints::softmax_twice),
                     Contents::MaskAdded => self.warn(site, lints::zero_one_mask),
                     _ => self.lint_axis(
@@ -48,7 +54,11 @@ impl Replay {
                         if is_loss { &const { [Value::integer(-1)] } } else { arguments },
                     ),
                 }
-                if matches!(name, b"softmax") { Contents::Distribution } else { Contents::Any }
+                match (name, is_last) {
+                    (b"softmax", true) => Contents::Distribution,
+                    (b"softmax", false) => Contents::Probabilities,
+                    _ => Contents::Any,
+                }
             }
             (b"argmax" | b"argmin" | b"argmax_keepdims" | b"argmin_keepdims", _) => {
                 self.lint_axis(site, x, arguments);
@@ -60,6 +70,15 @@ impl Replay {
                 if matches!(mask.contents, Contents::ZerosAndOnes) {
                     self.warn(site, lints::zero_one_mask);
                 }
+                Contents::Any
+            }
+            (
+                b"eq" | b"ne" | b"lt" | b"le" | b"gt" | b"ge" | b"maximum" | b"minimum" | b"pow",
+                _,
+            ) if let [a, b] = operands => self.lint_binary(site, None, &[*a, *b]),
+            // The axis was added to the indices, and not to what they pick.
+            (b"gather_elements", _) if marks(result) % 2 == 1 => {
+                result.dims[result.rank - 1] = Poly::ONE;
                 Contents::Any
             }
             (b"sigmoid", _) => Contents::Probabilities,
@@ -76,6 +95,13 @@ impl Replay {
             ) => contents,
             _ => Contents::Any,
         };
+    }
+
+    /// A second look at a reshape to `written`, with what assertions and a -1 say.
+    const fn is_tangled(&mut self, x: &Shape, result: &Shape, written: &Value) -> bool {
+        let mut has_rest = false;
+        each!(i in 0, result.rank => { has_rest |= self.item_at(written, &Poly::size(i)).as_poly().is(-1); });
+        rules::is_tangled(&self.judge.facts.shape(x), &self.judge.facts.shape(result), has_rest)
     }
 
     /// A function that suits all sizes may be called with 1, and a loop may start from it.

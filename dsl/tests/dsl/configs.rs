@@ -138,3 +138,40 @@ fn a_config_gives_the_length_of_a_vec() {
         ["p.steps.0.weight: f32[6, 6]", "p.steps.1.weight: f32[6, 6]"]
     );
 }
+
+enum Scaling {
+    Up,
+    Down,
+}
+
+struct Stages {
+    factors: Vec<u8>,
+    scaling: Scaling,
+    has_bias: bool,
+}
+
+graph!(
+    struct Bias<Present> {
+        #[param(when = Present != 0)]
+        bias: Option<Tensor![f32]>,
+    }
+
+    fn staged(
+        mut x: Tensor![f32, 1],
+        p: Bias<{ stages.has_bias as usize }>,
+        stages: &Stages,
+    ) -> Tensor![f32, 1] {
+        for factor in stages.factors {
+            x = if stages.scaling != Scaling::Down { x * factor } else { x / factor };
+        }
+        if let Some(bias) = p.bias { x + bias } else { x }
+    }
+);
+
+#[test]
+fn a_config_has_vecs_enums_and_flags_for_types() {
+    let stages = |scaling, has_bias| Stages { factors: vec![2, 4], scaling, has_bias };
+    assert_eq!(of_vector(&staged::graph(&stages(Scaling::Up, false)), &[1.0]), [8.0]);
+    assert_eq!(of_vector(&staged::graph(&stages(Scaling::Down, false)), &[1.0]), [0.125]);
+    assert_eq!(listed(staged::graph(&stages(Scaling::Up, true)).parameters()), ["p.bias: f32[]"]);
+}

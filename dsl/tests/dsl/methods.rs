@@ -121,3 +121,49 @@ fn plain_rust_calls_a_method() {
     g.output("y", layer.forward(g.input("x", [4, 2])));
     assert_eq!(listed(g.finish().outputs()), ["y: f32[4, 3]"]);
 }
+
+graph!(
+    fn changes_a_clone(x: Tensor![f32, 2], sum: &mut parts::Sum<2>) -> Tensor![f32, 2] {
+        sum.clone().add(x);
+        sum.total + x
+    }
+);
+
+#[test]
+fn a_clone_of_state_is_no_state() {
+    let inputs = Inputs::new().with("x", array![1.0_f32, 2.0]);
+    for mut session in sessions(&changes_a_clone::graph(), &[]) {
+        assert_eq!(session.run(&inputs).unwrap()[0].to_vec::<f32>().unwrap(), [1.0, 2.0]);
+    }
+}
+
+macro_rules! chain_of_methods {
+    ($last:ident $($name:ident $inner:ident)*) => {
+        graph!(
+            struct Deep {
+                gain: Tensor![f32],
+            }
+
+            impl Deep {
+                fn $last<L>(self, x: Tensor![f32, ..L]) -> Tensor![f32, ..L] {
+                    x * self.gain
+                }
+
+                $(fn $name<L>(self, x: Tensor![f32, ..L]) -> Tensor![f32, ..L] {
+                    self.$inner(x)
+                })*
+            }
+        );
+    };
+}
+
+// Deeper than rustc lets a constant recurse.
+chain_of_methods!(a b a c b d c e d f e g f h g i h j i k j l k m l n m o n p o q p r q s r t s u t v u w v y w z y);
+
+#[test]
+fn methods_nest_deeply() {
+    let g = Builder::new();
+    let deep: Deep = g.parameter_struct("p", [0; 0]);
+    g.output("y", deep.z(g.input("x", [3])));
+    assert_eq!(listed(g.finish().outputs()), ["y: f32[3]"]);
+}

@@ -99,3 +99,30 @@ fn state_keeps_what_was_assigned_before_a_return() {
         assert_eq!(counts, [1.0, -1.5, 2.5]);
     }
 }
+
+graph!(
+    fn nested(x: Tensor![f32, 1], kind: usize) -> Tensor![f32, 1] {
+        let y = match kind {
+            0 => return x,
+            1 => x * 2.0,
+            _ => x * 3.0,
+        };
+        y + within(x)
+    }
+
+    fn within(x: Tensor![f32, 1]) -> Tensor![f32, 1] {
+        if x.sum(0) > 0.0 {
+            if x.sum(0) < 5.0 {
+                return x * 100.0;
+            }
+        }
+        x
+    }
+);
+
+#[test]
+fn several_branches_go_on() {
+    for (kind, x, expected) in [(0, 1.0, 1.0), (1, 1.0, 102.0), (2, 6.0, 24.0), (2, -1.0, -4.0)] {
+        assert_eq!(of_vector(&nested::graph(kind), &[x]), [expected]);
+    }
+}

@@ -59,7 +59,7 @@ pub fn expand(
         #(#user_lints)*
         const _: () = {
             use #library as __tw;
-            use __tw::{Arithmetic as _, Copied as _, SliceList as _};
+            use __tw::{Arithmetic as _, Copied as _, Unfit as _, SliceList as _};
             // A plain Rust function has no struct to shadow its alias here.
             #fallbacks
             {

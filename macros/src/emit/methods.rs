@@ -53,11 +53,17 @@ pub fn struct_search<'p>(held: impl IntoIterator<Item = &'p Path>) -> TokenStrea
     quote! {
         #[doc(hidden)]
         pub const fn __replay_method(__replay: &mut __tw::Replay, __call: &mut __tw::StructCall<'_>) -> bool {
-            if __call.is_for(__TYPE) {
+            let __frames = __replay.frames;
+            __replay.frames += 1;
+            let __is_found = if __call.is_for(__TYPE) {
+                __replay.frames += 2;
                 Self::__ALL_IMPLS_OF_A_STRUCT_GO_IN_ONE_BLOCK.replay(__replay, __call);
-                return true;
-            }
-            #search
+                true
+            } else {
+                __replay.has_frames() && (#search)
+            };
+            __replay.frames = __frames;
+            __is_found
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{
 };
 use proc_macro2::Span;
 use quote::{ToTokens, quote};
-use syn::{Error, Ident, Lit, Member, RangeLimits, Result, UnOp, spanned::Spanned};
+use syn::{BinOp, Error, Ident, Lit, Member, RangeLimits, Result, UnOp, spanned::Spanned};
 
 /// A longer operand is named by what made it.
 const MAX_OPERAND_TEXT: usize = 40;
@@ -194,6 +194,19 @@ impl Lowering<'_> {
         let refusal = || lacking(binary.op, "assignment inside an expression", OWN_LINE);
         let operator = Operator::of(binary.op).ok_or_else(refusal)?;
         let left = self.expr(&binary.left)?;
+        if let (BinOp::Eq(_) | BinOp::Ne(_), syn::Expr::Path(variant)) = (binary.op, &*binary.right)
+            && left.as_rust().is_some()
+            && is_variant(&variant.path, matches!(left.kind, ExprKind::Setting(_)))
+            && let Some(matches) = self.test(&syn::Pat::Path(variant.clone()), &left)?
+        {
+            let not = UnOp::Not(syn::Token![!](binary.op.span()));
+            let is_negated = matches!(binary.op, BinOp::Ne(_));
+            return Ok(if is_negated {
+                ExprKind::Unary(not, Box::new(matches))
+            } else {
+                matches.kind
+            });
+        }
         let right = match operator {
             // This side may be skipped, and the replay does not follow what that leaves unassigned.
             Operator::And | Operator::Or => match self
@@ -377,6 +390,13 @@ fn literal_value(literal: &Lit) -> Result<Expr> {
     Ok(Expr::new(ExprKind::Literal(literal), span))
 }
 
+/// Whether a path is spelt as `Enum::Variant`. One that could be a constant counts if `in_doubt`.
+fn is_variant(path: &syn::Path, in_doubt: bool) -> bool {
+    let mut names = path.segments.iter().rev().map(|segment| segment.ident.to_string());
+    let (Some(last), Some(owner)) = (names.next(), names.next()) else { return false };
+    owner.starts_with(char::is_uppercase) && (in_doubt || last.contains(char::is_lowercase))
+}
+
 const OWN_LINE: &str = "make it a statement of its own";
 
 fn refusal(expr: &syn::Expr) -> Error {
@@ -392,7 +412,7 @@ fn refusal(expr: &syn::Expr) -> Error {
             return lacking(it.question_token, "`?`", "no operator returns a `Result`, so drop it");
         }
         syn::Expr::Reference(_) => (
-            "`&mut`, but on an argument of a call",
+            "`&mut`, but on an argument of a function or method",
             "assign to the variable itself, and walk a list by index",
         ),
         syn::Expr::Let(_) => {

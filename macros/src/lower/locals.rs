@@ -1,6 +1,11 @@
 //! The state of lowering one body: its locals, and what it has collected.
 
-use super::{closures::Closure, configs::config, siblings::Siblings, state::Access};
+use super::{
+    closures::Closure,
+    configs::config,
+    siblings::Siblings,
+    state::{Access, Snapshot},
+};
 use crate::{
     ast::{Expr, ExprKind, Function, Generics, Nest, Statement, Type},
     text::shown,
@@ -20,6 +25,7 @@ pub struct Local {
     /// Likewise the calls of methods on it, or on a part of it, if it is mutable.
     pub method_calls: usize,
     pub binding: Binding,
+    pub snapshot: Option<Snapshot>,
     /// What it is in place of a value.
     pub closure: Option<Rc<Closure>>,
 }
@@ -58,6 +64,8 @@ pub struct Lowering<'a> {
     /// How many `if`s that the run may decide are around what is being lowered.
     pub branches: usize,
     pub accesses: Vec<Access>,
+    /// How many [`Snapshot::OfState`] there are.
+    pub snapshots: usize,
     /// To any variable, so far.
     pub assignments: usize,
     temporaries: usize,
@@ -83,6 +91,7 @@ impl<'a> Lowering<'a> {
             allowed: None,
             branches: 0,
             accesses: Vec::new(),
+            snapshots: 0,
             assignments: 0,
             temporaries: 0,
         };
@@ -97,6 +106,11 @@ impl<'a> Lowering<'a> {
                 ty => local(&argument.name, ty.nest()),
             };
             lowering.declare(&argument.name, value, binding);
+            if binding == Binding::Mutable
+                && (argument.naming.is_parameter || argument.ty.holds_struct())
+            {
+                lowering.locals[index].snapshot = Some(Snapshot::Argument(index));
+            }
         }
         lowering
     }
@@ -109,6 +123,7 @@ impl<'a> Lowering<'a> {
             assignments: 0,
             method_calls: 0,
             binding,
+            snapshot: None,
             closure: None,
         });
     }

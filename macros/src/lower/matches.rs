@@ -204,7 +204,7 @@ impl Lowering<'_> {
     }
 
     /// The condition under which `value` matches, unless it always does.
-    fn test(&mut self, pattern: &Pat, value: &Expr) -> Result<Option<Expr>> {
+    pub fn test(&mut self, pattern: &Pat, value: &Expr) -> Result<Option<Expr>> {
         let span = pattern.span();
         let compare = |this: &mut Self, op, other: syn::Expr| {
             Ok(Some(binary(value.clone(), op, this.expr(&other)?)))
@@ -313,7 +313,7 @@ impl Lowering<'_> {
     }
 }
 
-fn binary(left: Expr, op: BinOp, right: Expr) -> Expr {
+pub fn binary(left: Expr, op: BinOp, right: Expr) -> Expr {
     let operator = Operator::of(op).expect("it assigns nothing");
     Expr::new(ExprKind::Binary(op, operator, Box::new([left, right])), op.span())
 }

@@ -3,27 +3,44 @@
 use super::{
     calls::as_shape,
     locals::{Binding, Lowering},
+    matches::binary,
     state::root,
     usage::{self, LIST_METHODS},
 };
 use crate::{
-    ast::{Cut, Expr, ExprKind, Nest, Type},
+    ast::{Block, Cut, Expr, ExprKind, Nest, Type},
     text::shown,
 };
 use quote::{quote, quote_spanned};
-use syn::{Error, Ident, Lit, LitStr, Result};
-
-/// Methods that Rust needs and the language does not, since it copies every value.
-const IDENTITIES: [&str; 7] =
-    ["as_ref", "clone", "cloned", "collect", "copied", "into_iter", "iter"];
+use syn::{BinOp, Error, Ident, Lit, LitStr, Result, Token};
 
 impl Lowering<'_> {
     pub fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Expr> {
         let (before, first_access) = (self.assignments, self.accesses.len());
         let (name, span) = (call.method.clone(), call.method.span());
         let receiver = self.expr(&call.receiver)?;
-        if call.args.is_empty() && IDENTITIES.iter().any(|identity| name == identity) {
+        if call.args.is_empty() && name == "clone" && receiver.root().is_some() {
+            // It is no place any more, so that a method cannot change what it was taken from.
+            let (text, tail) = (receiver.text.clone(), Some(Box::new(receiver)));
+            return Ok(Expr {
+                kind: ExprKind::Block(Block { statements: Vec::new(), tail }),
+                span,
+                text,
+            });
+        }
+        if call.args.is_empty() && usage::is_identity(&name) {
             return Ok(receiver);
+        }
+        if call.args.is_empty()
+            && name == "is_empty"
+            && receiver.as_rust().is_none()
+            && self.siblings.methods(&name).is_empty()
+        {
+            let len = Expr::new(
+                ExprKind::Method(Ident::new("len", span), None, vec![receiver], span),
+                span,
+            );
+            return Ok(binary(len, BinOp::Eq(Token![==](span)), Expr::integer(0, span)));
         }
         if call.args.is_empty()
             && matches!(receiver.kind, ExprKind::Setting(_) | ExprKind::Config(_))
@@ -34,7 +51,19 @@ impl Lowering<'_> {
             return Ok(value);
         }
         if name == "map" && call.args.len() == 1 {
-            return self.map(receiver, &call.args[0], span);
+            let function = &call.args[0];
+            let patterns = match function {
+                syn::Expr::Closure(closure) => closure.inputs.iter().cloned().collect(),
+                syn::Expr::Path(path)
+                    if let Some(closure) =
+                        path.path.get_ident().and_then(|it| self.find_closure(it)) =>
+                {
+                    closure.inputs.clone()
+                }
+                _ => Vec::new(),
+            };
+            patterns.iter().try_for_each(|it| self.refuse_item_alias(it, &call.receiver))?;
+            return self.map(receiver, function, span);
         }
         if usage::is_listed(LIST_METHODS, &name, call.args.len())? {
             let operands = [receiver].into_iter().chain(self.exprs(&call.args)?).collect();
@@ -68,8 +97,8 @@ impl Lowering<'_> {
         {
             self.called_siblings.push(owner.carrier(&name));
         }
-        if !defined.is_empty() && defined.iter().all(|it| it.head.members[0].is_state) {
-            self.note_write(first_access, &operands[0]);
+        if defined.iter().all(|it| it.head.members[0].is_state) {
+            self.note_change(first_access, &operands[0], !defined.is_empty());
         }
         if self.may_change(&call.receiver)
             && operands[0].is_in_list()

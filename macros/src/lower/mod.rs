@@ -31,6 +31,11 @@ const COMPLETION_MARKER: &str = "raCompletionMarker";
 
 /// The body of `function`, whose block also defines `siblings`.
 pub fn body(function: &Function, siblings: &Siblings) -> Result<Body> {
+    let name = &function.head.name;
+    if function.owner.is_some() && usage::is_reserved(name) {
+        let message = format!("`graph!` has its own meaning for `{name}`; pick another name");
+        return Err(Error::new(name.span(), message));
+    }
     let tokens = function.body.clone()?.stream();
     // Searching the text is far quicker than walking the tokens.
     let text = tokens.to_string();
@@ -47,7 +52,7 @@ pub fn body(function: &Function, siblings: &Siblings) -> Result<Body> {
         statements = returns::without_returns(statements, 0)?;
     }
     let mut lowering = Lowering::new(function, siblings, uses_hyper_map);
-    lowering.allowed = text.contains("allow").then(|| function.allowed.clone());
+    lowering.allowed = text.contains("tilewright").then(|| function.allowed.clone());
     let block = lowering.scoped(|this| this.statements_and_tail(&statements))?;
     lowering.refuse_lost_assignments()?;
     let declared = function.head.members.iter().map(|member| &member.ty).chain(&lowering.types);

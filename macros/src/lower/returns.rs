@@ -1,6 +1,6 @@
 //! Early `return`, which is written away before a body is lowered.
 //!
-//! Where all branches but one return, what follows moves into that one, so the run may decide them.
+//! Where it can, what follows a choice moves into the branches that go on, so the run may decide them.
 //! Anywhere else, as in a loop, the value is put in an option and the rest is skipped. That takes
 //! conditions that are known when the graph is built.
 
@@ -41,13 +41,12 @@ pub fn without_returns(mut statements: Vec<Stmt>, depth: usize) -> Result<Vec<St
             statements.push(with_branches(choice, [rest, otherwise]));
         }
         Stmt::Expr(choice, _) if can_hold(choice, None, &rest) => {
-            let mut rest = Some(rest);
             with_else(choice);
             each_branch(choice, &mut |branch| {
                 rewrite(if always_returns(&branch) {
                     branch
                 } else {
-                    followed(branch, None, rest.take())
+                    followed(branch, None, rest.clone())
                 })
             })?;
             statements.push(Stmt::Expr(choice.clone(), None));
@@ -55,12 +54,11 @@ pub fn without_returns(mut statements: Vec<Stmt>, depth: usize) -> Result<Vec<St
         Stmt::Local(syn::Local { pat, init: Some(init), .. })
             if can_hold(&init.expr, Some(pat), &rest) =>
         {
-            let mut rest = Some(rest);
             each_branch(&mut init.expr, &mut |branch| {
                 rewrite(if always_returns(&branch) {
                     branch
                 } else {
-                    followed(branch, Some(pat), rest.take())
+                    followed(branch, Some(pat), rest.clone())
                 })
             })?;
             statements.push(Stmt::Expr((*init.expr).clone(), None));
@@ -231,31 +229,28 @@ fn always_returns(statements: &[Stmt]) -> bool {
     })
 }
 
-/// Whether `rest` can move into `choice`, whose value is `bound`. One branch at most may go on, and
-/// it must hide no name that `rest` uses.
+/// Whether `rest` can move into the branches of `choice` that go on, of which none may hide a name
+/// that it uses. The value of `choice` is `bound`. Further returns would multiply the copies.
 fn can_hold(choice: &Expr, bound: Option<&Pat>, rest: &[Stmt]) -> bool {
     let mut going_on = branches(choice);
     going_on.retain(|(_, branch)| !always_returns(branch));
+    let mut used = words(quote!(#(#rest)*));
+    used.retain(|name| !bound.is_some_and(|it| bindings(it).contains(name)));
+    let holds = |(pattern, branch): &(Option<&Pat>, Vec<Stmt>)| {
+        let names = pattern.map(bindings).unwrap_or_default();
+        !names.iter().any(|name| used.contains(name))
+            && (branch.len() <= 1 || first_return(branch).is_none())
+    };
     is_choice(choice)
-        && match going_on.as_slice() {
-            [] => true,
-            [(pattern, branch)] => {
-                let names = pattern.map(bindings).unwrap_or_default();
-                let is_rebound = |name: &Ident| bound.is_some_and(|it| bindings(it).contains(name));
-                let hides = words(quote!(#(#rest)*))
-                    .iter()
-                    .any(|word| names.contains(word) && !is_rebound(word));
-                !hides && (branch.len() <= 1 || first_return(branch).is_none())
-            }
-            _ => false,
-        }
+        && going_on.iter().all(holds)
+        && (going_on.len() <= 1 || first_return(rest).is_none())
 }
 
 /// A branch in a scope of its own, perhaps as the value of `let pattern`, and then `rest`.
-fn followed(mut branch: Vec<Stmt>, pattern: Option<&Pat>, rest: Option<Vec<Stmt>>) -> Vec<Stmt> {
+fn followed(mut branch: Vec<Stmt>, pattern: Option<&Pat>, rest: Vec<Stmt>) -> Vec<Stmt> {
     let span = branch.first().map_or_else(Span::call_site, Spanned::span);
     let value = match branch.as_mut_slice() {
-        [] => return rest.unwrap_or_default(),
+        [] => return rest,
         [Stmt::Expr(only, end)] if end.is_none() || pattern.is_none() => only.clone(),
         _ => block_of(branch, span),
     };
@@ -263,5 +258,5 @@ fn followed(mut branch: Vec<Stmt>, pattern: Option<&Pat>, rest: Option<Vec<Stmt>
         Some(pattern) => parse_quote_spanned!(span=> let #pattern = #value;),
         None => Stmt::Expr(value, Some(Token![;](span))),
     };
-    [first].into_iter().chain(rest.into_iter().flatten()).collect()
+    [first].into_iter().chain(rest).collect()
 }

@@ -140,7 +140,12 @@ impl Lowering<'_> {
             (Pat::Ident(_), _) => self.unnamed(expr)?,
             _ => self.expr(expr)?,
         };
-        self.bind(&binding.pat, value)
+        let (first, is_of_state) = (self.locals.len(), self.state_in(expr, true).is_some());
+        self.bind(&binding.pat, value)?;
+        if is_of_state {
+            self.note_snapshots(first);
+        }
+        Ok(())
     }
 
     /// `value`, checked against the type that is written for it.
@@ -284,7 +289,7 @@ impl Lowering<'_> {
     }
 
     fn for_loop(&mut self, each: &syn::ExprForLoop) -> Result<Statement> {
-        self.refuse_alias(&each.pat, &each.expr)?;
+        self.refuse_item_alias(&each.pat, &each.expr)?;
         let (list, item) = (self.expr(&each.expr)?, self.fresh(each.for_token.span));
         let start = Some((&*each.pat, local(&item, list.nest().item(0))));
         let (body, changed) = self.repeating(|this| this.block_with(start, &each.body))?;
@@ -308,9 +313,9 @@ impl Lowering<'_> {
 
     /// As [`changing`](Self::changing), for a loop, whose next turn reads what one has written.
     fn repeating<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Changed)> {
-        let first_access = self.accesses.len();
+        let (first_access, first_snapshot) = (self.accesses.len(), self.snapshots);
         let lowered = self.changing(lower)?;
-        self.repeat_reads(first_access);
+        self.repeat_reads(first_access, first_snapshot);
         Ok(lowered)
     }
 }

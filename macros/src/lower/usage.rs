@@ -71,6 +71,24 @@ fn find<T: Copy>(table: &[(&str, T)], name: &Ident) -> Option<T> {
     row.map(|row| row.1)
 }
 
+/// Whether Rust needs this method and the language does not, since it copies every value.
+pub fn is_identity(name: &Ident) -> bool {
+    ["as_ref", "clone", "cloned", "collect", "copied", "into_iter", "iter"]
+        .iter()
+        .any(|it| name == it)
+}
+
+/// Whether Rust would give the items of a list themselves through this method.
+pub fn only_walks(name: &Ident) -> bool {
+    name == "iter" || name == "into_iter" || find(LIST_METHODS, name).is_some()
+}
+
+/// Whether the macro treats this method as its own, whatever its receiver.
+pub fn is_reserved(name: &Ident) -> bool {
+    let reshaped = ["broadcast_to", "map", "rearrange", "reshape", "slice", "split_with_sizes"];
+    is_identity(name) || only_walks(name) || reshaped.iter().any(|it| name == it)
+}
+
 pub fn is_builtin(name: &Ident) -> bool {
     find(BUILTINS, name).is_some()
 }

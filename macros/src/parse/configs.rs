@@ -45,7 +45,7 @@ impl Generics {
     }
 }
 
-/// Adds what follows each mention of `config` in a type: its fields, items and calls.
+/// Adds what follows each mention of `config` in a type: its fields, items, calls and casts.
 fn find_parts(config: &Ident, tokens: TokenStream, is_type: bool, parts: &mut Vec<TokenStream>) {
     let tokens: Vec<TokenTree> = tokens.into_iter().collect();
     let is_dot = |token: &TokenTree| matches!(token, TokenTree::Punct(dot) if dot.as_char() == '.');
@@ -65,6 +65,7 @@ fn find_parts(config: &Ident, tokens: TokenStream, is_type: bool, parts: &mut Ve
                     len += match &after[len..] {
                         [dot, TokenTree::Ident(_) | TokenTree::Literal(_), ..] if is_dot(dot) => 2,
                         [TokenTree::Group(group), ..] if group.delimiter() != Delimiter::Brace => 1,
+                        [TokenTree::Ident(word), TokenTree::Ident(_), ..] if word == "as" => 2,
                         _ => break,
                     };
                 }

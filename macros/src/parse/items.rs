@@ -246,7 +246,11 @@ fn function(input: ParseStream, header: Option<&Header>) -> Result<Function> {
             lengths: Vec::new(),
         });
     }
-    header.map(|header| header.check_receiver(&members[0].ty)).transpose()?;
+    if let Some(header) = header {
+        header.check_receiver(&members[0].ty)?;
+        // No key of a checkpoint starts with `self`.
+        members[0].naming.flatten |= members[0].naming.name.is_none();
+    }
 
     let result = match &signature.output {
         ReturnType::Default => Type::Tuple(Vec::new()),

@@ -40,6 +40,19 @@ pub fn name_lengths(items: &mut [Item]) {
         let checked = match item {
             Item::Struct(head) => check_struct(head),
             Item::Function(function) => {
+                for argument in &mut function.head.members {
+                    // Only now can a reference to a struct of the block be told from a config.
+                    if let Type::Config(ty, _) = &argument.ty
+                        && let syn::Type::Path(syn::TypePath { path, .. }) = &**ty
+                        && path.get_ident().is_some_and(|name| table.contains_key(name))
+                    {
+                        argument.ty = Type::Struct {
+                            path: path.clone(),
+                            sizes: Vec::new(),
+                            elements: Vec::new(),
+                        };
+                    }
+                }
                 add_variables(&mut function.head, &table);
                 function.result.fill_lengths("", &table, &mut |_| Size::Any);
                 function.head.generics.lengths = table.clone();

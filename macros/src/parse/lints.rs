@@ -6,8 +6,9 @@ use syn::{Attribute, Ident, Meta, Token, parse_quote, punctuated::Punctuated};
 pub fn take_allowed(attributes: &mut Vec<Attribute>) -> Vec<Ident> {
     let mut allowed = Vec::new();
     attributes.retain_mut(|attribute| {
+        let Some(level) = attribute.path().get_ident().cloned() else { return true };
         let entries = attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
-        let Some(entries) = entries.ok().filter(|_| attribute.path().is_ident("allow")) else {
+        let Some(entries) = entries.ok().filter(|_| level == "allow" || level == "expect") else {
             return true;
         };
         let (own, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| {
@@ -18,7 +19,7 @@ pub fn take_allowed(attributes: &mut Vec<Attribute>) -> Vec<Ident> {
             return true;
         }
         allowed.extend(own.iter().map(|lint| lint.path().segments[1].ident.clone()));
-        attribute.meta = parse_quote!(allow(#(#others),*));
+        attribute.meta = parse_quote!(#level(#(#others),*));
         others.iter().any(|entry| matches!(entry, Meta::Path(_)))
     });
     allowed

@@ -14,10 +14,6 @@ use syn::{
     parse_quote_spanned,
 };
 
-/// Methods that the macro treats as its own, whatever their receiver.
-const RESERVED: &str = "as_ref broadcast_to clone cloned collect copied enumerate into_iter is_none \
-                        is_some iter map rearrange reshape rev slice split_with_sizes step_by zip";
-
 /// What stands before the braces of an `impl` block.
 pub struct Header {
     /// Those that its methods inherit.
@@ -101,10 +97,6 @@ impl Header {
     /// Makes the signature of a method that of a function.
     pub fn apply(&self, signature: &mut Signature) -> Result<Owner> {
         let name = &signature.ident;
-        if RESERVED.split(' ').any(|reserved| name == reserved) {
-            let message = format!("`graph!` has its own meaning for `{name}`; pick another name");
-            return Err(Error::new(name.span(), message));
-        }
         let receiver = match signature.inputs.first() {
             Some(FnArg::Receiver(receiver)) if receiver.colon_token.is_none() => receiver.clone(),
             _ => {

@@ -75,6 +75,9 @@ impl Generics {
                 tuple.elems.iter().map(|item| self.ty(item)).collect::<Result<_>>().map(Type::Tuple)
             }
             syn::Type::Path(path) if path.qself.is_none() => self.path(&path.path),
+            // Nothing is moved, so a shared reference is the value.
+            syn::Type::Reference(to) if to.mutability.is_none() => self.ty(&to.elem),
+            syn::Type::Slice(list) => Ok(Type::List(Box::new(self.ty(&list.elem)?), Size::Open)),
             syn::Type::Reference(_) => Err(Error::new_spanned(ty, REFERENCES)),
             _ => Err(Error::new_spanned(ty, TYPES)),
         }
@@ -122,7 +125,7 @@ impl Generics {
             (name, []) if is_integer_name(name) => {
                 return Ok(Type::Integer(last.ident.clone(), Size::Any));
             }
-            ("Tensor" | "Vec" | "String" | "Box", _) => {
+            ("Tensor" | "Vec" | "String" | "Box" | "str", _) => {
                 return Err(Error::new_spanned(written, TYPES));
             }
             _ => {}
@@ -192,7 +195,7 @@ impl Generics {
                 let variable = name.and_then(|name| self.variable(name));
                 Ok(variable.map_or_else(|| Size::Constant(expr.clone()), Size::Variable))
             }
-            Expr::Field(_) | Expr::Index(_) | Expr::MethodCall(_)
+            Expr::Field(_) | Expr::Index(_) | Expr::MethodCall(_) | Expr::Cast(_)
                 if let Some(setting) = self.setting(expr) =>
             {
                 setting
@@ -205,7 +208,7 @@ impl Generics {
 }
 
 const TYPES: &str = "expected `Tensor![f32, ..]`, a struct from `graph!`, an array, `Vec`, tuple or `Option` of those, a number or `bool`";
-const REFERENCES: &str = "nothing is moved in `graph!`, so drop the `&`; only an argument takes one, as `&mut` for state or as `&Config` for a plain Rust struct";
+const REFERENCES: &str = "only an argument can be `&mut`, which makes it state";
 const ELEMENT_FIRST: &str = "the element type comes first, as in `Tensor![f32, B, 784]`; a generic one needs a bound, as in `E: Float`";
 const DIMENSIONS: &str =
     "a dimension is an integer, a constant, a symbol, a `usize` argument, or `+ - * / %` of those";

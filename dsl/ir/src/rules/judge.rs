@@ -1,6 +1,6 @@
 //! Deciding facts about dimensions, and remembering whether any had to wait.
 
-use super::poly::Poly;
+use super::{poly::Poly, shape::Shape};
 
 /// How to read the symbols in a shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,17 @@ impl Facts {
             }
             _ => self.related |= difference.symbol_set(),
         }
+    }
+
+    pub(super) const fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// `shape` with each dimension in one form for all that the facts make equal.
+    pub const fn shape(&self, shape: &Shape) -> Shape {
+        let mut shape = *shape;
+        each!(i in 0, shape.rank => { shape.dims[i] = self.apply(&shape.dims[i]); });
+        shape
     }
 
     /// `dim` in a form that is the same for all that the facts make equal to it.

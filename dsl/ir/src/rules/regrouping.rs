@@ -3,20 +3,29 @@
 
 use super::{
     fault::{Ruling, refute},
+    judge::Facts,
     poly::{MAX_SYMBOLS, Poly},
     shape::{MAX_RANK, Shape},
 };
 
 /// Refuses a reshape after which a symbol or a named constant has another stride, or stands on the
 /// other side of a symbol. A transpose was meant.
-pub const fn keeps_symbol_order(x: &Shape, result: &Shape) -> Ruling<()> {
+pub const fn keeps_strides(facts: &Facts, x: &Shape, result: &Shape) -> Ruling<()> {
     if !may_move_a_name(x, result) {
         return Ok(());
     }
+    let stated;
+    let (x, result) = if facts.is_empty() {
+        (x, result)
+    } else {
+        stated = (facts.shape(x), facts.shape(result));
+        (&stated.0, &stated.1)
+    };
     let Some((from, to)) = moved_axis(x, result) else { return symbols_in_order(x, result) };
     let len = x.dims[from];
-    each!(other in 0, x.rank => {
-        if is_tidy(&swapped(x, from, other), result) {
+    // A swap with any but a neighbour would reorder the axes between them too.
+    each!(other in from.saturating_sub(1), x.rank => {
+        if other <= from + 1 && is_mended((&swapped(x, from, other), other), (result, to)) {
             let (a, b) = in_order(from, other);
             refute!(
                 "the axis of length {} moves past another in [], which scrambles the data; call \
@@ -25,9 +34,9 @@ pub const fn keeps_symbol_order(x: &Shape, result: &Shape) -> Ruling<()> {
             );
         }
     });
-    each!(other in 0, result.rank => {
+    each!(other in to.saturating_sub(1), result.rank => {
         let meant = swapped(result, to, other);
-        if is_tidy(x, &meant) {
+        if other <= to + 1 && is_mended((x, from), (&meant, other)) {
             let (a, b) = in_order(to, other);
             refute!(
                 "the axis of length {} moves past another, which scrambles the data; reshape to [] \
@@ -51,8 +60,12 @@ const fn in_order(a: usize, b: usize) -> (Poly, Poly) {
     if a < b { (Poly::size(a), Poly::size(b)) } else { (Poly::size(b), Poly::size(a)) }
 }
 
-const fn is_tidy(x: &Shape, result: &Shape) -> bool {
-    moved_axis(x, result).is_none() && !is_tangled(x, result)
+/// Whether these two axes are surely one, and the rest only merge and split.
+const fn is_mended((x, from): (&Shape, usize), (result, to): (&Shape, usize)) -> bool {
+    let (old, new) = (cuts(x), cuts(result));
+    (old.before[from].equals(&new.before[to]) || old.after[from + 1].equals(&new.after[to + 1]))
+        && moved_axis(x, result).is_none()
+        && !is_tangled(x, result, false)
 }
 
 /// Whether both are one symbol, one expression of symbols, or one named constant above 1.
@@ -196,8 +209,9 @@ const fn part(shape: &Shape, first: usize, end: usize) -> Shape {
     part
 }
 
-/// Whether a reshape does more than merge and split neighbouring axes.
-pub const fn is_tangled(x: &Shape, result: &Shape) -> bool {
+/// Whether a reshape does more than merge and split neighbouring axes. It `has_rest` if it was
+/// written with a -1.
+pub const fn is_tangled(x: &Shape, result: &Shape, has_rest: bool) -> bool {
     let mut common = 0;
     while common < x.rank && common < result.rank && x.dims[common].equals(&result.dims[common]) {
         common += 1;
@@ -213,17 +227,22 @@ pub const fn is_tangled(x: &Shape, result: &Shape) -> bool {
     let Some((old, new)) = mixing(&x, &result) else { return false };
     let (old_cuts, new_cuts) = (cuts(&old), cuts(&new));
     each!(i in 0, old.rank => {
+        let mut alike = 0;
+        each!(j in 0, old.rank => { alike += old.dims[i].equals(&old.dims[j]) as usize; });
         each!(j in 0, new.rank => {
             let (a, b) = (&old_cuts.before[i], &new_cuts.before[j]);
-            if old.dims[i].equals(&new.dims[j]) || !divides(a, b) && !divides(b, a) {
+            // A side of a square is no axis that has moved, but a coincidence.
+            if alike == 1 && old.dims[i].equals(&new.dims[j]) || !divides(a, b) && !divides(b, a) {
                 return true;
             }
         });
     });
-    // What is left splits an axis and merges a part with its neighbour. That is common with the
-    // first axis, as in the groups of a norm, and with symbols, which show where each part goes.
-    let splits_first = new.rank == 2 && divides(&new.dims[0], &old.dims[0]);
-    !splits_first && old_cuts.after[0].as_int().is_some()
+    // What is left splits an axis and merges a part with its neighbours. That is common at either
+    // end, as for the groups of a norm, and with symbols, which show where each part goes.
+    let splits_an_end = new.rank == 2
+        && (divides(&new.dims[0], &old.dims[0]) || divides(&new.dims[1], &old.dims[old.rank - 1]));
+    let cuts_up_a_square = old.rank == 2 && old.dims[0].equals(&old.dims[1]) && !has_rest;
+    (!splits_an_end || cuts_up_a_square) && old_cuts.after[0].as_int().is_some()
 }
 
 const fn symbols_in_order(x: &Shape, result: &Shape) -> Ruling<()> {

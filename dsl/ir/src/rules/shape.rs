@@ -21,9 +21,9 @@ pub struct Shape {
 pub enum Contents {
     /// Nothing.
     Any,
-    /// The result of a softmax.
+    /// The result of a softmax over the last axis.
     Distribution,
-    /// The result of a sigmoid.
+    /// That of another softmax, or of a sigmoid.
     Probabilities,
     /// Only ones.
     Ones,
