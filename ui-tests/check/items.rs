@@ -49,7 +49,7 @@ graph!(
 
     fn open_argument(x: Tensor![f32, _]) {}
 
-    fn reference(x: &Tensor![f32]) {}
+    fn reference(x: (&mut Tensor![f32],)) {}
 
     fn no_element<B>(x: Tensor![B, 3]) {}
 

@@ -4,6 +4,7 @@ use tilewright::prelude::*;
 
 pub struct Config {
     pub heads: usize,
+    pub window: Option<usize>,
 }
 
 graph!(
@@ -80,8 +81,8 @@ graph!(
         }
     }
 
-    fn whole_config(x: Tensor![f32, 8], config: &Config) {
-        let _ = x * config;
+    fn option_as_number(x: Tensor![f32, 8], config: &Config) {
+        let _ = x * config.window;
     }
 
     fn closure_with_wrong_shape(x: Tensor![f32, 3, 4]) {
