@@ -1,7 +1,7 @@
 //! The edges of shapes, numbers, graphs and threads. `agree` holds each target to the evaluator.
 
 use crate::{
-    harness::{Case, agree, dims, floats, sliding, tensor},
+    harness::{Case, agree, cumsum, dims, floats, sliding, tensor},
     sessions::setups,
 };
 use ndarray::{Array, ArrayView2, ShapeBuilder, array, s};
@@ -42,7 +42,7 @@ fn an_empty_batch_passes_through_every_kind_of_operator() {
         let heads = case.input(F32, &[0, 2, 3, 4]);
         output_all(case, [x + vector, x.gelu().cast(I8), x.transpose(0, 1), x.flip(1)]);
         output_all(case, [x.matmul(table), x.softmax(1), x.layer_norm(vector, vector, 1e-5)]);
-        output_all(case, [x.argmax(1, false), x.argsort(1, Extreme::Max), x.cumsum(1)]);
+        output_all(case, [x.argmax(1, false), x.argsort(1, Extreme::Max), cumsum(x, 1)]);
         output_all(
             case,
             [table.gather(none, 0), vector.scatter(none, x.sum(&[1], false), 0, None)],
@@ -63,7 +63,7 @@ fn work_along_an_empty_axis_gives_the_identity() {
                 [Value::sum, Value::prod, Value::max, Value::min, Value::mean]
                     .map(|reduce| reduce(x, &[1], false)),
             );
-            output_all(case, [x.softmax(1), x.cumsum(1), x.argsort(1, Extreme::Min)]);
+            output_all(case, [x.softmax(1), cumsum(x, 1), x.argsort(1, Extreme::Min)]);
             case.output((x.matmul(case.parameter(dtype, &[0, 3])) + full).relu());
             case.output(case.builder.concat(&[x, full, x], 1));
             case.output(full.slice_axis(1, Cut::range(2.into(), 2.into())));
@@ -184,7 +184,7 @@ fn nan_and_infinity_in_arithmetic() {
             let functions =
                 [V::exp, V::expm1, V::log, V::sqrt, V::tanh, V::sigmoid, V::erf, V::sin];
             output_all(case, functions.map(|function| function(b)));
-            output_all(case, [b.gelu(), b.gelu_tanh(), b.round(), b.cumsum(0)]);
+            output_all(case, [b.gelu(), b.gelu_tanh(), b.round(), cumsum(b, 0)]);
 
             // A product keeps the NaN of `0 * inf`, and so does an activation fused into it.
             let weights = case.parameter(dtype, &[1, 40]);

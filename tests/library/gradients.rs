@@ -1,7 +1,7 @@
 //! Gradients from every target, held against finite differences of the evaluator in `f64`.
 
 use crate::{
-    harness::{Case, dims, floats, shape_of, sliding, tensor},
+    harness::{Case, cumsum, dims, floats, shape_of, sliding, tensor},
     sessions::setups,
 };
 use ndarray::array;
@@ -159,7 +159,7 @@ fn reductions_and_normalisations() {
         c.given(array![[2.0_f64, 0.0, 3.0], [0.0, 5.0, 0.0]].into()).prod(&[1], false)
     });
     for axis in [0, 1] {
-        check("cumsum", |c| c.x(&[3, 4]).cumsum(axis));
+        check("cumsum", |c| cumsum(c.x(&[3, 4]), axis));
         check("softmax", |c| c.x(&[3, 4]).softmax(axis));
         check("log_softmax", |c| c.x(&[3, 4]).log_softmax(axis));
         check("top_k", |c| c.x(&[3, 4]).top_k(2.into(), axis, Extreme::Max).0);

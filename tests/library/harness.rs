@@ -1,6 +1,6 @@
 //! Requires every target to agree with the evaluator.
 
-pub use crate::case::{Case, dims, shape_of, sliding, tensor};
+pub use crate::case::{Case, cumsum, dims, shape_of, sliding, tensor};
 use half::{bf16, f16};
 use std::collections::HashMap;
 use tilewright::{Error, Inputs, Outputs, Session, Target};

@@ -1,7 +1,7 @@
 //! What the planner does to make a model fit, and to keep the tiles busy.
 
 use crate::{
-    harness::{agree, dims, sliding},
+    harness::{agree, cumsum, dims, sliding},
     models,
 };
 use tilewright::{Report, Session, Target};
@@ -24,8 +24,8 @@ fn profile(graph: &Graph, batch: usize, target: Target) -> Report {
 
 #[test]
 fn a_result_takes_the_place_of_an_operand_that_is_spent() {
-    assert_eq!(needed(|x| x.softmax(1).cumsum(1).softmax(1)), SHARE);
-    assert_eq!(needed(|x| x.softmax(1).cumsum(1) + x), 2 * SHARE);
+    assert_eq!(needed(|x| cumsum(x.softmax(1), 1).softmax(1)), SHARE);
+    assert_eq!(needed(|x| cumsum(x.softmax(1), 1) + x), 2 * SHARE);
 }
 
 #[test]

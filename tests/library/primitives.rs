@@ -1,6 +1,6 @@
 //! Every primitive, at sizes that do not divide evenly over the tiles.
 
-use crate::harness::{Case, agree, dims, sliding, tensor};
+use crate::harness::{Case, agree, cumsum, dims, sliding, tensor};
 use tilewright_ir::{
     DType::{self, *},
     Value,
@@ -150,7 +150,7 @@ fn orders_and_running_sums() {
             case.output(x.argmin(axis, false));
             case.output(x.argsort(axis, [Extreme::Max, Extreme::Min][axis as usize % 2]));
             if dtype != Bool {
-                case.output(x.cumsum(axis));
+                case.output(cumsum(x, axis));
             }
         }
     });
@@ -320,7 +320,7 @@ fn rows_stay_whole_beside_an_operand_that_is_cut_across_them() {
         let (x, vector) = (case.input(F32, &[1, 160]), case.input(F32, &[160]));
         let cut = case.input(F32, &[1, 160]).sin();
         case.output(cut);
-        for rows in [x.cumsum(1), x.softmax(1), x.layer_norm(vector, vector, 1e-5)] {
+        for rows in [cumsum(x, 1), x.softmax(1), x.layer_norm(vector, vector, 1e-5)] {
             case.output(rows + cut);
         }
     });

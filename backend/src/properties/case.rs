@@ -2,7 +2,9 @@
 
 use half::{bf16, f16};
 use std::cell::RefCell;
-use tilewright_ir::{Builder, DType, Dim, HostTensor, ParameterOptions, Role, Sliding, Value};
+use tilewright_ir::{
+    Builder, DType, Dim, HostTensor, ParameterOptions, Role, Sliding, Value, primitive::Primitive,
+};
 
 pub fn dims<'g>(shape: &[usize]) -> Vec<Dim<'g>> {
     shape.iter().map(|&len| Dim::from_integer(len)).collect()
@@ -19,6 +21,10 @@ pub fn sliding<'g>(axes: &[[i64; 4]]) -> Sliding<'g> {
 
 pub fn shape_of(value: Value) -> Vec<usize> {
     value.dims().iter().map(|dim| dim.get().unwrap() as usize).collect()
+}
+
+pub fn cumsum(x: Value, axis: i64) -> Value {
+    x.apply("cumsum", Primitive::CumSum(x.axis(axis).unwrap()), &[])
 }
 
 pub fn tensor(dtype: DType, shape: &[usize], mut next: impl FnMut() -> f64) -> HostTensor {

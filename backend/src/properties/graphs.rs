@@ -1,6 +1,6 @@
 //! Seeded random graphs, which mix views, fusion and layouts in ways that nobody thought of.
 
-use super::case::{Case, dims, shape_of, sliding};
+use super::case::{Case, cumsum, dims, shape_of, sliding};
 use tilewright_ir::{
     DType, Value, Yielded,
     primitive::{Extreme, Padding, ReduceOp},
@@ -155,7 +155,7 @@ fn computed<'g>(case: &'g Case, x: Value<'g>) -> Value<'g> {
             let windows = sliding(&vec![[stride, 1, padding, padding]; rank - 2]);
             x.conv(leaf(case, dtype, &filters), &windows, (groups as i64).into())
         }
-        _ => x.cumsum(at),
+        _ => cumsum(x, at),
     }
 }
 

@@ -11,7 +11,11 @@ use crate::{
         size::{One, Size},
     },
 };
-use tilewright_ir::{DType, Element, attempt, primitive::Extreme, rules};
+use tilewright_ir::{
+    DType, Element, attempt,
+    primitive::{Extreme, Primitive},
+    rules,
+};
 
 operators! {
     impl<'g, E: Element> Tensor<'g, E> {
@@ -333,6 +337,7 @@ operators! {
         /// assert_eq!(x.cumsum(0).eval().unwrap(), array![1, 3, 6].into_dyn());
         /// ```
         pub fn cumsum(self, axis: impl IntoAxis<'g>) -> Self where E: Numeric {
+            build: |x| x.builder().primitive(Primitive::CumSum(x.axis(axis)?), &[x])?;
             shape: |_, x| rules::along(x, axis);
             typed: [const AXIS: i64](self, _axis: At<AXIS>) -> Shaped<'g, E, S>
                 where [S: HasAxis<AXIS>] => (AXIS);

@@ -289,10 +289,10 @@ fn rule<'g>(step: &Step<'_, 'g>, position: usize, offset: usize) -> Value<'g> {
         Primitive::Reduce(op, axes) => {
             reduction::reduce(*op, step.operand(0), step.result(), gradient, &step::signed(axes))
         }
-        Primitive::CumSum(axis) => {
-            let axis = *axis as i64;
-            gradient.flip(axis).cumsum(axis).flip(axis)
-        }
+        Primitive::CumSum(axis) => gradient
+            .flip(*axis as i64)
+            .apply("cumsum", Primitive::CumSum(*axis), &[])
+            .flip(*axis as i64),
         Primitive::Softmax(axis) => reduction::softmax(step, *axis as i64),
         Primitive::LayerNorm(epsilon) => reduction::layer_norm(step, *epsilon, position),
         Primitive::MatMul => products::matmul(step, position),

@@ -62,7 +62,7 @@ operators! {
 impl Value<'_> {
     /// An operator that is one primitive on `self` and `others`.
     #[track_caller]
-    fn apply(self, name: &'static str, primitive: Primitive, others: &[Self]) -> Self {
+    pub fn apply(self, name: &'static str, primitive: Primitive, others: &[Self]) -> Self {
         let operands = [&[self], others].concat();
         self.builder().operator(name, &operands, || self.builder().primitive(primitive, &operands))
     }

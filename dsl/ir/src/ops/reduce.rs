@@ -73,12 +73,4 @@ impl<'g> Value<'g> {
             self.builder().primitive(Primitive::ArgSort(first, self.axis(axis)?), &[self])
         })
     }
-
-    /// See [`Primitive::CumSum`].
-    #[track_caller]
-    pub fn cumsum(self, axis: i64) -> Self {
-        self.operator("cumsum", &[], || {
-            self.builder().primitive(Primitive::CumSum(self.axis(axis)?), &[self])
-        })
-    }
 }

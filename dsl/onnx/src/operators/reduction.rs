@@ -8,7 +8,7 @@ use super::{
     refusal::Outcome,
     tensors::{ONE, ZERO, axes_from, narrow, pad_axis, size},
 };
-use tilewright_ir::{DType, Dim, Value};
+use tilewright_ir::{DType, Dim, Value, primitive::Primitive};
 
 const ARG_OPTIONS: &[&str] = &["axis", "keepdims", "select_last_index"];
 const RUNNING_OPTIONS: &[&str] = &["exclusive", "reverse"];
@@ -37,7 +37,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     reduction!("ReduceLogSumExp", 18, |x, axes, keep| as_floats(x).log_sum_exp(axes, keep)),
     one("ArgMax", 1, |n| position(n, Value::argmax)).with(ARG_OPTIONS),
     one("ArgMin", 1, |n| position(n, Value::argmin)).with(ARG_OPTIONS),
-    one("CumSum", 11, |n| running(n, 0.0, |x, axis| Ok(x.cumsum(axis))))
+    one("CumSum", 11, |n| running(n, 0.0, running_sum))
         .with(RUNNING_OPTIONS)
         .fixing(&[(1, "axis")]),
     one("CumProd", 26, |n| running(n, 1.0, running_product))
@@ -96,6 +96,10 @@ fn running<'g>(
         oriented(x)
     };
     Ok(oriented(accumulate(x, axis as i64)?))
+}
+
+fn running_sum(x: Value, axis: i64) -> Outcome<Value> {
+    Ok(x.apply("cumsum", Primitive::CumSum(x.axis(axis)?), &[]))
 }
 
 /// Each step doubles the number of factors in every product.

@@ -5,7 +5,7 @@ use crate::support::*;
 use std::{fs, path::Path};
 use tilewright_ir::{
     Builder, DType, Dim, Graph, HostTensor, ParameterOptions, Role, Sliding, Sums, Value, Yielded,
-    primitive::{Extreme, Padding, ReduceOp},
+    primitive::{Extreme, Padding, Primitive, ReduceOp},
     rules::Cut,
 };
 use tilewright_onnx::{Error, Model, export, export_to_file, write_tensor};
@@ -145,7 +145,7 @@ fn arithmetic_of_every_type() {
             all.extend([
                 a.maximum(b),
                 a.minimum(b),
-                small.cumsum(2),
+                small.apply("cumsum", Primitive::CumSum(2), &[]),
                 small.matmul(small.transpose(1, 2)),
             ]);
             all.extend([small.sum(&[0, 2], false), small.prod(&[1], true)]);
