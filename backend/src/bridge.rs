@@ -94,6 +94,11 @@ pub(crate) fn to_host(dtype: DType, shape: &[usize], bytes: Buffer) -> Result<Ho
     Ok(HostTensor::from_bytes(dtype, shape, Owner(bytes))?)
 }
 
+/// Zeros, whose pages cost no memory while they are only read.
+pub fn zeros(dtype: DType, shape: &[usize]) -> Result<HostTensor, Error> {
+    to_host(dtype, shape, allocate(View::dense(shape).len() * dtype.size())?)
+}
+
 /// A tensor of the numbers that `next` gives, converted to `dtype`.
 pub fn generate(
     dtype: DType,

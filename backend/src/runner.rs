@@ -4,8 +4,9 @@ use crate::{
     engine::engine_of,
     error::Error,
     ops::Data,
+    parallel,
     program::{BufferId, Program},
-    run::{Handover, Machine, Packs},
+    run::{Handover, Machine, MatrixForm, Packs, Values},
 };
 use std::{collections::HashMap, sync::Arc};
 use tilewright_ir::HostTensor;
@@ -18,31 +19,47 @@ pub struct Runner {
     packs: Packs,
     literal: bool,
     /// What each parameter was last loaded with.
-    loaded: Vec<HostTensor>,
+    loaded: Vec<Values>,
     /// For each parameter, where it is if the program updates it.
     updated: Vec<Option<BufferId>>,
 }
 
 impl Runner {
     /// Loads a program that fits its target. A `literal` runner gives each tile its real memory.
-    pub fn new(
+    ///
+    /// `source` gives the values of each parameter. Where it is offered a form, the program needs
+    /// no other.
+    pub fn new<E: From<Error> + Send>(
         program: Arc<Program>,
-        parameters: Vec<HostTensor>,
         literal: bool,
-    ) -> Result<Self, Error> {
-        Self::load(program, parameters, literal, Packs::default())
+        source: impl Fn(usize, Option<MatrixForm>) -> Result<Values, E> + Sync,
+    ) -> Result<Self, E> {
+        let machine = engine_of(&program.target).start(&program, literal)?;
+        let forms = machine.matrix_forms(&program).into_iter().enumerate();
+        let mut slots: Vec<_> = forms.map(|(position, form)| (None, position, form)).collect();
+        parallel::try_each(&mut slots, |(slot, position, form)| {
+            source(*position, form.take()).map(|values| *slot = Some(values))
+        })?;
+        let loaded = slots.into_iter().filter_map(|slot| slot.0).collect();
+        Ok(Self::load(program, machine, loaded, literal, Packs::default())?)
+    }
+
+    /// A runner that shares the packed forms of this one.
+    fn another(&self, program: Arc<Program>, loaded: Vec<Values>) -> Result<Self, Error> {
+        let machine = engine_of(&program.target).start(&program, self.literal)?;
+        Self::load(program, machine, loaded, self.literal, self.packs.offer())
     }
 
     fn load(
         program: Arc<Program>,
-        loaded: Vec<HostTensor>,
+        mut machine: Machine,
+        loaded: Vec<Values>,
         literal: bool,
         mut packs: Packs,
     ) -> Result<Self, Error> {
-        let mut machine = engine_of(&program.target).start(&program, literal)?;
         machine.load(&program, &mut packs, |data| match data {
-            Data::Parameter(position) => Some(&loaded[*position]),
-            Data::Constant(values) => Some(values),
+            Data::Parameter(position) => Some(loaded[*position].clone()),
+            Data::Constant(values) => Some(values.into()),
         })?;
         packs.trim(&loaded);
         Ok(Self { updated: updated(&program), program, machine, packs, loaded, literal })
@@ -51,8 +68,8 @@ impl Runner {
     /// A runner with a copy of the parameters that the program updates. It shares the others, in
     /// their packed forms too.
     pub fn fork(&self) -> Result<Self, Error> {
-        let (program, packs) = (&self.program, self.packs.offer());
-        let mut fork = Self::load(program.clone(), self.loaded.clone(), self.literal, packs)?;
+        let program = &self.program;
+        let mut fork = self.another(program.clone(), self.loaded.clone())?;
         let updated = self.updated.iter().flatten();
         let handovers: Vec<_> = updated.map(|&it| Handover { from: it, to: it }).collect();
         fork.machine.copy_from(program, (&self.machine, program), &handovers)?;
@@ -63,15 +80,16 @@ impl Runner {
     /// them are the present program's, with their values. After an error nothing has changed.
     pub fn switch(&mut self, program: Arc<Program>, fresh: &[HostTensor]) -> Result<(), Error> {
         let (kept, updated) = (program.graph.parameters().len() - fresh.len(), updated(&program));
-        let (mut loaded, mut handovers) = ([&self.loaded[..kept], fresh].concat(), Vec::new());
+        let (mut loaded, mut handovers) = (self.loaded[..kept].to_vec(), Vec::new());
+        loaded.extend(fresh.iter().map(Values::from));
         for position in 0..kept {
             match (self.updated[position], updated[position]) {
                 (Some(from), Some(to)) => handovers.push(Handover { from, to }),
-                (Some(_), None) => loaded[position] = self.read(position)?,
+                (Some(_), None) => loaded[position] = self.read(position)?.into(),
                 (None, _) => {}
             }
         }
-        let mut next = Self::load(program, loaded, self.literal, self.packs.offer())?;
+        let mut next = self.another(program, loaded)?;
         next.machine.move_from(&next.program, (&mut self.machine, &self.program), &handovers)?;
         *self = next;
         Ok(())
@@ -87,12 +105,24 @@ impl Runner {
     pub fn read(&self, position: usize) -> Result<HostTensor, Error> {
         match self.updated[position] {
             Some(buffer) => self.machine.read(&self.program, buffer),
-            None => Ok(self.loaded[position].clone()),
+            None => self.loaded(position),
         }
+    }
+
+    /// What a parameter was last loaded with.
+    pub fn loaded(&self, position: usize) -> Result<HostTensor, Error> {
+        self.loaded[position].to_plain()
+    }
+
+    /// The memory of the parameters that the program does not update, in all their forms.
+    pub fn weight_bytes(&self) -> usize {
+        let fixed = self.loaded.iter().zip(&self.updated).filter(|it| it.1.is_none());
+        self.packs.bytes(fixed.map(|it| it.0))
     }
 
     /// Gives a parameter new values, of its type and shape.
     pub fn write(&mut self, position: usize, values: HostTensor) -> Result<(), Error> {
+        let values = self.loaded[position].replaced_by(values);
         self.packs.forget(&self.loaded[position]);
         self.machine.write(&self.program, &mut self.packs, position, &values)?;
         self.loaded[position] = values;
@@ -129,9 +159,12 @@ mod tests {
     }
 
     fn runner(program: Arc<Program>) -> Runner {
-        let shapes = program.graph.parameters().iter().map(|it| &program.graph[it.node].shape);
-        let ones = shapes.map(|shape| crate::generate(DType::F32, shape, || 1.0).unwrap());
-        Runner::new(program.clone(), ones.collect(), false).unwrap()
+        let ones = |position: usize, form: Option<MatrixForm>| {
+            let shape = &program.graph[program.graph.parameters()[position].node].shape;
+            let ones = crate::generate(DType::F32, shape, || 1.0)?;
+            Ok::<_, Error>(form.map_or_else(|| Values::from(&ones), |form| form.pack(&ones)))
+        };
+        Runner::new(program.clone(), false, ones).unwrap()
     }
 
     #[test]

@@ -64,7 +64,7 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
-    /// A file of a model was written to after the model was opened, and before it was read.
+    /// A file of a model or of weights was written to after it was opened, and before it was read.
     #[error("{} has changed since it was opened; open the model again", Printable(path.display()))]
     #[non_exhaustive]
     FileChanged {

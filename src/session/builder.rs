@@ -21,7 +21,7 @@ use crate::{
     weights::{Weights, read::read_as},
 };
 use std::sync::Arc;
-use tilewright_backend::{Partials, Runner, parallel};
+use tilewright_backend::{MatrixForm, Partials, Runner, Values};
 use tilewright_ir::{Bindings, Graph, HostTensor, Role, bind_shapes, training::Optimizer};
 
 /// The choices for a [`Session`].
@@ -233,7 +233,7 @@ impl SessionBuilder {
     /// [`Error::UnknownName`] for a prefix or an initialized part that covers nothing, and
     /// [`Error::OtherOptimizer`]. [`Error::OutOfMemory`] if the model does not fit on the
     /// tiles, and [`Error::HostMemory`] or [`Error::Threads`] if the system refuses.
-    /// [`Error::FileChanged`] or [`Error::Io`] if the weights of an imported model cannot be read.
+    /// [`Error::FileChanged`] or [`Error::Io`] if a file of weights cannot be read.
     pub fn build(self) -> Result<Session, Error> {
         let sources = self.sources.merged();
         let bindings = self.bindings(&sources);
@@ -249,26 +249,29 @@ impl SessionBuilder {
         let (graph, declared) = (&largest.graph, largest.declared());
 
         let (threads, seed) = (Threads::start(self.threads)?, self.sources.seed.unwrap_or(0));
-        let (runner, loaded) = threads.run(|| {
-            let mut parameters: Vec<_> =
-                given.into_iter().zip(declared).map(|source| (None, source)).collect();
-            parallel::try_each(&mut parameters, |(slot, (given, declared))| {
-                let values = match given {
-                    Some(given) => read_as(&declared.name, given, graph[declared.node].dtype)?,
-                    None => initialise(declared, &graph[declared.node], seed)?,
-                };
-                check::setting(optimizer, &declared.name, slot.insert(values))
-            })?;
-            let loaded: Vec<_> = parameters.into_iter().filter_map(|it| it.0).collect();
-            let parameters = [loaded.clone(), largest.first_sums()?].concat();
-            Ok((Runner::new(largest.program.clone(), parameters, self.literal)?, loaded))
-        })?;
+        let source = |position: usize, form: Option<MatrixForm>| {
+            let parameter = &graph.parameters()[position];
+            let (name, node) = (&parameter.name, &graph[parameter.node]);
+            let values = match given.get(position).and_then(Option::as_ref) {
+                Some(given) => match form {
+                    Some(form) => {
+                        return form.fill(|part| read_as(name, &given.part(part), node.dtype));
+                    }
+                    None => read_as(name, given, node.dtype)?,
+                },
+                None => initialise(parameter, node, seed)?,
+            };
+            check::setting(optimizer, name, &values)?;
+            Ok(form.map_or_else(|| Values::from(&values), |form| form.pack(&values)))
+        };
+        let runner = threads.run(|| Runner::new(largest.program.clone(), self.literal, source))?;
 
-        let state = declared.iter().enumerate().filter(|(_, it)| it.role == Role::State);
+        let state = (0..declared.len()).filter(|&position| declared[position].role == Role::State);
+        let first_state = state.map(|position| Ok((position, runner.loaded(position)?)));
         Ok(Session {
-            first_state: state.map(|(position, _)| (position, loaded[position].clone())).collect(),
+            first_state: threads.run(|| first_state.collect())?,
             unused_weights: sources.unused_weights(declared),
-            idle_state: sources.idle_state(declared),
+            idle_state: sources.idle_state(declared)?,
             sizes: Arc::new(Sizes::new(self.lowering, bindings, self.bounds, largest.clone())),
             lowered: largest,
             optimizer,
@@ -288,7 +291,7 @@ impl SessionBuilder {
         // A symbol that only parameters have, such as a width, comes from their values.
         let declared = graph.parameters();
         let given =
-            declared.iter().filter_map(|it| Some((it.name(), sources.given(it.name())?.shape())));
+            declared.iter().filter_map(|it| Some((it.name(), sources.given_shape(it.name())?)));
         bind_shapes(graph, bindings, given)
     }
 

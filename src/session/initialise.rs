@@ -24,6 +24,9 @@ pub(super) fn initialise(
         }
         init => init,
     };
+    if matches!(init, Init::Auto) || matches!(init, Init::Constant(it) if it.to_bits() == 0) {
+        return Ok(tilewright_backend::zeros(node.dtype, &node.shape)?);
+    }
     let values = tilewright_backend::generate(node.dtype, &node.shape, || match init {
         Init::Constant(value) => value,
         Init::Uniform(bound) => (2.0 * random.fraction() - 1.0) * bound,

@@ -4,7 +4,7 @@ use super::check;
 use crate::{
     error::{Error, Mismatch},
     names::{self, any_covers},
-    weights::{Entry, Weights, checkpoint::Checkpoint, convert::Conversion},
+    weights::{Entry, Weights, checkpoint::Checkpoint, convert::Conversion, read::read},
 };
 use std::collections::{BTreeMap, HashSet};
 use tilewright_ir::{
@@ -69,9 +69,10 @@ impl Sources {
 }
 
 impl<'a> Merged<'a> {
-    /// The values that the user gave for a parameter.
-    pub fn given(&self, name: &str) -> Option<&'a HostTensor> {
-        self.sources.parameters.get(name).or_else(|| self.entry(name)?.stored.as_ref().ok())
+    /// The shape of the values that the user gave for a parameter.
+    pub fn given_shape(&self, name: &str) -> Option<&'a [usize]> {
+        let given = self.sources.parameters.get(name).map(HostTensor::shape);
+        given.or_else(|| Some(self.entry(name)?.stored.ok()?.shape()))
     }
 
     /// The key that a parameter takes.
@@ -217,19 +218,20 @@ impl<'a> Merged<'a> {
     }
 
     /// The training state of the checkpoint that these parameters have no use for.
-    pub fn idle_state(&self, declared: &[Parameter]) -> Checkpoint {
-        let spare = self.spare(declared);
-        let state = spare.into_iter().filter(|it| is_ours(it.name) && it.stored.is_ok());
-        Checkpoint {
-            tensors: state.map(|entry| (entry.name.into(), entry.stored.clone())).collect(),
+    pub fn idle_state(&self, declared: &[Parameter]) -> Result<Checkpoint, Error> {
+        let spare = self.spare(declared).into_iter().filter(|it| is_ours(it.name));
+        let state = spare.filter_map(|entry| Some((entry.name, entry.stored.ok()?)));
+        let state = state.map(|(name, values)| Ok((name.into(), Ok(read(values)?))));
+        Ok(Checkpoint {
+            tensors: state.collect::<Result<_, Error>>()?,
             settings: self.sources.checkpoint().map(Weights::settings).cloned().unwrap_or_default(),
-        }
+        })
     }
 }
 
 /// The values of a key, if they can serve the parameter of its name.
 fn values_in(entry: &Entry, node: &Node) -> Result<LazyTensor, Box<Mismatch>> {
-    let values = entry.stored.as_ref().map_err(|dtype| {
+    let values = entry.stored.map_err(|dtype| {
         let hint = format!("the file has it as {dtype}, which is not supported");
         check::missing(entry.name, node, Some(hint))
     })?;
@@ -240,7 +242,7 @@ fn values_in(entry: &Entry, node: &Node) -> Result<LazyTensor, Box<Mismatch>> {
         Some(Conversion::Rounding) if !entry.may_round => {
             Some("`allow_rounding()` on the weights would convert it")
         }
-        _ => return Ok(values.clone().into()),
+        _ => return Ok(values.clone()),
     };
     let found = Some((values.dtype(), values.shape().to_vec()));
     Err(Mismatch { found, ..check::missing(entry.name, node, hint.map(Into::into)) }.into())
@@ -253,7 +255,8 @@ fn left_over<'a>(spare: &[Entry], declared: impl Iterator<Item = &'a str>) -> Ve
     let mismatch = |entry: &Entry| {
         let part = names::prefixes(entry.name).find(|part| !in_use.contains(part));
         let hint = format!("`ignore({:?})` would allow that", part.unwrap_or(entry.name));
-        Mismatch { hint: Some(hint), ..check::undeclared(entry.key, entry.stored.as_ref().ok()) }
+        let found = entry.stored.ok().map(|values| (values.dtype(), values.shape().to_vec()));
+        Mismatch { found, hint: Some(hint), ..check::undeclared(entry.key, None) }
     };
     wrong.map(mismatch).collect()
 }

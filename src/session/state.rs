@@ -71,6 +71,12 @@ impl Session {
         Ok(Weights::of(self.state()?))
     }
 
+    /// The bytes of this computer's memory that hold the parameters which no run changes, in every
+    /// form that the session keeps them in. Forks share them. The tiles of literal mode do not count.
+    pub fn weight_bytes(&self) -> usize {
+        self.runner.weight_bytes()
+    }
+
     /// Writes a checkpoint: a safetensors file of the parameters, the optimizer's settings and state, and the
     /// state of the random numbers. It replaces any file at the path in one step. That file keeps
     /// its owner and permissions, a read-only one is refused, and a symbolic link is followed.

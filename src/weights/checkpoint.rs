@@ -1,5 +1,5 @@
-//! Safetensors files. The crate of that name describes the tensors. Their bytes are read and written
-//! here, one tensor at a time, so that no file is ever in memory twice.
+//! Safetensors files. The crate of that name describes the tensors. Their bytes stay in the file
+//! until they are needed, and are written here one tensor at a time.
 
 use super::{
     listing::{Listing, METADATA},
@@ -12,15 +12,9 @@ use safetensors::{
 };
 use serde::de::IgnoredAny;
 use serde_json::{Map, json};
-use std::{
-    cmp::Reverse,
-    collections::BTreeMap,
-    fs::File,
-    io::{self, BufReader, Read},
-    path::Path,
-};
+use std::{cmp::Reverse, collections::BTreeMap, io, path::Path, sync::OnceLock};
 use tilewright_backend::Bytes;
-use tilewright_ir::{DType, HostTensor};
+use tilewright_ir::{DType, HostTensor, LazyTensor, file::Contents};
 
 /// Enough for some 250,000 tensors. Parsing a header takes many times its size in memory.
 const MAX_HEADER_BYTES: u64 = 32 << 20;
@@ -44,7 +38,21 @@ const TYPES: [(DType, Dtype); DType::ALL.len()] = [
 ];
 
 /// A tensor, or its type if graphs lack that.
-pub(crate) type Stored = Result<HostTensor, Dtype>;
+pub(crate) type Stored<T = HostTensor> = Result<T, Dtype>;
+
+/// A tensor that may still be in its file.
+#[derive(Clone, Debug)]
+pub(super) struct Opened {
+    pub values: LazyTensor,
+    /// What was lent to the user.
+    pub lent: OnceLock<HostTensor>,
+}
+
+impl Opened {
+    pub fn new(values: impl Into<LazyTensor>) -> Self {
+        Self { values: values.into(), lent: OnceLock::new() }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Checkpoint<T = Stored> {
@@ -67,9 +75,9 @@ fn dtype_of(stored: Dtype) -> Option<DType> {
 
 /// The header of a file, which may end there.
 pub(super) fn list(path: &Path) -> Result<Checkpoint<Listed>, Error> {
-    let mut reader = Reader::open(path).map_err(Error::io(path))?;
+    let mut reader = Reader::open(path)?;
     let (listed, settings) = reader.header()?;
-    if reader.unread > 0 {
+    if !reader.unread.is_empty() {
         reader.check_length(&listed)?;
     }
     let entry = |(key, info): (String, &TensorInfo)| {
@@ -80,17 +88,17 @@ pub(super) fn list(path: &Path) -> Result<Checkpoint<Listed>, Error> {
 
 /// The bytes of an index of shards, which has the limit of a header.
 pub(super) fn read_index(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut reader = Reader::open(path).map_err(Error::io(path))?;
-    if reader.unread > MAX_HEADER_BYTES {
+    let mut reader = Reader::open(path)?;
+    if reader.unread.len() as u64 > MAX_HEADER_BYTES {
         let limit = Bytes(MAX_HEADER_BYTES as usize);
         return Err(reader.refusal(format!("it is past the limit of {limit} for an index")));
     }
-    reader.take(reader.unread as usize)
+    reader.read(reader.unread.len())
 }
 
-/// The contents of a file. Nothing is allocated for a size that the file's own does not bear out.
-pub(crate) fn read(path: &Path) -> Result<Checkpoint, Error> {
-    let mut reader = Reader::open(path).map_err(Error::io(path))?;
+/// The tensors of a file, of which only the header is read.
+pub(super) fn open(path: &Path) -> Result<Checkpoint<Stored<Opened>>, Error> {
+    let mut reader = Reader::open(path)?;
     let (listed, settings) = reader.header()?;
     reader.check_length(&listed)?;
     let tensors = listed.offset_keys().into_iter().map(|key| {
@@ -98,8 +106,8 @@ pub(crate) fn read(path: &Path) -> Result<Checkpoint, Error> {
             listed.info(&key).expect("it is listed").clone();
         let data = reader.take(end - start)?;
         let Some(dtype) = dtype_of(dtype) else { return Ok((key, Err(dtype))) };
-        match HostTensor::from_bytes(dtype, shape, data) {
-            Ok(values) => Ok((key, Ok(values))),
+        match LazyTensor::new(dtype, shape, data) {
+            Ok(values) => Ok((key, Ok(Opened::new(values)))),
             Err(error) => Err(reader.refusal(format!("`{key}`: {error}"))),
         }
     });
@@ -108,30 +116,24 @@ pub(crate) fn read(path: &Path) -> Result<Checkpoint, Error> {
 
 struct Reader<'a> {
     path: &'a Path,
-    file: BufReader<File>,
-    unread: u64,
+    unread: Contents,
 }
 
 impl<'a> Reader<'a> {
-    fn open(path: &'a Path) -> io::Result<Self> {
-        let found = path.metadata()?;
-        // Opening a pipe would wait for a writer.
-        if !found.is_file() {
-            return Err(io::Error::other("it is not a file"));
-        }
-        Ok(Self { path, file: BufReader::new(File::open(path)?), unread: found.len() })
+    fn open(path: &'a Path) -> Result<Self, Error> {
+        Ok(Self { path, unread: Contents::open(path).map_err(Error::unread)? })
     }
 
     /// The header, which agrees with itself.
     fn header(&mut self) -> Result<(Tensors, Settings), Error> {
-        let start = self.take(LENGTH_BYTES)?;
+        let start = self.read(LENGTH_BYTES)?;
         if start == b"version " {
             return Err(
                 self.refusal("it is a Git LFS pointer; `git lfs pull` fetches the real file")
             );
         }
         let length = header_length(&start).map_err(|cause| self.refusal(cause))?;
-        let header = self.take(length)?;
+        let header = self.read(length)?;
         let damaged = |cause: String| self.refusal(format!("its header is damaged ({cause:.400})"));
         let unread = |error: serde_json::Error| damaged(error.to_string());
         // The version comes first, since the tensors of a newer one could pass for damage.
@@ -142,7 +144,7 @@ impl<'a> Reader<'a> {
     }
 
     fn check_length(&self, tensors: &Tensors) -> Result<(), Error> {
-        match (tensors.data_len() as u64, self.unread) {
+        match (tensors.data_len(), self.unread.len()) {
             (stated, found) if stated == found => Ok(()),
             (stated, found) => Err(self.refusal(format!(
                 "its header lists {stated} bytes of tensors, and it holds {found}"
@@ -150,14 +152,17 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn take(&mut self, bytes: usize) -> Result<Vec<u8>, Error> {
-        let (mut data, wanted) = (Vec::new(), bytes as u64);
-        if wanted <= self.unread {
-            data.try_reserve_exact(bytes).map_err(|_| Error::HostMemory { bytes })?;
-            (&mut self.file).take(wanted).read_to_end(&mut data).map_err(Error::io(self.path))?;
-            self.unread -= wanted;
+    fn take(&mut self, bytes: usize) -> Result<Contents, Error> {
+        if bytes > self.unread.len() {
+            return Err(self.refusal("it is cut short"));
         }
-        if data.len() == bytes { Ok(data) } else { Err(self.refusal("it is cut short")) }
+        let taken = self.unread.slice(0..bytes);
+        self.unread = self.unread.slice(bytes..self.unread.len());
+        Ok(taken)
+    }
+
+    fn read(&mut self, bytes: usize) -> Result<Vec<u8>, Error> {
+        Ok(self.take(bytes)?.read().map_err(Error::unread)?.into())
     }
 
     fn refusal(&self, cause: impl Into<String>) -> Error {

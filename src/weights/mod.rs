@@ -8,15 +8,18 @@ pub(crate) mod read;
 mod shards;
 
 use crate::{error::Error, names};
-use checkpoint::{Checkpoint, Listed, Stored};
+use checkpoint::{Checkpoint, Listed, Opened, Stored};
 use metadata::Settings;
 use std::{collections::BTreeMap, path::Path, sync::Arc};
-use tilewright_ir::HostTensor;
+use tilewright_ir::{HostTensor, LazyTensor};
+
+/// Up to this size, a copy in memory costs little and frees a checkpoint from its files.
+const SMALL_BYTES: usize = 32 << 20;
 
 /// The tensors of a safetensors file or of a session, by key. Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Weights {
-    contents: Arc<Checkpoint>,
+    contents: Arc<Checkpoint<Stored<Opened>>>,
     /// Empty, or ending in a dot.
     prefix: String,
     ignored: Vec<String>,
@@ -30,7 +33,7 @@ pub(crate) struct Entry<'a> {
     pub key: &'a str,
     /// The key without the prefix: the parameter that would take it.
     pub name: &'a str,
-    pub stored: &'a Stored,
+    pub stored: Stored<&'a LazyTensor>,
     pub is_ignored: bool,
     pub may_round: bool,
     /// Whether a session resumes from it, and so needs it as it is.
@@ -40,7 +43,7 @@ pub(crate) struct Entry<'a> {
 impl Entry<'_> {
     /// The types that graphs lack are all floats.
     pub fn is_float(&self) -> bool {
-        self.stored.as_ref().ok().is_none_or(|values| values.dtype().is_float())
+        self.stored.ok().is_none_or(|values| values.dtype().is_float())
     }
 }
 
@@ -49,15 +52,32 @@ impl Weights {
     /// In a folder it takes `model.safetensors`, else `model.safetensors.index.json`, else the only
     /// index, else the only safetensors file.
     ///
-    /// All is read into memory. Nothing is mapped, so whatever happens to a file later, such as a
-    /// training script saving over it, cannot reach a session.
+    /// Tensors of up to 32 MiB in all are read at once. Larger checkpoints stay in their files
+    /// until a session is built, which reads them a piece at a time, and fails with
+    /// [`Error::FileChanged`] if a file was written to meanwhile. Nothing is mapped, so whatever
+    /// happens to a file after that cannot reach the session.
     ///
     /// # Errors
     /// [`Error::Io`] if it cannot be read, or a folder leaves the choice open. [`Error::WeightsFile`]
     /// if it is damaged, of another format, a checkpoint of a later release, or an index that
-    /// disagrees with its shards. [`Error::HostMemory`] if it is too large.
+    /// disagrees with its shards.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        shards::gather(path.as_ref(), checkpoint::read).map(Self::of)
+        let weights = Self::holding(shards::gather(path.as_ref(), checkpoint::open)?);
+        let tensors = weights.contents.tensors.values().flatten().map(|it| &it.values);
+        let bytes = tensors.map(|values| values.elements() * values.dtype().size());
+        let is_small = bytes.fold(0, usize::saturating_add) <= SMALL_BYTES;
+        if is_small { weights.into_memory() } else { Ok(weights) }
+    }
+
+    /// Reads every tensor now, so that the files may be written to.
+    ///
+    /// # Errors
+    /// [`Error::FileChanged`], [`Error::Io`] or [`Error::HostMemory`].
+    pub fn into_memory(mut self) -> Result<Self, Error> {
+        for opened in Arc::make_mut(&mut self.contents).tensors.values_mut().flatten() {
+            opened.values = read::read(&opened.values)?.into();
+        }
+        Ok(self)
     }
 
     /// What the headers list, for the command line. A file may be cut after its header.
@@ -66,7 +86,12 @@ impl Weights {
         Ok(shards::gather(path, checkpoint::list)?.tensors)
     }
 
-    pub(crate) fn of(contents: Checkpoint) -> Self {
+    pub(crate) fn of(Checkpoint { tensors, settings }: Checkpoint) -> Self {
+        let tensors = tensors.into_iter().map(|(key, stored)| (key, stored.map(Opened::new)));
+        Self::holding(Checkpoint { tensors: tensors.collect(), settings })
+    }
+
+    fn holding(contents: Checkpoint<Stored<Opened>>) -> Self {
         Self {
             contents: Arc::new(contents),
             prefix: String::new(),
@@ -109,15 +134,19 @@ impl Weights {
     }
 
     /// The tensor for a parameter's name, under the prefix. There is none for an element type that
-    /// graphs lack, such as an 8-bit float.
+    /// graphs lack, such as an 8-bit float, nor if it is still in a file that has changed or cannot
+    /// be read: [`into_memory`](Self::into_memory) gives that error.
     pub fn get(&self, name: &str) -> Option<&HostTensor> {
-        self.contents.tensors.get(&format!("{}{name}", self.prefix))?.as_ref().ok()
+        let stored = self.contents.tensors.get(&format!("{}{name}", self.prefix))?;
+        let Opened { values, lent } = stored.as_ref().ok()?;
+        lent.get().or_else(|| read::read(values).ok().map(|values| lent.get_or_init(|| values)))
     }
 
     pub(crate) fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         self.contents.tensors.iter().filter_map(|(key, stored)| {
             let name = key.strip_prefix(&self.prefix)?;
             let is_ignored = [name, key].iter().any(|it| names::any_covers(&self.ignored, it));
+            let stored = stored.as_ref().map(|opened| &opened.values).map_err(|dtype| *dtype);
             Some(Entry {
                 key,
                 name,

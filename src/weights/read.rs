@@ -5,15 +5,25 @@ use crate::error::Error;
 use tilewright_ir::{DType, HostTensor, LazyTensor};
 use tilewright_kernels::Buffer;
 
-/// All of the values of the parameter `name`, which are of this type or else floats.
+/// How many elements are converted at a time.
+const PIECE: usize = 1 << 18;
+
+/// Values that owe nothing to their file any more.
+pub(crate) fn read(values: &LazyTensor) -> Result<HostTensor, Error> {
+    values.read_into(room).map_err(Error::unread)
+}
+
+/// Values of the parameter `name`, which are of this type or else floats.
 pub(crate) fn read_as(name: &str, values: &LazyTensor, dtype: DType) -> Result<HostTensor, Error> {
-    let stored = values.read_into(room).map_err(Error::unread)?;
     if values.dtype() == dtype {
-        return Ok(stored);
+        return read(values);
     }
     let bytes = values.elements().saturating_mul(dtype.size());
     let mut converted = room(bytes).ok_or(Error::HostMemory { bytes })?;
-    convert(name, &stored, dtype, &mut converted)?;
+    for (first, out) in (0..).step_by(PIECE).zip(converted.chunks_mut(PIECE * dtype.size())) {
+        let piece = read(&values.part(first..first + out.len() / dtype.size()))?;
+        convert(name, &piece, dtype, out)?;
+    }
     Ok(HostTensor::from_bytes(dtype, values.shape(), Aligned(converted))?)
 }
 

@@ -21,6 +21,7 @@ mod models;
 mod non_finite;
 #[cfg(feature = "onnx")]
 mod onnx_functions;
+mod packed_weights;
 mod planning;
 mod primitives;
 mod random;

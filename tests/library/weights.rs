@@ -244,6 +244,34 @@ fn weights_outlive_their_file() {
 }
 
 #[test]
+fn a_large_file_is_read_as_it_was_opened_or_not_at_all() {
+    const LEN: usize = 300_000;
+    let values = tensor(DType::BF16, &[LEN], || 1.5);
+    let (end, spare) = (2 * LEN, 33 << 20);
+    let header = format!(
+        r#"{{"w":{{"dtype":"BF16","shape":[{LEN}],"data_offsets":[0,{end}]}},
+        "spare":{{"dtype":"U8","shape":[{spare}],"data_offsets":[{end},{}]}}}}"#,
+        end + spare
+    );
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, file_of(&header, &[values.as_bytes(), &vec![0; spare]].concat()))
+        .unwrap();
+    let [weights, lent, in_memory] = [(); 3].map(|()| Weights::open(&file).unwrap());
+    assert_eq!(lent.get("w"), Some(&values));
+    let in_memory = in_memory.into_memory().unwrap();
+    let build = |weights: &Weights| taking(DType::F32, LEN).weights(weights.clone()).build();
+    let built = build(&weights).unwrap();
+
+    std::fs::write(&file, "").unwrap();
+    assert!(matches!(build(&weights), Err(Error::FileChanged { .. })));
+    assert_eq!((weights.get("w"), lent.get("w")), (None, Some(&values)));
+    assert!(matches!(weights.into_memory(), Err(Error::FileChanged { .. })));
+    for session in [built, build(&in_memory).unwrap()] {
+        assert_eq!(session.parameter("w").unwrap(), tensor(DType::F32, &[LEN], || 1.5));
+    }
+}
+
+#[test]
 fn a_seed_gives_the_same_numbers_on_every_target() {
     let graph = echo(&[
         ("auto", DType::F32, &[100, 100], Init::Auto),

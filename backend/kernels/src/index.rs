@@ -25,14 +25,14 @@ pub struct Part {
 }
 
 /// Checked indices into an axis of which `len` positions are at hand.
-struct Indices<'a> {
+pub(crate) struct Indices<'a> {
     values: Dense<'a, i64>,
     part: Part,
     len: usize,
 }
 
 impl<'a> Indices<'a> {
-    fn new(indices: &View<'a>, len: usize, part: Option<Part>) -> Result<Self, Error> {
+    pub fn new(indices: &View<'a>, len: usize, part: Option<Part>) -> Result<Self, Error> {
         assert_eq!(indices.ty(), Type::I64, "indices are i64");
         let part = part.unwrap_or(Part { first: 0, bound: len });
         let values = dense::<i64>(indices, Threads::One);
@@ -44,7 +44,7 @@ impl<'a> Indices<'a> {
     }
 
     /// The position at hand, if any, that index number `number` picks.
-    fn get(&self, number: usize) -> Option<usize> {
+    pub fn get(&self, number: usize) -> Option<usize> {
         let index = self.values[number];
         let position = if index < 0 { index + self.part.bound as i64 } else { index } as usize;
         position.checked_sub(self.part.first).filter(|&position| position < self.len)

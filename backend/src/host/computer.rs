@@ -44,15 +44,26 @@ impl Computer for HostComputer {
         let operands = job.operands(region);
         let mut call = job.call(region, &operands);
         call.cell.threads = Threads::Pool;
-        if !work.is_product() {
+        if !work.is_product() && job.packed.is_none() {
             return job.vertex.run(call, out, &mut self.registers);
         }
+        let kernel = |out: &mut [u8]| match (&work.kernel, job.packed) {
+            (Kernel::Gather(_), Some(Packed::Matrix(table))) => {
+                table.gather_columns(&operands[1], out, Threads::Pool).map_err(|fault| {
+                    let origin = job.program.graph.origin_of(job.compute.nodes[0]);
+                    Error::bad_value(origin, bridge::fault(fault))
+                })
+            }
+            _ => {
+                multiply(job, call.cell, out);
+                Ok(())
+            }
+        };
         if !job.vertex.has_stages() {
-            multiply(job, call.cell, out);
-            return Ok(());
+            return kernel(out);
         }
         let product = self.product.room(volume(work.shape()) * work.dtype.size());
-        multiply(job, call.cell, product);
+        kernel(product)?;
         job.vertex.finish(call, View::dense(bridge::ty(work.dtype), product, work.shape()), out)
     }
 }

@@ -6,7 +6,9 @@ mod graphs;
 mod memory;
 mod rooflines;
 
-use crate::{BatchLoop, Partials, Program, Report, Runner, Target, compile, program::Step};
+use crate::{
+    BatchLoop, Error, MatrixForm, Partials, Program, Report, Runner, Target, compile, program::Step,
+};
 use graphs::{Flow, flow};
 use std::{fmt::Write, sync::Arc};
 use tilewright_ir::{Bindings, DType, HostTensor, ValidGraph, validate};
@@ -89,7 +91,12 @@ impl Trial {
 
     fn run(&self, literal: bool) -> Vec<HostTensor> {
         let pool = rayon_core::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
-        let runner = || Runner::new(self.program.clone(), self.parameters(), literal);
+        let parameters = self.parameters();
+        let source = |position: usize, form: Option<MatrixForm>| {
+            let values = &parameters[position];
+            Ok::<_, Error>(form.map_or_else(|| values.into(), |form| form.pack(values)))
+        };
+        let runner = || Runner::new(self.program.clone(), literal, source);
         pool.install(|| runner()?.run(&self.inputs)).unwrap()
     }
 }

@@ -8,7 +8,7 @@ use super::{
     Handover, Job, Packs,
     steps::Executor,
     vertex::Vertex,
-    weights::{Loading, Packed, Packing},
+    weights::{Loading, Packed, Packing, packed_operand},
 };
 use crate::{
     Error,
@@ -137,7 +137,7 @@ impl Fast {
     }
 
     fn prepare_tasks(&mut self, program: &Program, is_updated: &[bool]) {
-        let (mut senders, mut packs) = (HashMap::new(), HashMap::new());
+        let (mut senders, mut packs, mut tables) = (HashMap::new(), HashMap::new(), Vec::new());
         let mut want = |buffer: BufferId| {
             if let Storage::Absent { wanted } = &mut self.storage[buffer.index()] {
                 *wanted = true;
@@ -162,25 +162,40 @@ impl Fast {
                             self.packs.len() - 1
                         })
                     });
-                    let plain =
-                        sources.iter().enumerate().filter(|(at, _)| *at != 1 || pack.is_none());
+                    let table = Packing::of_table(&compute.work);
+                    let is_packable = pack.is_some() || table.is_some();
+                    let packable = is_packable.then(|| packed_operand(&compute.work));
+                    let plain = sources.iter().enumerate().filter(|(at, _)| Some(*at) != packable);
                     plain.for_each(|(_, source)| want(*source));
+                    tables.extend(table.map(|packing| (index, (sources[0], packing))));
                     self.tasks[index] =
                         Some(Task { vertex: self.computer.vertex(&compute.work), sources, pack });
                 }
                 step => step.for_each_buffer(&mut want),
             }
         }
+        // A table that a product has packed is read there, and needs no second copy.
+        for (index, table) in tables {
+            match packs.get(&table) {
+                Some(&pack) => self.tasks[index].as_mut().expect("it computes").pack = Some(pack),
+                None => want(table.0),
+            }
+        }
+    }
+
+    /// The packings of the resident tensors that nothing reads in row-major order.
+    pub(super) fn only_packed(&self) -> impl Iterator<Item = (BufferId, &Packing)> {
+        let packings = self.packs.iter().map(|pack| (pack.buffer, &pack.packing));
+        packings
+            .filter(|it| matches!(self.storage[it.0.index()], Storage::Absent { wanted: false }))
     }
 
     pub(super) fn load(&mut self, loads: &[Loading], packs: &mut Packs) -> Result<(), Error> {
         for load in loads {
             let storage = &mut self.storage[load.buffer.index()];
-            let is_aligned =
-                load.values.as_bytes().as_ptr().addr() % load.values.dtype().size() == 0;
-            *storage = match storage {
-                Storage::Absent { wanted: false } => continue,
-                _ if load.is_plain() && is_aligned => Storage::Shared(load.values.clone()),
+            *storage = match (&storage, load.as_it_is()) {
+                (Storage::Absent { wanted: false }, _) => continue,
+                (_, Some(values)) => Storage::Shared(values.clone()),
                 _ => {
                     let packing = Packing::dense(load);
                     let packed = packs.pack(load, &packing)?;
@@ -236,7 +251,12 @@ impl Fast {
         let storage = &mut self.storage[parameter.index()];
         if let Storage::Shared(values) = storage {
             let mut bytes = bridge::allocate(values.as_bytes().len())?;
-            bytes.copy_from_slice(values.as_bytes());
+            // A cache starts as zeros, and costs no memory until its pages are written.
+            const ZEROS: [u8; 4096] = [0; _];
+            let pages = bytes.chunks_mut(ZEROS.len()).zip(values.as_bytes().chunks(ZEROS.len()));
+            for (to, from) in pages.filter(|(_, from)| !ZEROS.starts_with(from)) {
+                to.copy_from_slice(from);
+            }
             *storage = Storage::Owned(bytes);
         }
         Ok(())

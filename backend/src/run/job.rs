@@ -7,7 +7,7 @@ use crate::{
     program::{Compute, Program},
     run::{
         vertex::{Call, Vertex},
-        weights::Packed,
+        weights::{Packed, packed_operand},
     },
 };
 use tilewright_kernels::{self as kernels, Threads};
@@ -35,7 +35,9 @@ impl<'a> Job<'a> {
         let views = work.reads.iter().zip(sources).enumerate().map(|(position, (read, bytes))| {
             match (position, &work.kernel) {
                 (0, Kernel::Merge(_)) => seen(read.dtype, bytes, &View::dense(work.shape())),
-                (1, _) if packed.is_some() => seen(read.dtype, &[], &View::dense(&[0])),
+                _ if packed.is_some() && position == packed_operand(work) => {
+                    seen(read.dtype, &[], &View::dense(&[0]))
+                }
                 _ => seen(read.dtype, bytes, &read.view),
             }
         });
@@ -51,7 +53,7 @@ impl<'a> Job<'a> {
             // The partial results were joined as they were made.
             (0, _) if matches!(work.kernel, Kernel::Merge(_)) => crop(view, ranges.skip(1)),
             (1, Some(Packed::Blocks(blocks, bytes))) => blocks.region(view.ty(), bytes, ranges),
-            (1, Some(_)) => *view,
+            (_, Some(_)) if position == packed_operand(work) => *view,
             _ => crop(view, ranges),
         }
     }

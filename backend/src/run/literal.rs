@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Error,
-    bridge::{self, allocate, collect},
+    bridge::{self, allocate},
     geometry::{DEPTH, Layout, View, unravel, volume},
     ops::{Cell, Kernel, Operands},
     program::{BufferId, Compute, Exchange, Program, Step, Store},
@@ -32,7 +32,7 @@ impl Literal {
     }
 
     pub(super) fn load(&mut self, program: &Program, load: &Loading) -> Result<(), Error> {
-        self.put(program, load.buffer, &program[load.buffer].whole(), &collect(&load.contents())?)
+        self.put(program, load.buffer, &program[load.buffer].whole(), &load.contents()?)
     }
 
     pub(super) fn poison_temporaries(&mut self, program: &Program) {

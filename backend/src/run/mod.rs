@@ -9,6 +9,7 @@ pub(crate) mod merge;
 mod packs;
 mod rescale;
 mod steps;
+mod values;
 pub(crate) mod vertex;
 pub(crate) mod weights;
 
@@ -16,6 +17,7 @@ pub(crate) use fast::{Computer, Fast};
 pub(crate) use job::Job;
 pub(crate) use literal::Literal;
 pub(crate) use packs::Packs;
+pub use values::{MatrixForm, Values};
 
 use crate::{
     Error, bridge,
@@ -41,17 +43,36 @@ pub(crate) struct Handover {
 }
 
 impl Machine {
+    /// For each parameter, before any is loaded, the matrix that can stand in for its values.
+    pub fn matrix_forms(&self, program: &Program) -> Vec<Option<MatrixForm>> {
+        let mut forms = vec![None; program.graph.parameters().len()];
+        let Self::Fast(machine) = self else { return forms };
+        for (buffer, packing) in machine.only_packed().filter(|it| it.1.is_matrix()) {
+            if let Home::Resident { load, .. } = &program[buffer].home
+                && let Data::Parameter(position) = load.data
+                && forms[position].is_none()
+            {
+                let node = &program.graph[program.graph.parameters()[position].node];
+                let view = packing.view_of(&load.view, node.shape.iter().product());
+                forms[position] = MatrixForm::of(node.dtype, &node.shape, view);
+            }
+        }
+        forms
+    }
+
     /// Loads the resident tensors whose data `select` gives.
-    pub fn load<'a>(
+    pub fn load<'a, V: Into<Values>>(
         &mut self,
         program: &'a Program,
         packs: &mut Packs,
-        select: impl Fn(&'a Data) -> Option<&'a HostTensor>,
+        select: impl Fn(&'a Data) -> Option<V>,
     ) -> Result<(), Error> {
         let loads = program.buffers().filter_map(|(buffer, contents)| match &contents.home {
-            Home::Resident { load, .. } => {
-                Some(weights::Loading { buffer, values: select(&load.data)?, view: &load.view })
-            }
+            Home::Resident { load, .. } => Some(weights::Loading {
+                buffer,
+                values: select(&load.data)?.into(),
+                view: &load.view,
+            }),
             Home::Temporary { .. } => None,
         });
         let loads: Vec<_> = loads.collect();
@@ -97,10 +118,10 @@ impl Machine {
         program: &Program,
         packs: &mut Packs,
         position: usize,
-        values: &HostTensor,
+        values: &Values,
     ) -> Result<(), Error> {
         self.load(program, packs, |data| {
-            matches!(data, Data::Parameter(at) if *at == position).then_some(values)
+            matches!(data, Data::Parameter(at) if *at == position).then(|| values.clone())
         })
     }
 

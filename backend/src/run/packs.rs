@@ -1,12 +1,15 @@
 //! The packed forms of resident tensors, kept so that machines with the same values share them.
 
-use super::weights::{Loading, Packed, Packing};
+use super::{
+    Values,
+    weights::{Loading, Packed, Packing},
+};
 use crate::{error::Error, geometry::View};
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
 };
-use tilewright_ir::{DType, HostTensor};
+use tilewright_ir::DType;
 
 /// Cloning it copies no form.
 #[derive(Clone, Default)]
@@ -17,15 +20,15 @@ pub(crate) struct Packs(HashMap<Identity, Forms>);
 struct Identity(usize, usize, DType);
 
 impl Identity {
-    fn of(values: &HostTensor) -> Self {
-        Self(values.as_bytes().as_ptr().addr(), values.len(), values.dtype())
+    fn of(values: &Values) -> Self {
+        Self(values.memory().0, values.len(), values.dtype())
     }
 }
 
 #[derive(Clone)]
 struct Forms {
     /// Keeps other values from the address.
-    _values: HostTensor,
+    _values: Values,
     in_use: Vec<Form>,
     /// Those of earlier programs, the latest first.
     spare: Vec<Form>,
@@ -40,14 +43,30 @@ struct Form {
 impl Packs {
     /// The form that is there already, or else a new one. Either is to be [kept](Self::keep).
     pub(super) fn pack(&self, load: &Loading, packing: &Packing) -> Result<Arc<Packed>, Error> {
-        let known = self.0.get(&Identity::of(load.values));
-        let found = (known.into_iter().flat_map(|forms| forms.in_use.iter().chain(&forms.spare)))
-            .find(|it| it.view == *load.as_read(packing) && packing.would_give(&it.packed));
-        found.map_or_else(|| packing.pack(load).map(Arc::new), |it| Ok(it.packed.clone()))
+        let others = self.forms(&load.values).map(|it| (&it.view, &it.packed));
+        let found = (load.values.as_matrix().into_iter().chain(others))
+            .find(|(view, packed)| *view == load.as_read(packing) && packing.would_give(packed));
+        found.map_or_else(|| packing.pack(load).map(Arc::new), |it| Ok(it.1.clone()))
+    }
+
+    fn forms(&self, values: &Values) -> impl Iterator<Item = &Form> {
+        let known = self.0.get(&Identity::of(values));
+        known.into_iter().flat_map(|forms| forms.in_use.iter().chain(&forms.spare))
+    }
+
+    /// The memory of these values and of all their forms. What they share counts once.
+    pub fn bytes<'a>(&self, all: impl Iterator<Item = &'a Values>) -> usize {
+        let mut parts = HashSet::new();
+        for values in all {
+            let forms = self.forms(values).map(|form| &form.packed);
+            parts.extend(forms.map(|packed| (Arc::as_ptr(packed).addr(), packed.bytes())));
+            parts.insert(values.memory());
+        }
+        parts.into_iter().map(|(_, bytes)| bytes).sum()
     }
 
     pub(super) fn keep(&mut self, load: &Loading, packing: &Packing, packed: &Arc<Packed>) {
-        let forms = self.0.entry(Identity::of(load.values)).or_insert_with(|| Forms {
+        let forms = self.0.entry(Identity::of(&load.values)).or_insert_with(|| Forms {
             _values: load.values.clone(),
             in_use: Vec::new(),
             spare: Vec::new(),
@@ -69,7 +88,7 @@ impl Packs {
 
     /// Drops the forms that are not in use, but for the latest of each parameter: two programs
     /// that take turns then pack nothing again, and many cost no more memory than two.
-    pub fn trim(&mut self, parameters: &[HostTensor]) {
+    pub fn trim(&mut self, parameters: &[Values]) {
         let parameters: HashSet<Identity> = parameters.iter().map(Identity::of).collect();
         self.0.retain(|identity, forms| {
             forms.spare.truncate(usize::from(parameters.contains(identity)));
@@ -77,7 +96,7 @@ impl Packs {
         });
     }
 
-    pub fn forget(&mut self, values: &HostTensor) {
+    pub fn forget(&mut self, values: &Values) {
         self.0.remove(&Identity::of(values));
     }
 

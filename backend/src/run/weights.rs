@@ -1,10 +1,10 @@
 //! Resident tensors, stored in the form that is quickest for the products that read them.
 
-use super::blocks::Blocks;
+use super::{Values, blocks::Blocks};
 use crate::{
     Error, bridge,
     geometry::{Dims, Read, Span, View},
-    ops::{Work, merge_axes},
+    ops::{Kernel, Work, merge_axes},
     program::BufferId,
 };
 use tilewright_ir::{HostTensor, primitive::Window};
@@ -13,7 +13,7 @@ use tilewright_kernels::{self as kernels, Buffer, PackedFilters, PackedMatrix, T
 /// The values for a resident buffer, which holds this view of them.
 pub(crate) struct Loading<'a> {
     pub buffer: BufferId,
-    pub values: &'a HostTensor,
+    pub values: Values,
     pub view: &'a View,
 }
 
@@ -23,15 +23,27 @@ impl Loading<'_> {
         self.view.is_all_of(self.values.len())
     }
 
-    pub fn contents(&self) -> kernels::View<'_> {
-        bridge::seen(self.values.dtype(), self.values.as_bytes(), self.view)
+    /// The values, if they can serve as the buffer without a copy.
+    pub fn as_it_is(&self) -> Option<&HostTensor> {
+        let is_aligned =
+            |it: &&HostTensor| it.as_bytes().as_ptr().addr().is_multiple_of(it.dtype().size());
+        self.values.as_plain().filter(is_aligned).filter(|_| self.is_plain())
     }
 
-    /// What a reader of the buffer sees of the values. If a view was resolved on loading, every
-    /// reader wants it.
-    pub fn as_read<'a>(&'a self, packing: &'a Packing) -> &'a View {
-        if self.is_plain() { &packing.view } else { self.view }
+    pub fn contents(&self) -> Result<Buffer, Error> {
+        let values = self.values.to_plain()?;
+        bridge::collect(&bridge::seen(values.dtype(), values.as_bytes(), self.view))
     }
+
+    /// What a reader of the buffer sees of the values.
+    pub fn as_read<'a>(&'a self, packing: &'a Packing) -> &'a View {
+        packing.view_of(self.view, self.values.len())
+    }
+}
+
+/// The position of the operand that may be packed: the table of a gather, or a product's weights.
+pub(crate) fn packed_operand(work: &Work) -> usize {
+    usize::from(!matches!(work.kernel, Kernel::Gather(_)))
 }
 
 /// How a resident tensor is to be stored.
@@ -71,6 +83,17 @@ pub(crate) enum Packed {
     Blocks(Blocks, Buffer),
 }
 
+impl Packed {
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Dense(values) => values.as_bytes().len(),
+            Self::Matrix(matrix) => matrix.bytes(),
+            Self::Filters(filters) => filters.packed.bytes(),
+            Self::Blocks(_, bytes) => bytes.len(),
+        }
+    }
+}
+
 /// Packed filters, and a share in the values that they came from, which the kernel needs too.
 pub(crate) struct Filters {
     pub packed: PackedFilters,
@@ -100,6 +123,24 @@ impl Packing {
         Some(Self { view: read.view.clone(), form: form(read)? })
     }
 
+    /// If the work gathers rows of a table, the packing that has them as its columns: that of an
+    /// output layer which is tied to an embedding.
+    pub fn of_table(work: &Work) -> Option<Self> {
+        let table = work.reads.first().filter(|it| it.view.shape.len() == 2)?;
+        matches!(work.kernel, Kernel::Gather(0))
+            .then(|| Self { view: table.view.permute(&[1, 0]), form: Form::Matrix })
+    }
+
+    pub fn is_matrix(&self) -> bool {
+        self.form == Form::Matrix
+    }
+
+    /// What it takes of `len` values, of which its buffer holds the view `loaded`. If a view was
+    /// resolved on loading, every reader wants it.
+    pub fn view_of<'a>(&'a self, loaded: &'a View, len: usize) -> &'a View {
+        if loaded.is_all_of(len) { &self.view } else { loaded }
+    }
+
     /// Whether [`pack`](Self::pack) would make this of the elements that it was made of.
     pub fn would_give(&self, packed: &Packed) -> bool {
         match (&self.form, packed) {
@@ -113,7 +154,7 @@ impl Packing {
     }
 
     pub fn pack(&self, loading: &Loading) -> Result<Packed, Error> {
-        let (values, view) = (loading.values, loading.as_read(self));
+        let (values, view) = (loading.values.to_plain()?, loading.as_read(self));
         let weights = bridge::seen(values.dtype(), values.as_bytes(), view);
         Ok(match &self.form {
             Form::Dense => Packed::Dense(bridge::to_host(

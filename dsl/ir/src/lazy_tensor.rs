@@ -5,7 +5,7 @@ use crate::{
     file::{self, Contents, ReadError},
     host_tensor::byte_size,
 };
-use std::ops::DerefMut;
+use std::ops::{DerefMut, Range};
 
 /// A tensor whose type and shape are known, and whose values are read on demand. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -40,6 +40,17 @@ impl LazyTensor {
     /// The number of elements.
     pub fn elements(&self) -> usize {
         self.data.len() / self.dtype.size()
+    }
+
+    /// A range of the elements in row-major order, along one axis. It reads none of them.
+    ///
+    /// # Panics
+    /// If the range is out of bounds.
+    #[must_use]
+    pub fn part(&self, elements: Range<usize>) -> Self {
+        let (dtype, size) = (self.dtype, self.dtype.size());
+        let data = self.data.slice(elements.start * size..elements.end * size);
+        Self { dtype, shape: vec![elements.len()], data }
     }
 
     /// The values, which owe nothing to the file from then on.

@@ -196,6 +196,15 @@ impl PackedFilters {
         Self { ty, layout, groups, choice, method }
     }
 
+    /// The memory that the packed weights take.
+    pub fn bytes(&self) -> usize {
+        match &self.method {
+            Method::Direct(panels) => panels.bytes(),
+            Method::Winograd(transformed) => transformed.bytes(),
+            Method::Depthwise(elements) | Method::ChannelsFirst(elements) => elements.len(),
+        }
+    }
+
     /// Whether packing the same filters for these windows and images would give just this.
     pub fn serves(&self, spatial: &[usize], windows: &[Window]) -> bool {
         let geometry = Geometry::new(spatial, windows);

@@ -4,6 +4,7 @@ use super::block::ListedLeft;
 use crate::buffer::{Buffer, Scratch, typed, typed_mut};
 use crate::copy::{Axis, copy_runs};
 use crate::dense::read_as;
+use crate::layout::Layout;
 use crate::size::{span, volume};
 
 use crate::ops::Type;
@@ -165,25 +166,25 @@ type PanelFiller<'a> = dyn Fn(usize, Range<usize>, &mut [f32], usize) + Sync + '
 impl Panels {
     /// Packs `[groups, k, n]` of any float type.
     pub fn new(x: &View, threads: Threads) -> Self {
-        let shape @ [_, k, _] = x.shape().try_into().expect("panels are made of three axes");
+        let shape = x.shape().try_into().expect("panels are made of three axes");
         Self::from_fn(shape, threads, &|group, columns, out, width| {
-            let (first, columns) = (columns.start, columns.len());
-            let block = x.with_layout(x.layout().slice(0, group, 1, 1).slice(2, first, 1, columns));
-            if x.ty() == Type::F32 {
-                Matrix::of(&block, &[], 0).pack(0..k, 0..columns, out, width);
-            } else {
-                let mut wide = Scratch::<f32>::new(volume([k, columns]));
-                read_as(&block, Type::F32, wide.bytes_mut(), Threads::One);
-                Matrix::rows(&wide, [k, columns], columns).pack(0..k, 0..columns, out, width);
-            }
+            let layout = x.layout().slice(0, group, 1, 1).slice(2, columns.start, 1, columns.len());
+            pack_floats(&x.with_layout(layout), out, width);
         })
+    }
+
+    /// `[groups, k, n]` of zeros.
+    pub fn zeroed([groups, k, n]: [usize; 3]) -> Self {
+        let mut packed = Self { elements: Buffer::default(), shape: [k, n] };
+        let bytes = volume([4, groups, n.div_ceil(PANEL), k, packed.width()]);
+        packed.elements = Buffer::zeroed_for_full_use(bytes);
+        packed
     }
 
     /// Makes `[groups, k, n]` a panel at a time.
     pub fn from_fn([groups, k, n]: [usize; 3], threads: Threads, fill: &PanelFiller) -> Self {
-        let mut packed = Self { elements: Buffer::default(), shape: [k, n] };
+        let mut packed = Self::zeroed([groups, k, n]);
         let (width, across) = (packed.width(), n.div_ceil(PANEL));
-        packed.elements = Buffer::zeroed_for_full_use(volume([4, groups, across, k, width]));
         let elements = typed_mut::<f32>(&mut packed.elements);
         threads.rows(elements, k * width, groups * k * n, &|first, out| {
             for (panel, out) in (first..).zip(out.chunks_mut(k * width)) {
@@ -192,6 +193,35 @@ impl Panels {
             }
         });
         packed
+    }
+
+    /// Puts a matrix of any float type into the first group, from a column that starts a panel.
+    pub fn write(&mut self, [row, column]: [usize; 2], block: &View, threads: Threads) {
+        let ([k, n], width) = (self.shape, self.width());
+        let [rows, columns] = block.shape().try_into().expect("a matrix has two axes");
+        assert!(column.is_multiple_of(PANEL), "{column} starts no panel");
+        assert!(row + rows <= k && column + columns <= n, "{block:?} reaches outside the matrix");
+        let elements = &mut typed_mut::<f32>(&mut self.elements)[column / PANEL * k * width..];
+        let elements = &mut elements[..columns.div_ceil(PANEL) * k * width];
+        threads.rows(elements, k * width, rows * columns, &|first, out| {
+            for (panel, out) in (first..).zip(out.chunks_mut(k * width)) {
+                let start = panel * PANEL;
+                let layout = block.layout().slice(1, start, 1, PANEL.min(columns - start));
+                pack_floats(&block.with_layout(layout), &mut out[row * width..], width);
+            }
+        });
+    }
+
+    /// The columns of the first group, from this one to the end of its panel.
+    pub fn columns_from(&self, column: usize) -> View<'_> {
+        let ([k, n], width) = (self.shape, self.width());
+        let start = column / PANEL * k * width + column % PANEL;
+        let shape = [k, (PANEL - column % PANEL).min(n - column)];
+        View::new(Type::F32, &self.elements, Layout::new(start, &shape, &[width as isize, 1]))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.elements.len()
     }
 
     /// The distance between a panel's rows.
@@ -209,5 +239,17 @@ impl Panels {
         let ([k, n], width) = (self.shape, self.width());
         let start = (group * n.div_ceil(PANEL) + column / PANEL) * k * width;
         Matrix::rows(&typed(&self.elements)[start..], [k, PANEL.min(n - column)], width)
+    }
+}
+
+/// Copies one matrix of any float type to rows of `out` that start `stride` apart.
+fn pack_floats(block: &View, out: &mut [f32], stride: usize) {
+    let &[rows, columns] = block.shape().last_chunk().expect("a matrix has two axes");
+    if block.ty() == Type::F32 {
+        Matrix::of(block, &[], 0).pack(0..rows, 0..columns, out, stride);
+    } else {
+        let mut wide = Scratch::<f32>::new(volume([rows, columns]));
+        read_as(block, Type::F32, wide.bytes_mut(), Threads::One);
+        Matrix::rows(&wide, [rows, columns], columns).pack(0..rows, 0..columns, out, stride);
     }
 }

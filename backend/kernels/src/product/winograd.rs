@@ -66,6 +66,10 @@ pub(super) struct Filters {
 }
 
 impl Filters {
+    pub fn bytes(&self) -> usize {
+        self.panels.bytes() + size_of_val(&self.norms[..])
+    }
+
     /// Transforms `[filters, channels, 3, 3]`, unless one is masked or not finite.
     pub fn new(weights: &[f32], channels: usize, threads: Threads) -> Option<Self> {
         let depth = 9 * channels;
