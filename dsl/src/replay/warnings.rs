@@ -88,14 +88,24 @@ macro_rules! probes {
         }
 
         /// No value of it is ever made: the function that takes one is not called.
-        pub struct Probe<Site: 'static, Links: 'static> {
-            $(pub $field: &'static Probe<Digit<Site, $digit>, Links>,)*
-            _types: PhantomData<(Site, Links)>,
+        pub struct Probe<Site, Links> {
+            $(pub $field: Next<Digit<Site, $digit>, Links>,)*
         }
     };
 }
 
 probes!(d0 0 d1 1 d2 2 d3 3 d4 4 d5 5 d6 6 d7 7 d8 8 d9 9 da 10 db 11 dc 12 dd 13 de 14 df 15);
+
+/// Leads to a probe. With a reference in its place the type would have no end, and rustdoc follows it.
+pub struct Next<Site, Links>(PhantomData<(Site, Links)>);
+
+impl<Site, Links> Deref for Next<Site, Links> {
+    type Target = Probe<Site, Links>;
+
+    fn deref(&self) -> &Self::Target {
+        unreachable!("there is no probe")
+    }
+}
 
 impl Clear {
     pub fn finding(&self) -> &Self {
@@ -135,7 +145,7 @@ macro_rules! lints {
                 pub here: (),
             }
 
-            impl<Site: 'static, Rest: 'static> Chain for Link<Site, $bit, Rest> {
+            impl<Site, Rest> Chain for Link<Site, $bit, Rest> {
                 type Probe = Probe<(), Self>;
             }
 
