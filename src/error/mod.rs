@@ -172,6 +172,20 @@ pub enum Error {
         /// The operator and its place.
         origin: Origin,
     },
+    /// A sequence has more tokens than its `nn::KvCache` holds.
+    #[error(
+        "{origin}: the cache is full: a sequence needs room for {needed} tokens, and has room for \
+         {room}"
+    )]
+    #[non_exhaustive]
+    CacheFull {
+        /// The place that uses the cache.
+        origin: Origin,
+        /// The tokens that the sequence has, and the new ones.
+        needed: usize,
+        /// The most that it can have.
+        room: usize,
+    },
     /// A label of `cross_entropy` is outside `0..classes`.
     #[error("{origin}: the label {label} is not one of the classes 0..{classes}")]
     #[non_exhaustive]
@@ -276,6 +290,7 @@ impl Error {
             BadValue::Slice { position, len, bound } => {
                 Self::SliceOutOfRange { origin, position, len, bound }
             }
+            BadValue::CacheFull { needed, room } => Self::CacheFull { origin, needed, room },
             BadValue::Turns { limit } => Self::TooManyTurns { origin, limit },
             BadValue::DivisionByZero => Self::DivisionByZero { origin },
             BadValue::Label { label, classes } => Self::LabelOutOfRange { origin, label, classes },

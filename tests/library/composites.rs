@@ -7,7 +7,7 @@ use crate::{
 use tilewright::{Session, Target};
 use tilewright_ir::{
     Bindings, DType, Value,
-    primitive::{Composite, Primitive},
+    primitive::{Composite, Primitive, Reach},
     validate,
 };
 
@@ -19,7 +19,7 @@ fn attention_and_silu_are_one_node_each() {
     let graph = validate(&case.finish().0, &Bindings::new()).unwrap();
     let silu = &graph[graph.outputs()[0].node];
     assert_eq!(silu.primitive, Primitive::Composite(Composite::Silu));
-    let attention = Composite::Attention { causal: true };
+    let attention = Composite::Attention(Reach::Causal);
     assert_eq!(graph[silu.operands[1]].primitive, Primitive::Composite(attention));
 }
 

@@ -70,6 +70,24 @@ impl Attention<'_> {
         copy_into(&View::dense(ty, &mixed, layout.shape()), out, layout, threads);
     }
 
+    /// As [`run`](Self::run), where each entry of the first axis has only as many keys and values
+    /// as the `i64` vector `lengths` says. The others are not read.
+    ///
+    /// # Panics
+    /// If there is a mask, an operand lacks an axis of the result, or a length is out of range.
+    pub fn run_within(&self, lengths: &View, out: &mut [u8], layout: &Layout, threads: Threads) {
+        assert!(self.mask.is_none(), "the lengths take the place of a mask");
+        let positions = layout.shape().len() - 2;
+        for (sequence, &length) in dense::<i64>(lengths, threads).iter().enumerate() {
+            let length = usize::try_from(length).expect("a length is not negative");
+            let own = |all: &Layout| all.slice(0, sequence, 1, 1);
+            let query = self.query.with_layout(own(self.query.layout()));
+            let [key, value] = [self.key, self.value]
+                .map(|x| x.with_layout(own(x.layout()).slice(positions, 0, 1, length)));
+            Attention { query, key, value, ..*self }.run(out, &own(layout), threads);
+        }
+    }
+
     /// How many keys a query sees, if the attention is causal.
     fn seen_by(&self, query: usize) -> usize {
         let [queries, keys] = [self.query, self.key].map(|x| x.shape()[x.shape().len() - 2]);

@@ -8,15 +8,15 @@ use crate::{
 use std::collections::HashMap;
 use tilewright_ir::{
     DType,
-    primitive::{BinaryOp, Composite, Primitive},
+    primitive::{BinaryOp, Composite, Primitive, Reach},
     valid::{Node, NodeId, ValidGraph},
 };
 
 pub(super) struct Attention {
-    /// The query, the key, the value and perhaps a mask.
+    /// The query, the key, the value and perhaps a mask or the lengths.
     operands: Vec<NodeId>,
     is_key_transposed: bool,
-    causal: bool,
+    reach: Reach,
     scale: f64,
 }
 
@@ -36,7 +36,7 @@ impl Attention {
 
         let order = swapped(node.shape.len(), node.shape.len() - 3);
         let shape = View::dense(&node.shape).permute(&order).shape;
-        let kernel = Kernel::Attention(Real::new(self.scale), self.causal);
+        let kernel = Kernel::Attention(Real::new(self.scale), self.reach);
         let result = translator.fuser.op(kernel, operands.iter().map(whole), node.dtype, &shape);
         result.with_view(result.view.permute(&order))
     }
@@ -47,9 +47,7 @@ pub(super) fn find_all(graph: &ValidGraph, uses: &mut [usize]) -> HashMap<NodeId
     let find = |(id, node): (NodeId, &Node)| {
         let attention = match node.primitive {
             _ if uses[id.index()] == 0 => None,
-            Primitive::Composite(Composite::Attention { causal }) => {
-                composite(graph, uses, id, causal)
-            }
+            Primitive::Composite(Composite::Attention(reach)) => composite(graph, uses, id, reach),
             _ => spelt_out(graph, uses, id),
         };
         Some((id, attention?))
@@ -57,15 +55,14 @@ pub(super) fn find_all(graph: &ValidGraph, uses: &mut [usize]) -> HashMap<NodeId
     graph.nodes().rev().filter_map(find).collect()
 }
 
-/// The weights and the values of a last product, if the kernel takes their type and shapes.
+/// The weights and the values of a last product, if the kernel takes their shapes.
 fn last_product(graph: &ValidGraph, id: NodeId) -> Option<[NodeId; 2]> {
     let node = &graph[id];
     let (Primitive::MatMul, &[weights, value]) = (&node.primitive, &node.operands[..]) else {
         return None;
     };
     let (shape, rank) = (&graph[weights].shape, node.shape.len());
-    let suits = node.dtype == DType::F32
-        && rank >= 3
+    let suits = rank >= 3
         && shape.len() == rank
         && shape[..rank - 1] == node.shape[..rank - 1]
         && !shape.contains(&0)
@@ -77,19 +74,21 @@ fn composite(
     graph: &ValidGraph,
     uses: &mut [usize],
     id: NodeId,
-    causal: bool,
+    reach: Reach,
 ) -> Option<Attention> {
-    let [decomposition, query, key, value, scale, ref mask @ ..] = graph[id].operands[..] else {
+    let [decomposition, query, key, value, scale, ref rest @ ..] = graph[id].operands[..] else {
         unreachable!("attention has four arguments or five");
     };
-    let scale = last_product(graph, decomposition).and(scalar(graph, scale))?;
-    let operands = [&[query, key, value], mask].concat();
-    let attention = Attention { operands, is_key_transposed: false, causal, scale };
+    // The kernel only gains on other types where it can skip the empty part of a cache.
+    let gains = graph[id].dtype == DType::F32 || reach == Reach::Filled;
+    let scale = last_product(graph, decomposition).filter(|_| gains).and(scalar(graph, scale))?;
+    let operands = [&[query, key, value], rest].concat();
+    let attention = Attention { operands, is_key_transposed: false, reach, scale };
     graph.bypass_decomposition(id, uses).then_some(attention)
 }
 
 fn spelt_out(graph: &ValidGraph, uses: &mut [usize], last: NodeId) -> Option<Attention> {
-    let [weights, value] = last_product(graph, last)?;
+    let [weights, value] = last_product(graph, last).filter(|_| graph[last].dtype == DType::F32)?;
     let shape = &graph[weights].shape;
     // The operands of a node that is the given primitive, has the scores' shape, and no other user.
     let inner = |id: NodeId, primitive: Primitive| {
@@ -118,5 +117,5 @@ fn spelt_out(graph: &ValidGraph, uses: &mut [usize], last: NodeId) -> Option<Att
         scaled_product(scaled).filter(|it| it.1 > 0.0 && it.1.is_finite())?;
     let operands = factors.iter().copied().chain([value]).chain(mask).collect();
     [weights, scores, scaled, first].iter().for_each(|id| uses[id.index()] = 0);
-    Some(Attention { operands, is_key_transposed: true, causal: false, scale })
+    Some(Attention { operands, is_key_transposed: true, reach: Reach::All, scale })
 }

@@ -5,13 +5,21 @@
 pub enum Composite {
     /// `[x]`: `x * sigmoid(x)`.
     Silu,
-    /// `[queries, keys, values, scale]` and perhaps a `bias`, which hides no whole row:
-    /// `softmax(queries * keys^T * scale + bias) * values`. The scale has rank 0.
-    Attention {
-        /// Whether, in place of a bias, query `i` of `t` sees only the first `s - t + i + 1` of `s`
-        /// keys, and at least one.
-        causal: bool,
-    },
+    /// `[queries, keys, values, scale]` and what the [`Reach`] adds:
+    /// `softmax(queries * keys^T * scale) * values`. The scale has rank 0.
+    Attention(Reach),
+}
+
+/// Which keys a query of [`Composite::Attention`] sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reach {
+    /// All of them. A last argument may be a bias of the scores, which hides no whole row.
+    All,
+    /// Query `i` of `t` sees only the first `s - t + i + 1` of `s` keys, and at least one.
+    Causal,
+    /// As `Causal`, where each entry of the first axis has its own `s`. The last argument is the
+    /// `i64` vector of those, each from `t` up to the number of keys.
+    Filled,
 }
 
 /// What [`Primitive::Assert`](crate::primitive::Primitive::Assert) requires.
@@ -19,6 +27,8 @@ pub enum Composite {
 pub enum Claim {
     /// `[labels, classes]`, both `i64` and the second of rank 0: each label is in `0..classes`.
     Labels,
+    /// `[lengths, room]`, both `i64` and the second of rank 0: each length is in `0..=room`.
+    Room,
     /// `[is_finite]`: this `bool` is true.
     Finite(Culprit),
 }

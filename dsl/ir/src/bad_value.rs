@@ -37,10 +37,30 @@ pub enum BadValue {
         /// The length of the axis.
         bound: usize,
     },
+    /// A sequence has more tokens than its cache holds.
+    #[error(
+        "the cache is full: a sequence needs room for {needed} tokens, and has room for {room}"
+    )]
+    CacheFull {
+        /// The tokens that it has, and the new ones.
+        needed: usize,
+        /// The most that it can have.
+        room: usize,
+    },
     /// The `while` loops of a batch go on for too long.
     #[error("the loop has not ended within the limit of {limit} turns")]
     Turns {
         /// How many turns they may take together.
         limit: usize,
     },
+}
+
+impl BadValue {
+    /// What is wrong with a sequence of this length in a cache, if anything.
+    pub fn of_length(length: i64, room: usize) -> Option<Self> {
+        match usize::try_from(length) {
+            Ok(needed) => (needed > room).then_some(Self::CacheFull { needed, room }),
+            Err(_) => Some(Self::Index { index: length, len: room }),
+        }
+    }
 }

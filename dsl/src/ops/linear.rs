@@ -1,7 +1,7 @@
 //! Matrix products, and the parts of attention.
 
 use crate::{
-    Float, Mask, Numeric, SameType, Tensor,
+    Float, IntoDim, Mask, Numeric, SameType, Tensor,
     replay::{MethodCall, Replay, Step, Value, rule, tensor},
     typed::{
         broadcast::Absorb,
@@ -142,6 +142,22 @@ operators! {
                 const { check_groups::<E, S, K::Shape, V::Shape>(NAME, Sight::Causal) };
                 self.into_dyn().causal_attention(keys, values, mask).assume()
             }
+        }
+
+        /// Causal attention to the first `lengths` keys and values of each sequence.
+        pub(crate) fn attention_within(
+            self, keys: Tensor<'g, E>, values: Tensor<'g, E>, lengths: Tensor<'g, i64>,
+        ) -> Self {
+            method: {
+                Self::new(self.value.attention_within([keys.value, values.value], lengths.value))
+            }
+            shape: |judge, x| rules::grouped_attention(judge, [x, keys, values], None, Sight::All);
+        }
+
+        /// These lengths. The run fails unless a cache of this room holds each.
+        pub(crate) fn within_room(self, room: impl IntoDim<'g>) -> Self {
+            method: { Self::new(self.value.within_room(room.into_dim())) }
+            replay: |_, call| Ok(Value::Tensor(call.element, *call.shape));
         }
 
         /// The rotary position embedding, as LLaMA has it: turns element `i` of both halves of the

@@ -51,5 +51,5 @@ fn a_mistake_in_forward_is_placed_at_its_call() {
     g.output("y", y);
     let found = mistake(&g.finish(), &[("H", 2)]).to_string();
     assert!(found.starts_with(&format!("{}:{line}", file!())), "{found}");
-    assert!(!found.contains("nn.rs"), "{found}");
+    assert!(!found.contains("src/nn"), "{found}");
 }

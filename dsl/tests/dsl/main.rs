@@ -1,6 +1,7 @@
 //! The language and the builders, as users write them, checked against the evaluator.
 
 mod arguments;
+mod cache;
 mod closures;
 mod conditions;
 mod configs;

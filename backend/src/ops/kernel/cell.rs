@@ -57,17 +57,21 @@ impl Cell<'_> {
     }
 
     pub(super) fn check(&self, claim: Claim, values: &[u8]) -> Result<(), BadValue> {
+        let bound = || {
+            let mut bound = 0_i64;
+            kernels::copy(&self.operands[1], bytemuck::bytes_of_mut(&mut bound), Threads::One);
+            bound
+        };
+        let mut integers = values.chunks(size_of::<i64>()).map(bytemuck::pod_read_unaligned);
         let fault = match claim {
             Claim::Labels => {
-                let mut classes = [0_i64];
-                kernels::copy(
-                    &self.operands[1],
-                    bytemuck::cast_slice_mut(&mut classes),
-                    Threads::One,
-                );
-                let mut labels = values.chunks(size_of::<i64>()).map(bytemuck::pod_read_unaligned);
-                let wrong = labels.find(|label| !(0..classes[0]).contains(label));
-                wrong.map(|label| BadValue::Label { label, classes: classes[0] as usize })
+                let classes = bound();
+                let wrong = integers.find(|label| !(0..classes).contains(label));
+                wrong.map(|label| BadValue::Label { label, classes: classes as usize })
+            }
+            Claim::Room => {
+                let room = bound() as usize;
+                integers.find_map(|length| BadValue::of_length(length, room))
             }
             Claim::Finite(culprit) => values.contains(&0).then_some(BadValue::NotFinite(culprit)),
         };

@@ -19,7 +19,7 @@ use crate::{
 use Cost::Sweep;
 use tilewright_ir::{
     BadValue, DType,
-    primitive::{Claim, Extreme, Primitive, ReduceOp},
+    primitive::{Claim, Extreme, Primitive, Reach, ReduceOp},
     valid::Node,
 };
 use tilewright_kernels as kernels;
@@ -252,9 +252,9 @@ kernels! {
         };
     }
 
-    /// `[query, key, value]` and perhaps a mask, on the host only. The result has the queries before
-    /// the heads, as the next layer wants them.
-    Attention(scale: Real, causal: bool) {
+    /// `[query, key, value]` and perhaps a mask or the lengths, on the host only. The result has the
+    /// queries before the heads, as the next layer wants them.
+    Attention(scale: Real, reach: Reach) {
         split: |work| Split::Rows(work.shape().len() - 1);
         flops: |work| {
             let (key, rows) = (&work.reads[1].view.shape, work.shape().len() - 1);
@@ -263,11 +263,16 @@ kernels! {
             2.0 * queries as f64 * keys as f64 * (depth + width) as f64
         };
         cost: |_, _| unreachable!("a chip runs attention as its decomposition");
-        call: |cell, &[query, key, value, ref mask @ ..], out| {
-            let (rank, mask) = (cell.shape().len(), mask.first().copied());
+        call: |cell, &[query, key, value, ref rest @ ..], out| {
+            let (rank, causal) = (cell.shape().len(), *reach != Reach::All);
+            let mask = rest.first().copied().filter(|_| !causal);
             let layout = kernels::Layout::dense(cell.shape()).transpose(rank - 3, rank - 2);
-            kernels::Attention { query, key, value, mask, causal: *causal, scale: scale.get() }
-                .run(out, &layout, cell.threads)
+            let attention =
+                kernels::Attention { query, key, value, mask, causal, scale: scale.get() };
+            match reach {
+                Reach::All | Reach::Causal => attention.run(out, &layout, cell.threads),
+                Reach::Filled => attention.run_within(&rest[0], out, &layout, cell.threads),
+            }
         };
     }
 }

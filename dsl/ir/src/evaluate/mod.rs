@@ -161,6 +161,10 @@ fn check(claim: Claim, operands: &[&HostTensor]) -> Result<(), BadValue> {
             let wrong = values.into_iter().find(|label| !(0..classes).contains(label));
             wrong.map(|label| BadValue::Label { label: label as i64, classes: classes as usize })
         }
+        Claim::Room => {
+            let room = load::<i128>(operands[1])[[]] as usize;
+            values.into_iter().find_map(|length| BadValue::of_length(length as i64, room))
+        }
         Claim::Finite(culprit) => (values[[]] == 0).then_some(BadValue::NotFinite(culprit)),
     };
     fault.map_or(Ok(()), Err)

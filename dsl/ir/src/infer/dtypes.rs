@@ -50,7 +50,7 @@ impl Takes {
 
     pub fn of_claim(claim: Claim) -> Self {
         match claim {
-            Claim::Labels => Self::Indices,
+            Claim::Labels | Claim::Room => Self::Indices,
             Claim::Finite(_) => Self::Condition,
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     DType, Sums, Value,
-    primitive::{CompareOp, Composite},
+    primitive::{CompareOp, Composite, Reach},
     rules,
 };
 
@@ -30,18 +30,16 @@ impl Value<'_> {
             let queries = self.obeying(&operands[1..], &[], |judge, shapes, _| {
                 rules::attention(judge, [shapes[0], shapes[1], shapes[2]], shapes.get(3).copied())
             })?;
-            let products = queries.matmul_to(Sums::Wide, keys.transpose(-2, -1));
-            let scale = builder.size(self.dim(-1).max(1), DType::F64).rsqrt();
-            let scale = scale.cast(products.dtype());
-            let scores = products * scale;
-            let mixed = |bias: Option<Self>, causal: bool| {
+            let (scores, scale) = queries.scores(keys);
+            let mixed = |bias: Option<Self>, reach: Reach| {
                 let weights = bias.map_or(scores, |bias| scores + bias).softmax(-1).cast(dtype);
                 let arguments = [queries, keys, values, scale].into_iter();
-                let arguments = Vec::from_iter(arguments.chain(bias.filter(|_| !causal)));
-                weights.matmul(values).standing_for(Composite::Attention { causal }, &arguments)
+                let arguments =
+                    Vec::from_iter(arguments.chain(bias.filter(|_| reach == Reach::All)));
+                weights.matmul(values).standing_for(Composite::Attention(reach), &arguments)
             };
             if mask.is_none() && !causal {
-                return Ok(mixed(None, false));
+                return Ok(mixed(None, Reach::All));
             }
 
             // A query that sees nothing sees something at first, or its NaN would reach the gradients.
@@ -49,7 +47,8 @@ impl Value<'_> {
             let up_to = |last: Self| builder.arange(keys.dim(-2)).le(last);
             let Some(mut mask) = mask else {
                 let (own, first) = (self.positions_among(keys), builder.constant(0_i64));
-                let mixed = mixed(Some(up_to(own.maximum(first)).select(kept, hidden)), true);
+                let mixed =
+                    mixed(Some(up_to(own.maximum(first)).select(kept, hidden)), Reach::Causal);
                 return Ok(match self.dim(-2).compare(CompareOp::Le, keys.dim(-2)) {
                     Some(true) => mixed,
                     _ => own.ge(first).select(mixed, self.scalar_like(0.0)),
@@ -67,8 +66,16 @@ impl Value<'_> {
                 true => mask.eq(sees_any).select(kept, hidden),
                 false => sees_any.select(mask.wide(), kept),
             };
-            Ok(sees_any.select(mixed(Some(bias), false), self.scalar_like(0.0)))
+            Ok(sees_any.select(mixed(Some(bias), Reach::All), self.scalar_like(0.0)))
         })
+    }
+
+    /// The scaled products of these queries with the keys, and the scale.
+    pub(super) fn scores(self, keys: Self) -> (Self, Self) {
+        let products = self.matmul_to(Sums::Wide, keys.transpose(-2, -1));
+        let scale = self.builder().size(self.dim(-1).max(1), DType::F64).rsqrt();
+        let scale = scale.cast(products.dtype());
+        (products * scale, scale)
     }
 
     /// A column of the positions of these queries, the last of which is that of the last key.

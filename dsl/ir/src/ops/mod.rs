@@ -5,6 +5,7 @@
 
 mod activation;
 mod attention;
+mod cache;
 mod create;
 mod dynamic_slice;
 mod editing;

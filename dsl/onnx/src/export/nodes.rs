@@ -69,6 +69,12 @@ fn plain<'w>(primitive: &Primitive, x: Wire<'w>, others: &[Wire<'w>]) -> Wire<'w
         Primitive::Assert(Claim::Labels) => {
             x.compare("Less", x.writer.constant(0_i64)).select(others[0], x)
         }
+        // Likewise, a write to a cache fails at a position that no tensor has.
+        Primitive::Assert(Claim::Room) => {
+            let far = x.writer.constant(i64::MAX / 2);
+            let x = x.compare("Less", x.writer.constant(0_i64)).select(far, x);
+            others[0].compare("Less", x).select(far, x)
+        }
         Primitive::Permute(ref order) if order.is_sorted() => x,
         Primitive::Permute(ref order) => {
             x.op_with("Transpose", &[], vec![("perm", Setting::Ints(ints(order)))])

@@ -351,6 +351,34 @@ def heads() -> Cases:
     }
 
 
+def cache() -> Cases:
+    """Two sequences of 5 tokens. The first forgets its third, and so has 4."""
+    q = operand("all_queries", 2, 6, 5, 4)
+    k, v = operand("all_keys", 2, 2, 5, 4), operand("all_values", 2, 2, 5, 4)
+    given("kept", torch.tensor([2, 7]))
+    frequencies = operand("frequencies", 2)
+
+    def attend(sequence: int, tokens: list[int]) -> Tensor:
+        angles = torch.arange(len(tokens))[:, None] * 100.0 ** -torch.tensor([0, 0.5]).double()
+
+        def turn(x: Tensor) -> Tensor:
+            points = torch.complex(*x[sequence][:, tokens].chunk(2, -1)) * (1j * angles).exp()
+            return torch.cat([points.real, points.imag], -1)
+
+        values = v[sequence][:, tokens]
+        return F.scaled_dot_product_attention(
+            turn(q), turn(k), values, is_causal=True, enable_gqa=True
+        )
+
+    whole = [0, 1, 2, 3, 4]
+    positions = torch.tensor([[4, 5], [5, 6]])
+    return {
+        "output.0": torch.stack([attend(0, whole)[:, :3], attend(1, whole)[:, :3]]),
+        "output.1": torch.stack([attend(0, [0, 1, 3, 4])[:, -2:], attend(1, whole)[:, -2:]]),
+        "output.2": (positions[:, None, :, None] * frequencies).sin(),
+    }
+
+
 FAMILIES: list[Callable[[], Cases]] = [
     activations,
     reductions,
@@ -366,6 +394,7 @@ FAMILIES: list[Callable[[], Cases]] = [
     editing,
     patterns,
     heads,
+    cache,
 ]
 
 if __name__ == "__main__":

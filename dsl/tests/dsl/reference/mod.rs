@@ -325,3 +325,34 @@ fn forward_matches_pytorchs_modules() {
 fn layers_load_pytorchs_parameters_and_match_its_modules() {
     compare("layers", &layers::graph(), DType::F32);
 }
+
+graph!(
+    fn decode<E: Float>(
+        all_queries: Tensor![f32, 2, 6, 5, 4],
+        all_keys: Tensor![f32, 2, 2, 5, 4],
+        all_values: Tensor![f32, 2, 2, 5, 4],
+        kept: Tensor![i64, 2],
+        frequencies: Tensor![f32, 2],
+    ) -> (Tensor![f32, 2, 6, 3, 4], Tensor![f32, 2, 6, 2, 4], Tensor![f32, 2, 1, 2, 2]) {
+        // NaN shows if anything past a sequence's length is used.
+        let stale = full::<E>([2, 7, 2, 4], f64::NAN);
+        let mut cache = nn::KvCache { keys: stale, values: stale, lengths: zeros::<i64>([2]) };
+        let step = |first, count| {
+            let part = |x| x.slice(s![.., .., first..first + count]).cast::<E>();
+            let (cos, sin) = nn::rotary_tables(cache.positions(count), 4, 100.0);
+            let turned = |x| part(x).rotary(cos.cast::<E>(), sin.cast::<E>());
+            cache.attend(turned(all_queries), turned(all_keys), part(all_values)).cast::<f32>()
+        };
+        let prompt = step(0, 3);
+        cache.truncate(kept);
+        let rest = step(3, 2);
+        (prompt, rest, nn::rotary_tables_with(cache.positions(2), frequencies).1)
+    }
+);
+
+#[test]
+fn a_cache_with_rotary_tables_matches_pytorch_on_whole_sequences() {
+    compare("cache", &decode::graph::<f64>(), DType::F64);
+    compare("cache", &decode::graph::<f32>(), DType::F32);
+    compare("cache", &decode::graph::<f16>(), DType::F16);
+}

@@ -9,6 +9,12 @@
 //! element type unless that is `f32`, as in `nn::Conv2d<3, 64, 7>` or `nn::Linear<D, { 4 * D }, f16>`.
 //! Plain Rust gives the dimensions to [`Builder::parameter_struct`](crate::Builder::parameter_struct).
 
+mod cache;
+mod rotary;
+
+pub use cache::KvCache;
+pub use rotary::{rotary_tables, rotary_tables_with};
+
 use crate::{
     Builder, Float, Integer, IntoList, Numeric, Tensor, graph,
     language::ElementType,
