@@ -44,24 +44,28 @@ fn run(Arguments { prompt, tokens, json, options }: Arguments) -> Result<()> {
         gpt2::POSITIONS,
         ids.len(),
     );
-    let graph = if json { gpt2::logits::graph() } else { gpt2::next_token::graph() };
-    let builder = options.session(&graph, REPOSITORY)?;
-    let mut session = builder.bind("B", 1).bind("T", length).build()?;
 
     if json {
-        let logits = session.run(padded(&ids, length))?.array::<f32>("output")?;
+        let builder = options.session(&gpt2::logits::graph(), REPOSITORY)?;
+        let mut session = builder.bind("B", 1).bind("T", length).build()?;
+        let logits = session.run(inputs(&ids))?.array::<f32>("output")?;
         return hub::print_json(logits.index_axis(Axis(0), 0).into_dimensionality()?);
     }
+    let builder = options.session(&gpt2::next_token::graph(), REPOSITORY)?;
+    let mut session =
+        builder.bind("B", 1).bind("Room", length).bind_up_to("T", ids.len()).build()?;
     extend(&mut session, &mut ids, length)?;
     let text = tokenizer.decode(&ids, false).map_err(Error::from_boxed)?;
-    hub::print(format_args!("{text}\n\nFor each token:\n{}", session.report()))
+    hub::print(format_args!("{text}\n\nFor the last token:\n{}", session.report()))
 }
 
-/// A session's shapes are fixed, so every step runs on the final length and reads one position.
+/// The first run takes the prompt, and each later one only the token that the cache lacks.
 fn extend(session: &mut Session, ids: &mut Vec<u32>, length: usize) -> Result<()> {
+    let mut cached = 0;
     while ids.len() < length {
-        let inputs = padded(ids, length).with("last", i64::try_from(ids.len() - 1)?);
-        match u32::try_from(session.run(inputs)?.array::<i64>("output")?[0])? {
+        let outputs = session.run(inputs(&ids[cached..]))?;
+        cached = ids.len();
+        match u32::try_from(outputs.array::<i64>("output")?[0])? {
             END_OF_TEXT => break,
             next => ids.push(next),
         }
@@ -69,7 +73,7 @@ fn extend(session: &mut Session, ids: &mut Vec<u32>, length: usize) -> Result<()
     Ok(())
 }
 
-fn padded(ids: &[u32], length: usize) -> Inputs {
-    let id = |(_, position)| ids.get(position).map_or(0, |&id| i64::from(id));
-    Inputs::new().with("input_ids", Array2::from_shape_fn((1, length), id))
+fn inputs(ids: &[u32]) -> Inputs {
+    let row = Array2::from_shape_fn((1, ids.len()), |(_, position)| i64::from(ids[position]));
+    Inputs::new().with("input_ids", row)
 }

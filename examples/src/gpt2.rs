@@ -7,6 +7,7 @@ pub const POSITIONS: usize = 1024;
 const VOCABULARY: usize = 50257;
 const WIDTH: usize = 768;
 const HEADS: usize = 12;
+const HEAD: usize = WIDTH / HEADS;
 const LAYERS: usize = 6;
 const EPSILON: f64 = 1e-5;
 
@@ -47,33 +48,44 @@ graph!(
         input_ids: Tensor![i64, B, T],
         #[param(name = "transformer")] p: Gpt2,
     ) -> Tensor![f32, B, T, VOCABULARY] {
-        p.decode(input_ids).matmul(p.wte.weight.transpose(0, 1))
-    }
-
-    /// The likeliest token to follow position `last`. What stands after `last` makes no difference.
-    pub fn next_token<B, T>(
-        input_ids: Tensor![i64, B, T],
-        last: Tensor![i64],
-        #[param(name = "transformer")] p: Gpt2,
-    ) -> Tensor![i64, B] {
-        p.decode(input_ids).gather(last, 1).matmul(p.wte.weight.transpose(0, 1)).argmax(-1)
-    }
-
-    impl Gpt2 {
-        fn decode<B, T>(self, input_ids: Tensor![i64, B, T]) -> Tensor![f32, B, T, WIDTH] {
-            let mut x = self.wte.forward(input_ids) + self.wpe.weight.slice(s![..T]);
-            for block in self.h {
-                x += block.attn.forward(block.ln_1.forward(x, EPSILON));
-                x += block.mlp.forward(block.ln_2.forward(x, EPSILON));
-            }
-            self.ln_f.forward(x, EPSILON)
+        let mut x = p.wte.forward(input_ids) + p.wpe.weight.slice(s![..T]);
+        for block in p.h {
+            let [queries, keys, values] = block.heads(x);
+            x = block.finish(x, queries.causal_attention(keys, values, None));
         }
+        p.ln_f.forward(x, EPSILON).matmul(p.wte.weight.transpose(0, 1))
     }
 
-    impl Attention {
-        fn forward<B, T>(self, x: Tensor![f32, B, T, WIDTH]) -> Tensor![f32, B, T, WIDTH] {
-            let [queries, keys, values] = self.c_attn.forward(x).split(3, -1);
-            self.c_proj.forward(nn::causal_attention(queries, keys, values, HEADS))
+    /// The likeliest token to follow `input_ids`, which follow those of the runs before.
+    pub fn next_token<B, T, Room>(
+        input_ids: Tensor![i64, B, T],
+        #[param(name = "transformer")] p: Gpt2,
+        caches: &mut [nn::KvCache<B, HEADS, Room, HEAD>; LAYERS],
+    ) -> Tensor![i64, B] {
+        let mut x = p.wte.forward(input_ids) + p.wpe.forward(caches[0].positions(T));
+        for (i, block) in p.h.iter().enumerate() {
+            let [queries, keys, values] = block.heads(x);
+            x = block.finish(x, caches[i].attend(queries, keys, values));
+        }
+        let last = p.ln_f.forward(x.slice(s![.., -1]), EPSILON);
+        last.matmul(p.wte.weight.transpose(0, 1)).argmax(-1)
+    }
+
+    impl Block {
+        /// The queries, keys and values.
+        fn heads<B, T>(self, x: Tensor![f32, B, T, WIDTH]) -> [Tensor![f32, B, HEADS, T, HEAD]; 3] {
+            let all = self.attn.c_attn.forward(self.ln_1.forward(x, EPSILON));
+            all.split(3, -1).map(|y| y.rearrange("b t (h d) -> b h t d", h = HEADS))
+        }
+
+        /// All that follows attention.
+        fn finish<B, T>(
+            self,
+            x: Tensor![f32, B, T, WIDTH],
+            mixed: Tensor![f32, B, HEADS, T, HEAD],
+        ) -> Tensor![f32, B, T, WIDTH] {
+            let x = x + self.attn.c_proj.forward(mixed.rearrange("b h t d -> b t (h d)"));
+            x + self.mlp.forward(self.ln_2.forward(x, EPSILON))
         }
     }
 

@@ -1,15 +1,18 @@
 //! What the programs that run pretrained models share: their options, and the models' files.
 
-use crate::download::{self, Settings};
+use crate::download::{self, Absent, Settings};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::{
+    collections::{BTreeMap, BTreeSet},
     env,
     fmt::Display,
+    fs,
     io::{self, ErrorKind, Write},
-    path::PathBuf,
+    ops::ControlFlow,
+    path::{Path, PathBuf},
     process::ExitCode,
 };
-use tilewright::{Graph, Session, SessionBuilder, Target, ndarray::ArrayView2};
+use tilewright::{Graph, Session, SessionBuilder, Target, Weights, ndarray::ArrayView2};
 use tokenizers::Tokenizer;
 
 /// Where a model comes from, and where it runs.
@@ -30,7 +33,36 @@ impl Options {
     /// If `model.safetensors` is missing or damaged.
     pub fn session(&self, graph: &Graph, repository: &str) -> Result<SessionBuilder> {
         let weights = crate::open_weights(self.file(repository, "model.safetensors")?)?;
-        Ok(Session::builder(graph).target(self.target.clone()).weights(weights))
+        Ok(Session::builder(graph).target(self.target()).weights(weights))
+    }
+
+    /// Where the model runs.
+    pub fn target(&self) -> Target {
+        self.target.clone()
+    }
+
+    /// A repository's weights, from one file or from shards.
+    ///
+    /// # Errors
+    /// If a file is missing or damaged.
+    pub fn weights(&self, repository: &str) -> Result<Weights> {
+        if let Some(folder) = &self.weights {
+            return Ok(Weights::open(folder)?);
+        }
+        if let Some(path) = self.optional_file(repository, "model.safetensors")? {
+            return Ok(Weights::open(path)?);
+        }
+        let index = self.file(repository, "model.safetensors.index.json");
+        let index = index.context("there is no model.safetensors")?;
+        let shards: BTreeMap<String, String> =
+            serde_json::from_value(read_json(&index)?["weight_map"].take())
+                .with_context(|| format!("{} has no valid `weight_map`", index.display()))?;
+        for shard in BTreeSet::from_iter(shards.values()) {
+            let is_plain = shard.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+            ensure!(is_plain, "{} names the shard {shard:?}, not a plain file", index.display());
+            self.file(repository, shard)?;
+        }
+        Ok(Weights::open(index)?)
     }
 
     /// A repository's tokenizer, without the padding and truncation that its file may ask for.
@@ -45,7 +77,22 @@ impl Options {
         Ok(tokenizer)
     }
 
-    fn file(&self, repository: &str, name: &str) -> Result<PathBuf> {
+    /// As [`file`](Self::file), for one that a model may lack.
+    ///
+    /// # Errors
+    /// If the hub fails.
+    pub fn optional_file(&self, repository: &str, name: &str) -> Result<Option<PathBuf>> {
+        match self.file(repository, name) {
+            Err(error) if error.is::<Absent>() => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// The path of a repository's file, which is downloaded if need be.
+    ///
+    /// # Errors
+    /// If there is no such file, or the hub fails.
+    pub fn file(&self, repository: &str, name: &str) -> Result<PathBuf> {
         let Some(folder) = &self.weights else {
             let settings = Settings::read(|variable| env::var(variable).ok())?;
             return download::cached(&settings, repository, name).with_context(|| {
@@ -54,7 +101,8 @@ impl Options {
         };
         ensure!(folder.is_dir(), "--weights: {} is not a folder", folder.display());
         let path = folder.join(name);
-        ensure!(path.exists(), "{} has no {name}; copy it from {repository}", folder.display());
+        let absent = format!("{} has no {name}; copy it from {repository}", folder.display());
+        ensure!(path.exists(), Absent(absent));
         Ok(path)
     }
 }
@@ -62,6 +110,23 @@ impl Options {
 fn preset(name: &str) -> Result<Target> {
     let names: Vec<_> = Target::presets().map(|target| target.name().to_owned()).collect();
     Target::preset(name).with_context(|| format!("the targets are {}", names.join(", ")))
+}
+
+/// A file of text.
+///
+/// # Errors
+/// If it cannot be read.
+pub fn read_text(path: &Path) -> Result<String> {
+    fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A file of JSON.
+///
+/// # Errors
+/// If it cannot be read, or does not hold an object.
+pub fn read_json(path: &Path) -> Result<serde_json::Value> {
+    let object = serde_json::from_str(&read_text(path)?).map(serde_json::Value::Object);
+    object.with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Prints a program's error, if it has one, with its causes and without a backtrace.
@@ -76,9 +141,17 @@ pub fn exit_code(outcome: Result<()>) -> ExitCode {
 /// # Errors
 /// If the output cannot be written.
 pub fn print(text: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write the output"),
+    stream(format_args!("{text}\n")).map(drop)
+}
+
+/// Shows a piece of text at once, and says whether anybody still reads.
+///
+/// # Errors
+/// If the output cannot be written.
+pub fn stream(text: impl Display) -> Result<ControlFlow<()>> {
+    match write!(io::stdout(), "{text}").and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),
+        written => written.map(ControlFlow::Continue).context("cannot write the output"),
     }
 }
 

@@ -6,6 +6,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
+pub use remote::Absent;
 pub use settings::Settings;
 
 use anyhow::{Result, ensure};
@@ -21,11 +22,13 @@ pub fn cached(settings: &Settings, repository: &str, name: &str) -> Result<PathB
     }
     ensure!(
         !settings.is_offline,
-        "it is not in the cache at {}, and HF_HUB_OFFLINE forbids a download",
-        settings.cache.display()
+        Absent(format!(
+            "it is not in the cache at {}, and HF_HUB_OFFLINE forbids a download",
+            settings.cache.display()
+        ))
     );
-    eprintln!("downloading {name} of {repository}");
     let remote = Remote::new(settings, repository, name);
     let version = remote.version()?;
+    eprintln!("downloading {name} of {repository}");
     cache.add(name, &version, |file| remote.download(version.size, file))
 }

@@ -10,6 +10,7 @@ use reqwest::{
     redirect::Policy,
 };
 use std::{
+    fmt,
     fs::File,
     io::{self, Read},
     thread,
@@ -18,6 +19,18 @@ use std::{
 
 /// The pauses after which a busy server is asked again.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
+
+/// The error that there is no such file, with its message.
+#[derive(Debug)]
+pub struct Absent(pub String);
+
+impl fmt::Display for Absent {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Absent {}
 
 /// What the hub says of a file on the main branch.
 pub struct Version {
@@ -98,7 +111,9 @@ impl<'a> Remote<'a> {
                 thread::sleep(pause);
                 continue;
             }
-            ensure!(!is_busy && !status.is_client_error(), "{} answers {status}", self.url);
+            let refusal = format!("{} answers {status}", self.url);
+            ensure!(status != StatusCode::NOT_FOUND, Absent(refusal));
+            ensure!(!is_busy && !status.is_client_error(), refusal);
             return Ok(response);
         }
     }

@@ -38,8 +38,10 @@ fn minilm_matches_its_checkpoint() {
 
 #[test]
 fn distilgpt2_matches_its_checkpoint() {
-    for graph in [gpt2::logits::graph(), gpt2::next_token::graph()] {
-        graph.check(&tokens(gpt2::POSITIONS)).unwrap();
+    let longest = tokens(gpt2::POSITIONS);
+    let cached = longest.clone().bind("Room", gpt2::POSITIONS);
+    for (graph, sizes) in [(gpt2::logits::graph(), longest), (gpt2::next_token::graph(), cached)] {
+        graph.check(&sizes).unwrap();
         assert_declares(&graph, include_str!("distilgpt2.txt"), &[".attn.bias"]);
         assert_eq!(count_parameters(&graph), 81_912_576);
     }

@@ -1,0 +1,89 @@
+//! A session of the model, and the tokens that its caches hold.
+
+use anyhow::{Result, ensure};
+use tilewright::{
+    Inputs, Report, Session, SessionBuilder,
+    ndarray::{Array2, array},
+};
+
+/// A longer prompt goes in pieces of so many tokens, which bounds the working memory.
+const PIECE: usize = 256;
+
+/// Predicts the token after a text, and computes only the part of it that it has not seen.
+pub struct Decoder {
+    session: Session,
+    cached: Vec<u32>,
+}
+
+impl Decoder {
+    /// `builder` is that of [`logits`](super::logits), and `room` the most tokens of a text.
+    ///
+    /// # Errors
+    /// Those of [`SessionBuilder::build`].
+    pub fn new(builder: SessionBuilder, room: usize) -> Result<Self> {
+        let builder = builder.bind("B", 1).bind("Room", room).bind_up_to("T", room.min(PIECE));
+        Ok(Self { session: builder.build()?, cached: Vec::new() })
+    }
+
+    /// The logits of the token that follows `ids`.
+    ///
+    /// # Errors
+    /// If there are no tokens or too many, or one is not in the vocabulary.
+    pub fn logits(&mut self, ids: &[u32]) -> Result<Vec<f32>> {
+        ensure!(!ids.is_empty(), "the prompt is empty");
+        // The last token runs even if it is in the cache, which holds no logits.
+        let seen = self.cached.iter().zip(&ids[..ids.len() - 1]).take_while(|(a, b)| a == b);
+        self.cached.truncate(seen.count());
+        let mut logits = Vec::new();
+        for piece in ids[self.cached.len()..].chunks(PIECE) {
+            let new = Array2::from_shape_fn((1, piece.len()), |(_, at)| i64::from(piece[at]));
+            let kept = array![i64::try_from(self.cached.len())?];
+            let inputs = Inputs::new().with("input_ids", new).with("kept", kept);
+            logits = self.session.run(inputs)?[0].to_vec()?;
+            self.cached.extend(piece);
+        }
+        Ok(logits)
+    }
+
+    /// That of the latest run.
+    pub fn report(&self) -> &Report {
+        self.session.report()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::llama::{Config, logits};
+    use tilewright::{Error, Target};
+
+    fn decoder() -> Decoder {
+        let config = Config {
+            vocabulary: 11,
+            layers: 2,
+            width: 8,
+            hidden: 12,
+            heads: 4,
+            groups: 2,
+            head: 4,
+            biases: 1,
+            epsilon: 1e-6,
+            theta: 100.0,
+            scaling: None,
+        };
+        let builder = Session::builder(&logits::graph(true, &config)).target(Target::host());
+        Decoder::new(builder.seed(0), PIECE + 9).unwrap()
+    }
+
+    #[test]
+    fn what_ran_before_makes_no_difference() {
+        let text: Vec<u32> = (0..PIECE as u32 + 10).map(|at| at * at % 11).collect();
+        let mut used = decoder();
+        let error = used.logits(&text).unwrap_err();
+        assert!(matches!(error.downcast_ref(), Some(Error::CacheFull { .. })), "{error}");
+        for ids in [&text[..5], &text[..6], &text[..6], &[0, 1, 7], &text[..PIECE + 9], &[3]] {
+            let (found, fresh) = (used.logits(ids).unwrap(), decoder().logits(ids).unwrap());
+            assert!(found.iter().zip(&fresh).all(|(a, b)| (a - b).abs() < 1e-5), "{ids:?}");
+        }
+    }
+}
