@@ -6,7 +6,8 @@ use crate::{
     geometry::volume,
     program::{BatchLoop, Program},
     report::Report,
-    target::{Partials, Target},
+    store::Precision,
+    target::Target,
 };
 use std::sync::Arc;
 use tilewright_ir::ValidGraph;
@@ -19,11 +20,11 @@ pub fn compile(
     graph: &Arc<ValidGraph>,
     batch_loop: BatchLoop,
     target: &Target,
-    partials: Partials,
+    precision: &Precision,
 ) -> Result<(Program, Report), Error> {
     check_sizes(graph)?;
     let engine = engine_of(target);
-    let program = Program { batch_loop, ..engine.lower(graph, target, partials) };
+    let program = Program { batch_loop, ..engine.lower(graph, target, precision) };
     let report = Report::new(&program);
     let faults = if report.memory().fits() { engine.verify(&program) } else { Vec::new() };
     if !faults.is_empty() {

@@ -5,7 +5,8 @@ use crate::{
     host::{self, HostComputer},
     program::{self, Fault, Program},
     run::{Fast, Literal, Machine},
-    target::{Chip, Partials, Target},
+    store::Precision,
+    target::{Chip, Target},
     tiles::{self, TileComputer},
 };
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use tilewright_ir::ValidGraph;
 /// What makes programs for a kind of target, and runs them. All share fusion and the kernels.
 pub(crate) trait Engine {
     /// The program may not fit the target.
-    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> Program;
+    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, precision: &Precision) -> Program;
 
     /// Every fault of a program that fits.
     fn verify(&self, program: &Program) -> Vec<Fault>;
@@ -30,8 +31,8 @@ pub(crate) fn engine_of(target: &Target) -> &dyn Engine {
 struct Host;
 
 impl Engine for Host {
-    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> Program {
-        host::lower(graph, target, partials)
+    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, precision: &Precision) -> Program {
+        host::lower(graph, target, precision)
     }
 
     fn verify(&self, program: &Program) -> Vec<Fault> {
@@ -44,8 +45,8 @@ impl Engine for Host {
 }
 
 impl Engine for Chip {
-    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> Program {
-        tiles::lower(self, graph, target, partials)
+    fn lower(&self, graph: &Arc<ValidGraph>, target: &Target, precision: &Precision) -> Program {
+        tiles::lower(self, graph, target, precision)
     }
 
     fn verify(&self, program: &Program) -> Vec<Fault> {

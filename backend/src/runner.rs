@@ -7,6 +7,7 @@ use crate::{
     parallel,
     program::{BufferId, Program},
     run::{Handover, Machine, MatrixForm, Packs, Values},
+    store::Precision,
 };
 use std::{collections::HashMap, sync::Arc};
 use tilewright_ir::HostTensor;
@@ -25,17 +26,18 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// Loads a program that fits its target. A `literal` runner gives each tile its real memory.
+    /// Loads a program that was compiled with this precision, and fits its target. A `literal` runner gives each tile its real memory.
     ///
     /// `source` gives the values of each parameter. Where it is offered a form, the program needs
     /// no other.
     pub fn new<E: From<Error> + Send>(
         program: Arc<Program>,
+        precision: &Precision,
         literal: bool,
         source: impl Fn(usize, Option<MatrixForm>) -> Result<Values, E> + Sync,
     ) -> Result<Self, E> {
         let machine = engine_of(&program.target).start(&program, literal)?;
-        let forms = machine.matrix_forms(&program).into_iter().enumerate();
+        let forms = machine.matrix_forms(&program, precision).into_iter().enumerate();
         let mut slots: Vec<_> = forms.map(|(position, form)| (None, position, form)).collect();
         parallel::try_each(&mut slots, |(slot, position, form)| {
             source(*position, form.take()).map(|values| *slot = Some(values))
@@ -58,7 +60,7 @@ impl Runner {
         mut packs: Packs,
     ) -> Result<Self, Error> {
         machine.load(&program, &mut packs, |data| match data {
-            Data::Parameter(position) => Some(loaded[*position].clone()),
+            Data::Parameter(position) | Data::Stored(position) => Some(loaded[*position].clone()),
             Data::Constant(values) => Some(values.into()),
         })?;
         packs.trim(&loaded);
@@ -122,7 +124,7 @@ impl Runner {
 
     /// Gives a parameter new values, of its type and shape.
     pub fn write(&mut self, position: usize, values: HostTensor) -> Result<(), Error> {
-        let values = self.loaded[position].replaced_by(values);
+        let values = self.loaded[position].replaced_by(values)?;
         self.packs.forget(&self.loaded[position]);
         self.machine.write(&self.program, &mut self.packs, position, &values)?;
         self.loaded[position] = values;
@@ -155,16 +157,19 @@ mod tests {
         builder.output("y", x.matmul(weight("linear", &[48, 64]).transpose(0, 1)));
         builder.output("z", weight("table", &[5, 7]).transpose(0, 1).exp());
         let graph = Arc::new(validate(&builder.finish(), &Bindings::new()).unwrap());
-        compile(&graph, BatchLoop::once(2), &Target::of(preset), Partials::F32).unwrap().0.into()
+        compile(&graph, BatchLoop::once(2), &Target::of(preset), &Partials::F32.into())
+            .unwrap()
+            .0
+            .into()
     }
 
     fn runner(program: Arc<Program>) -> Runner {
         let ones = |position: usize, form: Option<MatrixForm>| {
             let shape = &program.graph[program.graph.parameters()[position].node].shape;
             let ones = crate::generate(DType::F32, shape, || 1.0)?;
-            Ok::<_, Error>(form.map_or_else(|| Values::from(&ones), |form| form.pack(&ones)))
+            form.map_or_else(|| Ok(Values::from(&ones)), |form| form.pack(&ones))
         };
-        Runner::new(program.clone(), false, ones).unwrap()
+        Runner::new(program.clone(), &Precision::default(), false, ones).unwrap()
     }
 
     #[test]

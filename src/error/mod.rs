@@ -11,7 +11,7 @@ use std::{
     fmt, io,
     path::{Path, PathBuf},
 };
-use tilewright_backend::{self as backend, Bytes, OutOfMemory};
+use tilewright_backend::{self as backend, Bytes, OutOfMemory, Store};
 use tilewright_ir::{
     BadValue, DType, DataError, Origin, Place, Printable, TensorInfo, ValidationError,
     file::ReadError, primitive::Culprit, training::SettingError,
@@ -44,6 +44,20 @@ pub enum Error {
         value: f64,
         /// The parameter's type.
         dtype: DType,
+    },
+    /// A weight is too large for the [`Store`] that it is to be kept in, or in `Q8` and `Q4` is not finite.
+    #[error(
+        "parameter `{}` has the value {value:e}, which cannot be stored as {store}",
+        Printable(name)
+    )]
+    #[non_exhaustive]
+    Unstorable {
+        /// The parameter.
+        name: String,
+        /// One such number.
+        value: f64,
+        /// What was asked for.
+        store: Store,
     },
     /// Every input that is missing or does not fit.
     #[error("the inputs do not fit the graph:{}", lines(.0))]
@@ -316,6 +330,7 @@ impl From<backend::Error> for Error {
             Backend::TooLarge { tensor, place, bytes, limit } => {
                 Self::TooLarge { tensor, place, bytes, limit }
             }
+            Backend::Unstorable { name, value, store } => Self::Unstorable { name, value, store },
             Backend::HostMemory { bytes } => Self::HostMemory { bytes },
             Backend::BadValue { origin, fault } => Self::bad_value(origin, fault),
             Backend::Batch { batch, cause } => {

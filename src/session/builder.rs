@@ -21,7 +21,7 @@ use crate::{
     weights::{Weights, read::read_as},
 };
 use std::sync::Arc;
-use tilewright_backend::{MatrixForm, Partials, Runner, Values};
+use tilewright_backend::{MatrixForm, Partials, Runner, Store, Values};
 use tilewright_ir::{Bindings, Graph, HostTensor, Role, bind_shapes, training::Optimizer};
 
 /// The choices for a [`Session`].
@@ -49,6 +49,7 @@ impl SessionBuilder {
                 transform: Transform::default(),
                 target: Target::default(),
                 partials: Partials::default(),
+                store: Store::default(),
             },
             bindings: Bindings::new(),
             bounds: Bounds::default(),
@@ -68,6 +69,30 @@ impl SessionBuilder {
     /// How a chip sums products of `f16`. The host always sums them in `f32`.
     pub fn partials(mut self, partials: Partials) -> Self {
         self.lowering.partials = partials;
+        self
+    }
+
+    /// How the weights of matrix products and embeddings are kept, on any target. They are rounded
+    /// as they load, and [`Session::parameter`] and [`Session::save`] give the rounded values. A
+    /// product with weights in `Q8` or `Q4` also rounds its other operand to 8 bits.
+    ///
+    /// A parameter stays as it is if it is trained, if anything else reads it, or if it would not shrink.
+    ///
+    /// ```
+    /// use tilewright::prelude::*;
+    ///
+    /// graph!(
+    ///     fn layer(x: Tensor![f32, 1, 64], fc: nn::LinearNoBias<64, 32>) -> Tensor![f32, 1, 32] {
+    ///         fc.forward(x)
+    ///     }
+    /// );
+    ///
+    /// let session = Session::builder(&layer::graph()).store(Store::Q4).seed(0).build()?;
+    /// assert_eq!(session.weight_bytes(), 64 * 32 * 9 / 16);
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn store(mut self, store: Store) -> Self {
+        self.lowering.store = store;
         self
     }
 
@@ -221,7 +246,7 @@ impl SessionBuilder {
     /// [`bind_up_to`](Self::bind_up_to) that no input shows, or that shapes a parameter or state.
     pub fn profile(&self) -> Result<Report, Error> {
         let largest = self.largest(&self.bindings(&self.sources.merged()))?;
-        Ok(self.lowering.lower(largest)?.report)
+        Ok(self.lowering.lower_largest(largest)?.report)
     }
 
     /// Lowers the graph and loads its parameters.
@@ -229,7 +254,7 @@ impl SessionBuilder {
     /// # Errors
     /// Those of [`profile`](Self::profile). [`Error::Weights`] names every parameter that is missing,
     /// unknown, or of another type or shape, and every key that is left over.
-    /// [`Error::WeightOverflow`] for a number that is too large to round.
+    /// [`Error::WeightOverflow`] and [`Error::Unstorable`] for a number that is too large to round.
     /// [`Error::UnknownName`] for a prefix or an initialized part that covers nothing, and
     /// [`Error::OtherOptimizer`]. [`Error::OutOfMemory`] if the model does not fit on the
     /// tiles, and [`Error::HostMemory`] or [`Error::Threads`] if the system refuses.
@@ -245,7 +270,7 @@ impl SessionBuilder {
         }
         let given =
             sources.values(&largest.graph, &largest.graph.parameters()[..largest.lasting])?;
-        let largest = self.lowering.lower(largest)?.fitted()?;
+        let largest = self.lowering.lower_largest(largest)?.fitted()?;
         let (graph, declared) = (&largest.graph, largest.declared());
 
         let (threads, seed) = (Threads::start(self.threads)?, self.sources.seed.unwrap_or(0));
@@ -262,9 +287,11 @@ impl SessionBuilder {
                 None => initialise(parameter, node, seed)?,
             };
             check::setting(optimizer, name, &values)?;
-            Ok(form.map_or_else(|| Values::from(&values), |form| form.pack(&values)))
+            Ok(form.map_or_else(|| Ok(Values::from(&values)), |form| form.pack(&values))?)
         };
-        let runner = threads.run(|| Runner::new(largest.program.clone(), self.literal, source))?;
+        let runner = threads.run(|| {
+            Runner::new(largest.program.clone(), &largest.precision, self.literal, source)
+        })?;
 
         let state = (0..declared.len()).filter(|&position| declared[position].role == Role::State);
         let first_state = state.map(|position| Ok((position, runner.loaded(position)?)));

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{error::Error, report::Report, target::Target};
 use std::sync::Arc;
-use tilewright_backend::{Partials, Program, compile};
+use tilewright_backend::{Partials, Precision, Program, Store, compile};
 use tilewright_ir::{Bindings, Graph, HostTensor, ValidGraph, valid::Parameter, validate};
 
 /// All that a program depends on, but the symbols.
@@ -16,6 +16,7 @@ pub(super) struct Lowering {
     pub transform: Transform,
     pub target: Target,
     pub partials: Partials,
+    pub store: Store,
 }
 
 /// The program for one value of each symbol.
@@ -23,6 +24,7 @@ pub(super) struct Lowered {
     pub graph: Arc<ValidGraph>,
     pub program: Arc<Program>,
     pub report: Report,
+    pub precision: Precision,
     /// How many parameters last from step to step. Those after them serve the sums of one step.
     pub lasting: usize,
 }
@@ -42,12 +44,24 @@ impl Lowering {
         self.transform.apply(validate(&self.graph, bindings)?)
     }
 
+    /// The program of the largest size, which decides what is stored. It may not fit the target.
+    pub fn lower_largest(&self, largest: Transformed) -> Result<Lowered, Error> {
+        let precision = Precision::new(&largest.graph, self.partials, self.store);
+        self.lower(largest, precision)
+    }
+
     /// The program may not fit the target.
-    pub fn lower(&self, transformed: Transformed) -> Result<Lowered, Error> {
+    pub fn lower(&self, transformed: Transformed, precision: Precision) -> Result<Lowered, Error> {
         let Transformed { graph, batch_loop, lasting } = transformed;
         let graph = Arc::new(graph);
-        let (program, report) = compile(&graph, batch_loop, &self.target.0, self.partials)?;
-        Ok(Lowered { graph, program: Arc::new(program), report: Report::new(report), lasting })
+        let (program, report) = compile(&graph, batch_loop, &self.target.0, &precision)?;
+        Ok(Lowered {
+            graph,
+            program: Arc::new(program),
+            report: Report::new(report),
+            precision,
+            lasting,
+        })
     }
 }
 

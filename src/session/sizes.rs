@@ -69,7 +69,7 @@ impl Sizes {
         let transformed = self.lowering.transformed(&bindings)?;
         check::inputs(&transformed.graph, self.lowering.batches(), inputs)?;
         self.check_shared(&transformed, varied)?;
-        self.lowering.lower(transformed)?.fitted()
+        self.lowering.lower(transformed, self.largest.precision.clone())?.fitted()
     }
 
     /// The graph must have the parameters of the largest, in their order and shapes.

@@ -34,6 +34,7 @@ mod sessions;
 mod shards;
 mod sizes;
 mod state;
+mod stores;
 mod training;
 mod weights;
 mod winograd;

@@ -6,6 +6,7 @@ mod out_of_memory;
 pub use bytes::Bytes;
 pub use out_of_memory::{LiveTensor, OutOfMemory};
 
+use crate::store::Store;
 use tilewright_ir::{BadValue, DataError, Origin, Place, TensorInfo};
 
 /// The facts of a failure. `tilewright::Error` is made from it, and has the words for users.
@@ -18,6 +19,8 @@ pub enum Error {
     InvalidTarget { cause: String },
     /// A tensor is past the size that any target takes.
     TooLarge { tensor: TensorInfo, place: Place, bytes: usize, limit: usize },
+    /// A weight has no number in the form that it is to be kept in.
+    Unstorable { name: String, value: f64, store: Store },
     /// This computer refused to give the memory.
     HostMemory { bytes: usize },
     /// One of an operator's primitives met a value that it cannot take.

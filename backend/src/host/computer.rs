@@ -12,7 +12,7 @@ use crate::{
         weights::{Form, Packed, Packing},
     },
 };
-use tilewright_kernels::{self as kernels, Buffer, Threads, View};
+use tilewright_kernels::{self as kernels, Buffer, Threads, Type, View};
 
 #[derive(Default)]
 pub(crate) struct HostComputer {
@@ -25,6 +25,7 @@ impl Computer for HostComputer {
     fn packing(&self, Compute { work, .. }: &Compute) -> Option<Packing> {
         Packing::of_product(work, |weights| match work.kernel {
             Kernel::Conv { .. } => Some(Form::filters(&work.reads[0])),
+            Kernel::CodedMatMul(_) => Some(Form::Coded),
             _ => (weights.view.shape.len() == 2).then_some(Form::Matrix),
         })
     }
@@ -47,17 +48,21 @@ impl Computer for HostComputer {
         if !work.is_product() && job.packed.is_none() {
             return job.vertex.run(call, out, &mut self.registers);
         }
-        let kernel = |out: &mut [u8]| match (&work.kernel, job.packed) {
-            (Kernel::Gather(_), Some(Packed::Matrix(table))) => {
-                table.gather_columns(&operands[1], out, Threads::Pool).map_err(|fault| {
-                    let origin = job.program.graph.origin_of(job.compute.nodes[0]);
-                    Error::bad_value(origin, bridge::fault(fault))
-                })
-            }
-            _ => {
-                multiply(job, call.cell, out);
-                Ok(())
-            }
+        let kernel = |out: &mut [u8]| {
+            let gathered = match (&work.kernel, job.packed) {
+                (Kernel::Gather(_), Some(Packed::Matrix(table))) => {
+                    table.gather_columns(&operands[1], out, Threads::Pool)
+                }
+                (Kernel::Gather(_), Some(Packed::Coded(table))) => table.gather(&operands[1], out),
+                _ => {
+                    multiply(job, call.cell, out);
+                    Ok(())
+                }
+            };
+            gathered.map_err(|fault| {
+                let origin = job.program.graph.origin_of(job.compute.nodes[0]);
+                Error::bad_value(origin, bridge::fault(fault))
+            })
         };
         if !job.vertex.has_stages() {
             return kernel(out);
@@ -73,6 +78,7 @@ fn multiply(job: &Job, cell: Cell, out: &mut [u8]) {
     let (x, threads) = (&cell.operands[0], cell.threads);
     match (&cell.work.kernel, job.packed) {
         (_, Some(Packed::Matrix(matrix))) => matrix.multiply(x, epilogue, out, threads),
+        (_, Some(Packed::Coded(matrix))) => matrix.multiply(x, Type::F32, epilogue, out, threads),
         (_, Some(Packed::Filters(filters))) => {
             let (x, original) = (merge_axes(x, 1), filters.original());
             filters.packed.convolve(&x, &original, &cell.windows(), epilogue, out, threads);

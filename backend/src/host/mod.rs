@@ -8,7 +8,7 @@ mod finish;
 pub(crate) use computer::HostComputer;
 
 use crate::{
-    Partials, Target,
+    Precision, Target,
     emit::Emitter,
     geometry::{Dims, Partition},
     ops::{Op, translate},
@@ -18,8 +18,8 @@ use dialect::HostDialect;
 use std::sync::Arc;
 use tilewright_ir::ValidGraph;
 
-pub(crate) fn lower(graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> Program {
-    let ops = translate(graph, partials, |uses, _| HostDialect::new(graph, uses));
+pub(crate) fn lower(graph: &Arc<ValidGraph>, target: &Target, precision: &Precision) -> Program {
+    let ops = translate(graph, precision, |uses, _| HostDialect::new(graph, uses));
     Emitter::new(graph, &ops, target, None).emit(compute)
 }
 

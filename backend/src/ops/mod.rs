@@ -60,6 +60,8 @@ pub(crate) struct Load {
 pub(crate) enum Data {
     /// A position among the graph's parameters.
     Parameter(usize),
+    /// As `Parameter`, in coded blocks.
+    Stored(usize),
     Constant(HostTensor),
 }
 

@@ -68,7 +68,7 @@ impl Work {
     }
 
     pub fn is_product(&self) -> bool {
-        matches!(self.kernel, Kernel::MatMul { .. } | Kernel::Conv { .. })
+        matches!(self.kernel, Kernel::MatMul { .. } | Kernel::CodedMatMul(_) | Kernel::Conv { .. })
     }
 
     /// The type after the last stage.

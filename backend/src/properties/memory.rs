@@ -53,7 +53,7 @@ fn touched(trial @ Trial { program, inputs, .. }: &Trial) -> Vec<Vec<bool>> {
     let [first, second] = [0x55, 0xaa].map(|poison| {
         let mut machine = Machine::poisoned(program, poison);
         let loaded = machine.load(program, &mut Default::default(), |data| match data {
-            Data::Parameter(position) => Some(&parameters[*position]),
+            Data::Parameter(position) | Data::Stored(position) => Some(&parameters[*position]),
             Data::Constant(values) => Some(values),
         });
         loaded.and_then(|()| machine.run(program, inputs)).unwrap();

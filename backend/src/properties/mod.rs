@@ -73,7 +73,7 @@ fn random_graph(seed: u64, dtype: DType, flow: Flow) -> (Arc<ValidGraph>, Vec<Ho
 }
 
 fn compile_once(graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> (Program, Report) {
-    compile(graph, BatchLoop::once(graph.outputs().len()), target, partials).unwrap()
+    compile(graph, BatchLoop::once(graph.outputs().len()), target, &partials.into()).unwrap()
 }
 
 /// A program that fits its chip, with inputs for it.
@@ -94,9 +94,9 @@ impl Trial {
         let parameters = self.parameters();
         let source = |position: usize, form: Option<MatrixForm>| {
             let values = &parameters[position];
-            Ok::<_, Error>(form.map_or_else(|| values.into(), |form| form.pack(values)))
+            form.map_or_else(|| Ok(values.into()), |form| form.pack(values))
         };
-        let runner = || Runner::new(self.program.clone(), literal, source);
+        let runner = || Runner::new(self.program.clone(), &Default::default(), literal, source);
         pool.install(|| runner()?.run(&self.inputs)).unwrap()
     }
 }

@@ -200,7 +200,9 @@ impl Fast {
                     let packing = Packing::dense(load);
                     let packed = packs.pack(load, &packing)?;
                     packs.keep(load, &packing, &packed);
-                    let Packed::Dense(values) = &*packed else { unreachable!("it was asked for") };
+                    let (Packed::Dense(values) | Packed::Lines(values)) = &*packed else {
+                        unreachable!("it was asked for")
+                    };
                     Storage::Shared(values.clone())
                 }
             };

@@ -5,6 +5,7 @@ pub(crate) mod blocks;
 mod fast;
 mod job;
 mod literal;
+mod matrix_form;
 pub(crate) mod merge;
 mod packs;
 mod rescale;
@@ -16,16 +17,19 @@ pub(crate) mod weights;
 pub(crate) use fast::{Computer, Fast};
 pub(crate) use job::Job;
 pub(crate) use literal::Literal;
+pub use matrix_form::MatrixForm;
 pub(crate) use packs::Packs;
-pub use values::{MatrixForm, Values};
+pub use values::Values;
 
 use crate::{
-    Error, bridge,
+    Error, Precision, bridge,
     geometry::View,
     ops::Data,
     program::{BufferId, Home, Program},
 };
 use batch::{Arrivals, Batch, Streamed};
+use matrix_form::Stored;
+use std::collections::HashSet;
 use steps::Executor;
 use tilewright_ir::HostTensor;
 use tilewright_kernels::Buffer;
@@ -44,18 +48,30 @@ pub(crate) struct Handover {
 
 impl Machine {
     /// For each parameter, before any is loaded, the matrix that can stand in for its values.
-    pub fn matrix_forms(&self, program: &Program) -> Vec<Option<MatrixForm>> {
-        let mut forms = vec![None; program.graph.parameters().len()];
-        let Self::Fast(machine) = self else { return forms };
-        for (buffer, packing) in machine.only_packed().filter(|it| it.1.is_matrix()) {
-            if let Home::Resident { load, .. } = &program[buffer].home
-                && let Data::Parameter(position) = load.data
-                && forms[position].is_none()
-            {
-                let node = &program.graph[program.graph.parameters()[position].node];
-                let view = packing.view_of(&load.view, node.shape.iter().product());
-                forms[position] = MatrixForm::of(node.dtype, &node.shape, view);
+    pub fn matrix_forms(
+        &self,
+        program: &Program,
+        precision: &Precision,
+    ) -> Vec<Option<MatrixForm>> {
+        let parameters = program.graph.parameters();
+        let node = |position: usize| &program.graph[parameters[position].node];
+        let (mut forms, mut coded) = (vec![None; parameters.len()], HashSet::new());
+        let fast = if let Self::Fast(machine) = self { Some(machine) } else { None };
+        for (buffer, packing) in fast.into_iter().flat_map(Fast::only_packed) {
+            let Home::Resident { load, .. } = &program[buffer].home else { continue };
+            match load.data {
+                Data::Parameter(at) if packing.is_matrix() && forms[at].is_none() => {
+                    let view = packing.view_of(&load.view, node(at).shape.iter().product());
+                    forms[at] = MatrixForm::of(node(at), view, None);
+                }
+                Data::Stored(at) => _ = coded.insert(at),
+                _ => {}
             }
+        }
+        for (&at, lines) in precision.stored.iter() {
+            let (name, is_packed) = (parameters[at].name.clone(), coded.contains(&at));
+            let stored = Stored { name, store: precision.store, lines: lines.clone(), is_packed };
+            forms[at] = MatrixForm::of(node(at), &lines.view.permute(&[1, 0]), Some(stored));
         }
         forms
     }
@@ -72,6 +88,7 @@ impl Machine {
                 buffer,
                 values: select(&load.data)?.into(),
                 view: &load.view,
+                is_stored: matches!(load.data, Data::Stored(_)),
             }),
             Home::Temporary { .. } => None,
         });
@@ -121,7 +138,8 @@ impl Machine {
         values: &Values,
     ) -> Result<(), Error> {
         self.load(program, packs, |data| {
-            matches!(data, Data::Parameter(at) if *at == position).then(|| values.clone())
+            matches!(data, Data::Parameter(at) | Data::Stored(at) if *at == position)
+                .then(|| values.clone())
         })
     }
 

@@ -45,7 +45,9 @@ impl Packs {
     pub(super) fn pack(&self, load: &Loading, packing: &Packing) -> Result<Arc<Packed>, Error> {
         let others = self.forms(&load.values).map(|it| (&it.view, &it.packed));
         let found = (load.values.as_matrix().into_iter().chain(others))
-            .find(|(view, packed)| *view == load.as_read(packing) && packing.would_give(packed));
+            // A parameter is coded in one way only.
+            .filter(|(view, _)| packing.is_coded() || *view == load.as_read(packing))
+            .find(|(_, packed)| packing.would_give(packed));
         found.map_or_else(|| packing.pack(load).map(Arc::new), |it| Ok(it.1.clone()))
     }
 

@@ -218,7 +218,8 @@ mod tests {
         });
         builder.update(state, all.carried[0]);
         let graph = Arc::new(validate(&builder.finish(), &Bindings::new()).unwrap());
-        let (program, _) = compile(&graph, BatchLoop::once(0), target, Partials::F32).unwrap();
+        let (program, _) =
+            compile(&graph, BatchLoop::once(0), target, &Partials::F32.into()).unwrap();
         let (mut counter, batch_loop) = (Counter::default(), &program.batch_loop);
         run(&mut counter, &program, Batch { index: 0, batch_loop, inputs: &[] }).unwrap();
         counter.0.get()

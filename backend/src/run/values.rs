@@ -1,16 +1,13 @@
 //! The values of a resident tensor. Those that only products read are held in their packed form alone.
 
-use super::weights::Packed;
-use crate::{Error, bridge, geometry::View};
-use std::{
-    ops::Range,
-    sync::{Arc, Mutex, PoisonError, Weak},
-};
+use super::{matrix_form::MatrixForm, weights::Packed};
+use crate::{Error, bridge, geometry::View, store::Lines};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use tilewright_ir::{DType, HostTensor};
-use tilewright_kernels::{Buffer, Layout, PackedMatrix, Threads};
+use tilewright_kernels::{self as kernels, Buffer, Coding, Layout, Threads, Type};
 
-/// About how much of a matrix is read at a time.
-const PIECE_BYTES: usize = 1 << 20;
+/// How many lines are decoded at a time.
+const LINES: usize = 64;
 
 /// The values of a parameter, as a runner holds them. Cloning is cheap.
 #[derive(Clone)]
@@ -37,65 +34,16 @@ impl AsRef<[u8]> for Unpacked {
     }
 }
 
-/// How a program's products see all of a parameter, as one matrix.
-#[derive(Clone)]
-pub struct MatrixForm {
-    dtype: DType,
-    shape: Vec<usize>,
-    /// `[k, n]`.
-    view: View,
-    /// Whether the parameter has the matrix column by column.
-    is_transposed: bool,
-}
-
-impl MatrixForm {
-    /// There is none if the view, which has two axes, leaves elements out or repeats them.
-    pub(super) fn of(dtype: DType, shape: &[usize], view: &View) -> Option<Self> {
-        let (len, is_transposed) = (shape.iter().product(), !view.is_contiguous());
-        let stored = view.permute(if is_transposed { &[1, 0] } else { &[0, 1] });
-        let form = || Self { dtype, shape: shape.into(), view: view.clone(), is_transposed };
-        stored.is_all_of(len).then(form)
-    }
-
-    /// Packs the parameter a piece at a time. `read` gives a range of its elements, as its type.
-    pub fn fill<E>(
-        self,
-        mut read: impl FnMut(Range<usize>) -> Result<HostTensor, E>,
-    ) -> Result<Values, E> {
-        let [k, n] = [self.view.shape[0], self.view.shape[1]];
-        let mut matrix = PackedMatrix::zeroed(bridge::ty(self.dtype), [k, n]);
-        let (lines, line, least) =
-            if self.is_transposed { (n, k, PackedMatrix::COLUMN_STEP) } else { (k, n, 1) };
-        let step = PIECE_BYTES.div_ceil(line * self.dtype.size()).next_multiple_of(least);
-        for first in (0..lines).step_by(step) {
-            let count = step.min(lines - first);
-            let (piece, view) = (read(first * line..(first + count) * line)?, [count, line]);
-            let (start, view) = match self.is_transposed {
-                true => ([0, first], View::dense(&view).permute(&[1, 0])),
-                false => ([first, 0], View::dense(&view)),
-            };
-            matrix.write(start, &bridge::seen(self.dtype, piece.as_bytes(), &view), Threads::Pool);
-        }
-        Ok(self.holding(matrix))
-    }
-
-    /// Packs a parameter that is in memory.
-    pub fn pack(self, values: &HostTensor) -> Values {
-        let weights = bridge::seen(self.dtype, values.as_bytes(), &self.view);
-        self.holding(PackedMatrix::new(&weights, Threads::Pool))
-    }
-
-    fn holding(self, matrix: PackedMatrix) -> Values {
-        let packed = Arc::new(Packed::Matrix(matrix));
-        Values(Held::Matrix(Arc::new(Matrix { form: self, packed, unpacked: Mutex::default() })))
-    }
-}
-
 impl Values {
+    pub(super) fn matrix(form: MatrixForm, packed: Packed) -> Self {
+        let (packed, unpacked) = (Arc::new(packed), Mutex::default());
+        Self(Held::Matrix(Arc::new(Matrix { form, packed, unpacked })))
+    }
+
     /// Other values, held as these are.
-    pub(crate) fn replaced_by(&self, values: HostTensor) -> Self {
+    pub(crate) fn replaced_by(&self, values: HostTensor) -> Result<Self, Error> {
         match &self.0 {
-            Held::Plain(_) => values.into(),
+            Held::Plain(_) => Ok(values.into()),
             Held::Matrix(it) => it.form.clone().pack(&values),
         }
     }
@@ -137,26 +85,70 @@ impl Values {
         }
     }
 
+    /// The coding and the bytes of a parameter that is stored, line by line.
+    pub(super) fn to_lines(&self) -> Result<(Coding, HostTensor), Error> {
+        let Held::Matrix(matrix) = &self.0 else { unreachable!("it was made as a matrix") };
+        let lines = &matrix.form.stored.as_ref().expect("it is stored").lines;
+        let bytes = match &*matrix.packed {
+            Packed::Lines(bytes) => bytes.clone(),
+            Packed::Coded(coded) => {
+                let mut bytes = bridge::allocate(lines.bytes())?;
+                coded.read(0, &mut bytes);
+                bridge::to_host(DType::U8, &lines.shape(), bytes)?
+            }
+            _ => unreachable!("it is stored"),
+        };
+        Ok((lines.coding, bytes))
+    }
+
     /// In row-major order, which for a packed matrix takes a copy.
     pub(crate) fn to_plain(&self) -> Result<HostTensor, Error> {
-        let Matrix { form: MatrixForm { dtype, shape, view, .. }, packed, unpacked } = match &self.0
-        {
+        let Matrix { form, packed, unpacked } = match &self.0 {
             Held::Plain(values) => return Ok(values.clone()),
             Held::Matrix(matrix) => &**matrix,
         };
-        let Packed::Matrix(matrix) = &**packed else { unreachable!("it was made as one") };
+        let MatrixForm { dtype, shape, view, .. } = form;
         let mut unpacked = unpacked.lock().unwrap_or_else(PoisonError::into_inner);
         let bytes = match unpacked.upgrade() {
             Some(bytes) => bytes,
             None => {
                 let mut bytes = bridge::allocate(view.len() * dtype.size())?;
-                matrix.unpack(&mut bytes, &Layout::new(0, &view.shape, &view.strides));
+                match (&**packed, &form.stored) {
+                    (_, Some(it)) => decode(&it.lines, &self.to_lines()?.1, *dtype, &mut bytes)?,
+                    (Packed::Matrix(matrix), None) => {
+                        matrix.unpack(&mut bytes, &Layout::new(0, &view.shape, &view.strides));
+                    }
+                    _ => unreachable!("it was made as a matrix"),
+                }
                 Arc::new(bytes)
             }
         };
         *unpacked = Arc::downgrade(&bytes);
         Ok(HostTensor::from_bytes(*dtype, &shape[..], Unpacked(bytes))?)
     }
+}
+
+/// Writes the parameter that these bytes stand for.
+fn decode(lines: &Lines, bytes: &HostTensor, dtype: DType, out: &mut [u8]) -> Result<(), Error> {
+    let (ty, [count, blocks, _], length) = (bridge::ty(dtype), lines.shape(), lines.view.shape[1]);
+    let all = bridge::seen(DType::U8, bytes.as_bytes(), &View::dense(&lines.shape()));
+    let places = Layout::new(0, &lines.view.shape, &lines.view.strides);
+    for first in (0..count).step_by(LINES) {
+        let (count, padded) = (LINES.min(count - first), blocks * Coding::BLOCK);
+        let mut wide = bridge::allocate(count * padded * size_of::<f32>())?;
+        let mut narrow = bridge::allocate(count * length * dtype.size())?;
+        let some = all.with_layout(all.layout().slice(0, first, 1, count));
+        lines.coding.decode(&some, &mut wide, Threads::One);
+        let wide = kernels::View::new(
+            Type::F32,
+            &wide,
+            Layout::dense(&[count, padded]).slice(1, 0, 1, length),
+        );
+        kernels::cast(&wide, ty, &mut narrow, Threads::One);
+        let narrow = kernels::View::dense(ty, &narrow, &[count, length]);
+        kernels::copy_into(&narrow, out, &places.slice(0, first, 1, count), Threads::One);
+    }
+    Ok(())
 }
 
 impl<T: Into<HostTensor>> From<T> for Values {

@@ -8,13 +8,17 @@ use crate::{
     program::BufferId,
 };
 use tilewright_ir::{HostTensor, primitive::Window};
-use tilewright_kernels::{self as kernels, Buffer, PackedFilters, PackedMatrix, Threads};
+use tilewright_kernels::{
+    self as kernels, Buffer, CodedMatrix, PackedFilters, PackedMatrix, Threads,
+};
 
 /// The values for a resident buffer, which holds this view of them.
 pub(crate) struct Loading<'a> {
     pub buffer: BufferId,
     pub values: Values,
     pub view: &'a View,
+    /// Whether it holds them in coded blocks. The view is then of those bytes.
+    pub is_stored: bool,
 }
 
 impl Loading<'_> {
@@ -31,7 +35,8 @@ impl Loading<'_> {
     }
 
     pub fn contents(&self) -> Result<Buffer, Error> {
-        let values = self.values.to_plain()?;
+        let values =
+            if self.is_stored { self.values.to_lines()?.1 } else { self.values.to_plain()? };
         bridge::collect(&bridge::seen(values.dtype(), values.as_bytes(), self.view))
     }
 
@@ -57,6 +62,10 @@ pub(crate) struct Packing {
 pub(crate) enum Form {
     Dense,
     Matrix,
+    /// Coded blocks, line by line.
+    Lines,
+    /// Coded blocks, laid out for the products of the host.
+    Coded,
     /// For these windows, over images of this size.
     Filters(Vec<kernels::Window>, Dims),
     Blocks(Blocks),
@@ -79,6 +88,8 @@ impl Form {
 pub(crate) enum Packed {
     Dense(HostTensor),
     Matrix(PackedMatrix),
+    Lines(HostTensor),
+    Coded(CodedMatrix),
     Filters(Box<Filters>),
     Blocks(Blocks, Buffer),
 }
@@ -86,8 +97,9 @@ pub(crate) enum Packed {
 impl Packed {
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Dense(values) => values.as_bytes().len(),
+            Self::Dense(values) | Self::Lines(values) => values.as_bytes().len(),
             Self::Matrix(matrix) => matrix.bytes(),
+            Self::Coded(matrix) => matrix.bytes(),
             Self::Filters(filters) => filters.packed.bytes(),
             Self::Blocks(_, bytes) => bytes.len(),
         }
@@ -110,7 +122,8 @@ impl Filters {
 impl Packing {
     /// The contents of the buffer in row-major order, for readers of any kind.
     pub fn dense(loading: &Loading) -> Self {
-        Self { view: loading.view.clone(), form: Form::Dense }
+        let form = if loading.is_stored { Form::Lines } else { Form::Dense };
+        Self { view: loading.view.clone(), form }
     }
 
     /// The form that `form` picks for the second operand, if the work is a product that can gain.
@@ -126,13 +139,20 @@ impl Packing {
     /// If the work gathers rows of a table, the packing that has them as its columns: that of an
     /// output layer which is tied to an embedding.
     pub fn of_table(work: &Work) -> Option<Self> {
-        let table = work.reads.first().filter(|it| it.view.shape.len() == 2)?;
-        matches!(work.kernel, Kernel::Gather(0))
-            .then(|| Self { view: table.view.permute(&[1, 0]), form: Form::Matrix })
+        let table = &work.reads.first().filter(|_| work.kernel == Kernel::Gather(0))?.view;
+        match table.shape.len() {
+            2 => Some(Self { view: table.permute(&[1, 0]), form: Form::Matrix }),
+            3 => Some(Self { view: table.clone(), form: Form::Coded }),
+            _ => None,
+        }
     }
 
     pub fn is_matrix(&self) -> bool {
         self.form == Form::Matrix
+    }
+
+    pub fn is_coded(&self) -> bool {
+        matches!(self.form, Form::Lines | Form::Coded)
     }
 
     /// What it takes of `len` values, of which its buffer holds the view `loaded`. If a view was
@@ -145,6 +165,7 @@ impl Packing {
     pub fn would_give(&self, packed: &Packed) -> bool {
         match (&self.form, packed) {
             (Form::Dense, Packed::Dense(_)) | (Form::Matrix, Packed::Matrix(_)) => true,
+            (Form::Lines, Packed::Lines(_)) | (Form::Coded, Packed::Coded(_)) => true,
             (Form::Filters(windows, spatial), Packed::Filters(filters)) => {
                 filters.packed.serves(spatial, windows)
             }
@@ -154,7 +175,11 @@ impl Packing {
     }
 
     pub fn pack(&self, loading: &Loading) -> Result<Packed, Error> {
-        let (values, view) = (loading.values.to_plain()?, loading.as_read(self));
+        let (values, view) = (&loading.values, loading.as_read(self));
+        let (coding, values) = match self.is_coded() {
+            true => values.to_lines().map(|(coding, bytes)| (Some(coding), bytes))?,
+            false => (None, values.to_plain()?),
+        };
         let weights = bridge::seen(values.dtype(), values.as_bytes(), view);
         Ok(match &self.form {
             Form::Dense => Packed::Dense(bridge::to_host(
@@ -163,6 +188,13 @@ impl Packing {
                 bridge::collect(&weights)?,
             )?),
             Form::Matrix => Packed::Matrix(PackedMatrix::new(&weights, Threads::Pool)),
+            Form::Lines => Packed::Lines(values),
+            Form::Coded => {
+                let shape = [view.shape[0], view.shape[1]];
+                let mut matrix = CodedMatrix::zeroed(coding.expect("it is coded"), shape);
+                matrix.write([0, 0], &weights);
+                Packed::Coded(matrix)
+            }
             Form::Filters(windows, spatial) => {
                 let (filters, groups) = (merge_axes(&weights, 0), weights.shape()[0]);
                 Packed::Filters(Box::new(Filters {

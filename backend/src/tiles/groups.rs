@@ -42,7 +42,8 @@ impl Default for TileComputer {
 impl Computer for TileComputer {
     fn packing(&self, compute: &Compute) -> Option<Packing> {
         Packing::of_product(&compute.work, |weights| {
-            Some(Form::Blocks(Blocks::new(compute, weights)))
+            let is_coded = matches!(compute.work.kernel, Kernel::CodedMatMul(_));
+            (!is_coded).then(|| Form::Blocks(Blocks::new(compute, weights)))
         })
     }
 

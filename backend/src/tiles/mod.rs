@@ -13,7 +13,7 @@ pub(crate) use groups::TileComputer;
 pub(crate) use verify::verify;
 
 use crate::{
-    Partials, Target,
+    Precision, Target,
     emit::Emitter,
     ops::{OpGraph, translate},
     program::{Program, Step, timing::total_cycles},
@@ -37,7 +37,7 @@ pub(crate) fn lower(
     chip: &Chip,
     graph: &Arc<ValidGraph>,
     target: &Target,
-    partials: Partials,
+    precision: &Precision,
 ) -> Program {
     let mut plans = Plans::new();
     let mut attempt = |ops: &OpGraph, share: f64, spreads_parameters: bool| {
@@ -47,7 +47,7 @@ pub(crate) fn lower(
         emitter.emit(|emitter, op| placer.op(emitter, op))
     };
     let with_rows_up_to = |bytes| {
-        translate(graph, partials, |uses, activations| {
+        translate(graph, precision, |uses, activations| {
             TileDialect::new(graph, uses, activations, bytes)
         })
     };

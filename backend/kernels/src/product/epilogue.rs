@@ -6,7 +6,8 @@ use crate::elementwise::{apply_unary, vector_unary};
 use crate::number::Number;
 use crate::ops::{ReduceOp, Type, UnaryOp};
 use crate::reduce::combine_into;
-use crate::simd::Lanes;
+use crate::simd::slices::each_vector;
+use crate::simd::{Lanes, with_lanes};
 use crate::size::volume;
 use crate::threads::Threads;
 use std::ptr::null;
@@ -117,6 +118,32 @@ impl<'a, T: Number> Finish<'a, T> {
 }
 
 impl Finish<'_, f32> {
+    /// Finishes and stores rows of sums from this row and column on, as far as the result is wide.
+    ///
+    /// # Safety
+    /// `out` must be the result that it was made for, and nothing else may use that block meanwhile.
+    pub unsafe fn store<const WIDTH: usize>(
+        &self,
+        sums: &[[f32; WIDTH]],
+        [row, column]: [usize; 2],
+        out: *mut f32,
+    ) {
+        let width = WIDTH.min(self.channels - column);
+        assert!(volume([row + sums.len(), self.channels]) <= self.len, "the result has fewer rows");
+        for (row, sums) in (row..).zip(sums) {
+            let position = row * self.channels + column;
+            let tail = self.tail(position, column);
+            // SAFETY: these are elements of one row of the result.
+            unsafe {
+                let out = std::slice::from_raw_parts_mut(out.add(position), width);
+                with_lanes!(V => each_vector!(V, width, |at, len| {
+                    tail.apply(V::read(&sums[at..]), at, at, len).write(&mut out[at..])
+                }));
+                self.after_tail(out);
+            }
+        }
+    }
+
     /// For the elements from `position` on, the first of which belongs to `channel`.
     pub fn tail(&self, position: usize, channel: usize) -> Tail {
         let from = |all: &Option<Dense<f32>>, first: usize| {

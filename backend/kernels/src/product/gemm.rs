@@ -1,7 +1,9 @@
 //! Large `f32` products, cut up for the caches and the threads.
 
 use super::block::{Block, Strided};
+use super::coded::CodedMatrix;
 use super::epilogue::Finish;
+use super::halves::widen;
 use super::matrix::{Listed, Matrix, PANEL, Panels};
 use crate::buffer::Scratch;
 use crate::size::{span, volume};
@@ -27,6 +29,8 @@ pub(super) enum Right<'a> {
     Strided(Matrix<'a>),
     /// One group's matrix.
     Packed(&'a Panels, usize),
+    /// So many rows of 16-bit floats.
+    Halves(&'a CodedMatrix, usize),
 }
 
 /// `count` products of `[m, k]` by `[k, n]`.
@@ -117,6 +121,7 @@ impl Products<'_> {
         let right_shape = match right {
             Right::Strided(b) => b.shape(),
             Right::Packed(panels, _) => panels.shape(),
+            Right::Halves(b, rows) => [rows, b.columns()],
         };
         assert_eq!((left_shape, right_shape), ([m, k], [k, n]), "the operands do not fit");
         let (start, first_channel, stride) = match self.side_by_side {
@@ -153,6 +158,10 @@ impl Products<'_> {
                             block.upcoming =
                                 (panels.panel(group, column).at(step, 0), steps.len() * PANEL);
                         }
+                    }
+                    Right::Halves(b, _) => {
+                        widen(b, steps.clone(), column, &mut copied);
+                        (block.b, block.b_stride) = (copied.as_ptr(), PANEL as isize);
                     }
                     Right::Strided(b)
                         if b.has_dense_rows() && (rows.len() <= FEW_ROWS || n <= PANEL) =>

@@ -2,15 +2,12 @@
 
 use super::epilogue::{Epilogue, Finish};
 use super::gemm::{Left, Products, Right, small_product};
-use super::matrix::{Matrix, PANEL, Panels};
+use super::matrix::Matrix;
 use super::partials::{Partials, round_to_f16};
 use super::plain::add_product;
-use crate::buffer::{Buffer, Scratch, typed_mut};
-use crate::dense::{Widened, collect, dense, read_as, write_as};
-use crate::error::Error;
-use crate::index::Indices;
+use crate::buffer::typed_mut;
+use crate::dense::{Widened, dense, write_as};
 use crate::layout::Layout;
-use crate::movement::copy_into;
 use crate::size::volume;
 
 use crate::number::{Number, with_number};
@@ -118,7 +115,7 @@ fn add_products<T: Number>(a: &View, b: &View, sizes: &Sizes, out: &mut [T], thr
 /// `[.., m, k]` by `[.., k, n]`, for whole tensors. Leading axes broadcast. The result has the type
 /// of `a`, which may be `f32` where `b` is a narrower float.
 ///
-/// Where `b` serves many calls, a [`PackedMatrix`] is quicker.
+/// Where `b` serves many calls, a [`PackedMatrix`](super::PackedMatrix) is quicker.
 pub fn matmul(a: &View, b: &View, epilogue: &Epilogue, out: &mut [u8], threads: Threads) {
     let (ty, sizes) = (a.ty(), Sizes::new(a, b, a.ty(), out));
     if ty.wide() != Type::F32 {
@@ -144,7 +141,7 @@ pub fn matmul(a: &View, b: &View, epilogue: &Epilogue, out: &mut [u8], threads: 
 }
 
 /// Multiplies `[.., k]` of `f32` by one matrix, taking as many leading axes as possible for rows.
-fn by_one_matrix(
+pub(super) fn by_one_matrix(
     a: &View,
     b: Right,
     n: usize,
@@ -165,137 +162,4 @@ fn by_one_matrix(
             (volume(batch.iter().copied()), &Finish::new(epilogue, ty, n, out.len()));
         Products { count, m, k, n, operands, finish, side_by_side: false }.run(out, threads);
     });
-}
-
-/// The right operand of many matrix products, laid out for them once.
-///
-/// `f16` and `bf16` are stored as `f32`.
-#[derive(Clone, Debug)]
-pub struct PackedMatrix {
-    ty: Type,
-    shape: [usize; 2],
-    storage: Storage,
-}
-
-/// Weights, in panels if they compute in `f32`.
-#[derive(Clone, Debug)]
-enum Storage {
-    Panels(Panels),
-    Dense(Buffer),
-}
-
-impl PackedMatrix {
-    /// A block that is [written](Self::write) starts at a column that is a multiple of this.
-    pub const COLUMN_STEP: usize = PANEL;
-
-    /// Packs a `[k, n]` matrix of any type but `bool`.
-    pub fn new(b: &View, threads: Threads) -> Self {
-        let shape @ [k, n] = b.shape().try_into().expect("a matrix has two axes");
-        let storage = match b.ty().wide() {
-            Type::F32 => Storage::Panels(Panels::new(
-                &b.with_layout(b.layout().broadcast(&[1, k, n])),
-                threads,
-            )),
-            _ => Storage::Dense(collect(b, threads)),
-        };
-        Self { ty: b.ty(), shape, storage }
-    }
-
-    /// A `[k, n]` matrix of zeros, to [write](Self::write) a block at a time.
-    pub fn zeroed(ty: Type, shape @ [k, n]: [usize; 2]) -> Self {
-        let storage = match ty.wide() {
-            Type::F32 => Storage::Panels(Panels::zeroed([1, k, n])),
-            _ => Storage::Dense(Buffer::zeroed(volume([k, n, ty.size()]))),
-        };
-        Self { ty, shape, storage }
-    }
-
-    /// Replaces the block that starts at this row and column.
-    pub fn write(&mut self, first @ [row, column]: [usize; 2], block: &View, threads: Threads) {
-        assert_eq!(block.ty(), self.ty, "a block has the type of its matrix");
-        match &mut self.storage {
-            Storage::Panels(panels) => panels.write(first, block, threads),
-            Storage::Dense(elements) => {
-                let rows = Layout::dense(&self.shape).slice(0, row, 1, block.shape()[0]);
-                copy_into(block, elements, &rows.slice(1, column, 1, block.shape()[1]), threads);
-            }
-        }
-    }
-
-    /// Writes the matrix to the `[k, n]` elements of `out` that `layout` picks.
-    pub fn unpack(&self, out: &mut [u8], layout: &Layout) {
-        assert_eq!(layout.shape(), self.shape, "a copy keeps the shape");
-        let [k, n] = self.shape;
-        let mut elements = Scratch::<u8>::new(volume([k, PANEL.min(n), self.ty.size()]));
-        for first in (0..n).step_by(PANEL) {
-            let count = PANEL.min(n - first);
-            let elements = &mut elements[..k * count * self.ty.size()];
-            read_as(&self.columns(first, count), self.ty, elements, Threads::One);
-            let block = View::dense(self.ty, elements, &[k, count]);
-            copy_into(&block, out, &layout.slice(1, first, 1, count), Threads::One);
-        }
-    }
-
-    /// What [`gather`](crate::gather) takes along axis 0 of the transpose.
-    ///
-    /// # Errors
-    /// [`Error::IndexOutOfRange`] for the first such index.
-    pub fn gather_columns(
-        &self,
-        indices: &View,
-        out: &mut [u8],
-        threads: Threads,
-    ) -> Result<(), Error> {
-        let ([k, n], count) = (self.shape, indices.layout().len());
-        let indices = Indices::new(indices, n, None)?;
-        check_output(out, self.ty, volume([count, k]));
-        let column_bytes = k * self.ty.size();
-        threads.rows(out, column_bytes, count * k, &|first, out| {
-            for (number, out) in (first..).zip(out.chunks_mut(column_bytes)) {
-                let column = indices.get(number).expect("the whole axis is at hand");
-                read_as(&self.columns(column, 1), self.ty, out, Threads::One);
-            }
-        });
-        Ok(())
-    }
-
-    /// Neighbouring columns of one panel, in the type that they are stored as.
-    fn columns(&self, first: usize, count: usize) -> View<'_> {
-        let (all, first) = match &self.storage {
-            Storage::Panels(panels) => (panels.columns_from(first), 0),
-            Storage::Dense(elements) => (View::dense(self.ty, elements, &self.shape), first),
-        };
-        all.with_layout(all.layout().slice(1, first, 1, count))
-    }
-
-    /// The memory that it takes.
-    pub fn bytes(&self) -> usize {
-        match &self.storage {
-            Storage::Panels(panels) => panels.bytes(),
-            Storage::Dense(elements) => elements.len(),
-        }
-    }
-
-    /// Multiplies `[.., m, k]` by this matrix, giving `[.., m, n]`.
-    pub fn multiply(&self, a: &View, epilogue: &Epilogue, out: &mut [u8], threads: Threads) {
-        let ty = a.ty();
-        assert!([self.ty, self.ty.wide()].contains(&ty), "cannot multiply {ty:?} by {:?}", self.ty);
-        match &self.storage {
-            Storage::Panels(panels) => {
-                let a = Widened::new(a, threads);
-                by_one_matrix(
-                    &a.view(),
-                    Right::Packed(panels, 0),
-                    self.shape[1],
-                    ty,
-                    epilogue,
-                    out,
-                    threads,
-                );
-            }
-            Storage::Dense(b) => {
-                matmul(a, &View::dense(self.ty, b, &self.shape), epilogue, out, threads)
-            }
-        }
-    }
 }

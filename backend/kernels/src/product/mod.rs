@@ -1,24 +1,30 @@
 //! Matrix products and convolutions.
 
 mod block;
+mod bytes;
+mod coded;
 mod conv;
 mod depthwise;
 mod direct;
 mod direct_packed;
 mod epilogue;
 mod gemm;
+mod halves;
 mod matmul;
 mod matrix;
 mod multicast;
+mod packed;
 mod partials;
 mod plain;
 mod winograd;
 mod winograd_check;
 
+pub use coded::{CodedMatrix, tile_coded_matmul};
 pub use conv::{PackedFilters, conv, tile_conv};
 pub use epilogue::{Activation, Epilogue};
-pub use matmul::{PackedMatrix, matmul, tile_matmul};
+pub use matmul::{matmul, tile_matmul};
 pub use multicast::Multicast;
+pub use packed::PackedMatrix;
 pub use partials::Partials;
 
 pub(crate) use gemm::small_product;

@@ -1,16 +1,22 @@
-//! Vectors for AVX2 and FMA.
+//! Vectors for AVX2, FMA and F16C.
 
+use super::dots::dots_in_pairs;
 use super::lanes::{Lanes, by_intrinsic, operators};
 use std::arch::x86_64::*;
 
-/// Only named once the processor is known to have AVX2 and FMA, which makes the intrinsics safe.
+/// Only named once the processor is known to have those, which makes the intrinsics safe.
 #[derive(Clone, Copy)]
 pub(crate) struct F32x8(__m256);
 
 operators!(F32x8: Add add => _mm256_add_ps, Sub sub => _mm256_sub_ps);
 operators!(F32x8: Mul mul => _mm256_mul_ps, Div div => _mm256_div_ps);
 
-#[target_feature(enable = "avx2,fma")]
+dots_in_pairs! {
+    F32x8, ymm_reg, "avx2", _mm256_castps_si256, _mm256_castsi256_ps, _mm256_srli_epi16,
+    _mm256_madd_epi16, _mm256_maddubs_epi16, _mm256_add_epi32, _mm256_add_epi16
+}
+
+#[target_feature(enable = "avx2,fma,f16c")]
 fn enabled<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
@@ -51,6 +57,21 @@ impl Lanes for F32x8 {
     unsafe fn load(from: *const f32) -> Self {
         // SAFETY: the caller vouches for the memory.
         unsafe { Self(_mm256_loadu_ps(from)) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_f16(from: *const u16) -> Self {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { Self(_mm256_cvtph_ps(_mm_loadu_si128(from.cast()))) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_bf16(from: *const u16) -> Self {
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            let words = _mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()));
+            Self(_mm256_castsi256_ps(_mm256_slli_epi32::<16>(words)))
+        }
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! Vectors for AVX-512.
 
+use super::dots::{Dots, dots_in_pairs};
 use super::lanes::{Lanes, by_intrinsic, operators};
 use std::arch::x86_64::*;
 
@@ -10,7 +11,12 @@ pub(crate) struct F32x16(__m512);
 operators!(F32x16: Add add => _mm512_add_ps, Sub sub => _mm512_sub_ps);
 operators!(F32x16: Mul mul => _mm512_mul_ps, Div div => _mm512_div_ps);
 
-#[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")]
+dots_in_pairs! {
+    F32x16, zmm_reg, "avx512f", _mm512_castps_si512, _mm512_castsi512_ps, _mm512_srli_epi16,
+    _mm512_madd_epi16, _mm512_maddubs_epi16, _mm512_add_epi32, _mm512_add_epi16
+}
+
+#[target_feature(enable = "avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl")]
 fn enabled<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
@@ -43,6 +49,21 @@ impl Lanes for F32x16 {
     unsafe fn load(from: *const f32) -> Self {
         // SAFETY: the caller vouches for the memory.
         unsafe { Self(_mm512_loadu_ps(from)) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_f16(from: *const u16) -> Self {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { Self(_mm512_cvtph_ps(_mm256_loadu_si256(from.cast()))) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_bf16(from: *const u16) -> Self {
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            let words = _mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()));
+            Self(_mm512_castsi512_ps(_mm512_slli_epi32::<16>(words)))
+        }
     }
 
     #[inline(always)]
@@ -127,6 +148,38 @@ impl Lanes for F32x16 {
             let evens =
                 _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
             Self(_mm512_permutex2var_ps(self.0, evens, other.0))
+        }
+    }
+}
+
+/// Only named once the processor is known to have VNNI too.
+pub(crate) struct Vnni;
+
+impl Dots for Vnni {
+    type V = F32x16;
+
+    #[inline(always)]
+    fn enter<R>(body: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+        fn enabled<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        // SAFETY: see the type.
+        unsafe { enabled(body) }
+    }
+
+    #[inline(always)]
+    fn shift_nibble(bytes: F32x16) -> F32x16 {
+        F32x16::shift_nibble(bytes)
+    }
+
+    #[inline(always)]
+    fn add_bytes(sums: F32x16, part: F32x16, left: F32x16) -> F32x16 {
+        // SAFETY: see the type.
+        unsafe {
+            let (unsigned, signed) = (_mm512_castps_si512(part.0), _mm512_castps_si512(left.0));
+            let sums = _mm512_dpbusd_epi32(_mm512_castps_si512(sums.0), unsigned, signed);
+            F32x16(_mm512_castsi512_ps(sums))
         }
     }
 }

@@ -25,6 +25,16 @@ pub(crate) trait Lanes:
     /// That many must be readable.
     unsafe fn load_first(from: *const f32, len: usize) -> Self;
 
+    /// Loads and widens `f16`s.
+    ///
+    /// # Safety
+    /// `LANES` of them must be readable.
+    unsafe fn load_f16(from: *const u16) -> Self;
+
+    /// # Safety
+    /// As for [`load_f16`](Self::load_f16).
+    unsafe fn load_bf16(from: *const u16) -> Self;
+
     /// # Safety
     /// `LANES` elements must be writable.
     unsafe fn store(self, to: *mut f32);
@@ -148,6 +158,13 @@ pub(crate) fn prefetch(address: *const f32) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+/// For weights that stream from memory: asks for a line that will be read soon after this one.
+#[inline(always)]
+pub(crate) fn prefetch_ahead(address: *const u8) {
+    const DISTANCE: usize = 2048;
+    prefetch(address.wrapping_add(DISTANCE).cast());
 }
 
 /// Implements methods of two vectors, each by one intrinsic.

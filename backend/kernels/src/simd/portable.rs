@@ -1,6 +1,6 @@
 //! Vectors in plain Rust, which the compiler maps to SSE2 or NEON.
 
-use super::lanes::Lanes;
+use super::{Dots, Lanes};
 
 #[derive(Clone, Copy)]
 #[repr(align(16))]
@@ -69,6 +69,18 @@ impl Lanes for F32x4 {
     unsafe fn load_first(from: *const f32, len: usize) -> Self {
         // SAFETY: the caller vouches for the memory.
         unsafe { if len >= 4 { Self::load(from) } else { load_few(from, len) } }
+    }
+
+    #[inline(always)]
+    unsafe fn load_f16(from: *const u16) -> Self {
+        // SAFETY: the caller vouches for the memory.
+        lanes!(i => widen_f16(unsafe { from.add(i).read_unaligned() }))
+    }
+
+    #[inline(always)]
+    unsafe fn load_bf16(from: *const u16) -> Self {
+        // SAFETY: the caller vouches for the memory.
+        lanes!(i => f32::from_bits(u32::from(unsafe { from.add(i).read_unaligned() }) << 16))
     }
 
     #[inline(always)]
@@ -159,6 +171,43 @@ impl Lanes for F32x4 {
     fn first(self) -> f32 {
         self.0[0]
     }
+}
+
+impl Dots for F32x4 {
+    type V = Self;
+
+    #[inline(always)]
+    fn shift_nibble(bytes: Self) -> Self {
+        Self(bytemuck::cast(bytemuck::cast::<_, [u16; 8]>(bytes.0).map(|pair| pair >> 4)))
+    }
+
+    #[inline(always)]
+    fn add_bytes(sums: Self, part: Self, left: Self) -> Self {
+        let right: [u16; 8] = bytemuck::cast(part.0);
+        let left: [i16; 8] = bytemuck::cast(left.0);
+        // Each product fits 16 bits, in which every processor multiplies vectors.
+        let (mut even, mut odd) = ([0_i16; 8], [0_i16; 8]);
+        for at in 0..8 {
+            even[at] = (right[at] & 0xff).cast_signed() * (left[at] << 8 >> 8);
+            odd[at] = (right[at] >> 8).cast_signed() * (left[at] >> 8);
+        }
+        let [even, odd]: [[i32; 4]; 2] = bytemuck::cast([even, odd]);
+        let both = |pair: i32| (pair << 16 >> 16) + (pair >> 16);
+        lanes!(i => f32::from_bits(sums.0[i].to_bits().wrapping_add_signed(both(even[i]) + both(odd[i]))))
+    }
+}
+
+/// In a form that the compiler vectorises.
+#[inline(always)]
+fn widen_f16(bits: u16) -> f32 {
+    let (sign, shifted) = (u32::from(bits & 0x8000) << 16, u32::from(bits & 0x7fff) << 13);
+    let rebased = shifted + (112 << 23);
+    let size = match shifted >> 23 {
+        0 => (f32::from_bits(rebased + (1 << 23)) - f32::from_bits(113 << 23)).to_bits(),
+        31 => rebased + (112 << 23),
+        _ => rebased,
+    };
+    f32::from_bits(sign | size)
 }
 
 // These two stay out of line, because copies of them in every kernel are slow to compile.

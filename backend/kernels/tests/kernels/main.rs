@@ -1,5 +1,6 @@
 //! Every kernel against a naive reference, on each instruction set and with several thread counts.
 
+mod codings;
 mod elementwise;
 mod movement;
 mod overflow;

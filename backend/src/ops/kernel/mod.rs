@@ -22,7 +22,7 @@ use tilewright_ir::{
     primitive::{Claim, Extreme, Primitive, Reach, ReduceOp},
     valid::Node,
 };
-use tilewright_kernels as kernels;
+use tilewright_kernels::{self as kernels, Coding};
 
 kernels! {
     primitive: |node| &node.primitive;
@@ -166,6 +166,24 @@ kernels! {
         flops: |work| work.product_flops();
         cost: |_, _| Cost::Product(*sums);
         call: |cell, [a, b], out| kernels::tile_matmul(a, b, cell.partials(*sums), out);
+    }
+
+    /// `[m, k]` by the transpose of `[n, blocks, bytes]`, as `f32`. The depth counts blocks.
+    CodedMatMul(coding: Coding) {
+        split: |_| Split::Depth(Merge::Reduce(ReduceOp::Sum), DType::F32);
+        inboxes: 0;
+        flops: |work| 2.0 * work.reads[0].view.len() as f64 * work.shape()[1] as f64;
+        cost: |_, _| Cost::Product(DType::F32);
+        call: |_, [a, lines], out| kernels::tile_coded_matmul(a, *coding, lines, out);
+    }
+
+    /// `[.., bytes]` of coded blocks as `[.., 32]` of `f32`.
+    Decode(coding: Coding) {
+        split: |work| Split::Rows(work.shape().len() - 1);
+        inboxes: 0;
+        // A vector of bytes makes four of `f32`, each of which is scaled and stored.
+        cost: |unit, it| Sweep(it.results(), 4.0 * (2.0 * unit.add + unit.memory));
+        call: |cell, [blocks], out| coding.decode(blocks, out, cell.threads);
     }
 
     /// `[n, group, c, spatial..]` by `[group, o, c, kernel..]`, summed in this type. On the host it

@@ -1,16 +1,18 @@
 //! Walks a graph, and describes each operator as a space of indices, and its operands as spans of it.
 
 mod regions;
+mod stored;
 
 use super::{
     Activations, Data, Function, Fuser, Kernel, OpGraph, Operand, Source, StorageOrder, Value,
     activations, widened,
 };
 use crate::{
-    Partials,
+    Partials, Precision,
     geometry::{DEPTH, Dims, PerAxis, Span, View, volume},
+    store::Lines,
 };
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use tilewright_ir::{
     DType, HostTensor,
     primitive::Window,
@@ -28,7 +30,7 @@ pub(crate) trait Dialect {
 /// and takes them from the parts of what it has one kernel for.
 pub(crate) fn translate<D: Dialect>(
     graph: &ValidGraph,
-    partials: Partials,
+    precision: &Precision,
     dialect: impl FnOnce(&mut [usize], &Activations) -> D,
 ) -> OpGraph {
     let Some((first, _)) = graph.nodes().next() else { return OpGraph::default() };
@@ -47,10 +49,11 @@ pub(crate) fn translate<D: Dialect>(
         changed,
         fuser,
         values,
-        partials,
+        partials: precision.partials,
+        stored: HashMap::new(),
     };
 
-    let Translator { fuser, values, .. } = &mut translator;
+    let Translator { fuser, values, stored, .. } = &mut translator;
     for (position, input) in graph.inputs().iter().enumerate() {
         let node = &graph[input.node];
         fuser.node = input.node;
@@ -62,6 +65,10 @@ pub(crate) fn translate<D: Dialect>(
         fuser.node = parameter.node;
         let value = fuser.resident(node.dtype, &node.shape, Data::Parameter(position));
         values[parameter.node.index()] = Some(value);
+        if let Some(lines) = precision.stored.get(&position) {
+            let bytes = fuser.resident(DType::U8, &lines.shape(), Data::Stored(position));
+            stored.insert(position, (lines, bytes.shared()));
+        }
     }
     translator.items(&schedule.top);
 
@@ -85,6 +92,8 @@ pub(crate) struct Translator<'a> {
     /// For each node that has been translated.
     values: Vec<Option<Value>>,
     partials: Partials,
+    /// The bytes of each parameter that is stored, by its position.
+    stored: HashMap<usize, (&'a Lines, Value)>,
 }
 
 impl Translator<'_> {
@@ -112,7 +121,7 @@ impl Translator<'_> {
             Some(&(function, argument)) => {
                 self.map_as_stored(function, &self.value(argument), node.dtype)
             }
-            None => self.dialect.node(self, id, node),
+            None => self.with_stored(node).unwrap_or_else(|| self.dialect.node(self, id, node)),
         }
     }
 
@@ -208,15 +217,19 @@ impl Translator<'_> {
         axis: usize,
         node: &Node,
     ) -> Value {
+        self.gather_as_table(table, indices, axis).with_view(View::dense(&node.shape))
+    }
+
+    /// The result has the table's axes, with all indices along one.
+    fn gather_as_table(&mut self, table: &Value, indices: &Value, axis: usize) -> Value {
+        let dtype = self.fuser.dtype(table);
         let mut shape = Dims::from_elem(1, table.shape().len());
         shape[axis] = indices.view.len();
         let indices = self.fuser.reshape(indices, &shape).following();
         let table = table.clone().following_except(axis, Span::Follow(DEPTH));
         let mut result_shape = table.0.view.shape.clone();
         result_shape[axis] = shape[axis];
-        let result =
-            self.fuser.op(Kernel::Gather(axis), [table, indices], node.dtype, &result_shape);
-        result.with_view(View::dense(&node.shape))
+        self.fuser.op(Kernel::Gather(axis), [table, indices], dtype, &result_shape)
     }
 }
 

@@ -6,7 +6,7 @@ use tilewright_ir::{Bindings, Builder, DType, HostTensor};
 
 fn on_tiny(graph: tilewright_ir::ValidGraph) -> Program {
     let target = Target::of(Preset::Tiny);
-    engine_of(&target).lower(&graph.into(), &target, Partials::F32)
+    engine_of(&target).lower(&graph.into(), &target, &Partials::F32.into())
 }
 
 /// Two layers on `tiny`, which need exchanges.
