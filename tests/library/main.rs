@@ -36,5 +36,6 @@ mod sizes;
 mod state;
 mod stores;
 mod training;
+mod unreached;
 mod weights;
 mod winograd;

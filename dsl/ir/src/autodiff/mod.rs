@@ -8,6 +8,7 @@ mod forward;
 mod indexing;
 mod layout;
 mod products;
+mod reach;
 mod reduction;
 mod regions;
 mod step;
@@ -22,6 +23,7 @@ use crate::{
     valid::{Node, NodeId, ValidGraph},
 };
 use forward::{Forward, add_histories};
+use reach::Reach;
 use step::{Step, filled, wide};
 
 /// The gradient of a loss with respect to one tensor.
@@ -68,7 +70,9 @@ pub fn differentiate(
             schedule: &schedule,
             varies: &varies,
             gradients: vec![None; varies.len()],
+            reaches: vec![Reach::Never; varies.len()],
         };
+        backward.reaches[loss.index()] = Reach::Always;
         backward.gradients[loss.index()] = Some(backward.at(loss, || seed(extension, loss, scale)));
         outcome = backward.items(&schedule.top);
         let gradient = |&id: &NodeId| {
@@ -146,6 +150,8 @@ struct Backward<'a, 'g> {
     /// For each node, the sum of the shares so far. A sum of many would stall in 16 bits, so one of
     /// several is in at least `f32`.
     gradients: Vec<Option<Value<'g>>>,
+    /// For each node, when any of those shares comes from the loss. In other runs the sum is zeros.
+    reaches: Vec<Reach<'g>>,
 }
 
 impl<'g> Backward<'_, 'g> {
@@ -162,7 +168,7 @@ impl<'g> Backward<'_, 'g> {
     /// Takes the gradient of a node to its operands.
     fn node(&mut self, id: NodeId) {
         let (graph, node) = (self.graph, &self.graph[id]);
-        let Some(gradient) = self.gradients[id.index()].filter(|_| passes_gradient(node)) else {
+        let Some((gradient, reach)) = self.arrived(id).filter(|_| passes_gradient(node)) else {
             return;
         };
         let gradient = match node.primitive {
@@ -199,15 +205,23 @@ impl<'g> Backward<'_, 'g> {
             _ => {}
         }
         for (position, offset) in places {
-            self.add(node.operands[position], id, |forward| {
-                rule(&Step { forward, id, node, gradient }, position, offset)
+            self.add(node.operands[position], id, reach, |forward| {
+                let share = rule(&Step { forward, id, node, gradient }, position, offset);
+                reach.masked(&node.primitive, share)
             });
         }
     }
 
+    /// The gradient of a node so far, unless no run gives it one.
+    fn arrived(&self, id: NodeId) -> Option<(Value<'g>, Reach<'g>)> {
+        let reach = self.reaches[id.index()];
+        self.gradients[id.index()].filter(|_| !matches!(reach, Reach::Never)).map(|it| (it, reach))
+    }
+
     /// Adds a share, which is put down to the node `from`, to the gradient of `to` if that varies.
-    fn add(&mut self, to: NodeId, from: NodeId, share: impl FnOnce(&Forward<'_, 'g>) -> Value<'g>) {
+    fn add(&mut self, to: NodeId, from: NodeId, reach: Reach<'g>, share: impl FnOnce(&Forward<'_, 'g>) -> Value<'g>) {
         if self.varies[to.index()] {
+            self.add_reach(to, from, reach);
             let earlier = self.gradients[to.index()];
             self.gradients[to.index()] = Some(self.at(from, || {
                 let share = share(&self.forward);
@@ -226,10 +240,19 @@ impl<'g> Backward<'_, 'g> {
         let node = &self.graph[from];
         let to = node.operands[0];
         if self.varies[to.index()] {
+            self.add_reach(to, from, self.reaches[from.index()]);
             let sum = self.take(to);
             let step = Step { forward: &self.forward, id: from, node, gradient };
             self.gradients[to.index()] = Some(self.at(from, || rule(&step, wide(sum))));
         }
+    }
+
+    fn add_reach(&mut self, to: NodeId, from: NodeId, reach: Reach<'g>) {
+        self.reaches[to.index()] = self.at(from, || self.reaches[to.index()].or(reach));
+    }
+
+    fn take_reach(&mut self, id: NodeId) -> Reach<'g> {
+        std::mem::replace(&mut self.reaches[id.index()], Reach::Never)
     }
 
     /// The gradient of a node so far, which then has none.
@@ -250,8 +273,8 @@ impl<'g> Backward<'_, 'g> {
     }
 
     /// Builds a part of the gradient of the user's operator that a node belongs to.
-    fn at(&self, id: NodeId, build: impl FnOnce() -> Value<'g>) -> Value<'g> {
-        self.forward.extension.builder.operator_at(self.origin(id), &[], || Ok(build()))
+    fn at<R>(&self, id: NodeId, build: impl FnOnce() -> R) -> R {
+        self.forward.extension.builder.put_down_to(self.origin(id), &[], build)
     }
 
     fn origin(&self, id: NodeId) -> Origin {

@@ -109,13 +109,25 @@ impl Builder {
         operands: &[Value<'g>],
         build: impl FnOnce() -> Built<'g>,
     ) -> Value<'g> {
+        self.put_down_to(origin, operands, || {
+            let built = self.admit(operands).and_then(|()| build());
+            built.unwrap_or_else(|failure| self.push_failure(failure))
+        })
+    }
+
+    /// Counts whatever `build` adds as parts of one use of an operator.
+    pub(crate) fn put_down_to<R>(
+        &self,
+        origin: Origin,
+        operands: &[Value],
+        build: impl FnOnce() -> R,
+    ) -> R {
         let outermost = self.begin(origin, operands);
-        let built = self.admit(operands).and_then(|()| build());
-        let value = built.unwrap_or_else(|failure| self.push_failure(failure));
+        let built = build();
         if outermost {
             self.state.borrow_mut().origin = None;
         }
-        value
+        built
     }
 
     /// Builds operators that count as their own, and not as parts of the one being built.
