@@ -1,8 +1,10 @@
 //! What can go wrong between a graph and its outputs.
 
+mod keep;
 mod mismatch;
 mod size;
 
+pub use keep::KeepError;
 pub use mismatch::{Mismatch, MismatchKind};
 pub use size::SizeError;
 
@@ -65,6 +67,9 @@ pub enum Error {
     /// A symbol that is bound up to a size cannot vary, or not to what a run's inputs ask for.
     #[error(transparent)]
     Size(#[from] SizeError),
+    /// An input cannot be kept from run to run, or not at the length that it has grown to.
+    #[error(transparent)]
+    Keep(#[from] KeepError),
     /// An ONNX model could not be read, imported or exported.
     #[cfg(feature = "onnx")]
     #[error(transparent)]
@@ -186,7 +191,7 @@ pub enum Error {
         /// The operator and its place.
         origin: Origin,
     },
-    /// A sequence has more tokens than its `nn::KvCache` holds.
+    /// A sequence has more tokens than its `nn::KvCache` holds, or a kept input than its context.
     #[error(
         "{origin}: the cache is full: a sequence needs room for {needed} tokens, and has room for \
          {room}"

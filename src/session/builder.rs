@@ -5,6 +5,7 @@ use super::{
     bounds::Bounds,
     check,
     initialise::initialise,
+    keep::{self, Keep},
     lowering::Lowering,
     resume,
     sizes::Sizes,
@@ -35,6 +36,7 @@ pub struct SessionBuilder {
     lowering: Lowering,
     bindings: Bindings,
     bounds: Bounds,
+    keep: Keep,
     example_shapes: Vec<(String, Vec<usize>)>,
     sources: Sources,
     threads: usize,
@@ -46,6 +48,7 @@ impl SessionBuilder {
         Self {
             lowering: Lowering {
                 graph: graph.clone(),
+                kept: Vec::new(),
                 transform: Transform::default(),
                 target: Target::default(),
                 partials: Partials::default(),
@@ -53,6 +56,7 @@ impl SessionBuilder {
             },
             bindings: Bindings::new(),
             bounds: Bounds::default(),
+            keep: Keep::default(),
             example_shapes: Vec::new(),
             sources: Sources::default(),
             threads: 0,
@@ -140,6 +144,42 @@ impl SessionBuilder {
     pub fn bind_inputs(mut self, inputs: &Inputs) -> Self {
         let shapes = inputs.iter().map(|(name, tensor)| (name.into(), tensor.shape().into()));
         self.example_shapes.extend(shapes);
+        self
+    }
+
+    /// Makes state of each input whose name starts with `input`, fed by the output that has `output`
+    /// in that place. Runs then neither take the one nor give the other.
+    ///
+    /// It starts as the values given by [`parameter`](Self::parameter), or else as zeros, with 0 for
+    /// any symbol that has no value. One axis may grow, up to the [`context`](Self::context). The
+    /// bindings are those of the first run. Each later one takes its symbols from its inputs and
+    /// from what is kept, and is lowered for them, so it gives what the graph would if it were fed.
+    ///
+    /// ```
+    /// use tilewright::{ndarray::array, prelude::*};
+    ///
+    /// let g = Builder::new();
+    /// let past = g.input::<f32>("past", [g.symbol("P")]);
+    /// let present = g.concat([past, g.input::<f32>("x", [g.symbol("T")])], 0);
+    /// g.output("total", present.sum(0));
+    /// g.output("present", present);
+    ///
+    /// let builder = Session::builder(&g.finish()).keep("past", "present").context(512);
+    /// let mut session = builder.bind("T", 2).build()?;
+    /// for (x, total) in [(array![1.0_f32, 2.0], 3.0_f32), (array![4.0], 7.0)] {
+    ///     assert_eq!(session.run(Inputs::new().with("x", x))?[0], total.into());
+    /// }
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn keep(mut self, input: impl Into<String>, output: impl Into<String>) -> Self {
+        self.keep.starts.push((input.into(), output.into()));
+        self
+    }
+
+    /// The length up to which a [kept](Self::keep) input may grow, past which a run fails with
+    /// [`Error::CacheFull`]. The default is what the first run needs.
+    pub fn context(mut self, length: usize) -> Self {
+        self.keep.context = Some(length);
         self
     }
 
@@ -244,9 +284,10 @@ impl SessionBuilder {
     /// [`Error::TooLarge`]. [`Error::UnknownName`] for an anchor, a loss or a frozen part that the
     /// graph lacks, [`Error::NoLoss`], and [`Error::Setting`]. [`Error::Size`] for a symbol of
     /// [`bind_up_to`](Self::bind_up_to) that no input shows, or that shapes a parameter or state.
+    /// [`Error::Keep`] and [`Error::CacheFull`] for what cannot be [kept](Self::keep).
     pub fn profile(&self) -> Result<Report, Error> {
-        let largest = self.largest(&self.bindings(&self.sources.merged()))?;
-        Ok(self.lowering.lower_largest(largest)?.report)
+        let (lowering, _, largest) = self.largest()?;
+        Ok(lowering.lower_largest(largest)?.report)
     }
 
     /// Lowers the graph and loads its parameters.
@@ -259,18 +300,19 @@ impl SessionBuilder {
     /// [`Error::OtherOptimizer`]. [`Error::OutOfMemory`] if the model does not fit on the
     /// tiles, and [`Error::HostMemory`] or [`Error::Threads`] if the system refuses.
     /// [`Error::FileChanged`] or [`Error::Io`] if a file of weights cannot be read.
-    pub fn build(self) -> Result<Session, Error> {
+    pub fn build(mut self) -> Result<Session, Error> {
+        let (lowering, bindings, largest) = self.largest()?;
+        let (parameters, Transformed { graph, growth, .. }) = (&mut self.sources.parameters, &largest);
+        let kept_values = keep::first_values(parameters, &lowering.kept, graph, growth)?;
         let sources = self.sources.merged();
-        let bindings = self.bindings(&sources);
-        let largest = self.largest(&bindings)?;
         let optimizer =
-            self.lowering.transform.training.as_ref().map(|training| training.optimizer);
+            lowering.transform.training.as_ref().map(|training| training.optimizer);
         if let Some((checkpoint, optimizer)) = self.sources.checkpoint().zip(optimizer) {
             resume::check_optimizer(checkpoint, optimizer)?;
         }
         let given =
             sources.values(&largest.graph, &largest.graph.parameters()[..largest.lasting])?;
-        let largest = self.lowering.lower_largest(largest)?.fitted()?;
+        let largest = lowering.lower_largest(largest)?.fitted()?;
         let (graph, declared) = (&largest.graph, largest.declared());
 
         let (threads, seed) = (Threads::start(self.threads)?, self.sources.seed.unwrap_or(0));
@@ -284,7 +326,10 @@ impl SessionBuilder {
                     }
                     None => read_as(name, given, node.dtype)?,
                 },
-                None => initialise(parameter, node, seed)?,
+                None => match kept_values.get(&position) {
+                    Some((kept, values)) => keep::with_room(kept, values)?,
+                    None => initialise(parameter, node, seed)?,
+                },
             };
             check::setting(optimizer, name, &values)?;
             Ok(form.map_or_else(|| Ok(Values::from(&values)), |form| form.pack(&values))?)
@@ -299,7 +344,8 @@ impl SessionBuilder {
             first_state: threads.run(|| first_state.collect())?,
             unused_weights: sources.unused_weights(declared),
             idle_state: sources.idle_state(declared)?,
-            sizes: Arc::new(Sizes::new(self.lowering, bindings, self.bounds, largest.clone())),
+            sizes: Arc::new(Sizes::new(lowering, bindings, self.bounds, largest.clone())),
+            held: largest.growth.before.clone(),
             lowered: largest,
             optimizer,
             runner,
@@ -307,24 +353,30 @@ impl SessionBuilder {
         })
     }
 
-    fn bindings(&self, sources: &Merged) -> Bindings {
-        let graph = &self.lowering.graph;
+    fn bindings(&self, sources: &Merged) -> Result<Bindings, Error> {
+        let (graph, kept) = (&self.lowering.graph, self.keep.pairs(&self.lowering.graph)?);
+        let first_values = kept.iter().filter_map(|it| self.sources.parameters.get_key_value(&it.0));
         let examples = (self.example_shapes.iter())
             .filter_map(|(name, shape)| Some((name.as_str(), self.lowering.of_batch(shape)?)));
-        let bindings = bind_shapes(graph, self.bindings.clone(), examples);
+        let shapes = examples.chain(first_values.map(|(name, values)| (&**name, values.shape())));
+        let bindings = bind_shapes(graph, self.bindings.clone(), shapes);
         if graph.symbols().iter().all(|symbol| bindings.get(symbol).is_some()) {
-            return bindings;
+            return Ok(bindings);
         }
         // A symbol that only parameters have, such as a width, comes from their values.
         let declared = graph.parameters();
         let given =
             declared.iter().filter_map(|it| Some((it.name(), sources.given_shape(it.name())?)));
-        bind_shapes(graph, bindings, given)
+        Ok(keep::start_empty(graph, bind_shapes(graph, bindings, given), &kept))
     }
 
-    fn largest(&self, bindings: &Bindings) -> Result<Transformed, Error> {
-        let largest = self.lowering.transformed(bindings)?;
-        self.bounds.check(&self.lowering.graph, &largest.graph)?;
-        Ok(largest)
+    /// The graph at the bounds, or that of the first run if inputs are kept, and what leads to it.
+    fn largest(&self) -> Result<(Lowering, Bindings, Transformed), Error> {
+        let (graph, bindings) = (&self.lowering.graph, self.bindings(&self.sources.merged())?);
+        let kept = self.keep.plan(graph, &bindings, self.lowering.batches().unwrap_or(1))?;
+        let lowering = Lowering { kept, ..self.lowering.clone() };
+        let largest = lowering.transformed(&bindings)?;
+        self.bounds.check(graph, &largest.graph)?;
+        Ok((lowering, bindings, largest))
     }
 }

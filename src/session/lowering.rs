@@ -2,17 +2,19 @@
 
 use super::{
     initialise::initialise,
+    keep::{self, Growth},
     transform::{Transform, Transformed},
 };
 use crate::{error::Error, report::Report, target::Target};
 use std::sync::Arc;
 use tilewright_backend::{Partials, Precision, Program, Store, compile};
-use tilewright_ir::{Bindings, Graph, HostTensor, ValidGraph, valid::Parameter, validate};
+use tilewright_ir::{Bindings, Graph, HostTensor, ValidGraph, keep::Kept, valid::Parameter, validate};
 
 /// All that a program depends on, but the symbols.
 #[derive(Clone, Debug)]
 pub(super) struct Lowering {
     pub graph: Graph,
+    pub kept: Vec<Kept>,
     pub transform: Transform,
     pub target: Target,
     pub partials: Partials,
@@ -27,6 +29,7 @@ pub(super) struct Lowered {
     pub precision: Precision,
     /// How many parameters last from step to step. Those after them serve the sums of one step.
     pub lasting: usize,
+    pub growth: Growth,
 }
 
 impl Lowering {
@@ -41,7 +44,8 @@ impl Lowering {
     }
 
     pub fn transformed(&self, bindings: &Bindings) -> Result<Transformed, Error> {
-        self.transform.apply(validate(&self.graph, bindings)?)
+        let (graph, growth) = keep::apply(validate(&self.graph, bindings)?, &self.kept)?;
+        self.transform.apply(graph, growth)
     }
 
     /// The program of the largest size, which decides what is stored. It may not fit the target.
@@ -52,16 +56,11 @@ impl Lowering {
 
     /// The program may not fit the target.
     pub fn lower(&self, transformed: Transformed, precision: Precision) -> Result<Lowered, Error> {
-        let Transformed { graph, batch_loop, lasting } = transformed;
+        let Transformed { graph, batch_loop, lasting, growth } = transformed;
         let graph = Arc::new(graph);
         let (program, report) = compile(&graph, batch_loop, &self.target.0, &precision)?;
-        Ok(Lowered {
-            graph,
-            program: Arc::new(program),
-            report: Report::new(report),
-            precision,
-            lasting,
-        })
+        let (program, report) = (Arc::new(program), Report::new(report));
+        Ok(Lowered { graph, program, report, precision, lasting, growth })
     }
 }
 

@@ -4,6 +4,7 @@ mod bounds;
 mod builder;
 mod check;
 mod initialise;
+mod keep;
 mod lowering;
 mod resume;
 mod sizes;
@@ -20,6 +21,7 @@ use crate::{
     tensors::{Inputs, Outputs},
     weights::checkpoint::Checkpoint,
 };
+use keep::Held;
 use lowering::Lowered;
 use sizes::Sizes;
 use std::{fmt, sync::Arc};
@@ -56,6 +58,8 @@ pub struct Session {
     runner: Runner,
     /// The position of each tensor of state, with its first value.
     first_state: Vec<(usize, HostTensor)>,
+    /// The present shapes of the kept inputs.
+    held: Held,
     optimizer: Option<Optimizer>,
     unused_weights: Vec<String>,
     /// What the session was resumed with and has no use for. It is saved again, and so not lost.
@@ -82,13 +86,13 @@ impl Session {
     ///
     /// With [`bind_up_to`](SessionBuilder::bind_up_to): [`Error::Size`] if the inputs are past a
     /// bound or disagree, and [`Error::Validation`] or [`Error::OutOfMemory`] if the graph has a
-    /// mistake at their size or does not fit.
+    /// mistake at their size or does not fit. With [`keep`](SessionBuilder::keep): those two,
+    /// [`Error::CacheFull`] and [`Error::Keep`].
     pub fn run(&mut self, inputs: impl AsRef<Inputs>) -> Result<Outputs, Error> {
-        let (inputs, batches) = (inputs.as_ref(), self.sizes.lowering.batches());
-        let inputs = check::inputs(&self.lowered.graph, batches, inputs)
-            .or_else(|_| self.change_size(inputs))?;
+        let (inputs, batches) = (self.take(inputs.as_ref())?, self.sizes.lowering.batches());
         match self.threads.run(|| Ok(self.runner.run(&inputs)?)) {
             Ok(tensors) => {
+                self.held.clone_from(&self.lowered.growth.after);
                 let names = self.lowered.graph.outputs().iter().map(|port| port.name.clone());
                 Ok(Outputs::new(names.zip(tensors)))
             }
@@ -97,9 +101,32 @@ impl Session {
         }
     }
 
+    /// Does the lowering that a [`run`](Self::run) on inputs of these shapes would start with, if
+    /// they or the kept inputs bring another size. The [`report`](Self::report) is then of that run.
+    ///
+    /// # Errors
+    /// Those of a run that do not depend on the values.
+    pub fn prepare(&mut self, inputs: impl AsRef<Inputs>) -> Result<(), Error> {
+        self.take(inputs.as_ref()).map(drop)
+    }
+
+    /// The length that the [kept](SessionBuilder::keep) inputs have grown to: for a decoder, the
+    /// tokens so far. Of several lengths it is the largest, and it is 0 if nothing grows.
+    pub fn kept_length(&self) -> usize {
+        let all = self.sizes.lowering.kept.iter().zip(&self.held);
+        all.filter_map(|(kept, shape)| Some(shape[kept.axis?])).max().unwrap_or(0)
+    }
+
     /// Goes on with the program that takes these inputs, and gives them in its order.
-    fn change_size(&mut self, inputs: &Inputs) -> Result<Vec<HostTensor>, Error> {
-        let next = self.sizes.for_inputs(inputs)?;
+    fn take(&mut self, inputs: &Inputs) -> Result<Vec<HostTensor>, Error> {
+        if self.lowered.growth.before == self.held
+            && let Ok(inputs) =
+                check::inputs(&self.lowered.graph, self.sizes.lowering.batches(), inputs)
+        {
+            return Ok(inputs);
+        }
+        let next = self.sizes.for_inputs(inputs, &self.held)?;
+        next.growth.check(&self.sizes.lowering.kept, &self.held)?;
         let inputs = check::inputs(&next.graph, self.sizes.lowering.batches(), inputs)?;
         self.threads
             .run(|| Ok(self.runner.switch(next.program.clone(), &next.first_sums()?)?))?;
@@ -121,6 +148,7 @@ impl Session {
             sizes: self.sizes.clone(),
             lowered: self.lowered.clone(),
             first_state: self.first_state.clone(),
+            held: self.held.clone(),
             optimizer: self.optimizer,
             unused_weights: self.unused_weights.clone(),
             idle_state: self.idle_state.clone(),

@@ -3,6 +3,7 @@
 use super::{
     bounds::{Bounds, Size},
     check,
+    keep::Held,
     lowering::{Lowered, Lowering},
     transform::Transformed,
 };
@@ -14,7 +15,7 @@ use std::{
     collections::VecDeque,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
-use tilewright_ir::{Bindings, valid::Parameter};
+use tilewright_ir::{Bindings, bind_shapes, valid::Parameter};
 
 /// How many programs are kept beside the largest. They hold no weights and no working memory.
 const MAX_KEPT: usize = 32;
@@ -42,13 +43,25 @@ impl Sizes {
         Self { lowering, bindings, bounds, largest, kept: Mutex::default() }
     }
 
-    /// The program for the size that these inputs show.
-    pub fn for_inputs(&self, inputs: &Inputs) -> Result<Arc<Lowered>, Error> {
+    /// The shapes of the kept inputs before any run.
+    pub fn first_held(&self) -> Held {
+        self.largest.growth.before.clone()
+    }
+
+    /// The program for the size that these inputs show, and the kept ones.
+    pub fn for_inputs(&self, inputs: &Inputs, held: &Held) -> Result<Arc<Lowered>, Error> {
+        let Lowering { graph, kept, .. } = &self.lowering;
         let shapes = self.largest.graph.inputs().iter().filter_map(|port| {
             Some((&*port.name, self.lowering.of_batch(inputs.get(&port.name)?.shape())?))
         });
-        let size = self.bounds.size_of(&self.lowering.graph, shapes)?;
-        let Some(varied) = size.keys().find(|&it| size[it] != self.bounds.0[it]) else {
+        let mut size = self.bounds.size_of(graph, shapes.clone())?;
+        if !kept.is_empty() {
+            let held = kept.iter().zip(held).map(|(kept, shape)| (&*kept.input, &shape[..]));
+            let shown = bind_shapes(graph, Bindings::new(), held.chain(shapes));
+            let symbols = graph.symbols().into_iter();
+            size.extend(symbols.filter_map(|it| Some((it.to_owned(), shown.get(it)?))));
+        }
+        let Some(varied) = size.keys().find(|&it| Some(size[it]) != self.bindings.get(it)) else {
             return Ok(self.largest.clone());
         };
         let known = self.kept().iter().find(|it| it.0 == size).map(|it| it.1.clone());
@@ -63,7 +76,7 @@ impl Sizes {
         Ok(lowered)
     }
 
-    /// `varied` is a symbol that is below its bound.
+    /// `varied` is a symbol that has another value than at `build`.
     fn lower(&self, size: &Size, varied: &str, inputs: &Inputs) -> Result<Arc<Lowered>, Error> {
         let bindings = (size.iter()).fold(self.bindings.clone(), |all, it| all.bind(it.0, *it.1));
         let transformed = self.lowering.transformed(&bindings)?;
@@ -106,7 +119,8 @@ mod tests {
         let setup = Session::builder(&builder.finish()).target(Target::host());
         let sizes = setup.bind_up_to("T", 100).build().unwrap().sizes;
         let get = |len| {
-            sizes.for_inputs(&Inputs::new().with("x", ndarray::Array1::<f32>::zeros(len))).unwrap()
+            let inputs = Inputs::new().with("x", ndarray::Array1::<f32>::zeros(len));
+            sizes.for_inputs(&inputs, &Held::new()).unwrap()
         };
         let [largest, often, once] = [100, 1, 2].map(get);
         for len in 3..3 + MAX_KEPT {

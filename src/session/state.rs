@@ -60,7 +60,9 @@ impl Session {
     /// # Errors
     /// [`Error::HostMemory`] if the system refuses the memory.
     pub fn reset(&mut self) -> Result<(), Error> {
-        self.write_all(self.first_state.clone())
+        self.write_all(self.first_state.clone())?;
+        self.held = self.sizes.first_held();
+        Ok(())
     }
 
     /// What [`save`](Self::save) would write, in memory: to build another session from.

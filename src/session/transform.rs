@@ -1,5 +1,6 @@
 //! Adds gradients, an optimizer and anchors to the user's graph.
 
+use super::keep::Growth;
 use crate::{
     data_flow::{Anchor, DataFlow},
     error::Error,
@@ -40,6 +41,7 @@ pub(super) struct Transformed {
     pub batch_loop: BatchLoop,
     /// How many parameters last from step to step. Those after them serve the sums of one step.
     pub lasting: usize,
+    pub growth: Growth,
 }
 
 /// What an anchor's name stands for.
@@ -50,7 +52,7 @@ enum Anchored {
 }
 
 impl Transform {
-    pub fn apply(&self, mut graph: ValidGraph) -> Result<Transformed, Error> {
+    pub fn apply(&self, mut graph: ValidGraph, growth: Growth) -> Result<Transformed, Error> {
         let parameters = graph.parameters().iter().map(|parameter| parameter.name.as_str());
         names::check_all_cover(&self.frozen, parameters)?;
         let mut nodes = self.anchored_nodes(&mut graph)?;
@@ -62,7 +64,7 @@ impl Transform {
         if batches == 0 {
             let batch_loop =
                 BatchLoop { loss_scales, max_turns, ..BatchLoop::once(graph.outputs().len()) };
-            return Ok(Transformed { graph, batch_loop, lasting });
+            return Ok(Transformed { graph, batch_loop, lasting, growth });
         }
 
         let anchors = || self.data_flow.anchors();
@@ -81,7 +83,7 @@ impl Transform {
         });
         let batch_loop =
             BatchLoop { batches, deliveries: deliveries.collect(), loss_scales, max_turns };
-        Ok(Transformed { graph, batch_loop, lasting })
+        Ok(Transformed { graph, batch_loop, lasting, growth })
     }
 
     /// The node behind each anchor, once the backward pass and the optimizer are added.

@@ -33,7 +33,7 @@ fn room(bytes: usize) -> Option<Buffer> {
     Some(room)
 }
 
-struct Aligned(Buffer);
+pub(crate) struct Aligned(pub Buffer);
 
 impl AsRef<[u8]> for Aligned {
     fn as_ref(&self) -> &[u8] {

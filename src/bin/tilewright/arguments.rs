@@ -2,6 +2,7 @@
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::Styles, value_parser};
 use std::{env, path::PathBuf};
+use tilewright::{SessionBuilder, onnx::Port};
 use tilewright_ir::Printable;
 
 /// Checks, runs and profiles ONNX models on a simulated tiled accelerator
@@ -46,7 +47,8 @@ Symbolic dimensions come from the inputs' shapes.
 
 Examples:
   tilewright run model.onnx --input ids=ids.npy --input mask=mask.npy
-  tilewright run model.onnx --data test_data_set_0 --target host --out results")]
+  tilewright run model.onnx --data test_data_set_0 --target host --out results
+  tilewright run decoder.onnx --data step --keep past_key_values=present --context 256 --repeat 8")]
     Run(Run),
     /// Report a model's cycles and memory, without running it
     #[command(after_help = "\
@@ -92,6 +94,34 @@ pub struct Machine {
 }
 
 #[derive(Args)]
+pub struct Keep {
+    /// Keep each input that starts with IN on the target, fed by the output that has OUT in that
+    /// place; may be repeated
+    #[arg(long = "keep", value_name = "IN=OUT", value_parser = starts)]
+    pub starts: Vec<(String, String)>,
+    /// The length up to which a kept input may grow [default: what the first run needs]
+    #[arg(long, value_name = "N", requires = "starts")]
+    pub context: Option<usize>,
+}
+
+impl Keep {
+    pub fn covers(&self, input: &str) -> bool {
+        self.starts.iter().any(|(start, _)| input.starts_with(start))
+    }
+
+    pub fn apply(&self, builder: SessionBuilder) -> SessionBuilder {
+        let builder = self.starts.iter().fold(builder, |builder, it| builder.keep(&it.0, &it.1));
+        self.context.into_iter().fold(builder, SessionBuilder::context)
+    }
+
+    /// Whether an output feeds one of these inputs, and so stays on the target.
+    pub fn feeds(&self, output: &str, inputs: &[Port]) -> bool {
+        let mut fed = self.starts.iter().filter_map(|it| Some(it.0.clone() + output.strip_prefix(&it.1)?));
+        fed.any(|fed| inputs.iter().any(|input| input.name() == fed))
+    }
+}
+
+#[derive(Args)]
 pub struct Dims {
     /// Give a symbolic dimension its size; may be repeated
     #[arg(long = "dim", value_name = "NAME=N", value_parser = dim)]
@@ -112,6 +142,8 @@ pub struct Run {
     pub model: ModelFile,
     #[command(flatten)]
     pub machine: Machine,
+    #[command(flatten)]
+    pub keep: Keep,
     /// Read an input from a .npy or TensorProto .pb file; may be repeated
     #[arg(long = "input", value_name = "NAME=FILE", value_parser = input)]
     pub inputs: Vec<(String, PathBuf)>,
@@ -127,7 +159,7 @@ pub struct Run {
     /// Use this many threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
-    /// Run this many times, to time it
+    /// Run this many times: to time it, or with --keep each going on from the last
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     pub repeat: u32,
     /// Simulate each tile's real memory and strict phases: slower, with the same results
@@ -144,6 +176,8 @@ pub struct Profile {
     pub model: ModelFile,
     #[command(flatten)]
     pub machine: Machine,
+    #[command(flatten)]
+    pub keep: Keep,
     #[command(flatten)]
     pub dims: Dims,
     /// Take an input's shape from a .npy or .pb file, and its values if they determine a shape
@@ -194,4 +228,10 @@ fn input(text: &str) -> Result<(String, PathBuf), &'static str> {
     let parts = text.split_once('=').filter(|(name, file)| !name.is_empty() && !file.is_empty());
     let (name, file) = parts.ok_or("expected NAME=FILE, such as x=x.npy")?;
     Ok((name.into(), file.into()))
+}
+
+fn starts(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.split_once('=').filter(|(input, _)| !input.is_empty());
+    let (input, output) = parts.ok_or("expected IN=OUT, such as past_key_values=present")?;
+    Ok((input.into(), output.into()))
 }

@@ -1,6 +1,6 @@
 //! Fixing a model's dimensions and inputs from the command line.
 
-use crate::{arguments::Dims, failure::Failure, files, npy};
+use crate::{arguments::{Dims, Keep}, failure::Failure, files, npy, repeat};
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
@@ -24,21 +24,39 @@ pub fn set_dims(model: &mut Model, dims: &Dims) -> Result<(), Failure> {
     Ok(dims.sizes.iter().try_for_each(|(name, size)| model.set_dim(name, *size))?)
 }
 
-/// Fixes the model's shapes to those of the files, and gives the tensors that remain inputs. The
-/// others override an initializer, or determine a shape and so become constants.
-pub fn set_inputs(model: &mut Model, given: &[(String, PathBuf)]) -> Result<Inputs, Failure> {
+/// The tensors of the user's files.
+pub struct Given {
+    pub inputs: Inputs,
+    /// These override an initializer, or determine a shape.
+    pub constants: Inputs,
+}
+
+/// Fixes the model's shapes to those of the files. If runs go on from each other, the shapes that
+/// may grow stay open.
+pub fn set_inputs(
+    model: &mut Model,
+    given: &[(String, PathBuf)],
+    keep: &Keep,
+    goes_on: bool,
+) -> Result<Given, Failure> {
     refuse_repeats("--input", given)?;
     let declared = model.inputs().to_vec();
-    let mut shaped = Vec::new();
+    let (mut shaped, mut constants) = (Vec::new(), Inputs::new());
     for (name, path) in given {
         let tensor = files::read_tensor(path)?;
         let port = model.inputs().iter().find(|port| port.name() == name);
         port.map_or(Ok(()), |port| check_dtype(port, &tensor, path))?;
+        let may_grow = goes_on && (keep.covers(name) || name == repeat::MASK);
+        let stays_open = may_grow && port.is_some_and(|port| port.shape().is_some());
         let fixed = if port.is_none() {
+            constants = constants.with(name, &tensor);
             model.set_value(name, tensor)
         } else {
             shaped.push((name, tensor.clone()));
-            model.set_shape(name, tensor.shape())
+            match stays_open {
+                true => model.clone().set_shape(name, tensor.shape()),
+                false => model.set_shape(name, tensor.shape()),
+            }
         };
         fixed.map_err(|error| {
             let note = fixed_earlier(&declared, model, name).unwrap_or_default();
@@ -48,13 +66,14 @@ pub fn set_inputs(model: &mut Model, given: &[(String, PathBuf)]) -> Result<Inpu
     // Whether a condition needs a value depends on all the shapes.
     let mut inputs = Inputs::new();
     for (name, tensor) in shaped {
-        if model.needs_value(name) {
+        if !keep.covers(name) && model.needs_value(name) {
+            constants = constants.with(name, &tensor);
             model.set_value(name, tensor)?;
         } else {
             inputs = inputs.with(name, tensor);
         }
     }
-    Ok(inputs)
+    Ok(Given { inputs, constants })
 }
 
 /// Explains a length that an input has from another file, and not from the model.

@@ -12,6 +12,7 @@ mod inputs;
 mod npy;
 mod out_folder;
 mod profile;
+mod repeat;
 mod run;
 mod structs;
 mod summary;

@@ -45,14 +45,14 @@ fn lower(
     progress: &Progress,
 ) -> Result<Report, Failure> {
     inputs::set_dims(&mut model, &arguments.dims)?;
-    inputs::set_inputs(&mut model, &arguments.inputs)?;
+    inputs::set_inputs(&mut model, &arguments.inputs, &arguments.keep, false)?;
     let graph = inputs::import(&model)?;
     if !graph.symbols().is_empty() {
         let options = inputs::options("--dim", graph.symbols(), "N");
         return Err(Failure::Refused(format!("the model has open dimensions; give {options}")));
     }
     progress.now(format!("lowering for {}", target.name()));
-    let builder = Session::builder(&graph).target(target);
+    let builder = arguments.keep.apply(Session::builder(&graph).target(target));
     Ok(builder.partials(arguments.machine.partials.into()).profile()?)
 }
 
