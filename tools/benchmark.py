@@ -18,6 +18,7 @@ from pretrained import (
     Array,
     build_example,
     onnx_file,
+    positive,
     relative_error,
     seeded_inputs,
 )
@@ -126,12 +127,6 @@ def print_row(*cells: str) -> None:
     widths = (max(len(column), 10 if column == "Model" else 0) for column in COLUMNS)
     padded = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
     print("|", " | ".join(padded), "|", flush=True)
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is less than 1")
-    return int(text)
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 import torch
 from compare_models import STORY, TARGETS, Check
-from pretrained import build_example, relative_error
+from pretrained import SMOLLM, build_example, relative_error
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = "Tell me a story about a lighthouse keeper and a goat."
 NEW_TOKENS = 50
 SMALL = {

@@ -1,5 +1,6 @@
 """What the scripts about pretrained models share: their sources, their inputs, and Cargo."""
 
+import argparse
 import json
 import subprocess
 from pathlib import Path
@@ -19,6 +20,7 @@ REPOSITORIES = {
     "distilgpt2": "distilbert/distilgpt2",
 }
 VIT = "google/vit-base-patch16-224"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
 EXPORTS = ROOT / "target" / "models"
 
@@ -74,3 +76,9 @@ def build_example(name: str, *flags: str) -> str:
     command.append("--message-format=json-render-diagnostics")
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
     return str(next(message["executable"] for message in messages if message.get("executable")))
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is less than 1")
+    return int(text)

@@ -7,6 +7,7 @@ use serde::Serialize;
 use std::{
     io::{self, IsTerminal},
     num::NonZeroUsize,
+    path::{Path, PathBuf},
     process::ExitCode,
     time::Instant,
 };
@@ -61,6 +62,12 @@ struct Arguments {
     /// Print only the tokens, the logits after the prompt and the times
     #[arg(long, requires = "prompt")]
     json: bool,
+    /// Answer so many times, each from an empty cache, to time it once it is warm
+    #[arg(long, value_name = "N", default_value = "1", requires = "prompt")]
+    repeat: NonZeroUsize,
+    /// Print only the perplexity of a text, cut into windows of --context tokens, as JSON
+    #[arg(long, value_name = "FILE", conflicts_with = "prompt")]
+    score: Option<PathBuf>,
 }
 
 /// What `--json` prints.
@@ -96,9 +103,18 @@ fn run(arguments: &Arguments) -> Result<()> {
     let start = Instant::now();
     let mut chat = Chat::load(arguments)?;
     let load_ms = milliseconds(start);
+    if let Some(path) = &arguments.score {
+        return chat.score(path);
+    }
     if let Some(prompt) = &arguments.prompt {
-        let answer = Answer { load_ms, ..chat.answer(&[Message::User(prompt.clone())])? };
-        return if arguments.json { hub::print(serde_json::to_string(&answer)?) } else { Ok(()) };
+        for _ in 0..arguments.repeat.get() {
+            chat.decoder.forget();
+            let answer = Answer { load_ms, ..chat.answer(&[Message::User(prompt.clone())])? };
+            if arguments.json {
+                hub::print(serde_json::to_string(&answer)?)?;
+            }
+        }
+        return Ok(());
     }
 
     let mut messages = Vec::new();
@@ -141,7 +157,7 @@ impl Chat {
         ends.extend(end_tokens(&generation).context("generation_config.json")?);
         ends.extend(special_token(&settings, "eos_token").and_then(|it| tokenizer.token_to_id(it)));
         let template = match Template::source_in(&settings) {
-            _ if arguments.raw => None,
+            _ if arguments.raw || arguments.score.is_some() => None,
             Some(source) => Some(Template::new(source, &settings)?),
             None => {
                 let path = options.optional_file(model, "chat_template.jinja")?;
@@ -188,6 +204,17 @@ impl Chat {
             self.context
         );
         Ok(ids)
+    }
+
+    fn score(&mut self, path: &Path) -> Result<()> {
+        let text = self.tokenizer.encode(hub::read_text(path)?, true).map_err(Error::from_boxed)?;
+        let mut surprises = Vec::new();
+        for window in text.get_ids().chunks(self.context) {
+            surprises.extend(self.decoder.surprises(window)?);
+        }
+        ensure!(!surprises.is_empty(), "--score needs a text and a context of two tokens or more");
+        let perplexity = (surprises.iter().sum::<f64>() / surprises.len() as f64).exp();
+        hub::print(serde_json::json!({"perplexity": perplexity, "scored_tokens": surprises.len()}))
     }
 
     fn answer(&mut self, messages: &[Message]) -> Result<Answer> {

@@ -1,6 +1,6 @@
 //! A session of the model, and the tokens that its caches hold.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tilewright::{
     Inputs, Report, Session, SessionBuilder,
     ndarray::{Array2, array},
@@ -45,6 +45,26 @@ impl Decoder {
         Ok(logits)
     }
 
+    /// Makes the next text run from its start.
+    pub fn forget(&mut self) {
+        self.cached.clear();
+    }
+
+    /// For each token but the first, minus the logarithm of its probability after those before it.
+    ///
+    /// # Errors
+    /// Those of [`logits`](Self::logits).
+    pub fn surprises(&mut self, ids: &[u32]) -> Result<Vec<f64>> {
+        let surprise = |at: usize| {
+            let logits = self.logits(&ids[..at])?;
+            let own = *logits.get(ids[at] as usize).context("a token is not in the vocabulary")?;
+            let most = logits.iter().copied().fold(own, f32::max);
+            let total: f64 = logits.iter().map(|&logit| f64::from(logit - most).exp()).sum();
+            Ok(total.ln() - f64::from(own - most))
+        };
+        (1..ids.len()).map(surprise).collect()
+    }
+
     /// That of the latest run.
     pub fn report(&self) -> &Report {
         self.session.report()
@@ -73,6 +93,14 @@ mod tests {
         };
         let builder = Session::builder(&logits::graph(true, &config)).target(Target::host());
         Decoder::new(builder.seed(0), PIECE + 9).unwrap()
+    }
+
+    #[test]
+    fn the_probabilities_of_all_next_tokens_add_up_to_one() {
+        let mut decoder = decoder();
+        let probability = |id| (-decoder.surprises(&[3, 5, id]).unwrap()[1]).exp();
+        assert!(((0..11).map(probability).sum::<f64>() - 1.0).abs() < 1e-6);
+        assert!(decoder.surprises(&[3, 11]).is_err());
     }
 
     #[test]
