@@ -38,6 +38,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "tied": {"model_type": "llama", "tie_word_embeddings": True},
     "no groups": {"model_type": "llama", "num_key_value_heads": 6},
     "head_dim": {"model_type": "llama", "head_dim": 20},
+    "attention_bias": {"model_type": "llama", "attention_bias": True},
+    "mlp_bias": {"model_type": "llama", "mlp_bias": True},
     "llama3": {"model_type": "llama", "rope_parameters": LLAMA3},
     "qwen2": {"model_type": "qwen2", "rope_parameters": {"rope_theta": 1e6}},
 }

@@ -38,6 +38,8 @@ impl Description {
         };
         let (width, heads) = (size("hidden_size", None)?, size("num_attention_heads", None)?);
         let (theta, scaling) = rope(file)?;
+        // Qwen2 has no such options.
+        let has = |key| optional(file, key).map(|is_set| is_set == Some(true) && !is_qwen);
         let config = Config {
             vocabulary: size("vocab_size", None)?,
             layers: size("num_hidden_layers", None)?,
@@ -46,7 +48,9 @@ impl Description {
             heads,
             groups: size("num_key_value_heads", Some(heads))?,
             head: size("head_dim", Some(width / heads))?,
-            biases: usize::from(is_qwen),
+            qkv_bias: usize::from(is_qwen || has("attention_bias")?),
+            output_bias: usize::from(has("attention_bias")?),
+            mlp_bias: usize::from(has("mlp_bias")?),
             epsilon: positive(file, "rms_norm_eps", Some(1e-6))?,
             theta,
             scaling,
@@ -77,8 +81,6 @@ pub fn end_tokens(file: &Value) -> Result<Vec<u32>> {
 fn refuse_options(file: &Value) -> Result<()> {
     for (key, supported) in [
         ("hidden_act", json!("silu")),
-        ("attention_bias", json!(false)),
-        ("mlp_bias", json!(false)),
         ("use_sliding_window", json!(false)),
         ("rope_interleaved", json!(false)),
         ("quantization_config", Value::Null),
@@ -172,8 +174,7 @@ mod tests {
         for (key, value) in [
             ("model_type", json!("mistral")),
             ("hidden_act", json!("gelu")),
-            ("attention_bias", json!(true)),
-            ("mlp_bias", json!(true)),
+            ("attention_bias", json!("yes")),
             ("use_sliding_window", json!(true)),
             ("layer_types", json!(["full_attention", "sliding_attention"])),
             ("rope_interleaved", json!(true)),

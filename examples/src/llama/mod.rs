@@ -30,7 +30,11 @@ pub struct Config {
     /// The features of a head.
     pub head: usize,
     /// 1 if queries, keys and values have a bias, as in Qwen2, and otherwise 0.
-    pub biases: usize,
+    pub qkv_bias: usize,
+    /// The same for the output of attention.
+    pub output_bias: usize,
+    /// The same for the layers of an MLP.
+    pub mlp_bias: usize,
     /// That of the norms.
     pub epsilon: f64,
     /// The base of the rotary frequencies.
@@ -52,30 +56,30 @@ pub struct Llama3 {
 
 graph!(
     /// One layer's parameters, named as in the checkpoint.
-    pub struct Layer<D, Hidden, Heads, Groups, Head, Biases> {
+    pub struct Layer<D, Hidden, Queries, Keys, QkvBias, OutputBias, MlpBias> {
         input_layernorm: nn::RmsNorm<D>,
-        self_attn: Attention<D, Heads, Groups, Head, Biases>,
+        self_attn: Attention<D, Queries, Keys, QkvBias, OutputBias>,
         post_attention_layernorm: nn::RmsNorm<D>,
-        mlp: Mlp<D, Hidden>,
+        mlp: Mlp<D, Hidden, MlpBias>,
     }
 
-    struct Attention<D, Heads, Groups, Head, Biases> {
-        q_proj: Projection<D, Heads, Head, Biases>,
-        k_proj: Projection<D, Groups, Head, Biases>,
-        v_proj: Projection<D, Groups, Head, Biases>,
-        o_proj: nn::LinearNoBias<{ Heads * Head }, D>,
+    struct Attention<D, Queries, Keys, QkvBias, OutputBias> {
+        q_proj: Projection<D, Queries, QkvBias>,
+        k_proj: Projection<D, Keys, QkvBias>,
+        v_proj: Projection<D, Keys, QkvBias>,
+        o_proj: Projection<Queries, D, OutputBias>,
     }
 
-    struct Projection<D, Heads, Head, Biases> {
-        weight: Tensor![f32, Heads * Head, D],
-        #[param(when = Biases > 0)]
-        bias: Option<Tensor![f32, Heads * Head]>,
+    struct Mlp<D, Hidden, Bias> {
+        gate_proj: Projection<D, Hidden, Bias>,
+        up_proj: Projection<D, Hidden, Bias>,
+        down_proj: Projection<Hidden, D, Bias>,
     }
 
-    struct Mlp<D, Hidden> {
-        gate_proj: nn::LinearNoBias<D, Hidden>,
-        up_proj: nn::LinearNoBias<D, Hidden>,
-        down_proj: nn::LinearNoBias<Hidden, D>,
+    struct Projection<In, Out, Bias> {
+        weight: Tensor![f32, Out, In],
+        #[param(when = Bias > 0)]
+        bias: Option<Tensor![f32, Out]>,
     }
 
     /// The logits of the token that follows `input_ids`, which follow the first `kept` tokens in the
@@ -84,7 +88,7 @@ graph!(
         input_ids: Tensor![i64, B, T],
         kept: Tensor![i64, B],
         #[param(name = "model.embed_tokens")] embed: nn::Embedding<{ c.vocabulary }, { c.width }>,
-        #[param(name = "model.layers")] layers: [Layer<{ c.width }, { c.hidden }, { c.heads }, { c.groups }, { c.head }, { c.biases }>;
+        #[param(name = "model.layers")] layers: [Layer<{ c.width }, { c.hidden }, { c.heads * c.head }, { c.groups * c.head }, { c.qkv_bias }, { c.output_bias }, { c.mlp_bias }>;
             c.layers],
         #[param(name = "model.norm")] norm: nn::RmsNorm<{ c.width }>,
         lm_head: Option<nn::LinearNoBias<{ c.width }, { c.vocabulary }>>,
@@ -98,7 +102,9 @@ graph!(
         let mut x = embed.forward(input_ids);
         for (i, layer) in layers.iter().enumerate() {
             let (p, y) = (layer.self_attn, layer.input_layernorm.forward(x, c.epsilon));
-            let (q, k, v) = (p.q_proj.forward(y), p.k_proj.forward(y), p.v_proj.forward(y));
+            let heads = |y, h| y.rearrange("b t (h d) -> b h t d", h = h, d = c.head);
+            let q = heads(p.q_proj.forward(y), c.heads);
+            let (k, v) = (heads(p.k_proj.forward(y), c.groups), heads(p.v_proj.forward(y), c.groups));
             let y = caches[i].attend(q.rotary(cos, sin), k.rotary(cos, sin), v);
             x += p.o_proj.forward(y.rearrange("b h t d -> b t (h d)"));
             x += layer.mlp.forward(layer.post_attention_layernorm.forward(x, c.epsilon));
@@ -119,15 +125,14 @@ graph!(
         nn::rotary_tables_with(positions, plain * (share + (1.0 - share) / factor))
     }
 
-    impl<D, Heads, Head, Biases> Projection<D, Heads, Head, Biases> {
-        fn forward<B, T>(self, x: Tensor![f32, B, T, D]) -> Tensor![f32, B, Heads, T, Head] {
+    impl<In, Out, Bias> Projection<In, Out, Bias> {
+        fn forward<B, T>(self, x: Tensor![f32, B, T, In]) -> Tensor![f32, B, T, Out] {
             let y = x.matmul(self.weight.transpose(0, 1));
-            let y = if let Some(bias) = self.bias { y + bias } else { y };
-            y.rearrange("b t (h d) -> b h t d", h = Heads, d = Head)
+            if let Some(bias) = self.bias { y + bias } else { y }
         }
     }
 
-    impl<D, Hidden> Mlp<D, Hidden> {
+    impl<D, Hidden, Bias> Mlp<D, Hidden, Bias> {
         fn forward<B, T>(self, x: Tensor![f32, B, T, D]) -> Tensor![f32, B, T, D] {
             self.down_proj.forward(self.gate_proj.forward(x).silu() * self.up_proj.forward(x))
         }
