@@ -31,6 +31,6 @@ fn export(graph: &Graph, weights: &OsString, output: &OsString) -> Result<(), Bo
     {
         return Err("the output would replace the weights".into());
     }
-    let weights = Weights::open(weights)?;
+    let weights = Weights::open(weights)?.into_memory()?;
     Ok(onnx::export_to_file(output, graph, |name| weights.get(name).cloned())?)
 }

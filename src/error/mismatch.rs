@@ -1,6 +1,6 @@
 //! Tensors that are not as the graph declares them.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 use tilewright_ir::{DType, Printable};
 
 /// An input or a parameter that is not as the graph declares it.
@@ -64,4 +64,27 @@ impl fmt::Display for Mismatch {
         }
         self.hint.iter().try_for_each(|hint| write!(f, " ({})", Printable(hint)))
     }
+}
+
+/// A line for each, but one for all that have only the same wrong type, as the keys of a whole
+/// checkpoint do.
+pub(super) fn in_brief(all: &[Mismatch]) -> Vec<String> {
+    let (mut groups, mut places) = (Vec::<(&Mismatch, usize)>::new(), HashMap::new());
+    for mismatch in all {
+        let place = match (mismatch.expected(), mismatch.found()) {
+            (Some(expected), Some(found)) if expected.1 == found.1 => {
+                *places.entry((expected.0, found.0, &mismatch.hint)).or_insert(groups.len())
+            }
+            _ => groups.len(),
+        };
+        match groups.get_mut(place) {
+            Some((_, others)) => *others += 1,
+            None => groups.push((mismatch, 0)),
+        }
+    }
+    let line = |(first, others)| match others {
+        0 => format!("{first}"),
+        _ => format!("{first}; the same types for {others} more"),
+    };
+    groups.into_iter().map(line).collect()
 }

@@ -30,7 +30,7 @@ pub enum Error {
     #[error(transparent)]
     Validation(#[from] ValidationError),
     /// Every parameter that is missing or does not fit, and every key that is left over.
-    #[error("the weights do not fit the graph:{}", lines(.0))]
+    #[error("the weights do not fit the graph:{}", lines(&mismatch::in_brief(.0)))]
     Weights(Vec<Mismatch>),
     /// A finite number of the weights would become infinite in the graph's type.
     #[error(

@@ -302,11 +302,11 @@ impl SessionBuilder {
     /// [`Error::FileChanged`] or [`Error::Io`] if a file of weights cannot be read.
     pub fn build(mut self) -> Result<Session, Error> {
         let (lowering, bindings, largest) = self.largest()?;
-        let (parameters, Transformed { graph, growth, .. }) = (&mut self.sources.parameters, &largest);
+        let (parameters, Transformed { graph, growth, .. }) =
+            (&mut self.sources.parameters, &largest);
         let kept_values = keep::first_values(parameters, &lowering.kept, graph, growth)?;
         let sources = self.sources.merged();
-        let optimizer =
-            lowering.transform.training.as_ref().map(|training| training.optimizer);
+        let optimizer = lowering.transform.training.as_ref().map(|training| training.optimizer);
         if let Some((checkpoint, optimizer)) = self.sources.checkpoint().zip(optimizer) {
             resume::check_optimizer(checkpoint, optimizer)?;
         }
@@ -355,7 +355,8 @@ impl SessionBuilder {
 
     fn bindings(&self, sources: &Merged) -> Result<Bindings, Error> {
         let (graph, kept) = (&self.lowering.graph, self.keep.pairs(&self.lowering.graph)?);
-        let first_values = kept.iter().filter_map(|it| self.sources.parameters.get_key_value(&it.0));
+        let first_values =
+            kept.iter().filter_map(|it| self.sources.parameters.get_key_value(&it.0));
         let examples = (self.example_shapes.iter())
             .filter_map(|(name, shape)| Some((name.as_str(), self.lowering.of_batch(shape)?)));
         let shapes = examples.chain(first_values.map(|(name, values)| (&**name, values.shape())));

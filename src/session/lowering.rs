@@ -8,7 +8,9 @@ use super::{
 use crate::{error::Error, report::Report, target::Target};
 use std::sync::Arc;
 use tilewright_backend::{Partials, Precision, Program, Store, compile};
-use tilewright_ir::{Bindings, Graph, HostTensor, ValidGraph, keep::Kept, valid::Parameter, validate};
+use tilewright_ir::{
+    Bindings, Graph, HostTensor, ValidGraph, keep::Kept, valid::Parameter, validate,
+};
 
 /// All that a program depends on, but the symbols.
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use tilewright_ir::training::{self, Optimizer, Setting};
 /// The learning rate is state, and so no setting to compare.
 pub(super) fn check_optimizer(checkpoint: &Weights, optimizer: Optimizer) -> Result<(), Error> {
     let kind = training::kind_of(optimizer);
-    let has = |name: &str| checkpoint.get(name).is_some();
+    let has = |name: &str| checkpoint.entries().any(|it| it.name == name);
     let saved_kind = training::Kind::ALL.into_iter().find(|it| has(&it.learning_rate_name()));
     if let Some(saved) = saved_kind.filter(|_| !has(&kind.learning_rate_name())) {
         return Err(Error::OtherOptimizer { saved: saved.to_string(), given: kind.to_string() });

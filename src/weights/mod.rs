@@ -135,11 +135,25 @@ impl Weights {
 
     /// The tensor for a parameter's name, under the prefix. There is none for an element type that
     /// graphs lack, such as an 8-bit float, nor if it is still in a file that has changed or cannot
-    /// be read: [`into_memory`](Self::into_memory) gives that error.
+    /// be read: [`try_get`](Self::try_get) gives that error.
     pub fn get(&self, name: &str) -> Option<&HostTensor> {
-        let stored = self.contents.tensors.get(&format!("{}{name}", self.prefix))?;
-        let Opened { values, lent } = stored.as_ref().ok()?;
-        lent.get().or_else(|| read::read(values).ok().map(|values| lent.get_or_init(|| values)))
+        self.try_get(name).ok()?
+    }
+
+    /// As [`get`](Self::get), for a checkpoint that may still be in its files.
+    ///
+    /// # Errors
+    /// [`Error::FileChanged`], [`Error::Io`] or [`Error::HostMemory`].
+    pub fn try_get(&self, name: &str) -> Result<Option<&HostTensor>, Error> {
+        let key = format!("{}{name}", self.prefix);
+        let Some(Ok(Opened { values, lent })) = self.contents.tensors.get(&key) else {
+            return Ok(None);
+        };
+        if lent.get().is_none() {
+            // Another thread may have been quicker, with the same values.
+            _ = lent.set(read::read(values)?);
+        }
+        Ok(lent.get())
     }
 
     pub(crate) fn entries(&self) -> impl Iterator<Item = Entry<'_>> {

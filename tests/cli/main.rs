@@ -3,6 +3,7 @@
 mod bad_input;
 mod calls;
 mod harness;
+mod keep;
 mod manual;
 mod mutants;
 mod mutator;

@@ -1,5 +1,6 @@
 //! The library as a whole: sessions on every target, held against the evaluator.
 
+mod caches;
 mod calibration;
 #[path = "../../backend/src/properties/case.rs"]
 mod case;
@@ -15,6 +16,7 @@ mod graphs;
 mod harness;
 #[cfg(feature = "onnx")]
 mod imported;
+mod keep;
 mod keys;
 mod mixed_precision;
 mod models;

@@ -5,7 +5,7 @@ use crate::{
     harness::{Case, dims, floats},
 };
 use tilewright_ir::{
-    Bindings, DType, Value, Yielded, differentiate, evaluate_nodes, primitive::Primitive,
+    Bindings, DType, Value, Yielded, autodiff::differentiate, evaluate_nodes, primitive::Primitive,
     validate,
 };
 
@@ -37,21 +37,75 @@ const INF: f64 = f64::INFINITY;
 
 /// With eager PyTorch's gradients at 0, for the conditions (false, false), (false, true), and so on.
 const FUNCTIONS: [(Function, [f64; 4]); 9] = [
-    (|x, c, _| { let r = x.sqrt(); either(c, || r, || x) }, [1.0, 1.0, INF, INF]),
-    (|x, c, _| { let r = (x.sqrt() + x).exp() * x.exp(); either(c, || x + x, || r) }, [INF, INF, 2.0, 2.0]),
-    (|x, c, d| { let r = x.sqrt(); either(c, || either(d, || r, || -x), || x) }, [1.0, 1.0, -1.0, INF]),
-    (|x, c, d| { let r = x.sqrt(); either(c, || r, || x) + either(d, || r, || x) }, [2.0, INF, INF, INF]),
-    (|x, c, d| { let r = x.sqrt(); let s = either(c, || r.exp(), || x); either(d, || s, || -x) }, [-1.0, 1.0, -1.0, INF]),
-    (|x, c, _| { let r = x.sqrt(); turns(3, [x], |_, [a]| [either(c, || a + r, || a + x)])[0] }, [4.0, 4.0, INF, INF]),
+    (
+        |x, c, _| {
+            let r = x.sqrt();
+            either(c, || r, || x)
+        },
+        [1.0, 1.0, INF, INF],
+    ),
+    (
+        |x, c, _| {
+            let r = (x.sqrt() + x).exp() * x.exp();
+            either(c, || x + x, || r)
+        },
+        [INF, INF, 2.0, 2.0],
+    ),
+    (
+        |x, c, d| {
+            let r = x.sqrt();
+            either(c, || either(d, || r, || -x), || x)
+        },
+        [1.0, 1.0, -1.0, INF],
+    ),
+    (
+        |x, c, d| {
+            let r = x.sqrt();
+            either(c, || r, || x) + either(d, || r, || x)
+        },
+        [2.0, INF, INF, INF],
+    ),
+    (
+        |x, c, d| {
+            let r = x.sqrt();
+            let s = either(c, || r.exp(), || x);
+            either(d, || s, || -x)
+        },
+        [-1.0, 1.0, -1.0, INF],
+    ),
+    (
+        |x, c, _| {
+            let r = x.sqrt();
+            turns(3, [x], |_, [a]| [either(c, || a + r, || a + x)])[0]
+        },
+        [4.0, 4.0, INF, INF],
+    ),
     // Only the second turn has a finite slope.
-    (|x, c, _| turns(2, [x], |turn, [a]| {
-        let r = (x + turn.cast(x.dtype())).sqrt();
-        [either(c | turn.ne(turn.scalar_like(0.0)), || a + r, || a)]
-    })[0], [1.5, 1.5, INF, INF]),
+    (
+        |x, c, _| {
+            turns(2, [x], |turn, [a]| {
+                let r = (x + turn.cast(x.dtype())).sqrt();
+                [either(c | turn.ne(turn.scalar_like(0.0)), || a + r, || a)]
+            })[0]
+        },
+        [1.5, 1.5, INF, INF],
+    ),
     // Nothing reads the root that the last turn takes.
-    (|x, _, _| turns(2, [x, x + x.scalar_like(1.0)], |_, [sum, a]| [sum + a, a.sqrt() - x.scalar_like(1.0)])[0], [2.5; 4]),
+    (
+        |x, _, _| {
+            turns(2, [x, x + x.scalar_like(1.0)], |_, [sum, a]| {
+                [sum + a, a.sqrt() - x.scalar_like(1.0)]
+            })[0]
+        },
+        [2.5; 4],
+    ),
     // Nor the first value of `a`, nor what a loop without turns would.
-    (|x, _, _| turns(2, [x.sqrt(), x.sqrt()], |_, [_, b]| [turns(0, [x], |_, [a]| [a + b])[0], b])[0], [1.0; 4]),
+    (
+        |x, _, _| {
+            turns(2, [x.sqrt(), x.sqrt()], |_, [_, b]| [turns(0, [x], |_, [a]| [a + b])[0], b])[0]
+        },
+        [1.0; 4],
+    ),
 ];
 
 #[test]
@@ -60,7 +114,8 @@ fn what_a_run_leaves_unread_gives_the_gradients_of_eager_pytorch() {
         for (conditions, expected) in expected.into_iter().enumerate() {
             let case = Case::new(1);
             let x = case.numbers(DType::F32, &[], &[0.0]);
-            let [c, d] = [2, 1].map(|bit| case.numbers(DType::Bool, &[], &[(conditions & bit) as f64]));
+            let [c, d] =
+                [2, 1].map(|bit| case.numbers(DType::Bool, &[], &[(conditions & bit) as f64]));
             case.builder.output("loss", function(x, c, d));
             let (graph, inputs) = case.finish();
             for found in gradients(&graph, &inputs, &["t0"]) {
@@ -99,13 +154,29 @@ fn what_every_run_reads_is_not_masked() {
 const VARIABLES: usize = 3;
 
 enum Statement {
-    Copy { to: usize, from: usize },
-    Mix { to: usize, from: [usize; 2] },
+    Copy {
+        to: usize,
+        from: usize,
+    },
+    Mix {
+        to: usize,
+        from: [usize; 2],
+    },
     /// Keeps the value, at an infinite slope.
-    Steepen { to: usize, from: usize },
+    Steepen {
+        to: usize,
+        from: usize,
+    },
     /// The condition is an input, with a value for each turn of the innermost loop.
-    If { holds: [bool; 3], then: Vec<Statement>, otherwise: Vec<Statement> },
-    For { count: usize, body: Vec<Statement> },
+    If {
+        holds: [bool; 3],
+        then: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
+    For {
+        count: usize,
+        body: Vec<Statement>,
+    },
 }
 
 fn statements(random: &mut fastrand::Rng, depth: usize) -> Vec<Statement> {
@@ -137,13 +208,16 @@ fn execute(statements: &[Statement], turn: usize, values: &mut [Dual; VARIABLES]
             Statement::Copy { to, from } => values[to] = values[from],
             Statement::Mix { to, from } => {
                 let [(a, da), (b, db)] = from.map(|at| values[at]);
-                values[to] = (a.cos() * b, da.zip(db).map(|(da, db)| a.cos() * db - a.sin() * da * b));
+                values[to] =
+                    (a.cos() * b, da.zip(db).map(|(da, db)| a.cos() * db - a.sin() * da * b));
             }
             Statement::Steepen { to, from } => values[to] = (values[from].0, None),
             Statement::If { holds, ref then, ref otherwise } => {
                 execute(if holds[turn] { then } else { otherwise }, turn, values);
             }
-            Statement::For { count, ref body } => (0..count).for_each(|turn| execute(body, turn, values)),
+            Statement::For { count, ref body } => {
+                (0..count).for_each(|turn| execute(body, turn, values))
+            }
         }
     }
 }
@@ -169,7 +243,10 @@ fn build<'g>(
                 });
             }
             Statement::For { count, ref body } => {
-                let turn = |turn, given| Yielded { carried: build(case, body, turn, given), stacked: vec![] };
+                let turn = |turn, given| Yielded {
+                    carried: build(case, body, turn, given),
+                    stacked: vec![],
+                };
                 values = case.builder.repeat(dims(&[count])[0], &values, turn).carried;
             }
         }
@@ -193,7 +270,9 @@ fn a_gradient_is_finite_exactly_if_no_infinite_slope_lies_on_the_path_that_ran()
         let mut valid = validate(&graph, &Bindings::new()).unwrap();
         let (loss, x) = (valid.outputs()[0].node, valid.inputs()[0].node);
         let gradient = differentiate(&mut valid, loss, &[x], None).unwrap()[0].node;
-        let mut found = floats(&evaluate_nodes(&valid, &[gradient], |name| inputs.get(name).cloned()).unwrap()[0]);
+        let mut found = floats(
+            &evaluate_nodes(&valid, &[gradient], |name| inputs.get(name).cloned()).unwrap()[0],
+        );
         if seed % 20 == 0 {
             found.extend(gradients(&graph, &inputs, &["t0"]).concat().concat());
         }

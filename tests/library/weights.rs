@@ -265,6 +265,8 @@ fn a_large_file_is_read_as_it_was_opened_or_not_at_all() {
     std::fs::write(&file, "").unwrap();
     assert!(matches!(build(&weights), Err(Error::FileChanged { .. })));
     assert_eq!((weights.get("w"), lent.get("w")), (None, Some(&values)));
+    assert!(matches!(weights.try_get("w"), Err(Error::FileChanged { .. })));
+    assert!(matches!(weights.try_get("absent"), Ok(None)));
     assert!(matches!(weights.into_memory(), Err(Error::FileChanged { .. })));
     for session in [built, build(&in_memory).unwrap()] {
         assert_eq!(session.parameter("w").unwrap(), tensor(DType::F32, &[LEN], || 1.5));

@@ -8,7 +8,7 @@ use super::{
 use crate::language::ElementType;
 use tilewright_ir::{
     DType, each,
-    rules::{self, Contents, DimOp, Poly, Shape},
+    rules::{self, Contents, DimOp, Poly, Shape, Tangle},
 };
 
 /// An axis that the user added, and so wants to broadcast.
@@ -26,10 +26,7 @@ impl Replay {
         let [Value::Tensor(element, x), arguments @ ..] = operands else { return };
         result.contents = match (name, x.contents) {
             (b"reshape" | b"rearrange" | b"expand_dims", _) => {
-                if matches!(name, b"reshape")
-                    && rules::is_tangled(x, result, false)
-                    && self.is_tangled(x, result, &arguments[0])
-                {
+                if matches!(name, b"reshape") && self.is_tangled(x, result, &arguments[0]) {
                     self.warn(site, lints::tangled_reshape);
                 }
                 mark_added_axis(
@@ -97,11 +94,17 @@ impl Replay {
         };
     }
 
-    /// A second look at a reshape to `written`, with what assertions and a -1 say.
+    /// Whether a reshape to `written` is, with what assertions and a -1 say.
     const fn is_tangled(&mut self, x: &Shape, result: &Shape, written: &Value) -> bool {
-        let mut has_rest = false;
-        each!(i in 0, result.rank => { has_rest |= self.item_at(written, &Poly::size(i)).as_poly().is(-1); });
-        rules::is_tangled(&self.judge.facts.shape(x), &self.judge.facts.shape(result), has_rest)
+        match rules::tangle(&self.judge.facts.shape(x), &self.judge.facts.shape(result)) {
+            Tangle::None => false,
+            Tangle::Sure => true,
+            Tangle::UnlessInferred => {
+                let mut has_rest = false;
+                each!(i in 0, result.rank => { has_rest |= self.item_at(written, &Poly::size(i)).as_poly().is(-1); });
+                !has_rest
+            }
+        }
     }
 
     /// A function that suits all sizes may be called with 1, and a loop may start from it.

@@ -130,6 +130,17 @@ impl Replay {
             self.judge.deferred |= has_unknown;
             return Some(scope);
         }
+        self.unify_in_rounds(site, (owner, kind), members, values)
+    }
+
+    /// As [`unify`](Self::unify), for any types.
+    const fn unify_in_rounds(
+        &mut self,
+        site: Site,
+        (owner, kind): (&str, &str),
+        members: &[Member],
+        values: &[Value],
+    ) -> Option<Scope> {
         let mut scope = Scope::UNBOUND;
         each!(round in 0, BINDING_ROUNDS => {
             each!(i in 0, members.len() => {
@@ -313,3 +324,6 @@ impl Replay {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

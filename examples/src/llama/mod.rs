@@ -88,8 +88,15 @@ graph!(
         input_ids: Tensor![i64, B, T],
         kept: Tensor![i64, B],
         #[param(name = "model.embed_tokens")] embed: nn::Embedding<{ c.vocabulary }, { c.width }>,
-        #[param(name = "model.layers")] layers: [Layer<{ c.width }, { c.hidden }, { c.heads * c.head }, { c.groups * c.head }, { c.qkv_bias }, { c.output_bias }, { c.mlp_bias }>;
-            c.layers],
+        #[param(name = "model.layers")] layers: [Layer<
+            { c.width },
+            { c.hidden },
+            { c.heads * c.head },
+            { c.groups * c.head },
+            { c.qkv_bias },
+            { c.output_bias },
+            { c.mlp_bias },
+        >; c.layers],
         #[param(name = "model.norm")] norm: nn::RmsNorm<{ c.width }>,
         lm_head: Option<nn::LinearNoBias<{ c.width }, { c.vocabulary }>>,
         caches: &mut [nn::KvCache<B, { c.groups }, Room, { c.head }>; c.layers],
@@ -104,7 +111,8 @@ graph!(
             let (p, y) = (layer.self_attn, layer.input_layernorm.forward(x, c.epsilon));
             let heads = |y, h| y.rearrange("b t (h d) -> b h t d", h = h, d = c.head);
             let q = heads(p.q_proj.forward(y), c.heads);
-            let (k, v) = (heads(p.k_proj.forward(y), c.groups), heads(p.v_proj.forward(y), c.groups));
+            let (k, v) =
+                (heads(p.k_proj.forward(y), c.groups), heads(p.v_proj.forward(y), c.groups));
             let y = caches[i].attend(q.rotary(cos, sin), k.rotary(cos, sin), v);
             x += p.o_proj.forward(y.rearrange("b h t d -> b t (h d)"));
             x += layer.mlp.forward(layer.post_attention_layernorm.forward(x, c.epsilon));

@@ -116,7 +116,8 @@ impl Keep {
 
     /// Whether an output feeds one of these inputs, and so stays on the target.
     pub fn feeds(&self, output: &str, inputs: &[Port]) -> bool {
-        let mut fed = self.starts.iter().filter_map(|it| Some(it.0.clone() + output.strip_prefix(&it.1)?));
+        let mut fed =
+            self.starts.iter().filter_map(|it| Some(it.0.clone() + output.strip_prefix(&it.1)?));
         fed.any(|fed| inputs.iter().any(|input| input.name() == fed))
     }
 }

@@ -1,6 +1,10 @@
 //! Fixing a model's dimensions and inputs from the command line.
 
-use crate::{arguments::{Dims, Keep}, failure::Failure, files, npy, repeat};
+use crate::{
+    arguments::{Dims, Keep},
+    failure::Failure,
+    files, npy, repeat,
+};
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},

@@ -1,6 +1,11 @@
 //! The folder of `run --out`, which holds the outputs of one run and of no other.
 
-use crate::{arguments::{Format, Keep}, failure::Failure, npy, writes::Writes};
+use crate::{
+    arguments::{Format, Keep},
+    failure::Failure,
+    npy,
+    writes::Writes,
+};
 use clap::ValueEnum;
 use std::{
     collections::{HashMap, HashSet},
@@ -28,15 +33,18 @@ impl OutFolder {
     ) -> Result<Self, Failure> {
         let leaves = |output: &str| !keep.feeds(output, model.inputs());
         if format == Format::Npy
-            && let Some(output) =
-                graph.outputs().iter().find(|it| leaves(it.name()) && npy::numpy_name(it.dtype()).is_none())
+            && let Some(output) = graph
+                .outputs()
+                .iter()
+                .find(|it| leaves(it.name()) && npy::numpy_name(it.dtype()).is_none())
         {
             let cause = format!("numpy has no type for the output {output}; give --format pb");
             return Err(Failure::Refused(cause));
         }
         let ports = model.outputs().iter().enumerate().filter(|(_, port)| leaves(port.name()));
-        let (names, paths): (Vec<String>, Vec<PathBuf>) =
-            ports.map(|(at, port)| (port.name().into(), folder.join(file_name(at, format)))).unzip();
+        let (names, paths): (Vec<String>, Vec<PathBuf>) = ports
+            .map(|(at, port)| (port.name().into(), folder.join(file_name(at, format))))
+            .unzip();
         let found = fs::create_dir_all(folder).and_then(|()| outputs_in(folder));
         let mut obsolete = found.map_err(|error| Failure::in_file(folder, error))?;
         let replaced: HashSet<&PathBuf> = paths.iter().collect();

@@ -129,7 +129,8 @@ fn load(arguments: &Run) -> Result<Loaded, Failure> {
     let mut model = files::read_model(&arguments.model.path)?;
     let given = input_files(arguments, &model);
     let keep = &arguments.keep;
-    let Given { inputs, constants } = inputs::set_inputs(&mut model, &given, keep, goes_on(arguments))?;
+    let Given { inputs, constants } =
+        inputs::set_inputs(&mut model, &given, keep, goes_on(arguments))?;
     if goes_on(arguments) {
         repeat::check_constants(&constants)?;
     }
@@ -138,7 +139,8 @@ fn load(arguments: &Run) -> Result<Loaded, Failure> {
     if missing.is_empty() {
         let graph = inputs::import(&model)?;
         let read = files::all_read(&model, &arguments.machine.target, &given);
-        let prepare = |folder| OutFolder::prepare(folder, arguments.format, &model, &graph, keep, &read);
+        let prepare =
+            |folder| OutFolder::prepare(folder, arguments.format, &model, &graph, keep, &read);
         let out = arguments.out.as_deref().map(prepare).transpose()?;
         return Ok(Loaded { graph, inputs, out });
     }

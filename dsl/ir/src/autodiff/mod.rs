@@ -219,7 +219,13 @@ impl<'g> Backward<'_, 'g> {
     }
 
     /// Adds a share, which is put down to the node `from`, to the gradient of `to` if that varies.
-    fn add(&mut self, to: NodeId, from: NodeId, reach: Reach<'g>, share: impl FnOnce(&Forward<'_, 'g>) -> Value<'g>) {
+    fn add(
+        &mut self,
+        to: NodeId,
+        from: NodeId,
+        reach: Reach<'g>,
+        share: impl FnOnce(&Forward<'_, 'g>) -> Value<'g>,
+    ) {
         if self.varies[to.index()] {
             self.add_reach(to, from, reach);
             let earlier = self.gradients[to.index()];

@@ -17,9 +17,8 @@ impl<'g> Backward<'_, 'g> {
     /// The region that a gradient would have to pass, if that is a `while`.
     pub(super) fn region(&mut self, id: RegionId) -> Result<(), RegionId> {
         let (graph, body) = (self.graph, &self.schedule[id]);
-        let flows = |&it: &NodeId| {
-            self.varies[graph[it].operands[0].index()] && self.arrived(it).is_some()
-        };
+        let flows =
+            |&it: &NodeId| self.varies[graph[it].operands[0].index()] && self.arrived(it).is_some();
         if !body.last.iter().chain(&body.stacked).any(flows) {
             return Ok(());
         }

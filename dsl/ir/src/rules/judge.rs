@@ -45,7 +45,9 @@ impl Facts {
     /// `shape` with each dimension in one form for all that the facts make equal.
     pub const fn shape(&self, shape: &Shape) -> Shape {
         let mut shape = *shape;
-        each!(i in 0, shape.rank => { shape.dims[i] = self.apply(&shape.dims[i]); });
+        if self.count > 0 {
+            each!(i in 0, shape.rank => { shape.dims[i] = self.apply(&shape.dims[i]); });
+        }
         shape
     }
 

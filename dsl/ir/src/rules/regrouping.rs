@@ -65,7 +65,7 @@ const fn is_mended((x, from): (&Shape, usize), (result, to): (&Shape, usize)) ->
     let (old, new) = (cuts(x), cuts(result));
     (old.before[from].equals(&new.before[to]) || old.after[from + 1].equals(&new.after[to + 1]))
         && moved_axis(x, result).is_none()
-        && !is_tangled(x, result, false)
+        && matches!(tangle(x, result), Tangle::None)
 }
 
 /// Whether both are one symbol, one expression of symbols, or one named constant above 1.
@@ -209,22 +209,32 @@ const fn part(shape: &Shape, first: usize, end: usize) -> Shape {
     part
 }
 
-/// Whether a reshape does more than merge and split neighbouring axes. It `has_rest` if it was
-/// written with a -1.
-pub const fn is_tangled(x: &Shape, result: &Shape, has_rest: bool) -> bool {
+/// Whether a reshape does more than merge and split neighbouring axes.
+#[derive(Clone, Copy, Debug)]
+pub enum Tangle {
+    /// It does not.
+    None,
+    /// It cuts up a square, which is meant if it was written with a -1.
+    UnlessInferred,
+    /// It does.
+    Sure,
+}
+
+/// How the reshape of `x` to `result` mixes its axes.
+pub const fn tangle(x: &Shape, result: &Shape) -> Tangle {
     let mut common = 0;
     while common < x.rank && common < result.rank && x.dims[common].equals(&result.dims[common]) {
         common += 1;
     }
     if x.rank < common + 2 || result.rank < common + 2 {
-        return false;
+        return Tangle::None;
     }
     let (x, result) = (part(x, common, x.rank), part(result, common, result.rank));
     let count = x.product_from(0);
     if count.is(0) || !count.equals(&result.product_from(0)) {
-        return false;
+        return Tangle::None;
     }
-    let Some((old, new)) = mixing(&x, &result) else { return false };
+    let Some((old, new)) = mixing(&x, &result) else { return Tangle::None };
     let (old_cuts, new_cuts) = (cuts(&old), cuts(&new));
     each!(i in 0, old.rank => {
         let mut alike = 0;
@@ -233,7 +243,7 @@ pub const fn is_tangled(x: &Shape, result: &Shape, has_rest: bool) -> bool {
             let (a, b) = (&old_cuts.before[i], &new_cuts.before[j]);
             // A side of a square is no axis that has moved, but a coincidence.
             if alike == 1 && old.dims[i].equals(&new.dims[j]) || !divides(a, b) && !divides(b, a) {
-                return true;
+                return Tangle::Sure;
             }
         });
     });
@@ -241,8 +251,11 @@ pub const fn is_tangled(x: &Shape, result: &Shape, has_rest: bool) -> bool {
     // end, as for the groups of a norm, and with symbols, which show where each part goes.
     let splits_an_end = new.rank == 2
         && (divides(&new.dims[0], &old.dims[0]) || divides(&new.dims[1], &old.dims[old.rank - 1]));
-    let cuts_up_a_square = old.rank == 2 && old.dims[0].equals(&old.dims[1]) && !has_rest;
-    (!splits_an_end || cuts_up_a_square) && old_cuts.after[0].as_int().is_some()
+    match old_cuts.after[0].as_int() {
+        Some(_) if !splits_an_end => Tangle::Sure,
+        Some(_) if old.rank == 2 && old.dims[0].equals(&old.dims[1]) => Tangle::UnlessInferred,
+        _ => Tangle::None,
+    }
 }
 
 const fn symbols_in_order(x: &Shape, result: &Shape) -> Ruling<()> {

@@ -37,7 +37,8 @@ const MAX_BYTES: usize = i32::MAX as usize;
 /// the output `next.NAME`.
 ///
 /// For the present parameters of a session, take its `weights()`, and pass
-/// `|name| weights.get(name).cloned()`.
+/// `|name| weights.get(name).cloned()`. Read those of a file with `into_memory()` first, so that a
+/// failure to read it is an error, and no missing value.
 ///
 /// # Errors
 /// [`Error::Export`] if the graph has a mistake, a parameter has no fitting value, no input or
