@@ -24,6 +24,8 @@ from pretrained import (
 )
 from safetensors.numpy import save_file
 
+QUANTISED = "minilm-q8"
+MODELS = [*REPOSITORIES, QUANTISED]
 RUNS_PER_TURN = 3
 # Idle threads spin for a while, which would take a core from the next engine.
 PAUSE_SECONDS = 0.2
@@ -86,7 +88,9 @@ class Engine:
         return np.fromfile(self.output, np.float32)
 
 
-def measure(commands: dict[str, list[str]], threads: list[int], rounds: int) -> list[Engine]:
+def measure(
+    commands: dict[str, list[str]], threads: list[int], rounds: int, tolerance: float
+) -> list[Engine]:
     """Runs each engine on each number of threads, in turns, and checks against the first."""
     with tempfile.TemporaryDirectory() as folder:
         save_file(seeded_inputs(), Path(folder) / "inputs.safetensors")
@@ -101,7 +105,7 @@ def measure(commands: dict[str, list[str]], threads: list[int], rounds: int) -> 
         outputs = [engine.finish() for engine in engines]
     for engine, output in zip(engines, outputs, strict=True):
         error = relative_error(output, outputs[0])
-        if not error <= 1e-3:
+        if not error <= tolerance:
             sys.exit(f"{engine.name} is wrong by {error:.1e} of the largest output")
     return engines
 
@@ -131,7 +135,7 @@ def print_row(*cells: str) -> None:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=REPOSITORIES, help="default: all at hand")
+    parser.add_argument("--models", nargs="+", choices=MODELS, help="default: all at hand")
     parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2])
     parser.add_argument("--rounds", type=positive, default=7, help="turns for each engine")
     parser.add_argument("--exports", type=Path, default=EXPORTS, help="holds MODEL/model.onnx")
@@ -141,7 +145,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    files = {name: onnx_file(name, arguments.exports) for name in arguments.models or REPOSITORIES}
+    files = {name: onnx_file(name, arguments.exports) for name in arguments.models or MODELS}
     for model, path in list(files.items()):
         if not path.exists():
             problem = f"{path} is missing; tools/export_models.py makes it"
@@ -156,7 +160,7 @@ def main() -> None:
     print_row(*COLUMNS)
     print_row(*["---"] * len(COLUMNS))
     for model, path in files.items():
-        if arguments.onnx:
+        if arguments.onnx or model == QUANTISED:
             source, weights = "onnx", str(path)
         else:
             source, weights = model, hf_hub_download(REPOSITORIES[model], "model.safetensors")
@@ -165,7 +169,9 @@ def main() -> None:
         weight_bytes = len(Path(weights).read_bytes())
         commands = {"ORT": [*reference, str(path)]}
         commands |= {target: [tilewright, source, weights, target] for target in ("host", "mk2")}
-        engines = measure(commands, sorted(set(arguments.threads)), arguments.rounds)
+        # Where activations are rounded to 8 bits, a last bit can move one by a whole step.
+        tolerance = 5e-2 if model == QUANTISED else 1e-3
+        engines = measure(commands, sorted(set(arguments.threads)), arguments.rounds, tolerance)
         for engine in engines:
             row = figures(engine, engines, weight_bytes)
             print_row(model, str(engine.threads), engine.name, *row)

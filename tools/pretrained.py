@@ -22,13 +22,14 @@ REPOSITORIES = {
 VIT = "google/vit-base-patch16-224"
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
+PUBLISHED = {"minilm": "onnx/model.onnx", "minilm-q8": "onnx/model_quantized.onnx"}
 EXPORTS = ROOT / "target" / "models"
 
 
 def onnx_file(model: str, exports: Path = EXPORTS) -> Path:
     """MiniLM is published as ONNX. export_models.py writes the others."""
-    if model == "minilm":
-        return Path(hf_hub_download(MINILM_ONNX, "onnx/model.onnx"))
+    if model in PUBLISHED:
+        return Path(hf_hub_download(MINILM_ONNX, PUBLISHED[model]))
     return exports / model / "model.onnx"
 
 

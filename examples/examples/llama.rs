@@ -11,7 +11,7 @@ use std::{
     process::ExitCode,
     time::Instant,
 };
-use tilewright::Session;
+use tilewright::{Session, Store};
 use tilewright_examples::{
     hub,
     llama::{
@@ -38,6 +38,9 @@ struct Arguments {
     model: String,
     #[command(flatten)]
     options: hub::Options,
+    /// How the weights are kept: f32, f16, bf16, q8 or q4
+    #[arg(long, value_name = "FORMAT", default_value = "f32")]
+    store: Store,
     /// The most tokens of a conversation [default: 2048, or the model's limit if that is less]
     #[arg(long, value_name = "N")]
     context: Option<NonZeroUsize>,
@@ -170,7 +173,8 @@ impl Chat {
         let weights = options.weights(model)?.ignore("model.layers.*.self_attn.rotary_emb");
         let has_head = !is_tied || weights.keys().any(|key| key == "lm_head.weight");
         let graph = llama::logits::graph(has_head, &config);
-        let mut builder = Session::builder(&graph).target(options.target()).weights(weights);
+        let builder = Session::builder(&graph).target(options.target());
+        let mut builder = builder.weights(weights).store(arguments.store);
         if let Some(threads) = arguments.threads {
             builder = builder.threads(threads.get());
         }

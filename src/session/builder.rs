@@ -154,23 +154,6 @@ impl SessionBuilder {
     /// any symbol that has no value. One axis may grow, up to the [`context`](Self::context). The
     /// bindings are those of the first run. Each later one takes its symbols from its inputs and
     /// from what is kept, and is lowered for them, so it gives what the graph would if it were fed.
-    ///
-    /// ```
-    /// use tilewright::{ndarray::array, prelude::*};
-    ///
-    /// let g = Builder::new();
-    /// let past = g.input::<f32>("past", [g.symbol("P")]);
-    /// let present = g.concat([past, g.input::<f32>("x", [g.symbol("T")])], 0);
-    /// g.output("total", present.sum(0));
-    /// g.output("present", present);
-    ///
-    /// let builder = Session::builder(&g.finish()).keep("past", "present").context(512);
-    /// let mut session = builder.bind("T", 2).build()?;
-    /// for (x, total) in [(array![1.0_f32, 2.0], 3.0_f32), (array![4.0], 7.0)] {
-    ///     assert_eq!(session.run(Inputs::new().with("x", x))?[0], total.into());
-    /// }
-    /// # Ok::<(), tilewright::Error>(())
-    /// ```
     pub fn keep(mut self, input: impl Into<String>, output: impl Into<String>) -> Self {
         self.keep.starts.push((input.into(), output.into()));
         self

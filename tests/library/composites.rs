@@ -82,3 +82,19 @@ fn a_gradient_passes_through_the_decomposition() {
         assert_eq!(found, [&[0.0; 12][..], &of_keys, &[1.5, 0.5]]);
     }
 }
+
+#[test]
+fn the_host_multiplies_bytes_without_widening_them() {
+    let product = |right: &[usize], zeros: [&[usize]; 2]| {
+        agree(|case| {
+            let (a, b) = (case.input(DType::U8, &[2, 5, 37]), case.input(DType::I8, right));
+            let zeros = [case.input(DType::U8, zeros[0]), case.input(DType::I8, zeros[1])];
+            case.output(a.integer_matmul(b, zeros));
+            case.output(a.integer_matmul(case.parameter(DType::I8, right), zeros));
+        })
+    };
+    assert!(product(&[37, 70], [&[], &[]]).contains("<- integermatmul"));
+    assert!(product(&[37, 70], [&[2, 5, 1], &[70]]).contains("<- integermatmul"));
+    assert!(!product(&[37, 70], [&[5, 1], &[70]]).contains("<- integermatmul"));
+    assert!(!product(&[2, 37, 3], [&[], &[]]).contains("<- integermatmul"));
+}

@@ -26,6 +26,7 @@ impl Computer for HostComputer {
         Packing::of_product(work, |weights| match work.kernel {
             Kernel::Conv { .. } => Some(Form::filters(&work.reads[0])),
             Kernel::CodedMatMul(_) => Some(Form::Coded),
+            Kernel::IntegerMatMul => Some(Form::Integers),
             _ => (weights.view.shape.len() == 2).then_some(Form::Matrix),
         })
     }
@@ -54,6 +55,10 @@ impl Computer for HostComputer {
                     table.gather_columns(&operands[1], out, Threads::Pool)
                 }
                 (Kernel::Gather(_), Some(Packed::Coded(table))) => table.gather(&operands[1], out),
+                (_, Some(Packed::Integers(matrix))) => {
+                    matrix.multiply(&operands[0], [&operands[2], &operands[3]], out, Threads::Pool);
+                    Ok(())
+                }
                 _ => {
                     multiply(job, call.cell, out);
                     Ok(())

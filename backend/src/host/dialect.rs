@@ -1,11 +1,15 @@
-//! The host's forms of operators: attention is one kernel, and images have their channels last.
+//! The host's forms of operators: attention and products of bytes are one kernel each, and images
+//! have their channels last.
 
-use super::attention::{self, Attention};
+use super::{
+    attention::{self, Attention},
+    integers,
+};
 use crate::{
     geometry::View,
     ops::{Dialect, Function, Kernel, StorageOrder, Translator, Value, windowed},
 };
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use tilewright_ir::{
     DType, ValidGraph,
     primitive::Primitive,
@@ -17,11 +21,13 @@ const MIN_POOLED_CHANNELS: usize = 4;
 
 pub(super) struct HostDialect {
     attentions: HashMap<NodeId, Attention>,
+    integer_products: HashSet<NodeId>,
 }
 
 impl HostDialect {
     pub fn new(graph: &ValidGraph, uses: &mut [usize]) -> Self {
-        Self { attentions: attention::find_all(graph, uses) }
+        let integer_products = integers::find_all(graph, uses);
+        Self { attentions: attention::find_all(graph, uses), integer_products }
     }
 }
 
@@ -29,6 +35,9 @@ impl Dialect for HostDialect {
     fn node(&self, translator: &mut Translator, id: NodeId, node: &Node) -> Value {
         if let Some(attention) = self.attentions.get(&id) {
             return attention.translate(translator, node);
+        }
+        if self.integer_products.contains(&id) {
+            return integers::translate(translator, node);
         }
         let mut values = translator.operands(node);
         if let Some(order) = StorageOrder::to_keep(&translator.fuser, node, &values) {

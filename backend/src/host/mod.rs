@@ -4,6 +4,7 @@ mod attention;
 mod computer;
 mod dialect;
 mod finish;
+mod integers;
 
 pub(crate) use computer::HostComputer;
 

@@ -7,7 +7,7 @@ mod memory;
 mod rooflines;
 
 use crate::{
-    BatchLoop, Error, MatrixForm, Partials, Program, Report, Runner, Target, compile, program::Step,
+    BatchLoop, MatrixForm, Partials, Program, Report, Runner, Target, compile, program::Step,
 };
 use graphs::{Flow, flow};
 use std::{fmt::Write, sync::Arc};

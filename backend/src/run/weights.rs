@@ -9,7 +9,7 @@ use crate::{
 };
 use tilewright_ir::{HostTensor, primitive::Window};
 use tilewright_kernels::{
-    self as kernels, Buffer, CodedMatrix, PackedFilters, PackedMatrix, Threads,
+    self as kernels, Buffer, CodedMatrix, IntegerMatrix, PackedFilters, PackedMatrix, Threads,
 };
 
 /// The values for a resident buffer, which holds this view of them.
@@ -66,6 +66,8 @@ pub(crate) enum Form {
     Lines,
     /// Coded blocks, laid out for the products of the host.
     Coded,
+    /// 8-bit integers, laid out likewise.
+    Integers,
     /// For these windows, over images of this size.
     Filters(Vec<kernels::Window>, Dims),
     Blocks(Blocks),
@@ -90,6 +92,7 @@ pub(crate) enum Packed {
     Matrix(PackedMatrix),
     Lines(HostTensor),
     Coded(CodedMatrix),
+    Integers(IntegerMatrix),
     Filters(Box<Filters>),
     Blocks(Blocks, Buffer),
 }
@@ -100,6 +103,7 @@ impl Packed {
             Self::Dense(values) | Self::Lines(values) => values.as_bytes().len(),
             Self::Matrix(matrix) => matrix.bytes(),
             Self::Coded(matrix) => matrix.bytes(),
+            Self::Integers(matrix) => matrix.bytes(),
             Self::Filters(filters) => filters.packed.bytes(),
             Self::Blocks(_, bytes) => bytes.len(),
         }
@@ -128,7 +132,8 @@ impl Packing {
 
     /// The form that `form` picks for the second operand, if the work is a product that can gain.
     pub fn of_product(work: &Work, form: impl FnOnce(&Read) -> Option<Form>) -> Option<Self> {
-        let read = work.reads.get(1).filter(|read| work.is_product() && read.view.len() > 0)?;
+        let is_product = work.is_product() || work.kernel == Kernel::IntegerMatMul;
+        let read = work.reads.get(1).filter(|read| is_product && read.view.len() > 0)?;
         // A weight that repeats could grow without bound.
         if read.view.axes().any(|(len, stride)| len > 1 && stride == 0) {
             return None;
@@ -166,6 +171,7 @@ impl Packing {
         match (&self.form, packed) {
             (Form::Dense, Packed::Dense(_)) | (Form::Matrix, Packed::Matrix(_)) => true,
             (Form::Lines, Packed::Lines(_)) | (Form::Coded, Packed::Coded(_)) => true,
+            (Form::Integers, Packed::Integers(_)) => true,
             (Form::Filters(windows, spatial), Packed::Filters(filters)) => {
                 filters.packed.serves(spatial, windows)
             }
@@ -188,6 +194,7 @@ impl Packing {
                 bridge::collect(&weights)?,
             )?),
             Form::Matrix => Packed::Matrix(PackedMatrix::new(&weights, Threads::Pool)),
+            Form::Integers => Packed::Integers(IntegerMatrix::new(&weights)),
             Form::Lines => Packed::Lines(values),
             Form::Coded => {
                 let shape = [view.shape[0], view.shape[1]];

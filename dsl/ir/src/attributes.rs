@@ -8,6 +8,9 @@ pub enum Composite {
     /// `[queries, keys, values, scale]` and what the [`Reach`] adds:
     /// `softmax(queries * keys^T * scale) * values`. The scale has rank 0.
     Attention(Reach),
+    /// `[a, b, a_zero, b_zero]`: the matrix product of `a - a_zero` and `b - b_zero`, in `i32`, which
+    /// is the type of the zero points.
+    IntegerMatMul,
 }
 
 /// Which keys a query of [`Composite::Attention`] sees.

@@ -2,7 +2,7 @@
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::Styles, value_parser};
 use std::{env, path::PathBuf};
-use tilewright::{SessionBuilder, onnx::Port};
+use tilewright::{SessionBuilder, Store, onnx::Port};
 use tilewright_ir::Printable;
 
 /// Checks, runs and profiles ONNX models on a simulated tiled accelerator
@@ -91,6 +91,15 @@ pub struct Machine {
     /// The type in which the chip sums products of f16
     #[arg(long, value_name = "TYPE", default_value = "f32")]
     pub partials: Partials,
+    /// How the weights of products and embeddings are kept: f32 (as they are), f16, bf16, q8 or q4
+    #[arg(long, value_name = "FORMAT", default_value = "f32")]
+    pub store: Store,
+}
+
+impl Machine {
+    pub fn apply(&self, builder: SessionBuilder) -> SessionBuilder {
+        builder.partials(self.partials.into()).store(self.store)
+    }
 }
 
 #[derive(Args)]

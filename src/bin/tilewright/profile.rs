@@ -53,7 +53,7 @@ fn lower(
     }
     progress.now(format!("lowering for {}", target.name()));
     let builder = arguments.keep.apply(Session::builder(&graph).target(target));
-    Ok(builder.partials(arguments.machine.partials.into()).profile()?)
+    Ok(arguments.machine.apply(builder).profile()?)
 }
 
 /// Picks out the word that starts each line of the summary, and the head of the table below it.

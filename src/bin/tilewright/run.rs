@@ -21,9 +21,10 @@ pub fn run(arguments: &Run) -> Result<(), Failure> {
     let (Loaded { graph, inputs, out }, load_ms) = timed(|| load(arguments))?;
 
     progress.now(format!("lowering for {}", target.name()));
-    let builder = Session::builder(&graph)
+    let builder = arguments
+        .machine
+        .apply(Session::builder(&graph))
         .target(target)
-        .partials(arguments.machine.partials.into())
         .threads(arguments.threads.map_or(0, usize::from))
         .literal(arguments.literal);
     let (kept, first): (Vec<_>, Vec<_>) = inputs.iter().partition(|it| arguments.keep.covers(it.0));

@@ -54,20 +54,25 @@ impl Rounded {
     #[inline(always)]
     fn spell<D: Dots>(&self, is_q4: bool, out: &mut [u32]) {
         let (factors, rest) = out.split_at_mut(parts::<D>(is_q4) * WORDS);
-        if parts::<D>(is_q4) == 1 {
-            bytemuck::cast_slice_mut(factors).copy_from_slice(&self.whole);
-        } else {
-            let pairs: [i16; BLOCK / 2] = bytemuck::cast(self.whole);
-            let halves: &mut [i16] = bytemuck::cast_slice_mut(factors);
-            for (at, pair) in pairs.into_iter().enumerate() {
-                (halves[at], halves[at + BLOCK / 2]) = (pair << 8 >> 8, pair >> 8);
-            }
-        }
+        spell_factors(&self.whole, factors);
         // The weights are kept with an offset, which this takes out again.
         let sum: i32 = self.whole.iter().map(|&whole| i32::from(whole)).sum();
         let start = (sum * if is_q4 { -8 } else { -128 }).cast_unsigned();
         rest[0] = if is_q4 && D::IN_PAIRS { start & 0xffff } else { start };
         rest[1] = self.scale.to_bits();
+    }
+}
+
+/// Writes a block of left factors: as they are, or if there is room, [in pairs](Dots::IN_PAIRS).
+#[inline(always)]
+pub(super) fn spell_factors(whole: &[i8; BLOCK], out: &mut [u32]) {
+    if out.len() == WORDS {
+        return bytemuck::cast_slice_mut(out).copy_from_slice(whole);
+    }
+    let pairs: [i16; BLOCK / 2] = bytemuck::cast(*whole);
+    let halves: &mut [i16] = bytemuck::cast_slice_mut(out);
+    for (at, pair) in pairs.into_iter().enumerate() {
+        (halves[at], halves[at + BLOCK / 2]) = (pair << 8 >> 8, pair >> 8);
     }
 }
 

@@ -238,14 +238,18 @@ fn attention_is_its_decomposition() {
             [3, 0, 4, 2],
             [0, 3, 4, 2],
             [2, 3, 0, 2],
+            [1, 37, 70, 20],
+            [2, 16, 32, 5],
+            [30, 30, 8, 8],
         ];
-        for (ty, [queries, keys, depth, width]) in
-            sizes.into_iter().flat_map(|sizes| [(Type::F32, sizes), (pick(&FLOATS), sizes)])
-        {
+        let kinds = |sizes| {
+            [(Type::F32, 1, sizes), (Type::F32, 3, sizes), (pick(&FLOATS), pick(&[1, 3]), sizes)]
+        };
+        for (ty, value_heads, [queries, keys, depth, width]) in sizes.into_iter().flat_map(kinds) {
             let (query, key, value) = (
                 Tensor::random(ty, &[2, 3, queries, depth]),
                 Tensor::random(ty, &[2, 1, depth, keys]),
-                Tensor::random(ty, &[3, keys, width]),
+                Tensor::random(ty, &[value_heads, keys, width]),
             );
             let mask_shape = pick(&[[2, 1, 1, keys], [1, 1, queries, keys], [1, 3, queries, 1]]);
             let mask = (fastrand::u8(..4) > 0).then(|| {
@@ -267,10 +271,12 @@ fn attention_is_its_decomposition() {
                 &product(&Tensor::new(Type::F64, &shape, &weights), &value, &[2, 3]),
             );
 
-            let key = key.view().with_layout(key.view().layout().transpose(2, 3));
+            let shape = [2, 1, keys, depth];
+            let rows: Vec<f64> = indices(&shape).map(|i| key.at(&[i[0], 0, i[3], i[2]])).collect();
+            let key = Tensor::new(ty, &shape, &rows);
             let attention = Attention {
                 query: query.view(),
-                key,
+                key: key.view(),
                 value: value.view(),
                 mask: mask.as_ref().map(Tensor::view),
                 causal,
@@ -285,6 +291,40 @@ fn attention_is_its_decomposition() {
                 indices(&side_by_side).map(|i| expected.at(&[i[0], i[2], i[1], i[3]])),
                 shape,
             );
+        }
+    });
+}
+
+#[test]
+fn products_of_bytes_are_exact_with_any_zero_points() {
+    on_each_isa(|| {
+        let sizes = [[1, 1, 1], [5, 33, 70], [7, 64, 64], [150, 45, 130], [2, 0, 3], [0, 4, 2]];
+        for [m, k, n] in sizes.into_iter().chain((2..7).map(|m| [m, 31, 9])) {
+            let bytes = |shape: &[usize]| {
+                let (ty, least) = pick(&[(Type::U8, 0.0), (Type::I8, -128.0)]);
+                // The ends of the range would show sums that saturate.
+                Tensor::from_fn(ty, shape, || {
+                    least + f64::from(pick(&[0, 255, 255, fastrand::u8(..)]))
+                })
+            };
+            let zeros = |shape: [usize; 2]| {
+                Tensor::from_fn(Type::I32, &pick(&[shape, [1, 1]]), || {
+                    fastrand::i32(-128..256).into()
+                })
+            };
+            let (a, b, a_zero, b_zero) =
+                (bytes(&[m, k]), bytes(&[k, n]), zeros([m, 1]), zeros([1, n]));
+            let found = run(Type::I32, m * n, |out, threads| {
+                let zeros = [&a_zero.view(), &b_zero.view()];
+                IntegerMatrix::new(&b.view()).multiply(&a.view(), zeros, out, threads)
+            });
+            let shape = [m, n];
+            let expected = indices(&shape).map(|i| {
+                let term =
+                    |at| (a.at(&[i[0], at]) - a_zero.at(&i)) * (b.at(&[at, i[1]]) - b_zero.at(&i));
+                (0..k).map(term).sum()
+            });
+            assert_close(Type::I32, &found, expected, [m, k, n]);
         }
     });
 }

@@ -177,6 +177,16 @@ kernels! {
         call: |_, [a, lines], out| kernels::tile_coded_matmul(a, *coding, lines, out);
     }
 
+    /// `[m, k]` by `[k, n]` of 8-bit integers, and the zero points of each, on the host only.
+    IntegerMatMul {
+        split: |work| Split::Rows(work.shape().len() - 1);
+        flops: |work| work.product_flops();
+        cost: |_, _| unreachable!("a chip runs it as its decomposition");
+        call: |cell, [a, b, a_zero, b_zero], out| {
+            kernels::IntegerMatrix::new(b).multiply(a, [a_zero, b_zero], out, cell.threads)
+        };
+    }
+
     /// `[.., bytes]` of coded blocks as `[.., 32]` of `f32`.
     Decode(coding: Coding) {
         split: |work| Split::Rows(work.shape().len() - 1);

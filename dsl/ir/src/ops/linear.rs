@@ -1,12 +1,25 @@
 //! Matrix products.
 
-use crate::{Sums, Value, op::Op, primitive::Primitive, rules};
+use crate::{
+    DType, Sums, Value,
+    op::Op,
+    primitive::{Composite, Primitive},
+    rules,
+};
 
 impl Value<'_> {
     /// numpy's matrix product. A vector is a row on the left and a column on the right.
     #[track_caller]
     pub fn matmul(self, other: Self) -> Self {
         self.matmul_to(Sums::Rounded, other)
+    }
+
+    /// As [`matmul`](Self::matmul), of integers less their zero points, in `i32`.
+    #[track_caller]
+    pub fn integer_matmul(self, other: Self, zeros: [Self; 2]) -> Self {
+        let [own, others] = zeros.map(|zero| zero.cast(DType::I32));
+        let product = (self.cast(DType::I32) - own).matmul(other.cast(DType::I32) - others);
+        product.standing_for(Composite::IntegerMatMul, &[self, other, own, others])
     }
 
     /// As [`matmul`](Self::matmul), giving these sums.

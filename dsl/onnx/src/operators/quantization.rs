@@ -112,7 +112,8 @@ fn integer_matmul<'g>(
     [a, b]: [Value<'g>; 2],
     [a_zero, b_zero]: [Option<Value<'g>>; 2],
 ) -> Value<'g> {
-    centered(a, a_zero.map(per_row)).matmul(centered(b, b_zero))
+    let or_zero = |zero: Option<_>| zero.unwrap_or_else(|| a.builder().scalar(0.0, DType::I32));
+    a.integer_matmul(b, [a_zero.map(per_row), b_zero].map(or_zero))
 }
 
 fn quantized_matmul<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {

@@ -1,21 +1,17 @@
 //! Scaled dot-product attention.
 
+mod fused;
+
 use crate::buffer::Scratch;
 use crate::dense::{Widened, dense, view_of, write_as};
 use crate::layout::Layout;
 use crate::movement::copy_into;
 use crate::normalize::softmax;
-use crate::normalize_rows::softmax_row;
 use crate::ops::Type;
-use crate::product::{Epilogue, Matrix, matmul, small_product};
-use crate::simd::slices::{map, zip};
-use crate::simd::{Lanes, with_lanes};
+use crate::product::{Epilogue, matmul};
 use crate::threads::Threads;
 use crate::view::View;
-use std::ops::Range;
-
-/// How many queries' scores exist at a time.
-const QUERIES: usize = 24;
+use fused::Fused;
 
 /// `softmax(scale * query x transpose(key) + mask) x value`, without storing all the scores.
 ///
@@ -65,7 +61,9 @@ impl Attention<'_> {
                 mask,
                 ..*self
             };
-            write_as(ty, &mut mixed, threads, |out| wide.fused(layout.shape(), keys, out, threads));
+            write_as(ty, &mut mixed, threads, |out| {
+                Fused::new(wide, layout.shape()).run(out, threads)
+            });
         }
         copy_into(&View::dense(ty, &mixed, layout.shape()), out, layout, threads);
     }
@@ -116,95 +114,4 @@ impl Attention<'_> {
         softmax(&view_of(&scores, shape), shape.len() - 1, weights.bytes_mut(), threads);
         matmul(&view_of(&weights, shape), &self.value, &Epilogue::default(), out, threads);
     }
-
-    /// For `f32`, with a mask that has the shape of the scores.
-    fn fused(&self, shape: &[usize], keys: usize, out: &mut [f32], threads: Threads) {
-        let (batch, &[queries, width]) = shape.split_last_chunk().expect("queries and width");
-        threads.rows(out, width, out.len().saturating_mul(keys) / 4, &|mut row, mut out| {
-            while !out.is_empty() {
-                let (head, first) = (row / queries, row % queries);
-                let count = (queries - first).min(out.len() / width);
-                let (now, later) = out.split_at_mut(count * width);
-                self.head(batch, head, first..first + count, now);
-                (row, out) = (row + count, later);
-            }
-        });
-    }
-
-    fn head(&self, batch: &[usize], head: usize, queries: Range<usize>, out: &mut [f32]) {
-        let [query, key, value] =
-            [&self.query, &self.key, &self.value].map(|x| Matrix::of(x, batch, head));
-        let mask = self.mask.as_ref().map(|mask| Matrix::of(mask, batch, head));
-        let ([keys, depth], width) = (key.shape(), value.shape()[1]);
-        // An odd number of cache lines in a row keeps the rows from competing for the same sets.
-        let stride = 16 * (keys.div_ceil(16) | 1);
-        let (mut key_columns, mut value_rows) =
-            (Scratch::new(depth * stride), Scratch::new(keys * width));
-        key.transposed().pack(0..depth, 0..keys, &mut key_columns, stride);
-        value.pack(0..keys, 0..width, &mut value_rows, width);
-        let (key, value) = (
-            Matrix::rows(&key_columns, [depth, keys], stride),
-            Matrix::rows(&value_rows, [keys, width], width),
-        );
-
-        let (mut scores, mut mask_row) =
-            (Scratch::<f32>::new(QUERIES * stride), Scratch::<f32>::new(keys));
-        for (first, out) in queries.clone().step_by(QUERIES).zip(out.chunks_mut(QUERIES * width)) {
-            let rows = first..queries.end.min(first + QUERIES);
-            small_product(
-                &query.only_rows(rows.clone()),
-                &key,
-                0..depth,
-                false,
-                &mut scores,
-                stride,
-            );
-            for (row, scores) in rows.clone().zip(scores.chunks_mut(stride)) {
-                if let Some(mask) = mask
-                    && (row == queries.start || mask.strides()[0] != 0 || self.causal)
-                {
-                    mask.pack(row..row + 1, 0..keys, &mut mask_row, keys);
-                } else if self.causal {
-                    mask_row.fill(0.0);
-                }
-                if self.causal {
-                    mask_row[self.seen_by(row)..]
-                        .iter_mut()
-                        .for_each(|it| *it += f32::NEG_INFINITY);
-                }
-                let mask = (mask.is_some() || self.causal).then_some(&*mask_row);
-                with_lanes!(V => weigh::<V>(self.scale as f32, mask, &mut scores[..keys]));
-            }
-            small_product(
-                &Matrix::rows(&scores, [rows.len(), keys], stride),
-                &value,
-                0..keys,
-                false,
-                out,
-                width,
-            );
-        }
-    }
-}
-
-/// Turns one query's scores into weights.
-#[inline(always)]
-fn weigh<V: Lanes>(scale: f32, mask: Option<&[f32]>, scores: &mut [f32]) {
-    let scale = V::splat(scale);
-    match mask {
-        Some(mask) => zip(
-            None,
-            mask,
-            scores,
-            #[inline(always)]
-            |score: V, mask| score * scale + mask,
-        ),
-        None => map(
-            None,
-            scores,
-            #[inline(always)]
-            |score: V| score * scale,
-        ),
-    }
-    softmax_row::<V>(None, scores);
 }
