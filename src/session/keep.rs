@@ -6,7 +6,7 @@ use crate::{
 };
 use std::collections::{BTreeMap, HashMap};
 use tilewright_ir::{
-    Bindings, Graph, HostTensor, ValidGraph, bind_shapes,
+    Bindings, Extent, Graph, HostTensor, ValidGraph, bind_shapes,
     keep::{Kept, keep},
     valid::{NodeId, Port},
     validate,
@@ -146,15 +146,27 @@ pub(super) fn apply(graph: ValidGraph, all: &[Kept]) -> Result<(ValidGraph, Grow
     Ok((keep(graph, all), growth))
 }
 
-impl Growth {
-    /// The program must take what the session holds.
-    pub fn check(&self, all: &[Kept], held: &Held) -> Result<(), KeepError> {
-        let mut shapes = all.iter().zip(held).zip(&self.before);
-        shapes.find(|((_, held), taken)| held != taken).map_or(Ok(()), |((kept, held), taken)| {
-            let (input, held, taken) = (kept.input.clone(), held.clone(), taken.clone());
-            Err(KeepError::FixedShape { input, held, taken })
-        })
-    }
+/// The shapes that the graph takes for what is held, as far as it fixes them.
+pub(super) fn as_declared(graph: &Graph, all: &[Kept], held: &Held) -> Held {
+    let inputs = graph.inputs();
+    let declared: HashMap<_, _> = inputs.iter().map(|it| (it.name(), it.shape())).collect();
+    let fixed = |(extent, &len): (&Extent, &usize)| match extent {
+        Extent::Fixed(fixed) => *fixed,
+        _ => len,
+    };
+    let shape = |(kept, held): (&Kept, &Vec<usize>)| {
+        declared[&*kept.input].iter().zip(held).map(fixed).collect()
+    };
+    all.iter().zip(held).map(shape).collect()
+}
+
+/// A program must take what the session holds.
+pub(super) fn check(all: &[Kept], held: &Held, taken: &Held) -> Result<(), KeepError> {
+    let mut shapes = all.iter().zip(held).zip(taken);
+    shapes.find(|((_, held), taken)| held != taken).map_or(Ok(()), |((kept, held), taken)| {
+        let (input, held, taken) = (kept.input.clone(), held.clone(), taken.clone());
+        Err(KeepError::FixedShape { input, held, taken })
+    })
 }
 
 /// Takes the first values of the kept inputs out of the user's parameters, by their position

@@ -126,7 +126,7 @@ impl Session {
             return Ok(inputs);
         }
         let next = self.sizes.for_inputs(inputs, &self.held)?;
-        next.growth.check(&self.sizes.lowering.kept, &self.held)?;
+        keep::check(&self.sizes.lowering.kept, &self.held, &next.growth.before)?;
         let inputs = check::inputs(&next.graph, self.sizes.lowering.batches(), inputs)?;
         self.threads
             .run(|| Ok(self.runner.switch(next.program.clone(), &next.first_sums()?)?))?;

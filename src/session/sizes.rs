@@ -3,7 +3,7 @@
 use super::{
     bounds::{Bounds, Size},
     check,
-    keep::Held,
+    keep::{self, Held},
     lowering::{Lowered, Lowering},
     transform::Transformed,
 };
@@ -56,6 +56,7 @@ impl Sizes {
         });
         let mut size = self.bounds.size_of(graph, shapes.clone())?;
         if !kept.is_empty() {
+            keep::check(kept, held, &keep::as_declared(graph, kept, held))?;
             let held = kept.iter().zip(held).map(|(kept, shape)| (&*kept.input, &shape[..]));
             let shown = bind_shapes(graph, Bindings::new(), held.chain(shapes));
             let symbols = graph.symbols().into_iter();

@@ -2,6 +2,7 @@
 
 use crate::buffer::{Scratch, typed, typed_mut};
 use crate::ops::Type;
+use crate::simd::with_lanes;
 use bytemuck::Pod;
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 use half::{bf16, f16};
@@ -84,8 +85,10 @@ fn from_wide(from: Type, x: &[u8], to: Type, out: &mut [u8]) {
             typed_mut::<u16>(out).reinterpret_cast_mut::<f16>().convert_from_f32_slice(typed(x))
         }
         (Type::F32, Type::BF16) => map(x, out, |x| bf16::from_f32(x).to_bits()),
-        (Type::F32, Type::I8) => map(x, out, |x| clamped(x, -128.0, 127.0) as i8),
-        (Type::F32, Type::U8) => map(x, out, |x| clamped(x, 0.0, 255.0) as u8),
+        // Quantised models do these between all their products.
+        (Type::F32, Type::I8) => with_lanes!(V => map(x, out, |x| clamped(x, -128.0, 127.0) as i8)),
+        (Type::F32, Type::U8) => with_lanes!(V => map(x, out, |x| clamped(x, 0.0, 255.0) as u8)),
+        (Type::I32, Type::F32) => with_lanes!(V => map(x, out, |x: i32| x as f32)),
         (Type::I32, _) => from!(i32),
         (Type::I64, _) => from!(i64),
         (Type::U64, _) => from!(u64),

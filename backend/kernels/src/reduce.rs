@@ -6,6 +6,7 @@ use crate::elementwise::vector_binary;
 use crate::layout::{Layout, around};
 use crate::number::{Number, with_combiner, with_number};
 use crate::ops::{BinaryOp, Extreme, ReduceOp, Type};
+use crate::simd::{unrolled, with_lanes};
 use crate::threads::Threads;
 use crate::view::{View, check_output};
 use std::cmp::Ordering;
@@ -46,6 +47,16 @@ fn reduce_middle<T: Number>(
     if len == 0 {
         return out.fill(identity);
     }
+    if out.len() == 1 && len > LANES * MAX_RUN {
+        // The halves that `fold_row` would take, on a thread each.
+        let (mut totals, halves) = ([identity; 2], <[_; 2]>::from(x.split_at(len / 2)));
+        threads.rows(&mut totals, 1, len, &|first, totals| {
+            for (total, half) in totals.iter_mut().zip(&halves[first..]) {
+                *total = with_combiner!(op, T, combine => fold_row(half, identity, combine));
+            }
+        });
+        return out[0] = with_combiner!(op, T, combine => combine(totals[0], totals[1]));
+    }
     threads.rows(out, 1, x.len(), &|mut position, mut out| {
         if inner == 1 {
             for (out, row) in out.iter_mut().zip(x[position * len..].chunks(len)) {
@@ -69,12 +80,22 @@ const MAX_COLUMNS: usize = 2048;
 /// The longest run of sequential additions. Longer ones are halved, which bounds rounding errors.
 const MAX_RUN: usize = 128;
 
+/// How many totals a row is folded into side by side.
+const LANES: usize = 16;
+
 fn fold_row<T: Number>(row: &[T], identity: T, combine: impl Fn(T, T) -> T + Copy) -> T {
-    const LANES: usize = 16;
     if row.len() > LANES * MAX_RUN {
         let (left, right) = row.split_at(row.len() / 2);
         return combine(fold_row(left, identity, combine), fold_row(right, identity, combine));
     }
+    if const { matches!(T::TYPE, Type::F32) } && row.len() > 4 * LANES {
+        return with_lanes!(V => fold_run(row, identity, combine));
+    }
+    fold_run(row, identity, combine)
+}
+
+#[inline(always)]
+fn fold_run<T: Number>(row: &[T], identity: T, combine: impl Fn(T, T) -> T + Copy) -> T {
     let (groups, rest) = row.as_chunks::<LANES>();
     let total = rest.iter().copied().fold(identity, combine);
     if groups.is_empty() {
@@ -82,7 +103,7 @@ fn fold_row<T: Number>(row: &[T], identity: T, combine: impl Fn(T, T) -> T + Cop
     }
     let mut lanes = [identity; LANES];
     for group in groups {
-        lanes = std::array::from_fn(|lane| combine(lanes[lane], group[lane]));
+        unrolled!(lane < LANES => lanes[lane] = combine(lanes[lane], group[lane]));
     }
     lanes.into_iter().fold(total, combine)
 }

@@ -3,7 +3,7 @@
 use super::finish::Finish;
 use crate::{
     Error, bridge,
-    geometry::volume,
+    geometry::{Dims, Region, Span, volume},
     ops::{Cell, Kernel, Work, merge_axes},
     program::Compute,
     run::{
@@ -41,10 +41,16 @@ impl Computer for HostComputer {
     }
 
     fn run(&mut self, job: &Job, out: &mut [u8]) -> Result<(), Error> {
-        let Compute { work, partition, .. } = job.compute;
-        let region = &partition.cell(0, 0).expect("there is a first round");
-        let operands = job.operands(region);
-        let mut call = job.call(region, &operands);
+        let work = &job.compute.work;
+        let region =
+            &Region { start: Dims::from_elem(0, work.space.len()), shape: work.space.clone() };
+        // Only windows and placed parts can leave some of an operand out.
+        let mut spans = work.reads.iter().flat_map(|read| &read.spans);
+        let cropped = spans
+            .any(|it| !matches!(it, Span::Whole | Span::Follow(_)))
+            .then(|| job.operands(region));
+        let operands = cropped.as_deref().unwrap_or(&job.views);
+        let mut call = job.call(region, operands);
         call.cell.threads = Threads::Pool;
         if !work.is_product() && job.packed.is_none() {
             return job.vertex.run(call, out, &mut self.registers);

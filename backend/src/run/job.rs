@@ -19,7 +19,7 @@ pub(crate) struct Job<'a> {
     /// For each read, the bytes of its tensor.
     pub sources: &'a [&'a [u8]],
     /// For each read, its whole view.
-    views: Operands<'a>,
+    pub views: Operands<'a>,
     pub packed: Option<&'a Packed>,
 }
 

@@ -5,16 +5,19 @@ use super::coded::{CodedMatrix, WIDTH};
 use super::epilogue::Finish;
 use crate::buffer::Scratch;
 use crate::coding::{BLOCK, Coding, ROUNDER, largest_size, padded};
-use crate::simd::{Dots, Lanes, prefetch_ahead, unrolled, with_dots, with_lanes};
+use crate::simd::{Dots, Lanes, prefetch, prefetch_ahead, unrolled, with_dots, with_lanes};
 use crate::size::volume;
 use crate::threads::{Shared, Threads};
 
 /// The most rows that share each vector of weights.
-const ROWS: usize = 4;
+pub(super) const ROWS: usize = 6;
 /// About how much of the left operand meets each panel in turn, from the second-level cache.
 const LEFT_BYTES: usize = 192 << 10;
+/// Over how many tiles the next panel is prefetched.
+const AHEAD_PARTS: usize = 4;
+const LINE: usize = 64;
 /// The words of a block's 32 bytes.
-const WORDS: usize = BLOCK / 4;
+pub(super) const WORDS: usize = BLOCK / 4;
 
 type Sums = [[f32; WIDTH]; ROWS];
 
@@ -97,68 +100,106 @@ pub(super) fn multiply_quantized(
 ) {
     let (n, is_q4) = (b.columns(), b.coding() == Coding::Q4);
     assert_eq!(out.len(), volume([m, n]), "the output does not fit the product");
-    let row_words = k.div_ceil(BLOCK) * with_dots!(D => block_words::<D>(is_q4));
+    let (words, tallest) = with_dots!(D => (block_words::<D>(is_q4), tallest::<D>()));
+    let row_words = k.div_ceil(BLOCK) * words;
+    // The rows of a tile are interleaved, a block at a time.
     let mut left = Scratch::<u32>::new(volume([m, row_words]));
-    threads.rows(&mut left, row_words, a.len(), &|first, left| {
-        with_dots!(D => for (row, left) in a[first * k..].chunks(k).zip(left.chunks_mut(row_words)) {
-            for (numbers, left) in row.chunks(BLOCK).zip(left.chunks_mut(block_words::<D>(is_q4))) {
-                Rounded::new(numbers).spell::<D>(is_q4, left);
+    threads.rows(&mut left, tallest * row_words, a.len(), &|first, left| {
+        let tiles =
+            a[first * tallest * k..].chunks(tallest * k).zip(left.chunks_mut(tallest * row_words));
+        with_dots!(D => for (rows, left) in tiles {
+            let stride = rows.len() / k * words;
+            for (row, numbers) in rows.chunks(k).enumerate() {
+                for (block, numbers) in numbers.chunks(BLOCK).enumerate() {
+                    let out = &mut left[block * stride + row * words..][..words];
+                    Rounded::new(numbers).spell::<D>(is_q4, out);
+                }
             }
         })
     });
 
-    let task_rows = (LEFT_BYTES / (4 * row_words).max(1)).max(8 * ROWS);
-    let task_rows = m.div_ceil(m.div_ceil(task_rows).max(1)).next_multiple_of(ROWS).max(ROWS);
+    let task_rows = (LEFT_BYTES / (4 * row_words).max(1)).max(8 * tallest);
+    let task_rows = m.div_ceil(m.div_ceil(task_rows).max(1)).next_multiple_of(tallest).max(tallest);
     let (left, panels, out) = (&*left, n.div_ceil(WIDTH), Shared(out.as_mut_ptr()));
-    threads.each(m.div_ceil(task_rows) * panels, volume([m + 4, n, k]) / 32, &|task| {
+    threads.each(m.div_ceil(task_rows) * panels, volume([m + 8, n, k]) / 32, &|task| {
         let (first, column) = (task / panels * task_rows, task % panels * WIDTH);
-        for row in (first..m.min(first + task_rows)).step_by(ROWS) {
-            let (count, mut sums) = (ROWS.min(m - row), [[0.0; WIDTH]; ROWS]);
+        let (weights, end) = (b.panel(column), m.min(first + task_rows));
+        let mut sums = [[0.0; WIDTH]; ROWS];
+        for (tile, row) in (first..end).step_by(tallest).enumerate() {
+            let count = tallest.min(m - row);
             let left = &left[row * row_words..][..count * row_words];
-            with_dots!(D => kernel::<D>(is_q4, count)(left, b.panel(column), &mut sums));
+            // The next panel arrives while this one is in use, a part with each tile.
+            let next = weights.as_ptr_range().end.wrapping_add(tile * weights.len() / AHEAD_PARTS);
+            let ahead = if tile < AHEAD_PARTS { next } else { weights.as_ptr() };
+            with_dots!(D => kernel::<D>(is_q4, count)(left, weights, ahead, &mut sums));
             // SAFETY: `out` has `m` rows of `n`, and only this task has these.
-            unsafe { finish.store(&sums[..count], [row, column], out.get()) }
+            unsafe { finish.store(&mut sums[..count], [row, column], out.get()) }
         }
     });
 }
 
-#[inline(always)]
-fn kernel<D: Dots>(is_q4: bool, rows: usize) -> fn(&[u32], &[u8], &mut Sums) {
-    match (is_q4, rows) {
-        (true, 1) => panel::<D, true, 1>,
-        (true, 2) => panel::<D, true, 2>,
-        (true, 3) => panel::<D, true, 3>,
-        (true, _) => panel::<D, true, ROWS>,
-        (false, 1) => panel::<D, false, 1>,
-        (false, 2) => panel::<D, false, 2>,
-        (false, 3) => panel::<D, false, 3>,
-        (false, _) => panel::<D, false, ROWS>,
-    }
+/// The rows of a tile, whose sums leave registers for the operands.
+pub(super) const fn tallest<D: Dots>() -> usize {
+    if D::IN_PAIRS { 4 } else { ROWS }
 }
 
-/// Adds the product of `COUNT` rows and a panel to `sums`.
+type Kernel = fn(&[u32], &[u8], *const u8, &mut Sums);
+
+#[inline(always)]
+fn kernel<D: Dots>(is_q4: bool, rows: usize) -> Kernel {
+    #[inline(always)]
+    fn of<D: Dots, const IS_Q4: bool>(rows: usize) -> Kernel {
+        match rows {
+            1 => panel::<D, IS_Q4, 1>,
+            2 => panel::<D, IS_Q4, 2>,
+            3 => panel::<D, IS_Q4, 3>,
+            5 if const { tallest::<D>() == ROWS } => panel::<D, IS_Q4, 5>,
+            6 if const { tallest::<D>() == ROWS } => panel::<D, IS_Q4, 6>,
+            _ => panel::<D, IS_Q4, 4>,
+        }
+    }
+    if is_q4 { of::<D, true>(rows) } else { of::<D, false>(rows) }
+}
+
+/// The product of `COUNT` rows and a panel. A full tile prefetches a part of a panel from `ahead` on.
 fn panel<D: Dots, const IS_Q4: bool, const COUNT: usize>(
     left: &[u32],
     weights: &[u8],
-    sums: &mut Sums,
+    ahead: *const u8,
+    out: &mut Sums,
 ) {
-    let coding = if IS_Q4 { Coding::Q4 } else { Coding::Q8 };
-    let (size, words) = (WIDTH * coding.block_bytes(), block_words::<D>(IS_Q4));
-    let row_words = weights.len() / size * words;
-    assert_eq!(left.len(), COUNT * row_words, "the inner dimensions differ");
     D::enter(
         #[inline(always)]
-        || {
-            for (block, weights) in weights.chunks_exact(size).enumerate() {
-                let left = left[block * words..].as_ptr();
-                // The sums of a tile fill half of the registers.
-                let vectors = if COUNT > 2 { 2 } else { (WIDTH / D::V::LANES).min(4) };
-                for column in (0..WIDTH).step_by(vectors * D::V::LANES) {
-                    // SAFETY: each row has this block, and the tile's columns are the panel's.
+        move || {
+            let coding = if IS_Q4 { Coding::Q4 } else { Coding::Q8 };
+            let (size, words) = (WIDTH * coding.block_bytes(), COUNT * block_words::<D>(IS_Q4));
+            assert_eq!(left.len(), weights.len() / size * words, "the inner dimensions differ");
+            let (lanes, is_full) = (D::V::LANES, COUNT == tallest::<D>());
+            let vectors = if COUNT > 2 { 2 } else { (WIDTH / lanes).min(4) };
+            for column in (0..WIDTH).step_by(vectors * lanes) {
+                let mut totals = [[D::V::splat(0.0); 4]; COUNT];
+                let blocks = weights.chunks_exact(size).zip(left.chunks_exact(words));
+                for (block, (weights, left)) in blocks.enumerate() {
+                    let part = if is_full { size / AHEAD_PARTS } else { size };
+                    let lines = part.div_ceil(LINE);
+                    unrolled!(line < lines => match is_full {
+                        true => prefetch(ahead.wrapping_add(block * part + line * LINE).cast()),
+                        false => prefetch_ahead(weights.as_ptr().wrapping_add(line * LINE)),
+                    });
+                    // SAFETY: these are a block of each row and of a panel, which has the columns.
                     unsafe {
-                        tile::<D, IS_Q4, COUNT>(left, row_words, weights, column, vectors, sums)
+                        tile::<D, IS_Q4, COUNT>(
+                            left.as_ptr(),
+                            weights,
+                            column,
+                            vectors,
+                            &mut totals,
+                        )
                     }
                 }
+                unrolled!(r < COUNT => unrolled!(v < vectors => {
+                    totals[r][v].write(&mut out[r][column + v * lanes..])
+                }));
             }
         },
     );
@@ -167,15 +208,14 @@ fn panel<D: Dots, const IS_Q4: bool, const COUNT: usize>(
 /// Adds the products of one block, for so many vectors of columns.
 ///
 /// # Safety
-/// `left` must have a block in each of `COUNT` rows, and `weights` one of a panel with those columns.
+/// `left` must have a block of `COUNT` rows, and `weights` one of a panel with those columns.
 #[inline(always)]
 unsafe fn tile<D: Dots, const IS_Q4: bool, const COUNT: usize>(
     left: *const u32,
-    row_words: usize,
     weights: &[u8],
     column: usize,
     vectors: usize,
-    out: &mut Sums,
+    totals: &mut [[D::V; 4]; COUNT],
 ) {
     let (lanes, steps) = (D::V::LANES, if IS_Q4 { WORDS / 2 } else { WORDS });
     let (parts, factors) = (parts::<D>(IS_Q4), parts::<D>(IS_Q4) * WORDS);
@@ -184,15 +224,13 @@ unsafe fn tile<D: Dots, const IS_Q4: bool, const COUNT: usize>(
     unsafe {
         macro_rules! word {
             ($row:expr, $at:expr) => {
-                D::V::splat(f32::from_bits(*left.add($row * row_words + $at)))
+                D::V::splat(f32::from_bits(*left.add($row * block_words::<D>(IS_Q4) + $at)))
             };
         }
         let mut sums = [[D::V::splat(0.0); 4]; COUNT];
         unrolled!(r < COUNT => unrolled!(v < vectors => sums[r][v] = word!(r, factors)));
         unrolled!(step < steps => {
             let (codes, halves) = (codes.add(step * WIDTH + column), if IS_Q4 { 2 } else { parts });
-            let lines = (vectors * lanes).div_ceil(16);
-            unrolled!(line < lines => prefetch_ahead(codes.add(16 * line).cast()));
             unrolled!(half < halves => {
                 let mut right = [D::V::splat(0.0); 4];
                 unrolled!(v < vectors => {
@@ -214,13 +252,11 @@ unsafe fn tile<D: Dots, const IS_Q4: bool, const COUNT: usize>(
             });
         });
         let scales = codes.add(steps * WIDTH).cast::<u16>().add(column);
-        prefetch_ahead(scales.cast());
         unrolled!(v < vectors => {
             let scale = D::V::load_f16(scales.add(v * lanes));
             unrolled!(r < COUNT => {
                 let whole = if IS_Q4 { D::total(sums[r][v]) } else { sums[r][v] };
-                let to = out[r].as_mut_ptr().add(column + v * lanes);
-                (whole.bits_as_number() * scale).mul_add(word!(r, factors + 1), D::V::load(to)).store(to);
+                totals[r][v] = (whole.bits_as_number() * scale).mul_add(word!(r, factors + 1), totals[r][v]);
             });
         });
     }

@@ -124,24 +124,29 @@ impl Finish<'_, f32> {
     /// `out` must be the result that it was made for, and nothing else may use that block meanwhile.
     pub unsafe fn store<const WIDTH: usize>(
         &self,
-        sums: &[[f32; WIDTH]],
+        sums: &mut [[f32; WIDTH]],
         [row, column]: [usize; 2],
         out: *mut f32,
     ) {
         let width = WIDTH.min(self.channels - column);
         assert!(volume([row + sums.len(), self.channels]) <= self.len, "the result has fewer rows");
-        for (row, sums) in (row..).zip(sums) {
-            let position = row * self.channels + column;
-            let tail = self.tail(position, column);
-            // SAFETY: these are elements of one row of the result.
-            unsafe {
-                let out = std::slice::from_raw_parts_mut(out.add(position), width);
-                with_lanes!(V => each_vector!(V, width, |at, len| {
-                    tail.apply(V::read(&sums[at..]), at, at, len).write(&mut out[at..])
-                }));
-                self.after_tail(out);
+        let (first, stride) = (row * self.channels + column, self.channels);
+        let tail = self.tail(first, column);
+        with_lanes!(V => {
+            for (row, sums) in sums.iter_mut().enumerate() {
+                each_vector!(V, width, |at, len| {
+                    // SAFETY: these are elements of one row of the result.
+                    unsafe { tail.apply(V::read(&sums[at..]), row * stride + at, at, len) }.write(&mut sums[at..])
+                });
             }
-        }
+            self.after_tail(sums.as_flattened_mut());
+            for (row, sums) in sums.iter().enumerate() {
+                // SAFETY: as above.
+                each_vector!(V, width, |at, len| unsafe {
+                    V::read(&sums[at..]).store_first(out.add(first + row * stride + at), len)
+                });
+            }
+        });
     }
 
     /// For the elements from `position` on, the first of which belongs to `channel`.

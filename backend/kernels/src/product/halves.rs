@@ -42,7 +42,7 @@ pub(super) fn multiply_few(
                 (_, _) => tile::<V, false, 3>(a, weights, &mut sums),
             });
             // SAFETY: `out` has `m` rows of `n`, and only this task has these columns.
-            unsafe { finish.store(&sums[..a.len() / k], [first, column], out.get()) }
+            unsafe { finish.store(&mut sums[..a.len() / k], [first, column], out.get()) }
         }
     });
 }

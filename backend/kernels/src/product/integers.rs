@@ -3,23 +3,19 @@
 //! The instructions want signed factors on the left and unsigned ones on the right. Flipping the top
 //! bit moves the other kind by 128, as a zero point does, and both are taken out of the finished sums.
 
-use super::bytes::spell_factors;
+use super::bytes::{ROWS, WORDS, spell_factors, tallest};
 use super::matrix::PANEL;
 use crate::buffer::{Buffer, Scratch, typed_mut};
 use crate::coding::BLOCK;
 use crate::dense::{dense, dense_bytes};
 use crate::ops::Type;
-use crate::simd::{Dots, Lanes, prefetch_ahead, unrolled, with_dots};
+use crate::simd::{Dots, Lanes, prefetch, prefetch_ahead, unrolled, with_dots};
 use crate::size::volume;
 use crate::threads::{Shared, Threads};
 use crate::view::{View, check_output};
 
-/// The most rows that share each vector of the right operand.
-const ROWS: usize = 6;
 /// The rows of one task.
 const TASK_ROWS: usize = 24 * ROWS;
-/// The words of a block of bytes.
-const WORDS: usize = BLOCK / 4;
 
 type Sums = [[i32; PANEL]; ROWS];
 
@@ -95,14 +91,17 @@ impl IntegerMatrix {
             with_dots!(D => for row in (first..end).step_by(tallest::<D>()) {
                 let count = tallest::<D>().min(end - row);
                 let left = &left[row * row_words..][..count * row_words];
+                for at in (0..count * PANEL).step_by(16) {
+                    prefetch(out.get().wrapping_add((row + at / PANEL) * n + column + at % PANEL).cast());
+                }
                 kernel::<D>(count)(left, panel, &mut sums);
                 for (row, (sums, left)) in (row..).zip(sums.iter().zip(left.chunks(row_words))) {
                     let (zero, total) = (row_zeros[row], left[row_words - 1].cast_signed());
                     // SAFETY: `out` has `m` rows of `n`, and only this task has these.
                     let out = unsafe { std::slice::from_raw_parts_mut(out.get().add(row * n + column), width) };
-                    for at in 0..width {
-                        let excess = zero.wrapping_mul(totals[at]).wrapping_add(total.wrapping_mul(zeros[at]));
-                        out[at] = sums[at].wrapping_sub(excess);
+                    for ((out, sum), (others, other)) in out.iter_mut().zip(sums).zip(totals.iter().zip(zeros)) {
+                        let excess = zero.wrapping_mul(*others).wrapping_add(total.wrapping_mul(*other));
+                        *out = sum.wrapping_sub(excess);
                     }
                 }
             });
@@ -129,11 +128,6 @@ fn moved(zeros: &View, count: usize, by: i32) -> Vec<i32> {
 
 const fn block_words<D: Dots>() -> usize {
     if D::IN_PAIRS { 2 * WORDS } else { WORDS }
-}
-
-/// The rows of a tile, whose sums leave registers for the operands.
-const fn tallest<D: Dots>() -> usize {
-    if D::IN_PAIRS { 4 } else { ROWS }
 }
 
 /// Writes the words of a row of the left operand, and gives the sum of its signed elements.

@@ -17,9 +17,11 @@ impl Value<'_> {
     /// As [`matmul`](Self::matmul), of integers less their zero points, in `i32`.
     #[track_caller]
     pub fn integer_matmul(self, other: Self, zeros: [Self; 2]) -> Self {
-        let [own, others] = zeros.map(|zero| zero.cast(DType::I32));
-        let product = (self.cast(DType::I32) - own).matmul(other.cast(DType::I32) - others);
-        product.standing_for(Composite::IntegerMatMul, &[self, other, own, others])
+        self.operator("integer_matmul", &[other, zeros[0], zeros[1]], || {
+            let [own, others] = zeros.map(|zero| zero.cast(DType::I32));
+            let product = (self.cast(DType::I32) - own).matmul(other.cast(DType::I32) - others);
+            Ok(product.standing_for(Composite::IntegerMatMul, &[self, other, own, others]))
+        })
     }
 
     /// As [`matmul`](Self::matmul), giving these sums.
