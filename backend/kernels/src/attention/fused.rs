@@ -9,7 +9,7 @@ use crate::normalize_rows::softmax_row;
 use crate::product::{Matrix, small_product};
 use crate::simd::slices::{each_vector, map, zip};
 use crate::simd::{Lanes, prefetch, unrolled, with_lanes};
-use crate::size::{span, volume};
+use crate::size::volume;
 use crate::threads::{Shared, Threads};
 use std::ops::Range;
 
@@ -19,6 +19,11 @@ const BLOCK: usize = 24;
 const FEW_ROWS: usize = 8;
 /// The block of so few rows, which leaves work for more threads.
 const SMALL_BLOCK: usize = 4;
+/// How many keys ahead of their use they are prefetched. A cache's rows lie too far apart for the
+/// processor to do that.
+const AHEAD: usize = 32;
+/// So many values are prefetched beside the keys. More would be evicted before their use.
+const CACHED_VALUES: usize = 2048;
 
 pub(super) struct Fused<'a> {
     /// Its mask has the shape of the scores.
@@ -110,7 +115,12 @@ impl<'a> Fused<'a> {
             }
             let (queries, key) = (&queries[..count * depth], key.only_rows(0..keys));
             if self.is_in_place {
-                with_lanes!(V => dots::<V>(queries, count, &key, &mut scores, stride));
+                with_lanes!(V => for first in (0..keys).step_by(V::LANES) {
+                    let some = first..keys.min(first + V::LANES);
+                    prefetch_rows(&key, some.start + AHEAD..keys.min(some.end + AHEAD));
+                    prefetch_rows(&value, some.start..some.end.min(CACHED_VALUES));
+                    dots::<V>(queries, count, &key.only_rows(some), &mut scores[first..], stride);
+                });
             } else {
                 let queries = Matrix::rows(queries, [count, depth], depth);
                 small_product(&queries, &key.transposed(), 0..depth, false, &mut scores, stride);
@@ -133,26 +143,31 @@ impl<'a> Fused<'a> {
     }
 }
 
-/// The products of `count` dense queries with each row of `keys`, in rows that start `stride` apart.
+#[inline(always)]
+fn prefetch_rows(x: &Matrix, rows: Range<usize>) {
+    for row in rows {
+        (0..x.shape()[1]).step_by(16).for_each(|column| prefetch(x.at(row, column)));
+    }
+}
+
+/// The products of `count` dense queries with up to a vector's worth of keys, in rows that start
+/// `stride` apart.
 #[inline(always)]
 fn dots<V: Lanes>(queries: &[f32], count: usize, keys: &Matrix, out: &mut [f32], stride: usize) {
     let ([len, depth], lanes) = (keys.shape(), V::LANES);
-    assert!(keys.has_dense_rows() && span(count, stride, len) <= out.len());
-    for first in (0..len).step_by(lanes) {
-        for row in 0..count {
-            let query = &queries[row * depth..][..depth];
-            let mut sums = [V::splat(0.0); 16];
-            each_vector!(V, depth, |at, part| {
-                let query = V::read(&query[at..at + part]);
-                unrolled!(lane < lanes => {
-                    let key = keys.at((first + lane).min(len - 1), at);
-                    prefetch(key.wrapping_offset(2 * lanes as isize * keys.strides()[0]));
-                    // SAFETY: this is part of a dense row.
-                    sums[lane] = query.mul_add(unsafe { V::load_first(key, part) }, sums[lane]);
-                });
+    assert!(keys.has_dense_rows() && len > 0, "the keys cannot be read in place");
+    for row in 0..count {
+        let query = &queries[row * depth..][..depth];
+        let mut sums = [V::splat(0.0); 16];
+        each_vector!(V, depth, |at, part| {
+            let query = V::read(&query[at..at + part]);
+            unrolled!(lane < lanes => {
+                // SAFETY: this is part of a dense row.
+                let key = unsafe { V::load_first(keys.at(lane.min(len - 1), at), part) };
+                sums[lane] = query.mul_add(key, sums[lane]);
             });
-            totals(sums).write(&mut out[row * stride..][first..len]);
-        }
+        });
+        totals(sums).write(&mut out[row * stride..][..len]);
     }
 }
 

@@ -162,6 +162,12 @@ impl Products<'_> {
                     Right::Halves(b, _) => {
                         widen(b, steps.clone(), column, &mut copied);
                         (block.b, block.b_stride) = (copied.as_ptr(), PANEL as isize);
+                        // As much of the next task's panels, two halves to an element.
+                        if column + columns.len() < n {
+                            let next = b.panel(column + columns.len()).as_ptr().cast::<f32>();
+                            let [start, len] = [steps.start, steps.len()].map(|it| it * PANEL / 2);
+                            block.upcoming = (next.wrapping_add(start), len);
+                        }
                     }
                     Right::Strided(b)
                         if b.has_dense_rows() && (rows.len() <= FEW_ROWS || n <= PANEL) =>
