@@ -227,6 +227,11 @@ impl Fast {
         self.storage[parameter.index()] = Storage::Owned(bytes);
     }
 
+    /// The bytes of a parameter that the program updates.
+    pub(super) fn contents(&self, parameter: BufferId) -> Result<Buffer, Error> {
+        sparse_copy(self.memory().bytes(parameter))
+    }
+
     /// Takes parameters from a machine that will not run again, and its warm working memory too.
     pub(super) fn inherit(&mut self, old: &mut Self, handovers: &[Handover]) {
         for Handover { from, to } in handovers {
@@ -252,14 +257,7 @@ impl Fast {
     fn own(&mut self, parameter: BufferId) -> Result<(), Error> {
         let storage = &mut self.storage[parameter.index()];
         if let Storage::Shared(values) = storage {
-            let mut bytes = bridge::allocate(values.as_bytes().len())?;
-            // A cache starts as zeros, and costs no memory until its pages are written.
-            const ZEROS: [u8; 4096] = [0; _];
-            let pages = bytes.chunks_mut(ZEROS.len()).zip(values.as_bytes().chunks(ZEROS.len()));
-            for (to, from) in pages.filter(|(_, from)| !ZEROS.starts_with(from)) {
-                to.copy_from_slice(from);
-            }
-            *storage = Storage::Owned(bytes);
+            *storage = Storage::Owned(sparse_copy(values.as_bytes())?);
         }
         Ok(())
     }
@@ -284,6 +282,17 @@ impl Fast {
         let job = Job::new(program, compute, &task.vertex, &sources, packed);
         self.computer.run(&job, out)
     }
+}
+
+/// A cache starts as zeros, which cost no memory until their pages are written.
+fn sparse_copy(bytes: &[u8]) -> Result<Buffer, Error> {
+    const ZEROS: [u8; 4096] = [0; _];
+    let mut copy = allocate(bytes.len())?;
+    let pages = copy.chunks_mut(ZEROS.len()).zip(bytes.chunks(ZEROS.len()));
+    pages
+        .filter(|(_, from)| !ZEROS.starts_with(from))
+        .for_each(|(to, from)| to.copy_from_slice(from));
+    Ok(copy)
 }
 
 impl Executor for Fast {

@@ -184,7 +184,7 @@ impl Machine {
     fn contents(&self, program: &Program, buffer: BufferId) -> Result<Buffer, Error> {
         let view = View::dense(&program.graph[program[buffer].node].shape);
         match self {
-            Self::Fast(machine) => machine.get(program, buffer, &view),
+            Self::Fast(machine) => machine.contents(buffer),
             Self::Literal(machine) => machine.get(program, buffer, &view),
         }
     }

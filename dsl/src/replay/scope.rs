@@ -124,7 +124,9 @@ impl Scope {
                         Some(Leading(axes))
                             if shape.rank >= sizes.len() && scope.leading[*axes].is_none() =>
                         {
-                            scope.leading[*axes] = Some(shape.leading(shape.rank - sizes.len()));
+                            let count = shape.rank - sizes.len();
+                            each!(i in 0, count => { has_unknown |= shape.dims[i].is_unknown(); });
+                            scope.leading[*axes] = Some(shape.leading(count));
                         }
                         _ => return None,
                     }
