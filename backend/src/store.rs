@@ -1,11 +1,14 @@
 //! Which weights are kept in fewer bits, and in what form.
 
-use crate::{Partials, geometry::View};
+use crate::{
+    Partials,
+    geometry::{View, volume},
+};
 use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
 use tilewright_ir::{
     DType, Printable, Role, ValidGraph,
-    primitive::{BinaryOp, Primitive},
-    valid::Node,
+    primitive::{BinaryOp, Primitive, UnaryOp},
+    valid::{Node, NodeId},
 };
 use tilewright_kernels::Coding;
 
@@ -135,22 +138,16 @@ pub(crate) fn lines_read(node: &Node, position: usize, view: &View) -> Option<Vi
     }
 }
 
-/// What a node shows of the parameter at a position.
-#[derive(Clone)]
-enum Shown {
-    View(usize, View),
-    /// Rows that a gather took.
-    Rows(usize),
-}
-
 /// The fixed float parameters that shrink, and whose readers all take the same lines of them.
 fn choose(graph: &ValidGraph, coding: Coding) -> BTreeMap<usize, Lines> {
     let uses = graph.count_uses(graph.roots());
+    let is_no_embedding = factors_and_biases(graph, &uses);
+    // The nodes that are a view of the parameter at some position.
     let mut shown = vec![None; uses.len()];
     for (position, parameter) in graph.parameters().iter().enumerate() {
         let Node { dtype, shape, .. } = &graph[parameter.node];
         if matches!(dtype, DType::F32 | DType::F16 | DType::BF16) && parameter.role != Role::State {
-            shown[parameter.node.index()] = Some(Shown::View(position, View::dense(shape)));
+            shown[parameter.node.index()] = Some((position, View::dense(shape)));
         }
     }
     // `None` once readers disagree.
@@ -161,33 +158,17 @@ fn choose(graph: &ValidGraph, coding: Coding) -> BTreeMap<usize, Lines> {
     };
     for (id, node) in graph.nodes().filter(|(id, node)| uses[id.index()] > 0 && !node.is_empty()) {
         for (at, &operand) in node.reads().iter().enumerate() {
-            match (shown[operand.index()].clone(), &node.primitive) {
-                (None, _) => {}
-                (Some(Shown::View(parameter, view)), primitive) => match viewed(node, &view) {
-                    Some(view) => shown[id.index()] = Some(Shown::View(parameter, view)),
-                    None => {
-                        want(parameter, lines_read(node, at, &view));
-                        if matches!(primitive, Primitive::Gather(_)) {
-                            shown[id.index()] = Some(Shown::Rows(parameter));
-                        }
-                    }
-                },
-                (rows, Primitive::Reshape | Primitive::Permute(_) | Primitive::Slice(_)) => {
-                    shown[id.index()] = rows;
-                }
-                // Rows that scale something larger, as rotary tables do, are no embedding.
-                (Some(Shown::Rows(parameter)), Primitive::Binary(BinaryOp::Mul))
-                    if graph[operand].shape != node.shape =>
-                {
-                    want(parameter, None);
-                }
-                (Some(Shown::Rows(_)), _) => {}
+            let Some((parameter, view)) = shown[operand.index()].clone() else { continue };
+            match (viewed(node, &view), &node.primitive) {
+                (Some(view), _) => shown[id.index()] = Some((parameter, view)),
+                (_, Primitive::Gather(_)) if is_no_embedding[id.index()] => want(parameter, None),
+                _ => want(parameter, lines_read(node, at, &view)),
             }
         }
     }
     let updated = graph.updates().iter().map(|update| update.parameter);
     for id in graph.roots().chain(updated) {
-        if let Some(Shown::View(parameter, _)) = shown[id.index()] {
+        if let Some((parameter, _)) = shown[id.index()] {
             want(parameter, None);
         }
     }
@@ -199,6 +180,40 @@ fn choose(graph: &ValidGraph, coding: Coding) -> BTreeMap<usize, Lines> {
         (is_whole && lines.bytes() < len * node.dtype.size()).then_some((position, lines))
     });
     stored.collect()
+}
+
+/// For each node, whether its elements go on to scale a tensor that is no smaller, as those of a
+/// rotary table do, or into a softmax, as an attention's bias does. No sum over a line evens out
+/// their rounding.
+fn factors_and_biases(graph: &ValidGraph, uses: &[usize]) -> Vec<bool> {
+    let (mut is_factor, mut is_bias) = (vec![false; uses.len()], vec![false; uses.len()]);
+    let len = |id: NodeId| volume(&graph[id].shape);
+    for (id, node) in graph.nodes().rev().filter(|(id, _)| uses[id.index()] > 0) {
+        for (at, &operand) in node.reads().iter().enumerate() {
+            let (factor, bias) = match node.primitive {
+                Primitive::Softmax(_) => (false, true),
+                Primitive::Binary(BinaryOp::Add | BinaryOp::Sub) => (false, is_bias[id.index()]),
+                Primitive::Binary(BinaryOp::Mul) => {
+                    let other = node.operands[1 - at];
+                    (other != operand && len(other) >= len(operand), is_bias[id.index()])
+                }
+                Primitive::StopGradient
+                | Primitive::Composite(_)
+                | Primitive::Reshape
+                | Primitive::Permute(_)
+                | Primitive::Broadcast
+                | Primitive::Slice(_)
+                | Primitive::Concat(_)
+                | Primitive::Cast(_)
+                | Primitive::Unary(UnaryOp::Neg)
+                | Primitive::Select => (is_factor[id.index()], is_bias[id.index()]),
+                _ => (false, false),
+            };
+            is_factor[operand.index()] |= factor;
+            is_bias[operand.index()] |= bias;
+        }
+    }
+    is_factor.into_iter().zip(is_bias).map(|(factor, bias)| factor || bias).collect()
 }
 
 /// What a node that moves no data makes of a view.

@@ -80,7 +80,8 @@ impl SessionBuilder {
     /// as they load, and [`Session::parameter`] and [`Session::save`] give the rounded values. A
     /// product with weights in `Q8` or `Q4` also rounds its other operand to 8 bits.
     ///
-    /// A parameter stays as it is if it is trained, if anything else reads it, or if it would not shrink.
+    /// A parameter stays as it is if it is trained, if anything else reads it, if it is read along
+    /// both axes, or if it would not shrink.
     ///
     /// ```
     /// use tilewright::prelude::*;

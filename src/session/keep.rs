@@ -110,6 +110,17 @@ fn by_name(ports: &[Port]) -> HashMap<&str, NodeId> {
     ports.iter().map(|port| (port.name.as_str(), port.node)).collect()
 }
 
+/// Whether a shape is that of the room, but for the axis that grows.
+fn suits_room(Kept { axis, room, .. }: &Kept, shape: &[usize]) -> bool {
+    let is_alike = |at: usize| shape[at] == room[at] || Some(at) == *axis;
+    shape.len() == room.len() && (0..room.len()).all(is_alike)
+}
+
+/// Whether the room can hold values of this shape.
+pub(super) fn fits(kept: &Kept, shape: &[usize]) -> bool {
+    suits_room(kept, shape) && shape.iter().zip(&kept.room).all(|(len, room)| len <= room)
+}
+
 /// Makes state of the kept inputs, if they fit their room before and after the run.
 pub(super) fn apply(graph: ValidGraph, all: &[Kept]) -> Result<(ValidGraph, Growth), Error> {
     let mut growth = Growth::default();
@@ -117,18 +128,14 @@ pub(super) fn apply(graph: ValidGraph, all: &[Kept]) -> Result<(ValidGraph, Grow
         return Ok((graph, growth));
     }
     let (inputs, outputs) = (by_name(graph.inputs()), by_name(graph.outputs()));
-    for Kept { input, output, axis, room } in all {
+    for kept @ Kept { input, output, axis, room } in all {
         let feeder = outputs[&**output];
         let (before, after) = (&graph[inputs[&**input]], &graph[feeder]);
-        let suits_room = |shape: &[usize]| {
-            let is_alike = |at: usize| shape[at] == room[at] || Some(at) == *axis;
-            shape.len() == room.len() && (0..room.len()).all(is_alike)
-        };
-        if !suits_room(&before.shape) {
+        if !suits_room(kept, &before.shape) {
             let (input, held, taken) = (input.clone(), room.clone(), before.shape.clone());
             return Err(KeepError::FixedShape { input, held, taken }.into());
         }
-        if after.dtype != before.dtype || !suits_room(&after.shape) {
+        if after.dtype != before.dtype || !suits_room(kept, &after.shape) {
             let [kept, found] = [before, after].map(|it| (it.dtype, it.shape[..].into()));
             let (input, output) = (input.clone(), output.clone());
             return Err(KeepError::Unlike { input, kept, output, found }.into());
@@ -205,4 +212,17 @@ pub(super) fn with_room(kept: &Kept, values: &HostTensor) -> Result<HostTensor, 
         }
     }
     Ok(HostTensor::from_bytes(values.dtype(), &kept.room[..], Aligned(all))?)
+}
+
+/// The start of the room that has this shape.
+pub(super) fn without_room(
+    kept: &Kept,
+    all: HostTensor,
+    shape: &[usize],
+) -> Result<HostTensor, Error> {
+    let Some(axis) = kept.axis.filter(|_| all.shape() != shape) else { return Ok(all) };
+    let bytes_of = |shape: &[usize]| shape[axis..].iter().product::<usize>() * all.dtype().size();
+    let rows = all.as_bytes().chunks(bytes_of(&kept.room).max(1));
+    let rows = Vec::from_iter(rows.map(|row| &row[..bytes_of(shape)]));
+    Ok(HostTensor::from_bytes(all.dtype(), shape, rows.concat())?)
 }

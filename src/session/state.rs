@@ -1,6 +1,6 @@
 //! Reading, writing and saving what a session keeps between runs.
 
-use super::{Session, check};
+use super::{Session, check, keep};
 use crate::{
     error::Error,
     weights::{
@@ -12,16 +12,21 @@ use std::path::Path;
 use tilewright_ir::{DType, HostTensor, Role, training};
 
 impl Session {
-    /// The present value of a parameter, a buffer or a tensor of state.
+    /// The present value of a parameter, a buffer, a tensor of state or a kept input.
     ///
     /// # Errors
     /// [`Error::UnknownName`] if the graph has no such parameter, and [`Error::HostMemory`] if the
     /// system refuses the memory.
     pub fn parameter(&self, name: &str) -> Result<HostTensor, Error> {
-        self.read(self.position_of(name)?)
+        let values = self.read(self.position_of(name)?)?;
+        match self.sizes.lowering.kept.iter().zip(&self.held).find(|it| it.0.input == name) {
+            Some((kept, shape)) => keep::without_room(kept, values, shape),
+            None => Ok(values),
+        }
     }
 
-    /// Gives a parameter new values, without lowering again.
+    /// Gives a parameter new values, without lowering again. Those of a kept input may have any
+    /// length up to its room, and the next run goes on from there.
     ///
     /// # Errors
     /// [`Error::UnknownName`] if the graph has no such parameter, [`Error::Weights`] if the values
@@ -32,11 +37,18 @@ impl Session {
         values: impl Into<HostTensor>,
     ) -> Result<(), Error> {
         let (position, values) = (self.position_of(name)?, values.into());
+        let (all, shape) = (&self.sizes.lowering.kept, values.shape().to_vec());
+        let kept = all.iter().position(|it| it.input == name && keep::fits(it, &shape));
+        let values = kept.map_or(Ok(values.clone()), |at| keep::with_room(&all[at], &values))?;
         let graph = &self.lowered.graph;
         check::tensor(name, &graph[graph.parameters()[position].node], &values)
             .map_err(|mismatch| Error::Weights(vec![*mismatch]))?;
         check::setting(self.optimizer, name, &values)?;
-        self.write(position, values)
+        self.write(position, values)?;
+        if let Some(at) = kept {
+            self.held[at] = shape;
+        }
+        Ok(())
     }
 
     /// Sets the learning rate for the runs to come, without lowering again.

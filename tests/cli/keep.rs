@@ -48,6 +48,12 @@ fn a_cache_without_a_file_starts_empty() {
     let call = format!("run model.txtpb {inputs} {KEEP} --context 8 --repeat 2");
     let summary = decoder("past", "attention_mask").succeeds(&call);
     assert!(summary.starts_with("y: i64[1, 4]\n  [1, 4, 3, 4]"), "{summary}");
+
+    let folder = decoder("past", "attention_mask");
+    std::fs::copy(folder.path("input_0.pb"), folder.path("input_1.pb")).unwrap();
+    std::fs::remove_file(folder.path("input_2.pb")).unwrap();
+    let call = format!("run model.txtpb --data . {KEEP} --context 8 --repeat 2");
+    assert_eq!(folder.succeeds(&call), summary);
 }
 
 #[test]

@@ -78,6 +78,7 @@ fn each_run_gives_what_the_graph_would_from_its_last_output() {
                 let is_close = found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-3);
                 assert!(is_close, "step {at}, run {seed}: {found:?}, not {expected:?}");
                 assert_eq!(session.kept_length(), past.shape()[1]);
+                assert_eq!(session.parameter("past.0").unwrap().shape(), past.shape());
             }
         }
     }
@@ -97,6 +98,21 @@ fn a_full_cache_changes_nothing_and_forks_and_resets_have_their_own_lengths() {
         session.reset().unwrap();
         assert_eq!(run(&mut session, &tokens(2, 1)).unwrap(), first);
         assert_eq!(run(&mut fork, &tokens(1, 3)).unwrap(), second);
+    }
+}
+
+#[test]
+fn a_cache_that_was_read_can_be_put_back() {
+    for setup in setups(&decoder(joined)) {
+        let setup = setup.keep("past", "present").parameter("past.0", tokens(2, 0));
+        let mut session = setup.context(6).bind("T", 1).build().unwrap();
+        let start = session.parameter("past.0").unwrap();
+        assert_eq!(start, tokens(2, 0));
+        let first = run(&mut session, &tokens(1, 1)).unwrap();
+        let error = session.set_parameter("past.0", tokens(7, 0)).unwrap_err();
+        assert!(matches!(error, Error::Weights(_)) && session.kept_length() == 3, "{error}");
+        session.set_parameter("past.0", start).unwrap();
+        assert_eq!(run(&mut session, &tokens(1, 1)).unwrap(), first);
     }
 }
 

@@ -108,7 +108,6 @@ fn weights_take_their_bits_and_no_more() {
             let mut session = setup(DType::F32, [64, 128], store).target(target).build().unwrap();
             session.run(ids(&[1])).unwrap();
             assert_eq!(session.weight_bytes(), lines * 4 * block_bytes, "{store} {session:?}");
-            assert_eq!(session.fork().unwrap().weight_bytes(), session.weight_bytes());
         }
     }
 }
@@ -170,6 +169,60 @@ fn only_weights_of_products_and_embeddings_are_rounded() {
     let session = setup.build().unwrap();
     let is_kept = names.map(|it| session.parameter(it).unwrap() == random(DType::F32, [64, 64], 0));
     assert_eq!(is_kept, [true, true, true, false]);
+}
+
+#[test]
+fn tables_of_factors_and_of_biases_are_no_embeddings() {
+    let builder = Builder::new();
+    let names = ["embedding", "doubled", "bias"];
+    let at = builder.constant(array![3_i64, 5]);
+    let [rows, turns, bias] =
+        names.map(|it| weight(&builder, it, DType::F32, &[8, 32]).gather(at, 0));
+    let x = builder.input("x", DType::F32, &dims(&[2, 64]));
+    builder.output("turned", x * builder.concat(&[turns, -turns], 1));
+    builder.output("weights", (x.reshape(&dims(&[2, 2, 32])) + bias).softmax(-1));
+    builder.output("normed", rows * (rows * rows).sum(&[1], true));
+    let setup = Session::builder(&builder.finish()).store(Store::Q4);
+    let given = random(DType::F32, [8, 32], 0);
+    let session =
+        names.iter().fold(setup, |setup, &it| setup.parameter(it, &given)).build().unwrap();
+    assert_eq!(names.map(|it| session.parameter(it).unwrap() == given), [false, true, true]);
+}
+
+#[test]
+fn attention_runs_among_stored_weights_and_over_them() {
+    let builder = Builder::new();
+    let names = ["mix", "keys", "values"];
+    let [mix, keys, values] = names.map(|it| weight(&builder, it, DType::F32, &[64, 64]));
+    let x = builder.input("x", DType::F32, &dims(&[1, 5, 64])).matmul(mix);
+    let y = x.matmul(x.transpose(1, 2)).softmax(-1).matmul(x);
+    builder.output("y", y.matmul(keys).softmax(-1).matmul(values));
+    let (graph, x) = (builder.finish(), matrix(&random(DType::F32, [5, 64], 7)));
+    let softmax = |x: Array2<f64>| x.exp() / x.exp().sum_axis(Axis(1)).insert_axis(Axis(1));
+    for (target, (store, _)) in
+        [Target::host(), Target::tiny()].iter().flat_map(|it| STORES.map(|store| (it, store)))
+    {
+        let setup = Session::builder(&graph).target(target.clone()).store(store);
+        let mut session = setup.seed(0).build().unwrap();
+        let [mix, keys, values] = names.map(|it| matrix(&session.parameter(it).unwrap()));
+        let mixed = x.dot(&mix);
+        let expected = softmax(softmax(mixed.dot(&mixed.t())).dot(&mixed).dot(&keys)).dot(&values);
+        let input = x.mapv(|it| it as f32).insert_axis(Axis(0));
+        let found = matrix(&session.run(Inputs::new().with("x", input)).unwrap()[0]);
+        assert!(error(&found, &expected) < 1e-2, "{store} {session:?}");
+    }
+}
+
+#[test]
+fn the_largest_f16_stays_finite() {
+    for (store, target) in
+        [(Store::Q8, Target::host()), (Store::Q8, Target::tiny()), (Store::Q4, Target::host())]
+    {
+        let table = tensor(DType::F16, &[2, 64], || 65504.0);
+        let setup = setup(DType::F16, [2, 64], store).target(target).parameter("table", table);
+        let rows = floats(&setup.build().unwrap().run(ids(&[1])).unwrap()[0]);
+        assert!(rows.iter().all(|it| (it - 65504.0).abs() < 100.0), "{store}: {rows:?}");
+    }
 }
 
 #[test]

@@ -139,6 +139,10 @@ impl Coding {
         if !scale.is_normal() && scale.to_f32().abs() < exact.abs() {
             scale = f16::from_bits(scale.to_bits() + 1);
         }
+        // Nor may one that was rounded up take an `f16` weight to infinity.
+        if scale.to_f32() * most > f16::MAX.to_f32() && size <= f16::MAX.to_f32() {
+            scale = f16::from_bits(scale.to_bits() - 1);
+        }
         let inverse = if scale.to_f32() == 0.0 { 0.0 } else { scale.to_f32().recip() };
         let mut whole = [0_u8; BLOCK];
         for (whole, weight) in whole.iter_mut().zip(weights) {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Error,
-    bridge::{self, allocate, collect, seen},
+    bridge::{allocate, collect, seen},
     geometry::View,
     ops::Work,
     parallel,

@@ -157,8 +157,10 @@ fn input_files(arguments: &Run, model: &Model) -> Vec<(String, PathBuf)> {
     let mut given = arguments.inputs.clone();
     if let Some(folder) = &arguments.data {
         for (position, port) in model.inputs().iter().enumerate() {
-            if !arguments.inputs.iter().any(|(name, _)| name == port.name()) {
-                given.push((port.name().into(), folder.join(format!("input_{position}.pb"))));
+            let path = folder.join(format!("input_{position}.pb"));
+            let starts_empty = arguments.keep.covers(port.name()) && !path.exists();
+            if !starts_empty && !arguments.inputs.iter().any(|(name, _)| name == port.name()) {
+                given.push((port.name().into(), path));
             }
         }
     }

@@ -25,7 +25,9 @@ impl Translator<'_> {
         {
             return None;
         }
-        let operands = self.operands(node);
+        // A product that ends a fused kernel has operands that nobody computes.
+        let operands: Vec<_> =
+            node.reads().iter().map(|id| self.values[id.index()].clone()).collect::<Option<_>>()?;
         let (at, coding, lines) = [1, 0].into_iter().find_map(|at| {
             let Source::Resident(Load { data: Data::Parameter(parameter), .. }) =
                 self.fuser.source(&operands[at])

@@ -20,7 +20,9 @@ pub(super) const OPERATORS: &[Operator] = &[
     ]),
     one("DequantizeLinear", 10, dequantize).with(&["axis", "block_size", "output_dtype"]),
     many("DynamicQuantizeLinear", 11, quantize_dynamically),
-    one("MatMulInteger", 10, |n| Ok(integer_matmul(n.inputs()?, [n.optional(2), n.optional(3)]))),
+    one("MatMulInteger", 10, |n| {
+        Ok(as_matrices(n.inputs()?, |both| integer_matmul(both, [n.optional(2), n.optional(3)])))
+    }),
     one("QLinearMatMul", 10, quantized_matmul),
     one("ConvInteger", 10, |n| integer_conv(n, n.inputs()?, [n.optional(2), n.optional(3)]))
         .with(CONV_OPTIONS),
@@ -108,6 +110,19 @@ fn per_row(given: Value) -> Value {
     if given.rank() == 1 && !is_single(given) { given.expand_dims(1) } else { given }
 }
 
+/// A vector is one row or one column to `product`, so that scales and zero points find their axes.
+fn as_matrices<'g>(
+    [a, b]: [Value<'g>; 2],
+    product: impl FnOnce([Value<'g>; 2]) -> Value<'g>,
+) -> Value<'g> {
+    match (a.rank(), b.rank()) {
+        (1, 1) => product([a.expand_dims(0), b.expand_dims(1)]).reshape(&[]),
+        (1, _) => product([a.expand_dims(0), b]).squeeze(-2),
+        (_, 1) => product([a, b.expand_dims(1)]).squeeze(-1),
+        _ => product([a, b]),
+    }
+}
+
 fn integer_matmul<'g>(
     [a, b]: [Value<'g>; 2],
     [a_zero, b_zero]: [Option<Value<'g>>; 2],
@@ -119,8 +134,10 @@ fn integer_matmul<'g>(
 fn quantized_matmul<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let [a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero] = n.inputs()?;
     let factor = per_row(a_scale).wide() * b_scale.wide() / per_row(y_scale).wide();
-    let sums = integer_matmul([a, b], [Some(a_zero), Some(b_zero)]);
-    Ok(saturated(sums.cast(factor.dtype()) * factor, per_row(y_zero)))
+    Ok(as_matrices([a, b], |both| {
+        let sums = integer_matmul(both, [Some(a_zero), Some(b_zero)]);
+        saturated(sums.cast(factor.dtype()) * factor, per_row(y_zero))
+    }))
 }
 
 fn integer_conv<'g>(

@@ -373,3 +373,23 @@ fn a_query_that_may_attend_to_nothing_has_a_gradient_of_zero() {
     // The first query gives sigmoid(q), whose slope at 0 is a quarter.
     assert_eq!(found[0].to_vec::<f32>().unwrap(), [0.25, 0.0]);
 }
+
+#[test]
+fn a_quantised_matrix_by_a_vector_has_a_scale_for_each_row() {
+    let bytes = |name: &str, shape: &[usize], values: &[u8]| {
+        format!(
+            "initializer {{ name: '{name}' data_type: 2 dims: {shape:?} int32_data: {values:?} }}"
+        )
+    };
+    let parts = [
+        bytes("a", &[2, 2], &[2, 3, 5, 7]),
+        floats("a_scale", &[2], &[1.0, 2.0]),
+        bytes("a_zero", &[2], &[1, 2]),
+        bytes("b", &[2], &[10, 1]),
+        floats("one", &[1], &[1.0]),
+        bytes("zero", &[1], &[0]),
+        node("y = QLinearMatMul a a_scale a_zero b one zero one zero"),
+    ];
+    let y = try_run(&model(13, &parts).graph().unwrap(), &[]).unwrap();
+    assert_eq!(y, [tensor::<u8>(&[2], &[12, 70])]);
+}
