@@ -3,7 +3,7 @@
 use crate::target::Target;
 use std::fmt;
 use tilewright_backend::{
-    self as backend, Cycles, Memory, OperatorReport, OutOfMemory, RegionReport,
+    self as backend, Cycles, Memory, OperatorReport, OutOfMemory, Partials, RegionReport, Store,
 };
 use tilewright_ir::DType;
 
@@ -34,6 +34,28 @@ impl Report {
     /// How long one run would take on the chip, or `None` for the host.
     pub fn seconds(&self) -> Option<f64> {
         self.report.seconds()
+    }
+
+    /// The time from one batch to the next while runs follow each other, or `None` for the host.
+    /// Transfers overlap compute where the chip has I/O tiles, and the batches of a run share its
+    /// fixed overhead.
+    pub fn seconds_per_batch(&self) -> Option<f64> {
+        self.report.seconds_per_batch()
+    }
+
+    /// The type in which products of `f16` are summed.
+    pub fn partials(&self) -> Partials {
+        self.report.partials()
+    }
+
+    /// How the weights of products and embeddings are kept.
+    pub fn store(&self) -> Store {
+        self.report.store()
+    }
+
+    /// What the cycles assume, a sentence each. [`Target::accuracy`] has the error that was measured.
+    pub fn assumptions(&self) -> Vec<String> {
+        self.report.assumptions()
     }
 
     /// The multiplications and additions in matrix products and convolutions.

@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use std::{fmt, fs::File, io::Read, path::Path};
-use tilewright_backend::{self as backend, MAX_TARGET_FILE_BYTES, Preset};
+use tilewright_backend::{self as backend, Accuracy, MAX_TARGET_FILE_BYTES, Preset};
 
 /// What a session runs on: a simulated chip, or the host's own cores.
 ///
@@ -24,6 +24,12 @@ impl Target {
     /// A model of Graphcore's Bow: [`mk2`](Self::mk2) at 1.85 GHz.
     pub fn bow() -> Self {
         Self::of(Preset::Bow)
+    }
+
+    /// A model of Graphcore's C600 card: [`mk2`](Self::mk2) at 1.5 GHz, with its link to the host,
+    /// and 64 of its tiles set aside for transfers. It is the one measured on whole models.
+    pub fn c600() -> Self {
+        Self::of(Preset::C600)
     }
 
     /// 16 tiles of 64 KiB with little overhead, so that small tensors spread over them.
@@ -119,6 +125,12 @@ impl Target {
     /// Cycles per second, or `None` for the host.
     pub fn clock_hz(&self) -> Option<f64> {
         self.0.clock_hz()
+    }
+
+    /// How far its times were from those of the real chip. It is `None` if that was not measured,
+    /// as it was not for a target that differs from its preset in any way.
+    pub fn accuracy(&self) -> Option<Accuracy> {
+        self.0.accuracy()
     }
 
     fn of(preset: Preset) -> Self {

@@ -23,9 +23,10 @@ pub fn compile(
     precision: &Precision,
 ) -> Result<(Program, Report), Error> {
     check_sizes(graph)?;
-    let engine = engine_of(target);
-    let program = Program { batch_loop, ..engine.lower(graph, target, precision) };
-    let report = Report::new(&program);
+    let left = &target.left_for(graph);
+    let engine = engine_of(left);
+    let program = Program { batch_loop, ..engine.lower(graph, left, precision) };
+    let report = Report::new(&program, target, precision);
     let faults = if report.memory().fits() { engine.verify(&program) } else { Vec::new() };
     if !faults.is_empty() {
         return Err(Error::FaultyProgram(faults.iter().map(ToString::to_string).collect()));

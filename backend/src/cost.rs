@@ -4,14 +4,15 @@
 //! closed formula, and none needs a walk over the tiles.
 
 use crate::{
-    geometry::{DEPTH, Partition, Read, volume},
-    ops::{Cost, Function, Kernel, Share, Work},
+    geometry::{DEPTH, Partition, Read, View, volume},
+    ops::{Argument, Cost, Function, Kernel, Share, Work},
     target::{Chip, MatrixMode, VectorUnit},
 };
 use tilewright_ir::{
     DType,
     primitive::{BinaryOp, UnaryOp},
 };
+use tilewright_kernels::Coding;
 
 /// The bytes that the busiest tiles move in one exchange phase.
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,51 +43,124 @@ impl Traffic {
     }
 }
 
-/// The cycles to move bytes over the host link, with the barrier that waits for the host.
+/// The cycles that bytes take on the host link itself.
+pub(crate) fn host_link(chip: &Chip, bytes: usize) -> f64 {
+    bytes as f64 / chip.host_bytes_per_second * chip.clock_hz
+}
+
+/// The cycles to move bytes between the host and the tiles that compute: the barrier that waits
+/// for the host, the link, and the exchange with the I/O tiles, if there are any.
 pub(crate) fn stream(chip: &Chip, bytes: usize) -> f64 {
-    chip.sync_cycles + bytes as f64 / chip.host_bytes_per_second * chip.clock_hz
+    let relay = match chip.io_tiles {
+        0 => 0.0,
+        tiles => Traffic { sent: bytes.div_ceil(tiles) as f64, ..Traffic::default() }.cycles(chip),
+    };
+    chip.sync_cycles + host_link(chip, bytes) + relay
 }
 
-/// The cycles of one cell's kernel, launch included.
+/// The cycles of one cell's kernel, with its launch and the rearranging of its operands.
 pub(crate) fn kernel(chip: &Chip, work: &Work, partition: &Partition) -> f64 {
-    let unit = &chip.vector;
-    let dtype = work.reads.first().map_or(work.dtype, |read| read.dtype);
-    unit.launch_cycles
-        + match work.cost(unit, Share { work, partition, lanes: lanes(unit, dtype) }) {
-            Cost::Sweep(len, per_vector) => sweep(unit, dtype, len, per_vector),
-            Cost::Product(sums) => product(chip, work, partition, sums),
+    let dtype = operand_type(work);
+    let unit = &chip.vector_for(dtype);
+    let own = match work.cost(unit, Share { work, partition, lanes: lanes(unit, dtype) }) {
+        Cost::Sweep(len, per_vector) => sweep(unit, dtype, len, per_vector),
+        Cost::Product(sums) => {
+            decoding(unit, work, partition) + product(chip, unit, work, partition, sums)
         }
+    };
+    // The tiles share the rearranging, and do it before a multicast.
+    let rearranging = rearranged(work).map(|(read, order)| {
+        let cells = partition.results.blocks().max(1) * partition.rounds;
+        let len = read.view.len().div_ceil(cells).min(read.largest(partition).product());
+        let shuffle = if order == Order::ElementsPermuted { unit.shuffle } else { 0.0 };
+        sweep(unit, read.dtype, len, unit.memory + shuffle)
+    });
+    launch(chip, work) + rearranging.sum::<f64>() + own
 }
 
-/// The cycles of all stages on `len` elements.
-pub(crate) fn stages(chip: &Chip, work: &Work, len: usize) -> f64 {
+/// The part of [`kernel`] that does not depend on the cell.
+pub(crate) fn launch(chip: &Chip, work: &Work) -> f64 {
     let unit = &chip.vector;
-    let mut before = work.dtype;
-    let cycles = work.stages.iter().map(|stage| {
-        let before = std::mem::replace(&mut before, stage.dtype);
-        let widest = if before.size() > stage.dtype.size() { before } else { stage.dtype };
-        sweep(unit, widest, len, function(unit, stage.function) + unit.memory)
+    unit.launch_cycles * (1.0 + rearranged(work).count() as f64 * unit.rearrange_launches)
+}
+
+/// How a view goes through what is stored.
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    AsStored,
+    RowsPermuted,
+    ElementsPermuted,
+}
+
+impl Order {
+    fn of(view: &View) -> Self {
+        let moving = view.axes().rev().filter(|&(len, stride)| len > 1 && stride != 0);
+        let mut strides = moving.map(|(_, stride)| stride.unsigned_abs()).peekable();
+        match (strides.peek() == Some(&1), strides.is_sorted()) {
+            (_, true) => Self::AsStored,
+            (true, false) => Self::RowsPermuted,
+            (false, false) => Self::ElementsPermuted,
+        }
+    }
+}
+
+/// The operands that the tiles must put in order, since an exchange only moves what is stored in a
+/// row: those with permuted axes, and results that a product wants in its blocks. The host lays
+/// out inputs and parameters in those blocks itself.
+fn rearranged(work: &Work) -> impl Iterator<Item = (&Read, Order)> {
+    let operands = work.reads[..work.arity].iter().map(|read| (read, Order::of(&read.view)));
+    operands.filter(|(read, order)| {
+        *order != Order::AsStored || (read.is_computed && work.is_product())
+    })
+}
+
+/// The cycles of all stages on `len` elements. The running value stays in registers, so only the
+/// first stage pays for loading and storing it, and the others for loading their own operands.
+pub(crate) fn stages(chip: &Chip, work: &Work, len: usize) -> f64 {
+    // A graph may pass sums on unrounded, but a chip that made them in `f16` goes on in `f16`.
+    let has_narrow_sums = match work.kernel {
+        Kernel::MatMul(sums) | Kernel::Conv(sums) => sums == DType::F16,
+        Kernel::Merge(_) => operand_type(work) == DType::F16,
+        _ => false,
+    };
+    let mut is_unrounded = has_narrow_sums && work.dtype == DType::F32;
+    let mut running = if is_unrounded { DType::F16 } else { work.dtype };
+    let cycles = work.stages.iter().enumerate().map(|(position, stage)| {
+        is_unrounded &= stage.dtype == DType::F32;
+        let after = if is_unrounded { DType::F16 } else { stage.dtype };
+        let before = std::mem::replace(&mut running, after);
+        let widest = if before.size() > after.size() { before } else { after };
+        let unit = &chip.vector_for(widest);
+        let loads = stage.arguments.iter().filter(|it| matches!(it, Argument::Read(_))).count();
+        let memory = if position == 0 { unit.memory } else { unit.memory / 2.0 * loads as f64 };
+        let is_idle = stage.function == Function::Cast && before == after;
+        sweep(
+            unit,
+            widest,
+            len,
+            memory + if is_idle { 0.0 } else { function(unit, stage.function) },
+        )
     });
     cycles.sum()
 }
 
-/// The cycles of a pass over `len` elements.
+/// The cycles of a pass over `len` elements. [`Chip::vector_for`] has those of one vector.
 pub(crate) fn sweep(unit: &VectorUnit, dtype: DType, len: usize, per_vector: f64) -> f64 {
-    let vectors = len.div_ceil(lanes(unit, dtype)).next_multiple_of(unit.workers);
-    vectors as f64 * per_vector * if is_emulated(dtype) { unit.emulation_factor } else { 1.0 }
+    len.div_ceil(lanes(unit, dtype)).next_multiple_of(unit.workers) as f64 * per_vector
 }
 
 /// The types that the work computes in although the chip lacks them.
-pub(crate) fn emulated_types(work: &Work) -> impl Iterator<Item = DType> {
-    let stages = work.stages.iter().map(|stage| stage.dtype);
-    let kernel = work.reads.first().map_or(work.dtype, |read| read.dtype);
-    let lacks_matrix_unit = work.is_product() && !matches!(kernel, DType::F32 | DType::F16);
-    let vector_types = stages.chain([kernel]).filter(|&dtype| is_emulated(dtype));
-    vector_types.chain(lacks_matrix_unit.then_some(kernel))
+pub(crate) fn emulated_types(chip: &Chip, work: &Work) -> impl Iterator<Item = DType> {
+    let is_emulated = match work.is_product() {
+        true => matrix_mode(chip, work, work.partial_dtype()).is_none(),
+        false => chip.emulates(operand_type(work)),
+    };
+    let stages = work.stages.iter().map(|stage| stage.dtype).filter(|&it| chip.emulates(it));
+    stages.chain(is_emulated.then(|| operand_type(work)))
 }
 
-fn is_emulated(dtype: DType) -> bool {
-    matches!(dtype, DType::BF16 | DType::F64 | DType::I64 | DType::U64)
+fn operand_type(work: &Work) -> DType {
+    work.reads.first().map_or(work.dtype, |read| read.dtype)
 }
 
 fn lanes(unit: &VectorUnit, dtype: DType) -> usize {
@@ -102,7 +176,7 @@ fn function(unit: &VectorUnit, function: Function) -> f64 {
         Function::Unary(Log | Log1p) => unit.log,
         Function::Unary(Tanh | Sigmoid) => unit.tanh,
         Function::Silu => unit.tanh + unit.add,
-        Function::Unary(GeluTanh) => unit.tanh + 6.0 * unit.add,
+        Function::Unary(GeluTanh) => unit.tanh + unit.gelu_adds * unit.add,
         Function::Unary(Sin | Cos | Tan | Asin | Acos | Atan | Erf | Gelu) => unit.series,
         Function::Unary(Sinh | Cosh | Asinh | Acosh | Atanh) => unit.series,
         Function::Binary(Div | Rem) => unit.divide,
@@ -117,10 +191,13 @@ fn function(unit: &VectorUnit, function: Function) -> f64 {
 /// The cycles that a product would take with every tile at the peak rate for its types. Those
 /// that the matrix unit lacks are held to its rate for `f32`.
 pub(crate) fn at_peak(chip: &Chip, work: &Work) -> f64 {
-    let (Kernel::MatMul(sums) | Kernel::Conv(sums)) = work.kernel else { return 0.0 };
-    let (unit, dtype) = (&chip.vector, work.reads[0].dtype);
+    if !work.is_product() {
+        return 0.0;
+    }
+    let (dtype, sums) = (operand_type(work), work.partial_dtype());
+    let unit = &chip.vector_for(dtype);
     let full = lanes(unit, dtype) * unit.workers;
-    let per_flop = match matrix_mode(chip, dtype, sums) {
+    let per_flop = match matrix_mode(chip, work, sums) {
         Some(mode) => 1.0 / mode.flops_per_cycle,
         None => f64::min(
             sweep(unit, dtype, full, unit.add) / full as f64,
@@ -130,34 +207,38 @@ pub(crate) fn at_peak(chip: &Chip, work: &Work) -> f64 {
     work.flops() * per_flop / chip.tiles as f64
 }
 
-/// The mode in which the matrix unit multiplies this type, if it can.
-fn matrix_mode(chip: &Chip, dtype: DType, sums: DType) -> Option<MatrixMode> {
-    match (dtype, sums) {
-        (DType::F32, _) => Some(chip.matrix.f32),
-        (DType::F16, DType::F16) => Some(chip.matrix.f16),
-        (DType::F16, _) => Some(chip.matrix.f16_with_f32_partials),
-        _ => None,
-    }
+/// The mode in which the matrix unit does a product, if it can.
+fn matrix_mode(chip: &Chip, work: &Work, sums: DType) -> Option<MatrixMode> {
+    chip.matrix.mode(chip.matrix.format(operand_type(work)), sums)
 }
 
-fn product(chip: &Chip, work: &Work, partition: &Partition, sums: DType) -> f64 {
-    let cell = &partition.results.block[DEPTH + 1..];
-    let depth = partition.cell_depth * work.window_len();
-    let dtype = work.reads[0].dtype;
-    let Some(mode) = matrix_mode(chip, dtype, sums) else {
-        return depth as f64 * sweep(&chip.vector, dtype, volume(cell), 2.0 * chip.vector.add);
+/// The cycles to turn a cell's coded weights into the type of the other operand. Each tile that
+/// receives them does so itself.
+fn decoding(unit: &VectorUnit, work: &Work, partition: &Partition) -> f64 {
+    let Kernel::CodedMatMul(coding) = work.kernel else { return 0.0 };
+    let blocks = work.reads[1].cell_bytes(partition) / coding.block_bytes();
+    sweep(unit, operand_type(work), blocks * Coding::BLOCK, unit.decode(coding))
+}
+
+fn product(chip: &Chip, unit: &VectorUnit, work: &Work, partition: &Partition, sums: DType) -> f64 {
+    let (cell, window) = (&partition.results.block[DEPTH + 1..], work.window_len());
+    let depth = partition.cell_depth * window;
+    let Some(mode) = matrix_mode(chip, work, sums) else {
+        let per_vector = unit.product_adds * unit.add;
+        return depth as f64 * sweep(unit, operand_type(work), volume(cell), per_vector);
     };
-    let (batches, held, streamed) = match (&work.kernel, cell) {
-        (Kernel::Conv { .. }, [images, groups, channels, spatial @ ..]) => {
-            (*groups, *channels, images * volume(spatial))
+    // The rows of a convolution are its filters, and its columns the pixels of all images.
+    let as_matrices = |shape: &[usize]| match (&work.kernel, shape) {
+        (Kernel::Conv { .. }, [images, groups, filters, spatial @ ..]) => {
+            (*groups, *filters, images * volume(spatial))
         }
-        // The unit holds the larger operand.
-        (_, [batch @ .., rows, columns]) => match work.shape() {
-            [.., m, n] if m > n => (volume(batch), *rows, *columns),
-            _ => (volume(batch), *columns, *rows),
-        },
+        (_, [batch @ .., rows, columns]) => (volume(batch), *rows, *columns),
         _ => unreachable!("a product has rows and columns"),
     };
+    let ((batches, rows, columns), (_, m, n)) = (as_matrices(cell), as_matrices(work.shape()));
+    // The unit holds the larger operand, unless it is an image.
+    let slides = matches!(work.kernel, Kernel::Conv(_));
+    let (held, streamed) = if m > n || slides { (rows, columns) } else { (columns, rows) };
     let blocks = (batches * held.div_ceil(mode.width)) as f64 * depth.div_ceil(mode.depth) as f64;
     let per_row = (2 * mode.depth * mode.width) as f64 / mode.flops_per_cycle;
     blocks * (chip.matrix.block_load_cycles + streamed as f64 * per_row)

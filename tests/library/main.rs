@@ -6,6 +6,7 @@ mod calibration;
 mod case;
 mod checkpoints;
 mod composites;
+mod costs;
 mod data_flow;
 mod dropout;
 mod edges;

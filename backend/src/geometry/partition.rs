@@ -141,6 +141,8 @@ pub(crate) struct Read {
     pub view: View,
     /// One for each axis of the view.
     pub spans: PerAxis<Span>,
+    /// Whether an operator gave it, and not the host.
+    pub is_computed: bool,
 }
 
 impl Read {

@@ -273,7 +273,8 @@ impl Fuser {
     }
 
     fn read(&self, (value, spans): Operand) -> (TensorId, Read) {
-        (value.tensor, Read { dtype: self.dtype(&value), view: value.view, spans })
+        let is_computed = matches!(self.source(&value), Source::Computed);
+        (value.tensor, Read { dtype: self.dtype(&value), view: value.view, spans, is_computed })
     }
 
     fn push(&mut self, op: Op) {

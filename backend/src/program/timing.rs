@@ -58,7 +58,8 @@ impl Cycles {
         self.sync
     }
 
-    /// Streaming inputs and outputs over the host link, and synchronising with the host for it.
+    /// Waiting for the host: a run's fixed overhead, and the streaming of inputs and outputs that
+    /// no compute hides.
     pub fn host(self) -> u64 {
         self.host
     }
@@ -70,6 +71,10 @@ impl Cycles {
             Activity::Sync => self.sync,
             Activity::Host => self.host,
         }
+    }
+
+    pub(crate) fn with_host(self, host: u64) -> Self {
+        Self { host, ..self }
     }
 
     pub(crate) fn plus(self, other: Self) -> Self {
@@ -103,7 +108,6 @@ pub(crate) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
     let Some(chip) = program.target.chip() else { return Cycles::default() };
     let repeated = |cycles: f64| (cycles.ceil() * times as f64) as u64;
     let synced = Cycles { sync: repeated(chip.sync_cycles), ..Cycles::default() };
-    let stream = |bytes| Cycles { host: repeated(cost::stream(chip, bytes)), ..Cycles::default() };
     let exchange = |traffic: Traffic| Cycles { exchange: repeated(traffic.cycles(chip)), ..synced };
     let to_all_tiles = |buffer: BufferId| {
         let bytes = program[buffer].dtype.size() as f64;
@@ -111,8 +115,10 @@ pub(crate) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
     };
     let mut traffic = Traffic::default();
     match step {
-        Step::StreamIn { to, .. } => stream(program[*to].tensor_bytes()),
-        Step::StreamOut { from, view, .. } => stream(view.len() * program[*from].dtype.size()),
+        Step::StreamIn { .. } | Step::StreamOut { .. } => {
+            let host = repeated(cost::stream(chip, streamed_bytes(program, step)));
+            Cycles { host, ..Cycles::default() }
+        }
         Step::Exchange(step) => {
             for transfer in &step.transfers {
                 let (read, partition) = (&transfer.read, &step.partition);
@@ -150,6 +156,15 @@ pub(crate) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
             Cycles { compute, ..test.unwrap_or_default() }
         }
         Step::Sync | Step::Repeat { .. } | Step::Exit { .. } => Cycles::default(),
+    }
+}
+
+/// The bytes that a step moves over the host link.
+pub(crate) fn streamed_bytes(program: &Program, step: &Step) -> usize {
+    match step {
+        Step::StreamIn { to, .. } => program[*to].tensor_bytes(),
+        Step::StreamOut { from, view, .. } => view.len() * program[*from].dtype.size(),
+        _ => 0,
     }
 }
 

@@ -58,8 +58,8 @@ fn compute_floor(chip: &Chip, Compute { work, partition, .. }: &Compute, turn: u
     let indices = partition.cells(turn).map(|(_, cell)| cell.len()).max().unwrap_or(0);
     let products = (indices * work.window_len()) as f64;
     match (&work.kernel, work.reads.first().map(|read| read.dtype)) {
-        (Kernel::MatMul(sums) | Kernel::Conv(sums), Some(dtype)) if dtype.is_float() => {
-            let mode = match (dtype, *sums) {
+        (_, Some(dtype)) if work.is_product() && dtype.is_float() => {
+            let mode = match (dtype, work.partial_dtype()) {
                 (DType::F32, _) => chip.matrix.f32,
                 (_, DType::F16) => chip.matrix.f16,
                 _ => chip.matrix.f16_with_f32_partials,

@@ -1,7 +1,7 @@
 //! A report for programs. Keys may be added, but never removed or redefined.
 
 use super::{Cycles, OperatorReport, RegionReport, Report};
-use crate::program::timing::Activity;
+use crate::{Accuracy, program::timing::Activity};
 use nojson::{DisplayJson, JsonObjectFormatter, array, object};
 use std::fmt::{self, Display};
 use tilewright_ir::{Origin, Place, Printable};
@@ -20,17 +20,32 @@ pub(super) fn summary(report: &Report) -> impl DisplayJson + Display {
         let operators = report.operators().iter().map(|it| operator(it, has_cycles));
         json.member("target", target.name())?;
         json.member("tiles", target.tiles())?;
+        json.member("io_tiles", target.chip().map_or(0, |chip| chip.io_tiles))?;
         json.member("clock_hz", target.clock_hz())?;
         json.member("cycles", report.cycles().map(cycles))?;
         json.member("seconds", report.seconds())?;
+        json.member("seconds_per_batch", report.seconds_per_batch())?;
         json.member("flops", report.flops())?;
         json.member("share_of_peak", report.share_of_peak())?;
         json.member("imbalance", report.imbalance())?;
+        json.member("partials", report.partials().dtype().name())?;
+        json.member("store", report.store().to_string())?;
         json.member("emulated", array(|json| json.elements(emulated.clone())))?;
+        json.member("assumptions", report.assumptions())?;
+        json.member("accuracy", target.accuracy().map(accuracy))?;
         json.member("memory", memory(report))?;
         let regions = report.regions().iter().map(|it| region(it, has_cycles));
         json.member("regions", array(|json| json.elements(regions.clone())))?;
         json.member("ops", array(|json| json.elements(operators.clone())))
+    })
+}
+
+fn accuracy(accuracy: Accuracy) -> impl DisplayJson {
+    object(move |json| {
+        json.member("median_error", accuracy.median_error())?;
+        json.member("worst_error", accuracy.worst_error())?;
+        json.member("measured_on", accuracy.measured_on())?;
+        json.member("caveat", accuracy.caveat())
     })
 }
 
@@ -49,7 +64,7 @@ fn memory(report: &Report) -> impl DisplayJson {
         json.member("total_bytes", memory.total_bytes())?;
         json.member("worst_tile", memory.worst_tile())?;
         json.member("tile_capacity_bytes", target.tile_bytes())?;
-        json.member("tile_reserved_bytes", target.reserved_bytes())?;
+        json.member("tile_reserved_bytes", memory.code_bytes())?;
         json.member("resident_bytes", memory.resident_bytes())?;
         json.member("error", report.out_of_memory().map(ToString::to_string))?;
         json.member("bytes_by_tile", memory.bytes_by_tile())

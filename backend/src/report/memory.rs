@@ -1,7 +1,7 @@
 //! The memory that each tile needs, and what fills the fullest.
 
 use crate::{
-    LiveTensor, OutOfMemory,
+    LiveTensor, OutOfMemory, Target,
     program::{Buffer, Program, lifetimes},
 };
 use std::cmp::Reverse;
@@ -16,6 +16,7 @@ pub struct Memory {
     bytes_by_tile: Vec<usize>,
     capacity: Option<usize>,
     resident_bytes: usize,
+    code_bytes: usize,
     /// For each step.
     pub(super) live: Vec<Live>,
 }
@@ -34,10 +35,19 @@ impl Memory {
             bytes_by_tile: program.bytes_by_tile(),
             capacity: program.target.tile_bytes(),
             resident_bytes: residents.map(Buffer::tensor_bytes).sum(),
+            code_bytes: program.target.reserved_bytes(),
             live: Vec::new(),
         };
         memory.live = live_by_step(program, memory.worst_tile());
         memory
+    }
+
+    /// The I/O tiles come last, and share what they buffer evenly.
+    pub(super) fn with_io_tiles(mut self, target: &Target, buffered_bytes: usize) -> Self {
+        let io_tiles = target.tiles() - self.bytes_by_tile.len();
+        let each = target.reserved_bytes() + buffered_bytes.div_ceil(io_tiles.max(1));
+        self.bytes_by_tile.resize(target.tiles(), each);
+        self
     }
 
     /// Whether every tile has the memory that it needs.
@@ -70,6 +80,11 @@ impl Memory {
     /// The size of the parameters and constants, which stay on the tiles.
     pub fn resident_bytes(&self) -> usize {
         self.resident_bytes
+    }
+
+    /// What code takes of each tile that computes: the target's reserve, and what the program adds.
+    pub fn code_bytes(&self) -> usize {
+        self.code_bytes
     }
 
     pub(super) fn explain_overflow(&self, program: &Program) -> Option<OutOfMemory> {

@@ -1,6 +1,8 @@
 //! What a program costs, computed from the program alone.
 
+mod assumptions;
 mod dot;
+mod host_link;
 mod html;
 mod json;
 mod memory;
@@ -13,12 +15,13 @@ pub use memory::Memory;
 pub use regions::{RegionKind, RegionReport};
 
 use crate::{
-    OutOfMemory, Target, cost,
+    OutOfMemory, Partials, Precision, Store, Target, cost,
     program::{
         Assumed, Program, Step,
         timing::{self, Cycles},
     },
 };
+use host_link::HostLink;
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
@@ -34,6 +37,9 @@ use timeline::Phase;
 pub struct Report {
     graph: Arc<ValidGraph>,
     target: Target,
+    precision: Precision,
+    batches: usize,
+    host_link: HostLink,
     cycles: Option<Cycles>,
     imbalance: f64,
     memory: Memory,
@@ -59,9 +65,13 @@ pub struct OperatorReport {
 }
 
 impl Report {
-    pub(crate) fn new(program: &Program) -> Self {
+    /// The program is for [what is left](Target::left_for) of the target.
+    pub(crate) fn new(program: &Program, target: &Target, precision: &Precision) -> Self {
         let (mut operators, mut emulated) = (BTreeMap::new(), BTreeSet::new());
         let (mut phases, assumed) = (Vec::new(), Assumed::of(program));
+        let chip = target.chip();
+        let host_link = chip.map(|it| HostLink::of(it, program, &assumed)).unwrap_or_default();
+        let mut overhead = Some(host_link.overhead);
         for (index, (body, times)) in program.steps.iter().map(Step::unrolled).enumerate() {
             for step in body {
                 let Some(node) = program.node_of(step) else { continue };
@@ -77,18 +87,23 @@ impl Report {
                 });
                 let taken = assumed.times[index].saturating_mul(program.batches_of(step));
                 let turns = times.saturating_mul(taken);
-                let cycles = timing::of_step(program, step, turns);
+                let mut cycles = timing::of_step(program, step, turns);
+                if matches!(step, Step::StreamIn { .. } | Step::StreamOut { .. }) {
+                    let waiting =
+                        cycles.host().saturating_sub(host_link.hidden(program, step, turns));
+                    cycles = cycles.with_host(waiting.saturating_add(overhead.take().unwrap_or(0)));
+                }
                 entry.cycles = entry.cycles.plus(cycles);
                 phases.push(Phase { step: index, operator: origin, turns, cycles });
                 if let Step::Compute(compute) = step {
-                    let chip = program.target.chip();
                     let at_peak = chip.map_or(0.0, |chip| cost::at_peak(chip, &compute.work));
                     entry.at_peak += at_peak * taken as f64;
                     entry.flops += compute.work.flops() * taken as f64;
                     entry.tiles = entry.tiles.max(compute.partition.results.tiles);
                     let busy = timing::occupancy(compute, program.target.tiles());
                     entry.idle += cycles.compute() as f64 * (1.0 - busy);
-                    emulated.extend(cost::emulated_types(&compute.work));
+                    emulated
+                        .extend(chip.iter().flat_map(|it| cost::emulated_types(it, &compute.work)));
                 }
             }
         }
@@ -97,18 +112,21 @@ impl Report {
         operators.sort_by_key(|operator| std::cmp::Reverse(operator.cycles.total()));
         let total = operators.iter().fold(Cycles::default(), |total, it| total.plus(it.cycles));
         let idle: f64 = operators.iter().map(|operator| operator.idle).sum();
-        let (memory, is_chip) = (Memory::of(program), program.target.chip().is_some());
+        let memory = Memory::of(program);
         Self {
             graph: program.graph.clone(),
             phases,
-            target: program.target.clone(),
-            cycles: is_chip.then_some(total),
+            target: target.clone(),
+            precision: precision.clone(),
+            batches: program.batch_loop.batches,
+            host_link,
+            cycles: chip.map(|_| total),
             imbalance: idle / total.compute().max(1) as f64,
             out_of_memory: memory.explain_overflow(program),
-            memory,
+            memory: memory.with_io_tiles(target, host_link.buffered_bytes),
             operators,
             regions: assumed.regions.iter().map(|it| RegionReport::new(program, it)).collect(),
-            emulated: emulated.into_iter().filter(|_| is_chip).collect(),
+            emulated: emulated.into_iter().collect(),
         }
     }
 
@@ -125,6 +143,24 @@ impl Report {
     /// How long one run would take on the chip, or `None` for the host.
     pub fn seconds(&self) -> Option<f64> {
         Some(self.cycles?.total() as f64 / self.target.clock_hz()?)
+    }
+
+    /// The time from one batch to the next while runs follow each other, or `None` for the host.
+    /// Transfers overlap compute where the chip has I/O tiles, and the batches of a run share its
+    /// fixed overhead.
+    pub fn seconds_per_batch(&self) -> Option<f64> {
+        let cycles = self.cycles?.total() as f64 - self.host_link.hidden_between_runs();
+        Some(cycles.max(0.0) / self.batches as f64 / self.target.clock_hz()?)
+    }
+
+    /// The type in which products of `f16` are summed.
+    pub fn partials(&self) -> Partials {
+        self.precision.partials
+    }
+
+    /// How the weights of products and embeddings are kept.
+    pub fn store(&self) -> Store {
+        self.precision.store
     }
 
     /// The multiplications and additions in matrix products and convolutions.

@@ -41,6 +41,9 @@ impl fmt::Display for Report {
             let (kind, count) = (activity.name(), cycles.of(activity));
             writeln!(f, "  {kind:<9}{:>13} {:>5.1}%", grouped(count), percent(count, cycles))?;
         }
+        if let Some(between) = self.seconds_per_batch().filter(|&it| it != seconds) {
+            writeln!(f, "batches  one every {}, as runs follow each other", scaled(between, "s"))?;
+        }
         let rate = if seconds > 0.0 { flops / seconds } else { 0.0 };
         let (work, rate, idle) =
             (scaled(flops, "FLOP"), scaled(rate, "FLOP/s"), 100.0 * self.imbalance);
@@ -53,13 +56,10 @@ impl fmt::Display for Report {
             f,
             "memory   {verdict}: worst tile {worst} of {capacity}, mean {mean}; parameters {resident}"
         )?;
-        if !self.emulated.is_empty() {
-            let types: Vec<&str> = self.emulated.iter().map(|dtype| dtype.name()).collect();
-            writeln!(
-                f,
-                "note     the chip emulates {}, at an uncalibrated rate",
-                types.join(", ")
-            )?;
+        self.assumptions().iter().try_for_each(|it| writeln!(f, "assumes  {it}"))?;
+        match target.accuracy() {
+            Some(accuracy) => writeln!(f, "error    {accuracy};\n{:9}{}", "", accuracy.caveat())?,
+            None => writeln!(f, "error    none was measured for this target")?,
         }
         self.write_regions(f)?;
         self.write_operators(f, cycles)?;

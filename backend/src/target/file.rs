@@ -1,8 +1,9 @@
 //! Targets as TOML.
 
 use super::{
-    chip::Chip,
-    keys::{Field, KEYS, Key, real},
+    chip::{Chip, Code, Conflict},
+    keys::{Field, Figure, KEYS, Key, OWN_FORMAT, real},
+    matrix::Format,
     preset::Preset,
 };
 use std::ops::Range;
@@ -39,17 +40,18 @@ pub(super) fn write(name: &str, base: Preset, chip: Option<&Chip>) -> String {
         format!("name = {name}"),
         commented(format!("base = \"{base}\""), "the preset that supplies what is left out"),
     ];
-    if let Some(mut chip) = chip.cloned() {
-        let mut open_table = "";
+    if let Some(chip) = chip {
+        let (mut open_table, mut copy) = ("", chip.clone());
         lines.push(String::new());
-        for key in KEYS {
+        for key in KEYS.iter().filter(|key| key.is_in(chip)) {
             let (table, name) = key.table_and_name();
             if std::mem::replace(&mut open_table, table) != table {
                 lines.push(format!("\n[{table}]"));
             }
-            let value = match (key.field)(&mut chip) {
+            let value = match key.field(&mut copy) {
                 Field::Whole(value) => value.to_string(),
                 Field::Real(value) => real(*value),
+                Field::Format(value) => format!("\"{}\"", value.map_or(OWN_FORMAT, Format::name)),
             };
             lines.push(commented(format!("{name} = {value}"), key.meaning));
         }
@@ -81,13 +83,27 @@ pub(super) fn read(bytes: &[u8]) -> Result<Contents, Fault> {
     let base = root.get("base").map_or(Ok(Preset::Mk2), |base| file.base(base))?;
     let name = root.get("name").map_or(Ok("custom"), |name| file.name(name))?.to_owned();
     let mut chip = base.chip();
+    chip.iter_mut().for_each(|chip| drop_refinements(chip, root));
     file.read_table("", root, &mut chip)?;
 
-    if let Some(Err(reason)) = chip.as_ref().map(Chip::check_room) {
-        let culprit = root.get("tile_bytes").or(root.get("reserved_bytes"));
+    if let Some(Err(Conflict { paths, reason })) = chip.as_ref().map(Chip::check) {
+        let culprit = paths.iter().find_map(|path| value_at(root, path));
         return Err(file.fault(culprit.map(Spanned::span).unwrap_or_default(), reason));
     }
     Ok(Contents { name, base, chip })
+}
+
+/// A figure that a file gives holds as it stands, so what the base would add to it, or multiply it
+/// by, does not apply.
+fn drop_refinements(base: &mut Chip, file: &DeTable) {
+    if file.contains_key("reserved_bytes") {
+        base.code = Code::default();
+    }
+    for key in KEYS.iter() {
+        if key.is_in(base) && key.scales().is_some_and(|path| value_at(file, &path).is_some()) {
+            key.set(base, Figure::Number(1.0)).expect("1 is a factor");
+        }
+    }
 }
 
 /// The bytes of a file, from which faults take their lines.
@@ -158,7 +174,7 @@ impl File<'_> {
             if let Some(key) = Key::at(&path) {
                 let no_chip = || format!("the base `host` is no chip, so it has no `{path}`");
                 let chip = chip.as_mut().ok_or_else(|| self.fault(name.span(), no_chip()))?;
-                key.set(chip, number(value))
+                key.set(chip, figure(value))
                     .map_err(|wanted| self.refuse(&path, &wanted, value))?;
             } else if !HEADER.contains(&path.as_str()) {
                 let inner = value.get_ref().as_table();
@@ -172,11 +188,23 @@ impl File<'_> {
 
 /// The keys and tables that may stand directly in a table.
 fn children(prefix: &str) -> Vec<&'static str> {
-    let paths = HEADER.into_iter().chain(KEYS.iter().map(|key| key.path));
+    let paths = HEADER.into_iter().chain(KEYS.iter().map(|key| key.path.as_str()));
     let mut names: Vec<_> =
         paths.filter_map(|path| path.strip_prefix(prefix)?.split('.').next()).collect();
     names.dedup();
     names
+}
+
+fn value_at<'a>(table: &'a DeTable<'a>, path: &str) -> Option<&'a Value<'a>> {
+    match path.split_once('.') {
+        Some((first, rest)) => value_at(table.get(first)?.get_ref().as_table()?, rest),
+        None => table.get(path),
+    }
+}
+
+fn figure<'a>(value: &'a Value) -> Figure<'a> {
+    let text = value.get_ref().as_str().map(Figure::Text);
+    number(value).map(Figure::Number).or(text).unwrap_or(Figure::Other)
 }
 
 fn number(value: &Value) -> Option<f64> {

@@ -2,22 +2,49 @@
 //!
 //! Files must open in every later release, so a key may be added, but never removed or redefined.
 
-use super::chip::Chip;
-use std::ops::RangeInclusive;
+use super::{
+    chip::Chip,
+    matrix::{Format, MatrixMode},
+    vector::Factors,
+};
+use std::{ops::RangeInclusive, sync::LazyLock};
+use tilewright_ir::DType;
 
 pub(super) struct Key {
     /// With its tables, as in `matrix.f32.depth`.
-    pub path: &'static str,
+    pub path: String,
     pub meaning: &'static str,
     /// Far wider than real chips need, yet no arithmetic on the values can overflow.
-    pub range: RangeInclusive<f64>,
-    pub field: fn(&mut Chip) -> Field<'_>,
+    range: RangeInclusive<f64>,
+    place: Place,
+}
+
+/// Where a chip keeps the figure of a key.
+#[derive(Clone, Copy)]
+enum Place {
+    Chip(fn(&mut Chip) -> Field<'_>),
+    /// A chip may lack this table.
+    Mode(Format, fn(&mut MatrixMode) -> Field<'_>),
+    /// Likewise.
+    Factors(DType, fn(&mut Factors) -> Field<'_>),
 }
 
 pub(super) enum Field<'a> {
     Whole(&'a mut usize),
     Real(&'a mut f64),
+    Format(&'a mut Option<Format>),
 }
+
+/// What a file gives for a key.
+#[derive(Clone, Copy)]
+pub(super) enum Figure<'a> {
+    Number(f64),
+    Text(&'a str),
+    Other,
+}
+
+/// How a file says that each product is in the format of its operands.
+pub(super) const OWN_FORMAT: &str = "own";
 
 impl<'a> From<&'a mut usize> for Field<'a> {
     fn from(field: &'a mut usize) -> Self {
@@ -31,28 +58,68 @@ impl<'a> From<&'a mut f64> for Field<'a> {
     }
 }
 
+impl<'a> From<&'a mut Option<Format>> for Field<'a> {
+    fn from(field: &'a mut Option<Format>) -> Self {
+        Self::Format(field)
+    }
+}
+
 impl Key {
     /// Its table, which is empty at the top level, and its own name.
-    pub fn table_and_name(&self) -> (&'static str, &'static str) {
-        self.path.rsplit_once('.').unwrap_or(("", self.path))
+    pub fn table_and_name(&self) -> (&str, &str) {
+        self.path.rsplit_once('.').unwrap_or(("", &self.path))
     }
 
     pub fn at(path: &str) -> Option<&'static Self> {
         KEYS.iter().find(|key| key.path == path)
     }
 
-    /// The error says what the figure must be.
-    pub fn set(&self, chip: &mut Chip, figure: Option<f64>) -> Result<(), String> {
-        let figure = figure.filter(|figure| self.range.contains(figure));
-        let (least, most) = (*self.range.start(), *self.range.end());
-        match (self.field)(chip) {
-            Field::Whole(field) => {
-                let wanted = || format!("a whole number from {least} to {most}");
-                *field = figure.filter(|figure| figure.fract() == 0.0).ok_or_else(wanted)? as usize;
+    pub fn is_in(&self, chip: &Chip) -> bool {
+        match self.place {
+            Place::Chip(_) => true,
+            Place::Mode(format, _) => chip.matrix.others.contains_key(&format),
+            Place::Factors(dtype, _) => chip.factors.contains_key(&dtype),
+        }
+    }
+
+    /// The path of the key that it multiplies, if it is a factor.
+    pub fn scales(&self) -> Option<String> {
+        let (_, name) = self.table_and_name();
+        matches!(self.place, Place::Factors(..)).then(|| format!("vector.cycles.{name}"))
+    }
+
+    /// Adds its table to a chip that lacks it: a mode of zeros, or factors of 1.
+    pub fn field<'a>(&self, chip: &'a mut Chip) -> Field<'a> {
+        match self.place {
+            Place::Chip(field) => field(chip),
+            Place::Mode(format, field) => field(chip.matrix.others.entry(format).or_default()),
+            Place::Factors(dtype, field) => {
+                field(chip.factors.entry(dtype).or_insert(Factors::all(1.0)))
             }
-            Field::Real(field) => {
-                let wanted = || format!("a number from {} to {}", real(least), real(most));
-                *field = figure.ok_or_else(wanted)?;
+        }
+    }
+
+    /// The error says what the figure must be.
+    pub fn set(&self, chip: &mut Chip, figure: Figure) -> Result<(), String> {
+        let (least, most) = (*self.range.start(), *self.range.end());
+        let is_in_range = |number| self.range.contains(&number);
+        match (self.field(chip), figure) {
+            (Field::Whole(field), Figure::Number(it)) if is_in_range(it) && it.fract() == 0.0 => {
+                *field = it as usize;
+            }
+            (Field::Whole(_), _) => return Err(format!("a whole number from {least} to {most}")),
+            (Field::Real(field), Figure::Number(it)) if is_in_range(it) => *field = it,
+            (Field::Real(_), _) => {
+                return Err(format!("a number from {} to {}", real(least), real(most)));
+            }
+            (Field::Format(field), Figure::Text(OWN_FORMAT)) => *field = None,
+            (Field::Format(field), _) => {
+                let is_named =
+                    |it: &Format| matches!(figure, Figure::Text(name) if name == it.name());
+                *field = Some(Format::all().find(is_named).ok_or_else(|| {
+                    let names = Vec::from_iter(Format::all().map(Format::name)).join(", ");
+                    format!("\"{OWN_FORMAT}\" or the name of a mode ({names})")
+                })?);
             }
         }
         Ok(())
@@ -69,51 +136,102 @@ const PER_CYCLE: RangeInclusive<f64> = 0.001..=1e9;
 const PER_SECOND: RangeInclusive<f64> = 1.0..=1e18;
 const COUNT: RangeInclusive<f64> = 1.0..=4096.0;
 
+const FACTOR: RangeInclusive<f64> = 0.0..=1e6;
+const CODE_BYTES: RangeInclusive<f64> = 0.0..=1e6;
+
+/// Keys under a prefix, whose fields `$place` finds.
 macro_rules! keys {
-    ($($path:literal => $($field:ident).+, $range:expr, $meaning:literal;)*) => {
-        &[$(Key {
-            path: $path,
+    ($prefix:expr, $place:expr; $($path:literal => $($field:ident).+, $range:expr, $meaning:literal;)*) => {
+        [$(Key {
+            path: format!("{}{}", $prefix, $path),
             meaning: $meaning,
             range: $range,
-            field: |chip| Field::from(&mut chip.$($field).+),
+            place: $place(|it| Field::from(&mut it.$($field).+)),
         }),*]
     };
 }
 
 /// In the order in which they are written, so each table's keys stand together.
-pub(super) const KEYS: &[Key] = keys! {
-    "tiles" => tiles, 1.0..=65535.0, "identical, each with a private memory";
-    "tile_bytes" => tile_bytes, 1.0..=TIB, "the memory of one tile";
-    "reserved_bytes" => reserved_bytes, 0.0..=TIB, "the part of it that holds code";
-    "clock_hz" => clock_hz, PER_SECOND, "cycles per second";
-    "host_bytes_per_second" => host_bytes_per_second, PER_SECOND, "the link for inputs and outputs";
-    "sync_cycles" => sync_cycles, CYCLES, "a barrier across the chip";
+pub(super) static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
+    let modes = Format::all().filter(|format| !format.is_standard()).flat_map(of_mode);
+    let factors = DType::ALL.iter().copied().flat_map(of_factors);
+    of_chip().chain(modes).chain(of_vector_unit()).chain(factors).collect()
+});
 
-    "exchange.bytes_per_cycle" => exchange.bytes_per_cycle, PER_CYCLE, "what one tile can send, and receive";
-    "exchange.pair_speedup" => exchange.pair_speedup, 1.0..=2.0, "how much quicker two neighbours receive the same data";
-    "exchange.phase_cycles" => exchange.phase_cycles, CYCLES, "the fixed cost of an exchange";
+fn of_chip() -> impl Iterator<Item = Key> {
+    let keys = keys! { "", Place::Chip;
+        "tiles" => tiles, 1.0..=65535.0, "identical, each with a private memory";
+        "io_tiles" => io_tiles, 0.0..=65534.0, "those that only buffer the host link, while the rest compute";
+        "tile_bytes" => tile_bytes, 1.0..=TIB, "the memory of one tile";
+        "reserved_bytes" => reserved_bytes, 0.0..=TIB, "the part of it that holds stacks and the code of any program";
+        "clock_hz" => clock_hz, PER_SECOND, "cycles per second";
+        "host_bytes_per_second" => host_bytes_per_second, PER_SECOND, "the link for inputs and outputs";
+        "host_seconds_per_run" => host_seconds_per_run, 0.0..=1e3, "starting a run, and learning of its end";
+        "sync_cycles" => sync_cycles, CYCLES, "a barrier across the chip";
 
-    "matrix.block_load_cycles" => matrix.block_load_cycles, CYCLES, "loading a block of the larger operand";
-    "matrix.f32.depth" => matrix.f32.depth, COUNT, "the block's length along the summed axis";
-    "matrix.f32.width" => matrix.f32.width, COUNT, "its other length";
-    "matrix.f32.flops_per_cycle" => matrix.f32.flops_per_cycle, PER_CYCLE, "the peak of one tile";
-    "matrix.f16.depth" => matrix.f16.depth, COUNT, "likewise for f16, summed in f16";
-    "matrix.f16.width" => matrix.f16.width, COUNT, "";
-    "matrix.f16.flops_per_cycle" => matrix.f16.flops_per_cycle, PER_CYCLE, "";
-    "matrix.f16_with_f32_partials.depth" => matrix.f16_with_f32_partials.depth, COUNT, "likewise for f16, summed in f32";
-    "matrix.f16_with_f32_partials.width" => matrix.f16_with_f32_partials.width, COUNT, "";
-    "matrix.f16_with_f32_partials.flops_per_cycle" => matrix.f16_with_f32_partials.flops_per_cycle, PER_CYCLE, "";
+        "code.operator_bytes" => code.operator_bytes, CODE_BYTES, "what each operator adds to the reserve of its tiles";
+        "code.distinct_operator_bytes" => code.distinct_operator_bytes, CODE_BYTES, "more, if it is the first of its kind and shape";
 
-    "vector.workers" => vector.workers, COUNT, "they take turns, a vector each";
-    "vector.bytes" => vector.bytes, COUNT, "the width of a vector";
-    "vector.launch_cycles" => vector.launch_cycles, CYCLES, "starting a vertex";
-    "vector.emulation_factor" => vector.emulation_factor, 1.0..=1e6, "how much slower bf16 and 64-bit types are";
-    "vector.cycles.memory" => vector.memory, CYCLES, "for each vector: loading and storing it";
-    "vector.cycles.add" => vector.add, CYCLES, "also multiplying, comparing and casting";
-    "vector.cycles.divide" => vector.divide, CYCLES, "";
-    "vector.cycles.sqrt" => vector.sqrt, CYCLES, "";
-    "vector.cycles.exp" => vector.exp, CYCLES, "";
-    "vector.cycles.log" => vector.log, CYCLES, "";
-    "vector.cycles.tanh" => vector.tanh, CYCLES, "also the sigmoid";
-    "vector.cycles.series" => vector.series, CYCLES, "erf, sin and the like";
-};
+        "exchange.bytes_per_cycle" => exchange.bytes_per_cycle, PER_CYCLE, "what one tile can send, and receive";
+        "exchange.pair_speedup" => exchange.pair_speedup, 1.0..=2.0, "how much quicker two neighbours receive the same data";
+        "exchange.phase_cycles" => exchange.phase_cycles, CYCLES, "the fixed cost of an exchange";
+
+        "matrix.block_load_cycles" => matrix.block_load_cycles, CYCLES, "loading a block of the larger operand";
+        "matrix.multiply_as" => matrix.multiply_as, COUNT, "or a mode, such as \"f8\", in which to cost every product";
+        "matrix.f32.depth" => matrix.f32.depth, COUNT, "the block's length along the summed axis";
+        "matrix.f32.width" => matrix.f32.width, COUNT, "its other length";
+        "matrix.f32.flops_per_cycle" => matrix.f32.flops_per_cycle, PER_CYCLE, "the peak of one tile";
+        "matrix.f16.depth" => matrix.f16.depth, COUNT, "likewise for f16, summed in f16";
+        "matrix.f16.width" => matrix.f16.width, COUNT, "";
+        "matrix.f16.flops_per_cycle" => matrix.f16.flops_per_cycle, PER_CYCLE, "";
+        "matrix.f16_with_f32_partials.depth" => matrix.f16_with_f32_partials.depth, COUNT, "likewise for f16, summed in f32";
+        "matrix.f16_with_f32_partials.width" => matrix.f16_with_f32_partials.width, COUNT, "";
+        "matrix.f16_with_f32_partials.flops_per_cycle" => matrix.f16_with_f32_partials.flops_per_cycle, PER_CYCLE, "";
+    };
+    keys.into_iter()
+}
+
+fn of_mode(format: Format) -> [Key; 3] {
+    let place = |field: fn(&mut MatrixMode) -> Field<'_>| Place::Mode(format, field);
+    keys! { format_args!("matrix.{format}."), place;
+        "depth" => depth, COUNT, "";
+        "width" => width, COUNT, "";
+        "flops_per_cycle" => flops_per_cycle, PER_CYCLE, "";
+    }
+}
+
+fn of_vector_unit() -> impl Iterator<Item = Key> {
+    let keys = keys! { "", Place::Chip;
+        "vector.workers" => vector.workers, COUNT, "they take turns, a vector each";
+        "vector.bytes" => vector.bytes, COUNT, "the width of a vector";
+        "vector.launch_cycles" => vector.launch_cycles, CYCLES, "starting a vertex";
+        "vector.rearrange_launches" => vector.rearrange_launches, FACTOR, "how many of those it takes to rearrange an operand";
+        "vector.emulation_factor" => vector.emulation_factor, 1.0..=1e6, "how much slower bf16 and 64-bit types are";
+        "vector.gelu_adds" => vector.gelu_adds, FACTOR, "the additions of a GELU, beside its tanh";
+        "vector.product_adds" => vector.product_adds, FACTOR, "those of a multiply-add, for a type without a mode";
+        "vector.cycles.memory" => vector.memory, CYCLES, "for each vector: loading and storing it";
+        "vector.cycles.add" => vector.add, CYCLES, "also multiplying, comparing and casting";
+        "vector.cycles.divide" => vector.divide, CYCLES, "";
+        "vector.cycles.sqrt" => vector.sqrt, CYCLES, "";
+        "vector.cycles.exp" => vector.exp, CYCLES, "";
+        "vector.cycles.log" => vector.log, CYCLES, "";
+        "vector.cycles.tanh" => vector.tanh, CYCLES, "also the sigmoid";
+        "vector.cycles.series" => vector.series, CYCLES, "erf, sin and the like";
+        "vector.cycles.shuffle" => vector.shuffle, CYCLES, "moving its elements one by one";
+    };
+    keys.into_iter()
+}
+
+fn of_factors(dtype: DType) -> [Key; 8] {
+    let place = |field: fn(&mut Factors) -> Field<'_>| Place::Factors(dtype, field);
+    keys! { format_args!("vector.factors.{dtype}."), place;
+        "memory" => memory, FACTOR, "times `vector.cycles`, for this type";
+        "add" => add, FACTOR, "";
+        "divide" => divide, FACTOR, "";
+        "sqrt" => sqrt, FACTOR, "";
+        "exp" => exp, FACTOR, "";
+        "log" => log, FACTOR, "";
+        "tanh" => tanh, FACTOR, "";
+        "series" => series, FACTOR, "";
+    }
+}

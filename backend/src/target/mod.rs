@@ -1,16 +1,24 @@
 //! The machines that a graph can run on, as data.
 
+mod accuracy;
 mod chip;
+mod code;
 mod file;
 mod keys;
+mod matrix;
 mod preset;
+mod vector;
 
-pub(crate) use chip::{Chip, MatrixMode, VectorUnit};
+pub use accuracy::Accuracy;
+pub(crate) use chip::Chip;
 pub use file::MAX_BYTES as MAX_TARGET_FILE_BYTES;
+pub(crate) use matrix::MatrixMode;
 pub use preset::Preset;
+pub(crate) use vector::VectorUnit;
 
 use crate::Error;
-use keys::Key;
+use keys::{Figure, Key};
+use tilewright_ir::{DType, ValidGraph};
 
 /// What a program runs on: a simulated chip, or the host's own cores.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +50,16 @@ pub enum Partials {
     F32,
     /// Less accurate, and up to twice as fast on the chip.
     F16,
+}
+
+impl Partials {
+    /// The type of the sums.
+    pub fn dtype(self) -> DType {
+        match self {
+            Self::F32 => DType::F32,
+            Self::F16 => DType::F16,
+        }
+    }
 }
 
 impl Target {
@@ -92,6 +110,22 @@ impl Target {
         self.chip().map(|chip| chip.clock_hz)
     }
 
+    /// The error that was measured, if this is a preset as it comes, and one was.
+    pub fn accuracy(&self) -> Option<Accuracy> {
+        Accuracy::of(self.base).filter(|_| *self == Self::of(self.base))
+    }
+
+    /// What is left for a graph's tensors, and so what is planned for. Its `tiles` are those that
+    /// compute, with the I/O tiles beside them, and its reserve includes the graph's code.
+    pub(crate) fn left_for(&self, graph: &ValidGraph) -> Self {
+        let mut left = self.clone();
+        if let Machine::Chip(chip) = &mut left.machine {
+            chip.tiles -= chip.io_tiles;
+            chip.reserved_bytes += code::bytes_per_tile(chip, graph);
+        }
+        left
+    }
+
     pub(crate) fn chip(&self) -> Option<&Chip> {
         match &self.machine {
             Machine::Host => None,
@@ -114,9 +148,9 @@ impl Target {
             return Err(refusal(format!("`host` is no chip, so it has no `{path}`")));
         };
         let key = Key::at(path).expect("the callers name keys");
-        key.set(chip, Some(figure as f64))
+        key.set(chip, Figure::Number(figure as f64))
             .map_err(|wanted| refusal(format!("`{path}` must be {wanted}, not {figure}")))?;
-        chip.check_room().map_err(refusal)?;
+        chip.check().map_err(|conflict| refusal(conflict.reason))?;
         Ok(self)
     }
 }

@@ -1,6 +1,12 @@
 //! The targets that come with tilewright.
 
-use super::chip::{Chip, Fabric, MatrixMode, MatrixUnit, VectorUnit};
+use super::{
+    chip::{Chip, Code, Fabric},
+    matrix::{Format, MatrixMode, MatrixUnit},
+    vector::{Factors, VectorUnit},
+};
+use std::collections::BTreeMap;
+use tilewright_ir::DType;
 
 const KIB: usize = 1024;
 
@@ -11,13 +17,15 @@ pub enum Preset {
     Mk1,
     Mk2,
     Bow,
+    C600,
     Tiny,
     Host,
 }
 
 impl Preset {
     /// Every preset.
-    pub const ALL: [Self; 5] = [Self::Mk1, Self::Mk2, Self::Bow, Self::Tiny, Self::Host];
+    pub const ALL: [Self; 6] =
+        [Self::Mk1, Self::Mk2, Self::Bow, Self::C600, Self::Tiny, Self::Host];
 
     /// The preset of this name, if there is one.
     pub fn named(name: &str) -> Option<Self> {
@@ -29,6 +37,7 @@ impl Preset {
             Self::Mk1 => "mk1",
             Self::Mk2 => "mk2",
             Self::Bow => "bow",
+            Self::C600 => "c600",
             Self::Tiny => "tiny",
             Self::Host => "host",
         }
@@ -39,6 +48,7 @@ impl Preset {
             Self::Mk1 => Some(mk1()),
             Self::Mk2 => Some(mk2()),
             Self::Bow => Some(Chip { clock_hz: 1.85e9, ..mk2() }),
+            Self::C600 => Some(c600()),
             Self::Tiny => Some(tiny()),
             Self::Host => None,
         }
@@ -60,25 +70,45 @@ fn mk1() -> Chip {
 
 fn mk2() -> Chip {
     let mode = |depth, width, flops_per_cycle| MatrixMode { depth, width, flops_per_cycle };
+    // `f16` has instructions for three functions, divides by way of `f32`, and needs half a series.
+    let f16 = Factors {
+        divide: 2.1,
+        sqrt: 2.3,
+        exp: 0.67,
+        log: 0.33,
+        tanh: 0.33,
+        series: 0.5,
+        ..Factors::all(1.0)
+    };
+    // Integers go one at a time, and a routine divides them.
+    let integer = Factors { add: 2.0, divide: 55.0, ..Factors::all(1.0) };
     Chip {
         tiles: 1472,
+        io_tiles: 0,
         tile_bytes: 624 * KIB,
         reserved_bytes: 48 * KIB,
         clock_hz: 1.325e9,
         host_bytes_per_second: 64e9,
+        host_seconds_per_run: 0.0,
         sync_cycles: 150.0,
+        code: Code { operator_bytes: 16, distinct_operator_bytes: 96 },
         exchange: Fabric { bytes_per_cycle: 4.0, pair_speedup: 2.0, phase_cycles: 550.0 },
         matrix: MatrixUnit {
             f32: mode(8, 8, 32.0),
             f16: mode(16, 16, 128.0),
             f16_with_f32_partials: mode(16, 8, 64.0),
+            others: BTreeMap::new(),
+            multiply_as: None,
             block_load_cycles: 170.0,
         },
         vector: VectorUnit {
             workers: 6,
             bytes: 8,
             launch_cycles: 280.0,
+            rearrange_launches: 7.0,
             emulation_factor: 4.0,
+            gelu_adds: 6.0,
+            product_adds: 2.0,
             memory: 2.0,
             add: 1.0,
             divide: 10.0,
@@ -87,8 +117,23 @@ fn mk2() -> Chip {
             log: 12.0,
             tanh: 12.0,
             series: 24.0,
+            shuffle: 4.0,
         },
+        factors: BTreeMap::from([(DType::F16, f16), (DType::I32, integer), (DType::U32, integer)]),
     }
+}
+
+fn c600() -> Chip {
+    let mut chip = Chip {
+        io_tiles: 64,
+        clock_hz: 1.5e9,
+        host_bytes_per_second: 8e9,
+        host_seconds_per_run: 50e-6,
+        ..mk2()
+    };
+    let f8 = MatrixMode { depth: 32, width: 16, flops_per_cycle: 256.0 };
+    chip.matrix.others.insert(Format::F8, f8);
+    chip
 }
 
 fn tiny() -> Chip {
@@ -98,11 +143,13 @@ fn tiny() -> Chip {
         reserved_bytes: KIB,
         clock_hz: 1e9,
         sync_cycles: 4.0,
+        code: Code::default(),
         ..mk2()
     };
     chip.exchange.phase_cycles = 4.0;
     chip.matrix.block_load_cycles = 16.0;
     chip.vector.launch_cycles = 4.0;
+    chip.vector.rearrange_launches = 1.0;
     chip.vector.workers = 1;
     chip
 }

@@ -228,7 +228,7 @@ fn split(work: &Work, parts: usize) -> (Arc<Work>, Arc<Work>) {
     let merge = Work {
         kernel: Kernel::Merge(work.merge()),
         space: [&[1], work.shape()].concat().into(),
-        reads: [&[Read { dtype, view, spans }], rest].concat(),
+        reads: [&[Read { dtype, view, spans, is_computed: true }], rest].concat(),
         arity: 1,
         dtype: work.dtype,
         stages,

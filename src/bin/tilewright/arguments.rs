@@ -85,7 +85,7 @@ pub struct ModelFile {
 
 #[derive(Args)]
 pub struct Machine {
-    /// A preset (mk1, mk2, bow, tiny, host) or a TOML file
+    /// A preset (mk1, mk2, bow, c600, tiny, host) or a TOML file
     #[arg(long, value_name = "T", default_value = "mk2")]
     pub target: PathBuf,
     /// The type in which the chip sums products of f16

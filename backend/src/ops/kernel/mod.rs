@@ -191,8 +191,8 @@ kernels! {
     Decode(coding: Coding) {
         split: |work| Split::Rows(work.shape().len() - 1);
         inboxes: 0;
-        // A vector of bytes makes four of `f32`, each of which is scaled and stored.
-        cost: |unit, it| Sweep(it.results(), 4.0 * (2.0 * unit.add + unit.memory));
+        // A vector of bytes makes four of `f32`.
+        cost: |unit, it| Sweep(it.results(), 4.0 * unit.decode(*coding));
         call: |cell, [blocks], out| coding.decode(blocks, out, cell.threads);
     }
 

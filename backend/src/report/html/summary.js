@@ -18,7 +18,9 @@ function showSummary() {
     const figure = element("dd", "", number, element("small", "", ` ${unit}`));
     byId("figures").append(element("div", "", element("dt", "", name), figure, element("dd", "hint", detail)));
   }
-  if (isChip) showCycles();
+  if (!isChip) return;
+  showBasis();
+  showCycles();
 }
 
 function figures() {
@@ -27,14 +29,25 @@ function figures() {
   const work = scaled(report.flops, "FLOP");
   if (!isChip) return [["Work", work, "in products and convolutions"], total];
   const fullness = percent(memory.max_tile_bytes / memory.tile_capacity_bytes);
+  const perBatch = ["Per batch", scaled(report.seconds_per_batch, "s"), "as runs follow each other"];
   return [
     ["Time", scaled(report.seconds, "s"), `${grouped(report.cycles.total)} cycles`],
+    ...(report.seconds_per_batch === report.seconds ? [] : [perBatch]),
     ["Throughput", scaled(report.flops / (report.seconds || 1), "FLOP/s"), `${work} in products`],
     ["Share of peak", percent(report.share_of_peak), "host link aside"],
     ["Imbalance", percent(report.imbalance), "of compute, tiles idle"],
     ["Worst tile", bytes(memory.max_tile_bytes), `${fullness} of its memory`],
     total,
   ];
+}
+
+function showBasis() {
+  const { accuracy } = report;
+  const whole = (share) => `${Math.round(100 * share)}%`;
+  byId("assumptions").textContent = `Assumes: ${report.assumptions.join("; ")}.`;
+  byId("accuracy").textContent = accuracy
+    ? `Error: ${whole(accuracy.median_error)} in the median and ${whole(accuracy.worst_error)} at worst, on ${accuracy.measured_on}; ${accuracy.caveat}.`
+    : "Error: none was measured for this target.";
 }
 
 function showCycles() {
@@ -58,6 +71,4 @@ function showCycles() {
       element("span", "number", shareOfRun(kind.cycles.total)),
     );
   }
-  byId("emulated").hidden = report.emulated.length === 0;
-  byId("emulated").textContent = `The chip emulates ${report.emulated.join(", ")}, at an uncalibrated rate.`;
 }

@@ -12,7 +12,7 @@ function showTimeline() {
     op: report.ops[op],
     step,
     turns,
-    mean: memory.tile_reserved_bytes + allTiles / report.tiles,
+    mean: memory.tile_reserved_bytes + allTiles / (report.tiles - report.io_tiles),
     worst: memory.tile_reserved_bytes + worstTile,
   }));
   const whole = { start: 0, end: now || 1 };

@@ -1,4 +1,5 @@
 use crate::{Error, Preset, Target, target::MatrixMode};
+use tilewright_ir::DType;
 
 const FORMAT_1: &str = include_str!("format-1.toml");
 
@@ -50,6 +51,21 @@ fn what_is_left_out_comes_from_the_base() {
 }
 
 #[test]
+fn a_figure_that_a_file_gives_is_not_refined_by_its_base() {
+    let read = |text: &str| Target::from_toml(format!("format = 1\n{text}")).unwrap();
+    let half = |text| read(text).chip().unwrap().vector_for(DType::F16);
+    assert_eq!(
+        [half("vector.cycles.exp = 17").exp, half("vector.cycles.exp = 17").sqrt],
+        [17.0, 23.0]
+    );
+    assert_eq!(half("vector.cycles.exp = 17\nvector.factors.f16.exp = 2").exp, 34.0);
+
+    let code = |text| read(text).chip().unwrap().code.operator_bytes;
+    assert!(code("") > 0 && code("reserved_bytes = 9") == 0);
+    assert_eq!(code("reserved_bytes = 9\ncode.operator_bytes = 5"), 5);
+}
+
+#[test]
 fn a_file_from_a_windows_editor_reads_the_same() {
     let saved = format!("\u{feff}{}", FORMAT_1.replace('\n', "\r\n"));
     assert_eq!(Target::from_toml(&saved).unwrap(), Target::from_toml(FORMAT_1).unwrap());
@@ -76,11 +92,16 @@ fn mistakes_are_named_with_their_line() {
         ("format = 1\nclock_hz = nan", 2, "`clock_hz` must be a number from 1 to 1e18, not nan"),
         ("format = 1\nsync_cycles = -1", 2, "`sync_cycles` must be a number from 0"),
         ("format = 1\ntile_bytes = 4096", 2, "(4096) must be more than `reserved_bytes`"),
-        ("format = 1\nbase = 'mk3'", 2, "a preset (mk1, mk2, bow, tiny, host), not 'mk3'"),
+        ("format = 1\nbase = 'mk3'", 2, "a preset (mk1, mk2, bow, c600, tiny, host), not 'mk3'"),
         ("format = 1\nbase = 'host'\ntiles = 2", 3, "has no `tiles`"),
         ("format = 1\nname = \"a\\nb\"", 2, "`name` must be one line"),
         ("format = 1\ntiles = 2\ntiles = 3", 3, "`tiles = 3`: duplicate key"),
         ("format = 1\ntiles = 1,472", 2, "bad TOML in `tiles = 1,472`"),
+        ("format = 1\nio_tiles = 1472", 2, "`tiles` (1472) must be more than `io_tiles`"),
+        ("format = 1\n[matrix.bf16]\ndepth = 4", 2, "give `depth`, `width` and `flops_per_cycle`"),
+        ("format = 1\n[matrix.bool]", 2, "unknown key `matrix.bool`"),
+        ("format = 1\nmatrix.multiply_as = 'f8'", 2, "add `[matrix.f8]`"),
+        ("format = 1\nmatrix.multiply_as = 8", 2, "must be \"own\" or the name of a mode"),
         (&deep, 2, "bad TOML"),
         (&long, 1, "at most 1 MiB"),
     ];

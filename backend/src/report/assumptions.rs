@@ -1,0 +1,38 @@
+//! What the cycles of a report rest on, in words.
+
+use super::Report;
+use crate::{Store, error::Bytes};
+
+impl Report {
+    /// What the cycles assume, a sentence each. The host, which counts none, has none.
+    pub fn assumptions(&self) -> Vec<String> {
+        let Some(chip) = self.target.chip() else { return Vec::new() };
+        let mut all = vec![format!("products of f16 are summed in {}", self.partials().dtype())];
+        all.push(match (self.store(), self.precision.stored.len()) {
+            (Store::F32, _) => "weights are stored in the graph's types".into(),
+            (store, 0) => format!("weights are stored in the graph's types: {store} suits none"),
+            (store, count) => format!(
+                "weights are stored as {store} in {count} of the parameters; \
+                 each product decodes them, and sums in f32"
+            ),
+        });
+        if let Some(format) = chip.matrix.multiply_as {
+            all.push(format!(
+                "every product runs at the rate of {format}, on operands of their own size"
+            ));
+        }
+        if !self.emulated.is_empty() {
+            let types = Vec::from_iter(self.emulated.iter().map(|dtype| dtype.name())).join(", ");
+            all.push(format!("the chip emulates {types}, at an uncalibrated rate"));
+        }
+        if chip.io_tiles > 0 {
+            let overlap =
+                format!("{} I/O tiles overlap transfers with other batches", chip.io_tiles);
+            all.push(match self.host_link.unbuffered_bytes {
+                0 => overlap,
+                bytes => format!("{overlap}, but have no room for {} of each", Bytes(bytes)),
+            });
+        }
+        all
+    }
+}
