@@ -158,8 +158,8 @@ fn kernel<D: Dots>(rows: usize) -> fn(&[u32], &[u8], &mut Sums) {
 
 /// The products of `COUNT` rows and a panel.
 fn tiles<D: Dots, const COUNT: usize>(left: &[u32], panel: &[u8], out: &mut Sums) {
-    let (steps, parts) = (panel.len() / (4 * PANEL), block_words::<D>() / WORDS);
-    let (lanes, vectors, row_words) = (D::V::LANES, D::V::REGISTERS / 8, steps * parts + 1);
+    let steps = panel.len() / (4 * PANEL);
+    let row_words = steps * (block_words::<D>() / WORDS) + 1;
     assert_eq!(left.len(), COUNT * row_words, "the inner dimensions differ");
     assert!(steps.is_multiple_of(WORDS), "a panel has whole blocks");
     let (left, panel) = (left.as_ptr().cast::<f32>(), panel.as_ptr().cast::<f32>());
@@ -167,6 +167,9 @@ fn tiles<D: Dots, const COUNT: usize>(left: &[u32], panel: &[u8], out: &mut Sums
         #[inline(always)]
         // SAFETY: each row has `parts` words for each step, and the panel a word for each column.
         || unsafe {
+            // What the closure captures is no constant to the compiler, and unrolls nothing.
+            let (parts, lanes) = (block_words::<D>() / WORDS, D::V::LANES);
+            let vectors = D::V::REGISTERS / 8;
             for column in (0..PANEL).step_by(vectors * lanes) {
                 let mut sums = [[D::V::splat(0.0); 4]; COUNT];
                 for step in 0..steps {
