@@ -20,7 +20,7 @@ fn errors(target: &Target, measurements: &[Measurement]) -> [f64; 2] {
         let error = predicted / measured - 1.0;
         let (chip, name, percent) = (target.name(), &it.name, 100.0 * error);
         println!(
-            "{chip:<5}{name:<22} measured {measured:8.1} us, predicted {predicted:8.1} us {percent:+6.1}%"
+            "{chip:<4} {name:<22} measured {measured:8.1} us, predicted {predicted:8.1} us {percent:+6.1}%"
         );
         error.abs()
     };
