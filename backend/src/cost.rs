@@ -5,7 +5,7 @@
 
 use crate::{
     geometry::{DEPTH, Partition, Read, View, volume},
-    ops::{Argument, Cost, Function, Kernel, Share, Work},
+    ops::{Argument, Cost, Function, Kernel, Share, Stage, Work},
     target::{Chip, MatrixMode, VectorUnit},
 };
 use tilewright_ir::{
@@ -134,14 +134,26 @@ pub(crate) fn stages(chip: &Chip, work: &Work, len: usize) -> f64 {
         let loads = stage.arguments.iter().filter(|it| matches!(it, Argument::Read(_))).count();
         let memory = if position == 0 { unit.memory } else { unit.memory / 2.0 * loads as f64 };
         let is_idle = stage.function == Function::Cast && before == after;
-        sweep(
-            unit,
-            widest,
-            len,
-            memory + if is_idle { 0.0 } else { function(unit, stage.function) },
-        )
+        sweep(unit, widest, len, memory + if is_idle { 0.0 } else { arithmetic(unit, work, stage) })
     });
     cycles.sum()
+}
+
+/// The cycles of a stage for each vector, once a compiler has made products of squares, and of
+/// divisions by floats that repeat.
+fn arithmetic(unit: &VectorUnit, work: &Work, stage: &Stage) -> f64 {
+    let in_full = function(unit, stage.function);
+    let Function::Binary(op) = stage.function else { return in_full };
+    let reduced = match (op, stage.arguments[1]) {
+        _ if !stage.dtype.is_float() => in_full,
+        (BinaryOp::Pow, exponent) if exponent.is_two() => unit.add,
+        (BinaryOp::Div, Argument::Scalar(..)) => unit.add,
+        (BinaryOp::Div, Argument::Read(at)) => {
+            unit.add + in_full * work.reads[at].view.len() as f64 / volume(work.shape()) as f64
+        }
+        _ => in_full,
+    };
+    reduced.min(in_full)
 }
 
 /// The cycles of a pass over `len` elements. [`Chip::vector_for`] has those of one vector.

@@ -1,6 +1,6 @@
 //! Each cause of cost, on a chip or a graph that has little else.
 
-use crate::harness::dims;
+use crate::harness::{dims, sliding};
 use tilewright::{Anchor, DataFlow, Partials, Report, Session, SessionBuilder, Store, Target};
 use tilewright_ir::{
     Builder,
@@ -101,6 +101,34 @@ fn vector_work_costs_what_its_type_does() {
     assert_eq!(exp(F16, "vector.factors.f16.exp = 0.5"), 1000 * (2 + 3));
     assert_eq!(exp(BF16, ""), 1000 * 4 * (2 + 6));
     assert_eq!(exp(BF16, "vector.factors.bf16.exp = 2"), 1000 * (2 + 12));
+}
+
+#[test]
+fn squares_and_repeated_divisors_cost_a_multiplication() {
+    let per_vector =
+        |body: fn(Value) -> Value| compute(BARE, &function(F32, &[20, 100], body)) as f64 / 1000.0;
+    assert_eq!(per_vector(|x| x.pow(x.scalar_like(2.0))), 2.0 + 1.0);
+    assert_eq!(per_vector(|x| x.pow(x.scalar_like(2.5))), 2.0 + 12.0 + 1.0 + 6.0);
+    assert_eq!(per_vector(|x| x / x.scalar_like(3.0)), 2.0 + 1.0);
+    assert_near(per_vector(|x| x / weight(x, &[20, 1])), 2.0 + 1.0 + 10.0 / 100.0, 1e-3);
+    assert_eq!(per_vector(|x| x / weight(x, &[20, 100])), 2.0 + 10.0);
+}
+
+#[test]
+fn a_thin_convolution_of_one_position_costs_what_its_product_does() {
+    for [images, channels, filters, side] in
+        [[1, 512, 2048, 7], [1, 4096, 4096, 2], [64, 2048, 16, 1]]
+    {
+        let convolution = function(F16, &[images, channels, side, side], |x| {
+            x.conv(weight(x, &[filters, channels, 1, 1]), &sliding(&[[1, 1, 0, 0]; 2]), 1.into())
+        });
+        let product = product(F16, [images * side * side, channels, filters]);
+        let [found, expected] = [convolution, product].map(|setup| {
+            let cycles = on("", &setup).cycles().unwrap();
+            (cycles.total() - cycles.host()) as f64
+        });
+        assert_near(found, expected, 0.1);
+    }
 }
 
 #[test]

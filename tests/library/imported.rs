@@ -1,8 +1,8 @@
-//! ONNX's recurrent layers in sessions.
+//! ONNX's recurrent layers and spelled-out functions in sessions.
 
 use crate::{harness::floats, sessions::setups};
 use ndarray::Array;
-use tilewright::{DataFlow, Graph, Inputs, Session, onnx::Model};
+use tilewright::{DataFlow, Graph, Inputs, Partials, Session, onnx::Model};
 
 /// The sum of what an LSTM of one unit gives in both directions, over `t` steps.
 fn lstm() -> Graph {
@@ -54,4 +54,41 @@ fn a_longer_lstm_has_the_same_loops_and_linear_cycles_with_its_gradients() {
     assert_eq!([short.regions().len(), long.regions().len()], [4, 4]);
     let growth = long.cycles().unwrap().total() as f64 / short.cycles().unwrap().total() as f64;
     assert!((90.0..110.0).contains(&growth), "{growth}");
+}
+
+/// PyTorch spells it out before opset 20, with constants of the model's type.
+#[test]
+fn a_gelu_in_f16_is_the_same_however_it_is_written() {
+    let whole = "node { op_type: 'Gelu' input: 'h' output: 'y' }";
+    let spelled_out = "
+        initializer { name: 'root' data_type: 10 int32_data: 15784 }
+        initializer { name: 'one' data_type: 10 int32_data: 15360 }
+        initializer { name: 'half' data_type: 10 int32_data: 14336 }
+        node { op_type: 'Div' input: ['h', 'root'] output: 'scaled' }
+        node { op_type: 'Erf' input: 'scaled' output: 'erf' }
+        node { op_type: 'Add' input: ['erf', 'one'] output: 'gate' }
+        node { op_type: 'Mul' input: ['h', 'gate'] output: 'twice' }
+        node { op_type: 'Mul' input: ['twice', 'half'] output: 'y' }";
+    let [whole, spelled_out] = [whole, spelled_out].map(|nodes| {
+        let text = format!(
+            "opset_import {{ version: 20 }} graph {{
+            input {{ name: 'x' type {{ tensor_type {{ elem_type: 10 shape {{
+                dim {{ dim_param: 'n' }} dim {{ dim_value: 1 }} }} }} }} }}
+            initializer {{ name: 'w' data_type: 10 dims: [1, 1] int32_data: 15360 }}
+            node {{ op_type: 'MatMul' input: ['x', 'w'] output: 'h' }}
+            {nodes} output {{ name: 'y' }} }}"
+        );
+        let graph = Model::from_text(&text).unwrap().graph().unwrap();
+        let x = Array::from_shape_vec([4, 1], vec![-3.0, -0.5, 1.0, 3.0]).unwrap();
+        for setup in setups(&graph) {
+            let inputs = Inputs::new().with("x", x.mapv(half::f16::from_f32));
+            let found = floats(&setup.bind("n", 4).build().unwrap().run(inputs).unwrap()[0]);
+            for (found, expected) in found.iter().zip([-0.0040497, -0.154269, 0.841345, 2.99595]) {
+                assert!((found / expected - 1.0).abs() < 1e-3, "{found} is not {expected}");
+            }
+        }
+        let setup = Session::builder(&graph).bind("n", 1 << 22).partials(Partials::F16);
+        setup.profile().unwrap().cycles().unwrap().compute() as f64
+    });
+    assert!((spelled_out / whole - 1.0).abs() < 0.05, "{spelled_out} against {whole}");
 }

@@ -258,6 +258,7 @@ fn activations_that_are_spelled_out_are_fused() {
         case.output(c.transpose(0, 1).silu());
         // These only look alike.
         case.output(d * gate(d, 1.5) * number(0.5));
+        case.output(d * gate(d, 1.4140625) * number(0.5));
         case.output(d * gate(e, root) * number(0.5) * e.sigmoid());
     });
     for listing in listings.split("program for").skip(1) {

@@ -2,7 +2,11 @@
 //! argument twice, which keeps them from joining the operator before them.
 
 use super::Function;
-use std::{collections::HashMap, f64::consts::SQRT_2};
+use half::f16;
+use std::{
+    collections::{HashMap, HashSet},
+    f64::consts::SQRT_2,
+};
 use tilewright_ir::{
     DType,
     primitive::{BinaryOp, Composite, Primitive, UnaryOp},
@@ -14,8 +18,14 @@ pub(crate) type Activations = HashMap<NodeId, (Function, NodeId)>;
 
 /// The nodes inside each lose their uses.
 pub(super) fn find_all(graph: &ValidGraph, uses: &mut [usize]) -> Activations {
-    let mut found = HashMap::new();
+    let (mut found, mut rounded) = (HashMap::new(), HashSet::new());
     for (id, node) in graph.nodes().rev() {
+        if matches!(node.primitive, Primitive::Cast(DType::F16 | DType::BF16))
+            && uses[id.index()] > 0
+            && uses[node.operands[0].index()] == 1
+        {
+            rounded.insert(node.operands[0]);
+        }
         if node.dtype != DType::F32 || uses[id.index()] == 0 || node.is_empty() {
             continue;
         }
@@ -27,7 +37,8 @@ pub(super) fn find_all(graph: &ValidGraph, uses: &mut [usize]) -> Activations {
         if node.primitive != Primitive::Binary(BinaryOp::Mul) {
             continue;
         }
-        let (search, factors) = (Search { graph, uses }, [node.operands[0], node.operands[1]]);
+        let search = Search { graph, uses, is_rounded: rounded.contains(&id) };
+        let factors = [node.operands[0], node.operands[1]];
         let matched = both_ways(factors).find_map(|it| search.silu(it).or_else(|| search.gelu(it)));
         let Some(Match { function, argument, inside }) = matched else { continue };
         if graph[argument].shape == node.shape {
@@ -48,6 +59,8 @@ struct Match {
 struct Search<'a> {
     graph: &'a ValidGraph,
     uses: &'a [usize],
+    /// Whether the result is only read in 16 bits, so that constants need no more.
+    is_rounded: bool,
 }
 
 impl Search<'_> {
@@ -90,7 +103,10 @@ impl Search<'_> {
     }
 
     fn is_near(&self, id: NodeId, constant: f64) -> bool {
-        scalar(self.graph, id).is_some_and(|it| (it / constant - 1.0).abs() < f32::EPSILON.into())
+        scalar(self.graph, id).is_some_and(|it| {
+            (it / constant - 1.0).abs() < f32::EPSILON.into()
+                || (self.is_rounded && it == f16::from_f64(constant).to_f64())
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::kernel::{Kernel, Merge, Overwrites, Split};
 use crate::geometry::{DEPTH, Dims, Read, Span, volume};
+use half::f16;
 use smallvec::SmallVec;
 use std::fmt;
 use tilewright_ir::{
@@ -52,6 +53,21 @@ pub(crate) enum Argument {
     Read(usize),
     /// A constant that is part of the code: its little-endian bytes.
     Scalar(DType, u64),
+}
+
+impl Argument {
+    /// Whether it is the float 2.
+    pub fn is_two(self) -> bool {
+        match self {
+            // Its bits are the same in both.
+            Self::Scalar(DType::F16 | DType::BF16, bits) => {
+                bits == f16::from_f32(2.0).to_bits().into()
+            }
+            Self::Scalar(DType::F32, bits) => bits == 2_f32.to_bits().into(),
+            Self::Scalar(DType::F64, bits) => bits == 2_f64.to_bits(),
+            _ => false,
+        }
+    }
 }
 
 impl Stage {

@@ -28,7 +28,7 @@ fn role(step: &Step) -> Option<Role> {
         "Add" | "Sub" | "Mul" | "Div" | "Pow" | "Sqrt" | "Reciprocal" | "Exp" | "Log" | "Sum"
         | "Mean" | "ReduceSum" | "ReduceMean" | "ReduceL1" | "ReduceL2" | "ReduceSumSquare"
         | "ReduceProd" | "ReduceLogSum" | "CumSum" | "AveragePool" | "GlobalAveragePool"
-        | "LpPool" | "GlobalLpPool" | "Softmax" | "LogSoftmax" => Role::Arithmetic,
+        | "LpPool" | "GlobalLpPool" | "Softmax" | "LogSoftmax" | "Erf" => Role::Arithmetic,
         "Abs" | "Neg" | "Max" | "Min" | "Clip" | "Where" | "ReduceMax" | "Identity" | "Reshape"
         | "Flatten" | "Squeeze" | "Unsqueeze" | "Expand" | "Transpose" | "Tile" | "Pad"
         | "Slice" | "Concat" | "Gather" | "Relu" | "Sign" | "ReduceMin" => Role::Exact,
