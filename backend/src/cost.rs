@@ -5,7 +5,7 @@
 
 use crate::{
     geometry::{DEPTH, Partition, Read, View, volume},
-    ops::{Argument, Cost, Function, Kernel, Share, Stage, Work},
+    ops::{Argument, Attending, Cost, Function, Kernel, Share, Stage, Work},
     target::{Chip, MatrixMode, VectorUnit},
 };
 use tilewright_ir::{
@@ -67,6 +67,7 @@ pub(crate) fn kernel(chip: &Chip, work: &Work, partition: &Partition) -> f64 {
         Cost::Product(sums) => {
             decoding(unit, work, partition) + product(chip, unit, work, partition, sums)
         }
+        Cost::Steps(steps) => steps.iter().map(|step| alone(chip, step)).sum(),
     };
     // The tiles share the rearranging, and do it before a multicast.
     let rearranging = rearranged(work).map(|(read, order)| {
@@ -76,6 +77,12 @@ pub(crate) fn kernel(chip: &Chip, work: &Work, partition: &Partition) -> f64 {
         sweep(unit, read.dtype, len, unit.memory + shuffle)
     });
     launch(chip, work) + rearranging.sum::<f64>() + own
+}
+
+/// The cycles of a work that is one cell, without its launch.
+fn alone(chip: &Chip, work: &Work) -> f64 {
+    let whole = Partition::new(&work.space, &work.space, 1, 1);
+    kernel(chip, work, &whole) - launch(chip, work) + stages(chip, work, volume(work.shape()))
 }
 
 /// The part of [`kernel`] that does not depend on the cell.
@@ -203,10 +210,12 @@ fn function(unit: &VectorUnit, function: Function) -> f64 {
 /// The cycles that a product would take with every tile at the peak rate for its types. Those
 /// that the matrix unit lacks are held to its rate for `f32`.
 pub(crate) fn at_peak(chip: &Chip, work: &Work) -> f64 {
-    if !work.is_product() {
-        return 0.0;
-    }
-    let (dtype, sums) = (operand_type(work), work.partial_dtype());
+    let sums = match work.kernel {
+        Kernel::BlockedAttention(Attending { sums, .. }) => sums,
+        _ if work.is_product() => work.partial_dtype(),
+        _ => return 0.0,
+    };
+    let dtype = operand_type(work);
     let unit = &chip.vector_for(dtype);
     let full = lanes(unit, dtype) * unit.workers;
     let per_flop = match matrix_mode(chip, work, sums) {

@@ -371,7 +371,7 @@ fn edges_of_a_graph() {
 #[test]
 fn work_that_does_not_fit_is_split_in_time() {
     let products =
-        agree(|case| case.output(case.input(F32, &[23, 83]).matmul(case.input(F32, &[83, 21]))));
+        agree(|case| case.output(case.input(F32, &[29, 67]).matmul(case.input(F32, &[67, 31]))));
     let windows = agree(|case| {
         let (x, filters) = (case.input(F16, &[1, 24, 13, 13]), case.parameter(F16, &[9, 24, 3, 3]));
         case.output(x.conv(filters, &sliding(&[[1, 1, 1, 1]; 2]), 1.into()).relu());

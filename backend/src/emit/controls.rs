@@ -7,7 +7,7 @@ use super::Emitter;
 use crate::{
     geometry::{Layout, View},
     ops::{Action, Control, Data, Load, OpGraph, SliceOf, Source, TensorId, Value},
-    program::{BufferId, Direction, Enter, Home, Seen, SliceMove, Step, Store},
+    program::{BufferId, Direction, Enter, Seen, SliceMove, Step, Store},
 };
 use std::collections::{BTreeSet, HashSet};
 
@@ -183,6 +183,6 @@ impl Emitter<'_> {
     fn spread(&mut self, id: TensorId) -> BufferId {
         let tensor = &self.ops.tensors[id.index()];
         let layout = Layout::spread(tensor.len, self.program.target.tiles());
-        self.buffer(tensor.dtype, tensor.node, layout, Home::Temporary { offset: 0 })
+        self.temporary(tensor.dtype, tensor.node, layout)
     }
 }

@@ -5,7 +5,7 @@ mod controls;
 
 use crate::{
     Target,
-    allocate::allocate,
+    allocate::{Lanes, allocate},
     geometry::Layout,
     ops::{Action, Control, Op, OpGraph, Source, TensorId, Value},
     program::{Buffer, BufferId, Home, Program, Step},
@@ -34,6 +34,8 @@ pub(crate) struct Emitter<'a> {
     pub live_bytes: usize,
     /// Where the next resident tensor that is spread out begins.
     next_tile: usize,
+    /// Without these, every temporary tensor begins at the first tile.
+    pub lanes: Option<Lanes>,
     /// The parameters that have a next value.
     updated: HashSet<TensorId>,
     /// The buffers that pass from turn to turn.
@@ -66,6 +68,7 @@ impl<'a> Emitter<'a> {
             readers,
             live_bytes: 0,
             next_tile: 0,
+            lanes: None,
             updated: ops.updates.iter().map(|(parameter, _)| *parameter).collect(),
             carried: HashSet::new(),
             held: held.into_iter(),
@@ -94,14 +97,20 @@ impl<'a> Emitter<'a> {
         if !stores.is_empty() {
             self.move_data(Step::Commit(stores));
         }
-        allocate(&mut self.program);
+        allocate(&mut self.program, self.lanes.as_ref());
         self.program
     }
 
     /// Whether nothing needs a tensor's buffer after the read that is being emitted.
     pub fn is_spent(&self, tensor: TensorId) -> bool {
         let is_carried = self.buffers[tensor.index()].is_some_and(|it| self.carried.contains(&it));
-        self.readers[tensor.index()] == 1 && !is_carried
+        let stays = matches!(self.ops.tensors[tensor.index()].source, Source::Resident(_));
+        self.readers[tensor.index()] == 1 && !is_carried && !stays
+    }
+
+    /// What a tensor that has been placed adds to [`live_bytes`](Self::live_bytes).
+    pub fn temporary_bytes_of(&self, tensor: TensorId) -> usize {
+        self.temporary_bytes(self.buffers[tensor.index()].expect("it has been read"))
     }
 
     fn produce(&mut self, tensor: TensorId, buffer: BufferId) -> BufferId {
@@ -114,13 +123,14 @@ impl<'a> Emitter<'a> {
     fn consume(&mut self, tensor: TensorId) {
         self.readers[tensor.index()] -= 1;
         if self.readers[tensor.index()] == 0 {
-            self.live_bytes -=
-                self.temporary_bytes(self.buffers[tensor.index()].expect("it has been read"));
+            self.live_bytes -= self.temporary_bytes_of(tensor);
         }
     }
 
     fn temporary_bytes(&self, buffer: BufferId) -> usize {
-        if self.program[buffer].is_resident() { 0 } else { self.program[buffer].tile_bytes }
+        let buffer = &self.program[buffer];
+        let lanes = self.lanes.as_ref().map_or(1, |lanes| lanes.count(buffer.tiles));
+        if buffer.is_resident() { 0 } else { buffer.tile_bytes / lanes }
     }
 
     pub fn move_data(&mut self, step: Step) {
@@ -138,10 +148,9 @@ impl<'a> Emitter<'a> {
         let layout = wanted.unwrap_or_else(|| Layout::spread(tensor.len, tiles));
         let buffer = match &tensor.source {
             Source::Input(input) => {
-                let to =
-                    self.buffer(tensor.dtype, tensor.node, layout, Home::Temporary { offset: 0 });
+                let to = self.temporary(tensor.dtype, tensor.node, layout);
                 self.move_data(Step::StreamIn { input: *input, to });
-                self.live_bytes += self.program[to].tile_bytes;
+                self.live_bytes += self.temporary_bytes(to);
                 to
             }
             Source::Resident(load) => {
@@ -158,6 +167,16 @@ impl<'a> Emitter<'a> {
         };
         self.buffers[id.index()] = Some(buffer);
         buffer
+    }
+
+    pub fn temporary(&mut self, dtype: DType, node: NodeId, layout: Layout) -> BufferId {
+        let first_tile = self.first_tile_for(layout.tiles);
+        self.buffer(dtype, node, layout, Home::Temporary { first_tile, offset: 0 })
+    }
+
+    /// Where the next temporary tensor on so many tiles begins.
+    pub fn first_tile_for(&mut self, tiles: usize) -> usize {
+        self.lanes.as_mut().map_or(0, |lanes| lanes.next(tiles))
     }
 
     pub fn buffer(&mut self, dtype: DType, node: NodeId, layout: Layout, home: Home) -> BufferId {

@@ -43,7 +43,7 @@ impl Layout {
     }
 
     /// The axes, in the order in which blocks are counted.
-    fn counting_order(&self) -> impl DoubleEndedIterator<Item = usize> {
+    pub fn counting_order(&self) -> impl DoubleEndedIterator<Item = usize> {
         let position =
             |at: usize| if at == 0 { self.leading } else { at - usize::from(at <= self.leading) };
         (0..self.grid.len()).map(position)
@@ -51,9 +51,14 @@ impl Layout {
 
     /// Equal runs of consecutive elements, on as many tiles as it is worth sending from.
     pub fn spread(len: usize, max_tiles: usize) -> Self {
-        const SHORTEST_RUN: usize = 16;
-        let run = len.div_ceil(max_tiles).max(SHORTEST_RUN).min(len.max(1));
+        let run = Self::run_len(len, max_tiles);
         Self::new(Dims::from_slice(&[len]), Dims::from_slice(&[run]), max_tiles)
+    }
+
+    /// The length of each run of [`spread`](Self::spread).
+    pub fn run_len(len: usize, max_tiles: usize) -> usize {
+        const SHORTEST_RUN: usize = 16;
+        len.div_ceil(max_tiles).max(SHORTEST_RUN).min(len.max(1))
     }
 
     pub fn len(&self) -> usize {
@@ -95,6 +100,25 @@ impl Layout {
             (spot.index, spot.run) = (spot.index * len + within, len - within);
         }
         spot
+    }
+
+    /// The largest share of a tile's room that is taken by the elements at `wanted` positions of an
+    /// axis, which has `len` positions that lie `stride` elements apart.
+    pub fn share_at(&self, wanted: usize, len: usize, stride: usize) -> f64 {
+        let (period, mut inner, mut share) = (len * stride, 1, wanted as f64 / len as f64);
+        for (len, block) in self.cuts().into_iter().rev() {
+            let run = inner * block;
+            inner *= len;
+            if block >= len || stride.is_multiple_of(inner) || run.is_multiple_of(period) {
+                continue;
+            }
+            if !inner.is_multiple_of(period) {
+                return 1.0;
+            }
+            // A run may begin and end in the middle of the axis.
+            share *= ((run.div_ceil(period) + 1) * period) as f64 / run as f64;
+        }
+        share.min(1.0)
     }
 
     /// Whether both put every element at the same place, though perhaps under different shapes.

@@ -30,6 +30,22 @@ impl Partition {
         Self { results: Layout::new(shape, block, max_tiles), depth, cell_depth, rounds }
     }
 
+    /// The same cells, dealt so that those of one tile differ only along an axis of the result.
+    pub fn stepping_along(self, axis: usize) -> Self {
+        let tiles = (self.results.blocks() / self.results.grid[axis].max(1)).max(1);
+        Self { results: Layout { tiles, ..self.results }.led_by(axis), ..self }
+    }
+
+    /// The one axis along which the blocks of a tile differ, if it has several.
+    fn stepping_axis(&self) -> Option<usize> {
+        let (results, blocks) = (&self.results, self.results.blocks());
+        if blocks <= results.tiles {
+            return None;
+        }
+        let first = results.counting_order().find(|&axis| results.grid[axis] > 1)?;
+        (first != DEPTH && results.grid[first] * results.tiles == blocks).then_some(first)
+    }
+
     /// The number of partial results for each element.
     pub fn parts(&self) -> usize {
         self.results.shape[DEPTH]
@@ -111,6 +127,16 @@ impl Span {
         start.min(len)..end.min(len)
     }
 
+    /// A window of one position that visits each of them only follows its axis.
+    pub fn plain(self) -> Self {
+        match self {
+            Self::Window(axis, Window { size: 1, stride: 1, before: 0, after: 0, .. }) => {
+                Self::Follow(axis)
+            }
+            span => span,
+        }
+    }
+
     /// The axis of the space that decides its range, if one does.
     fn axis(self) -> Option<usize> {
         match self {
@@ -176,8 +202,8 @@ impl Read {
     /// Whether tiles `2i` and `2i + 1` always need the same region.
     pub fn is_paired(&self, partition: &Partition) -> bool {
         let results = &partition.results;
-        let grid = results.grid.iter().enumerate().rev();
-        let alike = grid.take_while(|&(axis, &count)| count == 1 || !self.varies_along(axis));
+        let grid = results.counting_order().rev().map(|axis| (axis, results.grid[axis]));
+        let alike = grid.take_while(|&(axis, count)| count == 1 || !self.varies_along(axis));
         let (alike, blocks) = (alike.map(|(_, count)| count).product::<usize>(), results.blocks());
         let stays_even = results.tiles == blocks || results.tiles.is_multiple_of(2);
         results.tiles > 1 && (alike == blocks || (alike.is_multiple_of(2) && stays_even))
@@ -200,9 +226,12 @@ impl Read {
     /// own tile. `None` if cells share elements, or take them in another order.
     pub fn local_layout(&self, partition: &Partition, len: usize) -> Option<Layout> {
         let results = &partition.results;
-        let mut cut_axes = (DEPTH + 1..results.grid.len()).filter(|&axis| results.grid[axis] > 1);
-        for &span in &self.spans {
-            match span {
+        // What all of a tile's cells need stays there from turn to turn.
+        let staying = partition.stepping_axis().filter(|&axis| !self.varies_along(axis));
+        let is_cut = |&axis: &usize| results.grid[axis] > 1 && Some(axis) != staying;
+        let mut cut_axes = (DEPTH + 1..results.grid.len()).filter(is_cut);
+        for span in &self.spans {
+            match span.plain() {
                 Span::Whole | Span::Follow(DEPTH) => {}
                 Span::Follow(axis) if results.grid[axis] == 1 => {}
                 Span::Follow(axis) if cut_axes.next() == Some(axis) => {}
@@ -211,8 +240,8 @@ impl Read {
         }
         let depth = self.depth_axis();
         let is_local = cut_axes.next().is_none()
-            && partition.rounds == 1
-            && (depth.is_some() || partition.parts() == 1);
+            && (results.leading == 0 || staying.is_some())
+            && if depth.is_some() { partition.rounds == 1 } else { partition.parts() == 1 };
         (is_local && len > 0 && self.view.is_all_of(len)).then(|| {
             let block = self.largest(partition).collect();
             let layout = Layout::new(self.view.shape.clone(), block, results.tiles);
@@ -220,30 +249,52 @@ impl Read {
         })
     }
 
-    /// The layout of a tensor of `len` elements in which each tile holds all of the depth, and so
-    /// has something to send in every round.
-    pub fn layout_across_rounds(&self, len: usize, max_tiles: usize) -> Option<Layout> {
-        let (depth, shape) = (self.depth_axis()?, &self.view.shape);
-        let cut = (0..shape.len()).filter(|&axis| axis != depth).max_by_key(|&axis| shape[axis])?;
+    /// An axis of the view of which each turn wants only a part, and the length of that part.
+    fn axis_of_turns(&self, partition: &Partition) -> Option<(usize, usize)> {
+        let rounds = self.depth_axis().filter(|_| partition.rounds > 1);
+        rounds.map(|axis| (axis, partition.parts() * partition.cell_depth)).or_else(|| {
+            let stepping = partition.stepping_axis()?;
+            let axis = self.spans.iter().position(|span| span.axis() == Some(stepping))?;
+            Some((axis, self.spans[axis].longest(partition, self.view.shape[axis])))
+        })
+    }
+
+    /// The layout of a tensor of `len` elements in which each tile has something to send in every
+    /// turn.
+    pub fn layout_across_turns(
+        &self,
+        partition: &Partition,
+        len: usize,
+        max_tiles: usize,
+    ) -> Option<Layout> {
+        let ((whole, _), shape) = (self.axis_of_turns(partition)?, &self.view.shape);
         (len > 0 && self.view.is_all_of(len)).then(|| {
-            let mut block = shape.clone();
-            block[cut] = shape[cut].div_ceil(max_tiles);
+            let mut cut: Dims = (0..shape.len()).filter(|&axis| axis != whole).collect();
+            cut.sort_by_key(|&axis| shape[axis]);
+            let (mut block, mut tiles) = (shape.clone(), max_tiles);
+            // What the other axes cannot use of the tiles goes to the axis of the turns.
+            for axis in cut.into_iter().rev().chain([whole]) {
+                block[axis] = shape[axis].div_ceil(tiles);
+                tiles /= shape[axis].div_ceil(block[axis]);
+            }
             Layout::new(shape.clone(), block, max_tiles)
         })
     }
 
     /// The most bytes that one turn wants from any tile that keeps a part of the tensor.
     pub fn bytes_per_sender(&self, partition: &Partition, layout: &Layout) -> usize {
-        let held = layout.tile_len() * self.dtype.size();
-        let holds_all = |axis: usize| {
-            layout.shape == self.view.shape
-                && layout.grid[axis] == 1
-                && self.view.is_all_of(layout.len())
+        let (held, view) = (layout.tile_len() * self.dtype.size(), &self.view);
+        let shows_each_once = || {
+            view.len() == layout.len().max(1)
+                && view.axes().all(|(len, stride)| len == 1 || stride > 0)
         };
-        if partition.rounds > 1 && self.depth_axis().is_some_and(holds_all) {
-            return held / partition.depth * (partition.parts() * partition.cell_depth);
+        match self.axis_of_turns(partition) {
+            Some((axis, wanted)) if view.shape[axis] > 1 && shows_each_once() => {
+                let share = layout.share_at(wanted, view.shape[axis], view.strides[axis] as usize);
+                (held as f64 * share).ceil() as usize
+            }
+            _ => held,
         }
-        held
     }
 
     fn depth_axis(&self) -> Option<usize> {

@@ -13,7 +13,7 @@ use crate::{
     emit::Emitter,
     geometry::{Dims, Partition},
     ops::{Op, translate},
-    program::{BufferId, Compute, Home, Program, Step},
+    program::{BufferId, Compute, Program, Step},
 };
 use dialect::HostDialect;
 use std::sync::Arc;
@@ -29,10 +29,11 @@ fn compute(emitter: &mut Emitter, Op { work, operands, nodes, .. }: &Op) -> Buff
     let whole: Dims = work.space.iter().map(|&len| len.max(1)).collect();
     let partition = Arc::new(Partition::new(&work.space, &whole, 1, 1));
     let operands = operands.iter().map(|&tensor| emitter.place(tensor, None)).collect();
-    let (layout, home) = (partition.results.clone(), Home::Temporary { offset: 0 });
-    let result = emitter.buffer(work.result_dtype(), nodes[nodes.len() - 1], layout, home);
+    let layout = partition.results.clone();
+    let result = emitter.temporary(work.result_dtype(), nodes[nodes.len() - 1], layout);
     let (work, nodes) = (Arc::new(work.clone()), nodes.clone());
-    let compute = Compute { work, partition, operands, result, overwrites: None, nodes };
+    let compute =
+        Compute { work, partition, operands, result, scratch: None, overwrites: None, nodes };
     emitter.program.steps.push(Step::Compute(compute));
     result
 }

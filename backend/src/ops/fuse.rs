@@ -135,6 +135,11 @@ impl Fuser {
         result
     }
 
+    /// What the operators so far compute.
+    pub fn works(&self) -> impl Iterator<Item = &Work> {
+        self.ops.iter().flatten().map(|op| &op.work)
+    }
+
     pub fn control(&mut self, control: Control) {
         self.controls.push(control);
     }

@@ -3,6 +3,7 @@
 mod activations;
 mod control;
 mod fuse;
+mod joins;
 mod kernel;
 mod order;
 mod storage_order;
@@ -12,7 +13,10 @@ mod work;
 pub(crate) use activations::{Activations, scalar};
 pub(crate) use control::{Action, Control, SliceOf};
 pub(crate) use fuse::{Fuser, Operand};
-pub(crate) use kernel::{Cell, Cost, Kernel, Merge, Operands, Real, Share, merge_axes, widened};
+pub(crate) use kernel::{
+    Attending, Cell, Cost, Kernel, Merge, Operands, Ranking, Real, Share, TALLIES, merge_axes,
+    record_words, weigh_in, widened,
+};
 pub(crate) use storage_order::StorageOrder;
 pub(crate) use translate::{Dialect, Translator, translate, whole, windowed};
 pub(crate) use work::{Argument, Function, Stage, Work};

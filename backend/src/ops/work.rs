@@ -1,7 +1,7 @@
 //! What one fused operator computes, apart from which tensors it is applied to.
 
 use super::kernel::{Kernel, Merge, Overwrites, Split};
-use crate::geometry::{DEPTH, Dims, Read, Span, volume};
+use crate::geometry::{DEPTH, Dims, Partition, Read, Span, volume};
 use half::f16;
 use smallvec::SmallVec;
 use std::fmt;
@@ -94,7 +94,36 @@ impl Work {
 
     /// Whether cells may divide this axis of the space.
     pub fn can_cut(&self, axis: usize) -> bool {
-        !matches!(self.split(), Split::Rows(row) if axis == row + 1)
+        match self.split() {
+            Split::Rows(row) => axis != row + 1,
+            Split::Depth(Merge::Weighted(_), _) => axis != self.shape().len(),
+            Split::Anywhere | Split::Depth(..) | Split::Rounds(_) => true,
+        }
+    }
+
+    /// Whether those cells may go to different tiles.
+    pub fn can_spread(&self, axis: usize) -> bool {
+        self.can_cut(axis) && !(axis == DEPTH && matches!(self.split(), Split::Rounds(_)))
+    }
+
+    /// Whether the kernel itself goes on from the result of the round before.
+    pub fn continues(&self) -> bool {
+        matches!(self.kernel, Kernel::MatMul(_) | Kernel::Conv(_))
+            || matches!(self.split(), Split::Rounds(_))
+    }
+
+    /// How many of the first operands arrive in one inbox, one after another. These are the parts
+    /// of a `concat`, of which a cell needs no more than its own size in all.
+    pub fn abutting(&self) -> usize {
+        if self.kernel == Kernel::Assemble(false) { self.arity } else { 0 }
+    }
+
+    /// The size of the inbox of the operand at this position.
+    pub fn inbox_bytes(&self, position: usize, partition: &Partition) -> usize {
+        if position < self.abutting() {
+            return volume(&partition.results.block) * self.dtype.size();
+        }
+        self.reads[position].cell_bytes(partition)
     }
 
     /// Whether a vertex may write its result over this operand, if both are the same size.
@@ -118,7 +147,11 @@ impl Work {
 
     /// The type in which partial results wait to be merged.
     pub fn partial_dtype(&self) -> DType {
-        if let Split::Depth(_, dtype) = self.split() { dtype } else { self.dtype }
+        if let Split::Depth(_, dtype) | Split::Rounds(dtype) = self.split() {
+            dtype
+        } else {
+            self.dtype
+        }
     }
 
     /// A multiplication and an addition for each index of the space, and position of a window.

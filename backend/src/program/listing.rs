@@ -42,7 +42,10 @@ impl Program {
         }
         write!(f, ", {tile_bytes} B on {tiles} tiles")?;
         match buffer.home {
-            Home::Temporary { offset } => write!(f, " at {offset:#x}")?,
+            Home::Temporary { first_tile: 0, offset } => write!(f, " at {offset:#x}")?,
+            Home::Temporary { first_tile, offset } => {
+                write!(f, " from tile {first_tile} at {offset:#x}")?
+            }
             Home::Resident { first_tile, .. } => write!(f, " from tile {first_tile}, resident")?,
         }
         match &self.graph[buffer.node].name {
@@ -86,6 +89,10 @@ impl Program {
                 if partition.depth > 1 {
                     write!(f, ", {} of {} deep", partition.cell_depth, partition.depth)?;
                 }
+                compute
+                    .scratch
+                    .iter()
+                    .try_for_each(|scratch| write!(f, ", working in {scratch}"))?;
                 compute.overwrites.iter().try_for_each(|spent| write!(f, ", over {spent}"))?;
                 writeln!(f, "  # {}", self.graph.origin_of(compute.nodes[0]))
             }

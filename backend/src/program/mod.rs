@@ -24,7 +24,7 @@ use crate::{
     geometry::{Layout, Partition, Read, View},
     ops::{Load, Work},
 };
-use std::{ops::Index, sync::Arc};
+use std::{collections::BTreeMap, ops::Index, sync::Arc};
 use tilewright_ir::{
     DType,
     valid::{NodeId, ValidGraph},
@@ -56,7 +56,7 @@ pub(crate) struct Buffer {
     pub dtype: DType,
     /// The tensor whose elements it holds.
     pub node: NodeId,
-    /// `None` for an inbox, which holds what an exchange delivered for one cell.
+    /// `None` for scratch, and for an inbox, which holds what an exchange delivered for one cell.
     pub layout: Option<Arc<Layout>>,
     pub tiles: usize,
     pub tile_bytes: usize,
@@ -65,8 +65,8 @@ pub(crate) struct Buffer {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Home {
-    /// From the first tile on, and only between its first step and its last.
-    Temporary { offset: usize },
+    /// Only between its first step and its last, at one offset on all of its tiles.
+    Temporary { first_tile: usize, offset: usize },
     /// For good. Its tiles wrap around the chip, and each has its own offset.
     Resident { load: Box<Load>, first_tile: usize, offsets: Vec<usize> },
 }
@@ -112,6 +112,7 @@ pub(crate) struct Exchange {
 }
 
 /// Each tile receives the region that its cell reads, from the tiles whose blocks meet it.
+/// Transfers in a row that have the same inbox fill it one after another.
 #[derive(Clone, Debug)]
 pub(crate) struct Transfer {
     pub from: BufferId,
@@ -127,6 +128,8 @@ pub(crate) struct Compute {
     /// One for each of the work's reads.
     pub operands: Vec<BufferId>,
     pub result: BufferId,
+    /// Working memory of the kernel.
+    pub scratch: Option<BufferId>,
     /// An operand that nothing reads later, and whose bytes the result takes over.
     pub overwrites: Option<BufferId>,
     /// The node behind the kernel, then that behind each stage.
@@ -147,15 +150,14 @@ impl Buffer {
 
     pub fn first_tile(&self) -> usize {
         match self.home {
-            Home::Temporary { .. } => 0,
-            Home::Resident { first_tile, .. } => first_tile,
+            Home::Temporary { first_tile, .. } | Home::Resident { first_tile, .. } => first_tile,
         }
     }
 
     /// Its address on the `index`th of its tiles.
     pub fn offset(&self, index: usize) -> usize {
         match &self.home {
-            Home::Temporary { offset } => *offset,
+            Home::Temporary { offset, .. } => *offset,
             Home::Resident { offsets, .. } => offsets[index],
         }
     }
@@ -206,7 +208,8 @@ impl Step {
                 exchange.transfers.iter().flat_map(|each| [each.from, each.to]).for_each(visit);
             }
             Self::Compute(compute) => {
-                compute.operands.iter().copied().chain([compute.result]).for_each(visit);
+                let operands = compute.operands.iter().copied();
+                operands.chain(compute.scratch).chain([compute.result]).for_each(visit);
             }
             Self::Repeat { body, .. } => body.iter().for_each(|step| step.for_each_buffer(visit)),
             Self::Commit(stores) | Self::Copy(stores) => {
@@ -284,13 +287,14 @@ impl Program {
 
     /// For each tile, the end of its highest temporary buffer.
     pub(crate) fn temporary_tops(&self) -> Vec<usize> {
-        let mut tops = vec![self.target.reserved_bytes(); self.target.tiles()];
+        let mut by_tiles = BTreeMap::new();
         for buffer in self.buffers.iter().filter(|buffer| !buffer.is_resident()) {
-            let last = &mut tops[buffer.tiles - 1];
-            *last = (buffer.offset(0) + buffer.tile_bytes).max(*last);
+            let top = by_tiles.entry((buffer.first_tile(), buffer.tiles)).or_insert(0);
+            *top = (buffer.offset(0) + buffer.tile_bytes).max(*top);
         }
-        for tile in (1..tops.len()).rev() {
-            tops[tile - 1] = tops[tile - 1].max(tops[tile]);
+        let mut tops = vec![self.target.reserved_bytes(); self.target.tiles()];
+        for ((first, count), top) in by_tiles {
+            tops[first..][..count].iter_mut().for_each(|it| *it = top.max(*it));
         }
         tops
     }

@@ -125,6 +125,9 @@ pub(crate) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
                 let layout = program[transfer.from].layout.as_ref().expect("only a tensor is sent");
                 traffic.add(read, partition, read.bytes_per_sender(partition, layout));
             }
+            // The parts of a `concat` share an inbox.
+            let inboxes = step.transfers.chunk_by(|a, b| a.to == b.to);
+            traffic.received = inboxes.map(|it| program[it[0].to].tile_bytes as f64).sum();
             exchange(traffic)
         }
         Step::Commit(stores) | Step::Copy(stores) => {

@@ -1,14 +1,14 @@
 //! Checks that a program could run on real tiles, without running it.
 //!
-//! A temporary buffer has one offset on all of its tiles, and those always include the first. So
-//! the intervals of the first tile settle every overlap between them.
+//! A temporary buffer has one offset on a run of tiles. So the intervals of the tiles on which such
+//! runs begin settle every overlap between them.
 
 use super::{
-    BufferId, Compute, Direction, Enter, Exchange, Program, Seen, SliceMove, Step, Store, Transfer,
+    BufferId, Compute, Direction, Enter, Exchange, Program, Seen, SliceMove, Step, Store,
     liveness::{Event, events, lifetimes},
 };
-use crate::geometry::{Partition, View};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use crate::geometry::View;
+use std::collections::{BTreeMap, HashSet};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Fault {
@@ -45,14 +45,8 @@ pub(crate) enum Fault {
 /// Every fault of the program that would be one on any target.
 pub(crate) fn verify(program: &Program) -> Vec<Fault> {
     let written = program.buffers.iter().map(|it| it.is_resident().then_some(0)).collect();
-    let mut verifier = Verifier {
-        program,
-        step: 0,
-        written,
-        open: Vec::new(),
-        inboxes: HashMap::new(),
-        faults: vec![],
-    };
+    let mut verifier =
+        Verifier { program, step: 0, written, open: Vec::new(), inboxes: None, faults: vec![] };
     verifier.check_bounds();
     if verifier.faults.is_empty() {
         verifier.check_temporaries();
@@ -75,7 +69,7 @@ struct Verifier<'p> {
     /// The steps that entered the regions around this one.
     open: Vec<usize>,
     /// What the last exchange delivered, and for how many turns.
-    inboxes: HashMap<BufferId, (&'p Transfer, &'p Partition, usize)>,
+    inboxes: Option<(&'p Exchange, usize)>,
     faults: Vec<Fault>,
 }
 
@@ -93,6 +87,7 @@ impl<'p> Verifier<'p> {
             let classes = if buffer.is_resident() { buffer.tiles } else { 1 };
             let is_inside = |offset| offset >= start && offset + buffer.tile_bytes <= end;
             let is_inside = (1..=target.tiles()).contains(&buffer.tiles)
+                && (buffer.is_resident() || buffer.first_tile() + buffer.tiles <= target.tiles())
                 && (0..classes).map(|index| buffer.offset(index)).all(is_inside);
             self.require(is_inside, Fault::OutsideTile(id));
             let has_room = buffer.layout.as_ref().is_none_or(|layout| {
@@ -104,21 +99,26 @@ impl<'p> Verifier<'p> {
     }
 
     fn check_temporaries(&mut self) {
-        let mut live = BTreeMap::new();
-        for (_, event, id) in events(self.program, &lifetimes(self.program)) {
-            let start = self.program[id].offset(0);
-            let end = start + self.program[id].tile_bytes;
-            match event {
-                _ if start == end => {}
-                Event::Start => {
-                    if let Some((&(_, other), &other_end)) =
-                        live.range(..(end, BufferId(0))).next_back()
-                    {
-                        self.require(other_end <= start, Fault::Overlap(other, id));
+        let program = self.program;
+        let temporaries = program.buffers.iter().filter(|buffer| !buffer.is_resident());
+        let mut by_tile: BTreeMap<_, _> =
+            temporaries.map(|it| (it.first_tile(), BTreeMap::new())).collect();
+        for (_, event, id) in events(program, &lifetimes(program)) {
+            let (start, first) = (program[id].offset(0), program[id].first_tile());
+            let end = start + program[id].tile_bytes;
+            for (_, live) in by_tile.range_mut(first..first + program[id].tiles) {
+                match event {
+                    _ if start == end => {}
+                    Event::Start => {
+                        if let Some((&(_, other), &other_end)) =
+                            live.range(..(end, BufferId(0))).next_back()
+                        {
+                            self.require(other_end <= start, Fault::Overlap(other, id));
+                        }
+                        live.insert((start, id), end);
                     }
-                    live.insert((start, id), end);
+                    Event::End => drop(live.remove(&(start, id))),
                 }
-                Event::End => drop(live.remove(&(start, id))),
             }
         }
     }
@@ -183,7 +183,7 @@ impl<'p> Verifier<'p> {
         );
         condition.iter().for_each(|Seen { buffer, view }| self.check_read(*buffer, view));
         self.open.push(step);
-        self.inboxes.clear();
+        self.inboxes = None;
         turn.iter().for_each(|&turn| self.check_write(turn, 1));
     }
 
@@ -191,7 +191,7 @@ impl<'p> Verifier<'p> {
     fn check_exit(&mut self, enter: usize) {
         let is_paired = self.open.pop() == Some(enter);
         self.require(is_paired, Fault::Unpaired { step: self.step });
-        self.inboxes.clear();
+        self.inboxes = None;
         for step in self.program.steps[..self.step].iter().skip(enter) {
             step.for_each_buffer(&mut |buffer| {
                 self.written[buffer.index()].take_if(|depth| *depth > self.open.len());
@@ -216,7 +216,7 @@ impl<'p> Verifier<'p> {
 
     fn check_exchange(&mut self, exchange: &'p Exchange, times: usize) {
         let (step, partition) = (self.step, &*exchange.partition);
-        self.inboxes.clear();
+        self.inboxes = Some((exchange, times));
         for transfer in &exchange.transfers {
             self.check_read(transfer.from, &transfer.read.view);
             let inbox = &self.program[transfer.to];
@@ -225,7 +225,6 @@ impl<'p> Verifier<'p> {
                 && inbox.tile_bytes >= transfer.read.cell_bytes(partition)
                 && self.program[transfer.from].dtype == transfer.read.dtype;
             self.require(has_room, Fault::Misfit { step, buffer: transfer.to });
-            self.inboxes.insert(transfer.to, (transfer, partition, times));
         }
     }
 
@@ -233,18 +232,31 @@ impl<'p> Verifier<'p> {
         let (program, step, partition) = (self.program, self.step, &*compute.partition);
         self.require(times == partition.turns(), Fault::Turns { step });
         let mut axes = partition.results.grid.iter().enumerate();
-        let keeps_rows = axes.all(|(axis, &parts)| parts == 1 || compute.work.can_cut(axis));
+        let keeps_rows = axes.all(|(axis, &parts)| parts == 1 || compute.work.can_spread(axis));
         self.require(keeps_rows, Fault::CutRow { step });
-        for (&buffer, read) in compute.operands.iter().zip(&compute.work.reads) {
+        let transfers = self.inboxes.map_or(&[][..], |(exchange, _)| &exchange.transfers);
+        let is_in_step =
+            self.inboxes.is_some_and(|it| (&*it.0.partition, it.1) == (partition, times));
+        let (work, mut arrivals) = (&compute.work, transfers.iter().peekable());
+        for (position, (&buffer, read)) in compute.operands.iter().zip(&work.reads).enumerate() {
             if program[buffer].layout.is_some() {
                 self.check_read(buffer, &read.view);
-            } else if let Some(&(transfer, cells, turns)) = self.inboxes.get(&buffer) {
-                let is_wanted = (&transfer.read, cells, turns) == (read, partition, times);
+            } else if let Some(transfer) = arrivals.next_if(|it| it.to == buffer) {
+                let is_shared = compute.operands[..position].contains(&buffer);
+                let holds_all = position < work.abutting()
+                    && program[buffer].tile_bytes >= work.inbox_bytes(position, partition);
+                let is_wanted = is_in_step && transfer.read == *read && (!is_shared || holds_all);
                 self.require(is_wanted, Fault::WrongDelivery { step, buffer });
             } else {
                 self.faults.push(Fault::Unwritten { step, buffer });
             }
         }
+        let scratch_bytes = compute.scratch.map_or(0, |scratch| program[scratch].tile_bytes);
+        let buffer = compute.scratch.unwrap_or(compute.result);
+        self.require(
+            scratch_bytes >= work.scratch_bytes(partition),
+            Fault::Misfit { step, buffer },
+        );
         let (buffer, result) = (compute.result, &program[compute.result]);
         let fits = result.layout.as_deref() == Some(&partition.results)
             && result.dtype == compute.work.result_dtype()
@@ -253,7 +265,7 @@ impl<'p> Verifier<'p> {
         self.written[buffer.index()] = Some(self.open.len());
         if let Some(buffer) = compute.overwrites {
             let mut positions = compute.operands.iter().enumerate();
-            let is_sent_again = self.inboxes.values().any(|it| it.0.from == buffer && times > 1);
+            let is_sent_again = times > 1 && transfers.iter().any(|it| it.from == buffer);
             // Another turn would read it again.
             let is_from_outside =
                 self.written[buffer.index()].is_some_and(|it| it < self.open.len());

@@ -2,9 +2,9 @@
 
 use super::{Flow, Trial, for_random_programs};
 use crate::{
-    geometry::volume,
+    geometry::{Region, volume},
     ops::Data,
-    program::{BufferId, Exchange, Program, Step, Transfer},
+    program::{BufferId, Exchange, Program, Step},
     run::Machine,
 };
 use std::ops::Range;
@@ -77,10 +77,12 @@ fn contents(program: &Program, id: BufferId) -> Vec<(usize, Range<usize>)> {
     let mut ranges = Vec::new();
     for step in program.steps.iter().flat_map(|step| step.unrolled().0) {
         let Step::Exchange(Exchange { transfers, partition, .. }) = step else { continue };
-        for Transfer { read, .. } in transfers.iter().filter(|transfer| transfer.to == id) {
-            let cells = (0..partition.turns()).flat_map(|turn| partition.cells(turn));
-            ranges.extend(cells.map(|(tile, cell)| (tile, 0..read.region(&cell).len() * size)));
-        }
+        let reads = Vec::from_iter(transfers.iter().filter(|it| it.to == id).map(|it| &it.read));
+        let cells = (0..partition.turns()).flat_map(|turn| partition.cells(turn));
+        let bytes = |cell: Region| reads.iter().map(|read| read.region(&cell).len() * size).sum();
+        ranges.extend(
+            cells.take_while(|_| !reads.is_empty()).map(|(tile, cell)| (tile, 0..bytes(cell))),
+        );
     }
     ranges
 }

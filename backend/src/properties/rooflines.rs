@@ -2,7 +2,7 @@
 
 use super::{Flow, for_random_programs};
 use crate::{
-    geometry::unravel,
+    geometry::{unravel, volume},
     ops::Kernel,
     program::{Compute, Exchange, Program, Step, timing::of_step as cycles_of_step},
     target::Chip,
@@ -67,7 +67,15 @@ fn compute_floor(chip: &Chip, Compute { work, partition, .. }: &Compute, turn: u
             2.0 * products / mode.flops_per_cycle
         }
         // A lookup does not visit the rows of its table.
-        (Kernel::Gather(_) | Kernel::GatherElements(_), _) => 0.0,
+        (Kernel::Gather(_) | Kernel::GatherElements(_) | Kernel::Scatter(..), _) => 0.0,
+        (Kernel::SortRuns(_, run), _) => {
+            (indices / work.shape()[2] * run) as f64 / chip.vector.bytes as f64
+        }
+        (Kernel::BlockedAttention(_), _) => {
+            let rates = [chip.matrix.f32, chip.matrix.f16, chip.matrix.f16_with_f32_partials];
+            let peak = rates.iter().map(|mode| mode.flops_per_cycle).fold(0.0, f64::max);
+            work.flops() * products / volume(&work.space) as f64 / peak
+        }
         _ => {
             products * work.dtype.size().min(work.result_dtype().size()) as f64
                 / chip.vector.bytes as f64

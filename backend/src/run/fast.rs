@@ -137,7 +137,7 @@ impl Fast {
     }
 
     fn prepare_tasks(&mut self, program: &Program, is_updated: &[bool]) {
-        let (mut senders, mut packs, mut tables) = (HashMap::new(), HashMap::new(), Vec::new());
+        let (mut senders, mut packs, mut tables) = ([].iter(), HashMap::new(), Vec::new());
         let mut want = |buffer: BufferId| {
             if let Storage::Absent { wanted } = &mut self.storage[buffer.index()] {
                 *wanted = true;
@@ -148,10 +148,13 @@ impl Fast {
         {
             match step {
                 Step::Exchange(exchange) => {
-                    senders = exchange.transfers.iter().map(|it| (it.to, it.from)).collect();
+                    senders = exchange.transfers.iter();
                 }
                 Step::Compute(compute) => {
-                    let sender = |operand| *senders.get(operand).unwrap_or(operand);
+                    let sender = |&operand: &BufferId| match program[operand].layout {
+                        Some(_) => operand,
+                        None => senders.next().expect("each inbox was filled, in order").from,
+                    };
                     let sources: Vec<BufferId> = compute.operands.iter().map(sender).collect();
                     let is_fixed =
                         |id: BufferId| program[id].is_resident() && !is_updated[id.index()];

@@ -48,12 +48,16 @@ impl Literal {
         turn: usize,
     ) -> Result<(), Error> {
         for (tile, cell) in exchange.partition.cells(turn) {
-            for transfer in &exchange.transfers {
-                let view = transfer.read.view.crop(&transfer.read.region(&cell));
-                let received = self.get(program, transfer.from, &view)?;
-                let inbox = &mut self.tiles[tile][program[transfer.to].offset(tile)..];
-                inbox[..program[transfer.to].tile_bytes][..received.len()]
-                    .copy_from_slice(&received);
+            for transfers in exchange.transfers.chunk_by(|a, b| a.to == b.to) {
+                let (inbox, mut filled) = (&program[transfers[0].to], 0);
+                for transfer in transfers {
+                    let view = transfer.read.view.crop(&transfer.read.region(&cell));
+                    let received = self.get(program, transfer.from, &view)?;
+                    let bytes = &mut self.tiles[inbox.first_tile() + tile][inbox.offset(tile)..];
+                    bytes[..inbox.tile_bytes][filled..][..received.len()]
+                        .copy_from_slice(&received);
+                    filled += received.len();
+                }
             }
         }
         Ok(())
@@ -67,7 +71,8 @@ impl Literal {
             let shape = &region.shape[DEPTH + 1..];
             let start = address(program, compute.result, tile, slot);
             let end = start + volume(shape) * work.result_dtype().size();
-            let (below, rest) = self.tiles[tile].split_at_mut(start);
+            let memory = &mut self.tiles[program[compute.result].first_tile() + tile];
+            let (below, rest) = memory.split_at_mut(start);
             let (out, above) = rest.split_at_mut(end - start);
 
             // The kernels take no operand that is also their result.
@@ -96,12 +101,14 @@ impl Literal {
                 });
                 operands.push(kernels::View::dense(bridge::ty(read.dtype), total, shape));
             }
-            operands.extend(reads.map(|(&buffer, read)| {
-                kernels::View::dense(
-                    bridge::ty(read.dtype),
-                    bytes_of(buffer),
-                    &read.region(&region).shape,
-                )
+            let mut taken = 0;
+            operands.extend(reads.enumerate().map(|(position, (&buffer, read))| {
+                let (part, mut bytes) = (read.region(&region), bytes_of(buffer));
+                if position < work.abutting() {
+                    bytes = &bytes[taken..];
+                    taken += part.len() * read.dtype.size();
+                }
+                kernels::View::dense(bridge::ty(read.dtype), bytes, &part.shape)
             }));
 
             let cell = Cell {
@@ -185,10 +192,12 @@ fn for_each_run(
     }
 }
 
-/// Where a slot of a buffer starts on the `index`th of its tiles. An inbox has only one.
+/// Where a slot of a buffer starts on the `index`th of its tiles. An inbox has only one, and so has
+/// an operand that stays for all turns.
 fn address(program: &Program, id: BufferId, index: usize, slot: usize) -> usize {
     let buffer = &program[id];
-    let slot_len = buffer.layout.as_ref().map_or(0, |layout| volume(&layout.block));
+    let layout = buffer.layout.as_ref().filter(|layout| layout.slots() > 1);
+    let slot_len = layout.map_or(0, |layout| volume(&layout.block));
     buffer.offset(index) + slot * slot_len * buffer.dtype.size()
 }
 

@@ -1,6 +1,9 @@
 //! Joins partial results.
 
-use crate::{bridge, ops::Merge};
+use crate::{
+    bridge,
+    ops::{Merge, weigh_in},
+};
 use tilewright_ir::{DType, primitive::ReduceOp};
 use tilewright_kernels::{self as kernels, BinaryOp, Buffer, Threads, View};
 
@@ -15,6 +18,9 @@ pub(crate) fn merge_into(
     let op = match (merge, dtype) {
         (Merge::Owner, _) | (Merge::Reduce(ReduceOp::Max), DType::Bool) => {
             return total.iter_mut().zip(part).for_each(|(total, part)| *total |= part);
+        }
+        (Merge::Weighted(width), _) => {
+            return weigh_in(width, bytemuck::cast_slice(part), bytemuck::cast_slice_mut(total));
         }
         (Merge::Reduce(ReduceOp::Sum), DType::F32) => {
             let (total, part) = (bytemuck::cast_slice_mut(total), bytemuck::cast_slice(part));

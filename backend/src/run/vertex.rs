@@ -57,8 +57,7 @@ impl Vertex {
                 kernels::copy(&cell.operands[0], out, cell.threads);
                 return Ok(());
             }
-            (Kernel::MatMul { .. } | Kernel::Conv { .. }, None) => return call.kernel(out),
-            (_, None) if !accumulate => return call.kernel(out),
+            (_, None) if !accumulate || work.continues() => return call.kernel(out),
             (_, None) => {
                 let part = registers.head.room(out.len());
                 call.kernel(part)?;

@@ -1,50 +1,68 @@
 //! The tiles' forms of operators, which spare their memory and their exchange.
 
-use super::long_rows;
+use super::{Planner, attention, forms, place::Thrift};
 use crate::{
     geometry::View,
     ops::{Activations, Dialect, Translator, Value, widened},
 };
+use std::collections::HashMap;
 use tilewright_ir::{
     ValidGraph,
-    primitive::{Primitive, Window},
+    primitive::{Primitive, Reach, Stride, Window},
     valid::{Node, NodeId},
 };
 
-pub(super) struct TileDialect {
+pub(super) struct TileDialect<'a> {
+    planner: &'a Planner<'a>,
+    thrift: Thrift,
     /// For each node, whether only binary functions read it.
     feeds_arithmetic: Vec<bool>,
-    /// Longer rows are not kept whole on a tile.
-    longest_row_bytes: usize,
+    /// For each sort of which only the first positions are read, how many.
+    wanted: HashMap<NodeId, usize>,
+    attentions: HashMap<NodeId, (Reach, f64)>,
 }
 
-impl TileDialect {
+impl<'a> TileDialect<'a> {
     pub fn new(
         graph: &ValidGraph,
-        uses: &[usize],
+        uses: &mut [usize],
         activations: &Activations,
-        longest_row_bytes: usize,
+        planner: &'a Planner,
+        thrift: Thrift,
     ) -> Self {
-        let mut other_uses = uses.to_vec();
+        let attentions = attention::find_all(graph, uses);
+        let (mut other_uses, mut prefixes) = (uses.to_vec(), HashMap::<_, Vec<usize>>::new());
         for (id, node) in
             graph.nodes().filter(|(id, node)| uses[id.index()] > 0 && !node.is_empty())
         {
             if matches!(node.primitive, Primitive::Binary(_)) && !activations.contains_key(&id) {
                 node.operands.iter().for_each(|operand| other_uses[operand.index()] -= 1);
+            } else if let Primitive::Slice(strides) = &node.primitive
+                && let Primitive::ArgSort(_, axis) = graph[node.operands[0]].primitive
+                && matches!(strides[axis], Stride { first: 0, step: 1 })
+            {
+                prefixes.entry(node.operands[0]).or_default().push(node.shape[axis]);
             }
         }
+        prefixes.retain(|id, lengths| lengths.len() == uses[id.index()]);
+        let longest = |(id, lengths): (_, Vec<usize>)| Some((id, lengths.into_iter().max()?));
         Self {
+            planner,
+            thrift,
             feeds_arithmetic: other_uses.iter().map(|&uses| uses == 0).collect(),
-            longest_row_bytes,
+            wanted: prefixes.into_iter().filter_map(longest).collect(),
+            attentions,
         }
     }
 }
 
-impl Dialect for TileDialect {
+impl Dialect for TileDialect<'_> {
     fn node(&self, translator: &mut Translator, id: NodeId, node: &Node) -> Value {
+        if let Some(&(reach, scale)) = self.attentions.get(&id) {
+            return attention::blocked(translator, node, reach, scale);
+        }
         let (graph, mut values) = (translator.graph, translator.operands(node));
-        let (x, fuser) = (|| &graph[node.operands[0]], &mut translator.fuser);
-        let is_long = |axis: usize| x().shape[axis] * x().dtype.size() > self.longest_row_bytes;
+        let x = || &graph[node.operands[0]];
         match node.primitive {
             // A tile's arithmetic widens what it reads, so that a bias, say, needs no copy in `f32`.
             Primitive::Cast(to)
@@ -52,22 +70,20 @@ impl Dialect for TileDialect {
             {
                 values.remove(0)
             }
-            Primitive::Softmax(axis) if is_long(axis) => {
-                long_rows::softmax(fuser, &values[0], axis)
-            }
-            Primitive::ArgReduce(extreme, axis) if is_long(axis) => {
-                long_rows::arg_reduce(fuser, &values[0], extreme, axis)
-            }
-            Primitive::LayerNorm(epsilon) if is_long(node.shape.len() - 1) => {
-                long_rows::layer_norm(fuser, [0, 1, 2].map(|at| &values[at]), epsilon)
-            }
             Primitive::Conv(ref windows, groups) => {
                 let mut windows = windows.clone();
                 skip_unread(&mut values[0].view, &mut windows);
                 let primitive = Primitive::Conv(windows, groups);
                 translator.primitive(&Node { primitive, ..node.clone() }, &values)
             }
-            _ => translator.primitive(node, &values),
+            _ => forms::quickest(
+                self.planner,
+                self.thrift,
+                translator,
+                node,
+                &values,
+                self.wanted.get(&id).copied(),
+            ),
         }
     }
 }

@@ -1,12 +1,15 @@
 //! The engine of a chip: it cuts each operator over the tiles, and simulates them.
 
+mod attention;
 mod dialect;
 mod estimate;
+mod forms;
 mod groups;
 mod inbox;
 mod long_rows;
 mod place;
 mod search;
+mod sorting;
 mod verify;
 
 pub(crate) use groups::TileComputer;
@@ -14,81 +17,152 @@ pub(crate) use verify::verify;
 
 use crate::{
     Precision, Target,
+    allocate::Lanes,
     emit::Emitter,
     ops::{OpGraph, translate},
-    program::{Program, Step, timing::total_cycles},
+    program::{Assumed, Buffer, Program, Step, timing::of_step},
     target::Chip,
 };
 use dialect::TileDialect;
-use place::{Placer, Plans, Thrift};
-use std::{cmp::min_by_key, sync::Arc};
+use place::{Placer, Plans, Spreading, Thrift, rung};
+use std::{
+    cell::{OnceCell, RefCell},
+    sync::Arc,
+};
 use tilewright_ir::valid::ValidGraph;
 
-/// The shares of a tile's free memory that an operator may plan to use. It knows what is live beside
-/// it, but not the gaps between buffers, nor what later operators will need. So a plan can overflow,
-/// and then the next share is tried.
-const SHARES: [f64; 3] = [0.9, 0.7, 0.45];
-
-/// The last attempts keep rows of up to these many bytes whole. Either can need less memory.
-const FRUGAL_ROW_BYTES: [usize; 2] = [usize::MAX, 256];
-
 /// The program may not fit the chip.
+///
+/// A plan depends on its [`Thrift`], and not on the size of a tile. That only decides which plans
+/// fit, so more memory adds to the choice, and the memory that a report asks for is enough.
 pub(crate) fn lower(
     chip: &Chip,
     graph: &Arc<ValidGraph>,
     target: &Target,
     precision: &Precision,
 ) -> Program {
-    let mut plans = Plans::new();
-    let mut attempt = |ops: &OpGraph, share: f64, spreads_parameters: bool| {
-        let emitter = Emitter::new(graph, ops, target, Some(Step::Sync));
-        let mut placer =
-            Placer::new(chip, &emitter, Thrift { share, spreads_parameters }, &mut plans);
-        emitter.emit(|emitter, op| placer.op(emitter, op))
+    let planner = Planner {
+        chip,
+        graph,
+        target,
+        precision,
+        plans: RefCell::default(),
+        frugal: OnceCell::new(),
     };
-    let with_rows_up_to = |bytes| {
-        translate(graph, precision, |uses, activations| {
-            TileDialect::new(graph, uses, activations, bytes)
+    let roomy = planner.attempt(Thrift { room: usize::MAX, spreading: Spreading::AsRead });
+    if roomy.needed <= chip.tile_bytes {
+        return roomy.program;
+    }
+
+    // Spreading only helps where the first tiles have more than their share.
+    let temporaries =
+        roomy.program.temporary_tops().into_iter().map(|top| top - chip.reserved_bytes);
+    let (most, all) = (temporaries.clone().max().unwrap_or(0), temporaries.sum::<usize>());
+    let is_piled_up = most > 2 * all / chip.tiles;
+    let even = chip.reserved_bytes + most + resident_bytes(&roomy.program);
+    let is_uneven = roomy.needed > even + even / 100;
+    let last = if is_piled_up { Spreading::Everything } else { Spreading::Parameters };
+    let ways = [(Spreading::AsRead, true), (Spreading::Parameters, is_uneven), (last, is_piled_up)];
+    let mut best: Option<Attempt> = None;
+    for (spreading, _) in ways.into_iter().filter(|way| way.1) {
+        // It only saves memory, which is worth nothing if the lack of that cost nothing.
+        if best.as_ref().is_none_or(|best| best.cycles > roomy.cycles + roomy.cycles / 100) {
+            let found = planner.descend(&roomy, spreading, last);
+            best = best.into_iter().chain(found).min_by_key(|it| it.cycles);
+        }
+    }
+    best.map_or_else(|| planner.frugal(last).program.clone(), |best| best.program)
+}
+
+struct Planner<'a> {
+    chip: &'a Chip,
+    graph: &'a Arc<ValidGraph>,
+    target: &'a Target,
+    precision: &'a Precision,
+    plans: RefCell<Plans>,
+    frugal: OnceCell<Attempt>,
+}
+
+struct Attempt {
+    program: Program,
+    cycles: u64,
+    /// The bytes of the fullest tile.
+    needed: usize,
+    /// The most of its room that an operator planned to use.
+    peak_bytes: usize,
+}
+
+impl Planner<'_> {
+    fn attempt(&self, thrift: Thrift) -> Attempt {
+        let ops = translate(self.graph, self.precision, |uses, activations| {
+            TileDialect::new(self.graph, uses, activations, self, thrift)
+        });
+        self.place(&ops, thrift)
+    }
+
+    fn place(&self, ops: &OpGraph, thrift: Thrift) -> Attempt {
+        let (chip, mut plans) = (self.chip, self.plans.borrow_mut());
+        let mut emitter = Emitter::new(self.graph, ops, self.target, Some(Step::Sync));
+        emitter.lanes = (thrift.spreading == Spreading::Everything).then(|| Lanes::new(chip.tiles));
+        let mut placer = Placer::new(chip, &emitter, thrift, &mut plans);
+        let program = emitter.emit(|emitter, op| placer.op(emitter, op));
+        let needed = program.bytes_by_tile().into_iter().max().unwrap_or(0);
+        Attempt {
+            cycles: cycles_on_tiles(&program),
+            needed,
+            peak_bytes: placer.peak_bytes,
+            program,
+        }
+    }
+
+    /// The plan for which no operator has room to spare.
+    fn frugal(&self, last: Spreading) -> &Attempt {
+        self.frugal.get_or_init(|| {
+            let ways = [Spreading::Parameters, Spreading::Everything].into_iter();
+            let attempt = |spreading| self.attempt(Thrift { room: 0, spreading });
+            let attempts = ways.filter(|&way| way <= last).map(attempt);
+            attempts.min_by_key(|it| it.needed).expect("there is a way to spread")
         })
-    };
-    let ops = with_rows_up_to(chip.usable_bytes() / 8);
-    let first = Some(attempt(&ops, SHARES[0], false)).filter(fits);
-    let mut spread = SHARES.into_iter().map(|share| attempt(&ops, share, true));
-    let fitting = match first {
-        // Parameters in their readers' layouts may be what left too little room to avoid a repeat.
-        Some(first) if repeats(&first) => Some(quicker(first, spread.next())),
-        first => first.or_else(|| spread.find(fits)),
-    };
+    }
 
-    // These do not depend on the size of a tile, so the memory that a report asks for is enough.
-    let [whole, cut] = FRUGAL_ROW_BYTES;
-    let mut frugal = |bytes| attempt(&with_rows_up_to(bytes), 0.0, true);
-    match fitting {
-        // A plan that only just has room can repeat more than one that never asked for any.
-        Some(fitting) if repeats(&fitting) => quicker(fitting, Some(frugal(whole))),
-        Some(fitting) => fitting,
-        None => match frugal(whole) {
-            whole if fits(&whole) => whole,
-            whole => min_by_key(whole, frugal(cut), needed),
-        },
+    /// An operator knows what is live beside it, but neither the gaps between buffers nor what later
+    /// ones need. So a plan can overflow, and then the next has one [`rung`] less of room.
+    fn descend(&self, roomy: &Attempt, spreading: Spreading, last: Spreading) -> Option<Attempt> {
+        let available = self.chip.tile_bytes;
+        let mut room = self.chip.usable_bytes().checked_sub(resident_bytes(&roomy.program))?;
+        if spreading == Spreading::AsRead {
+            room = room.min(roomy.peak_bytes.checked_sub(1)?);
+        }
+        let is_hopeless = |attempt: &Attempt| attempt.needed > available + available / 16;
+        while !self.frugal.get().is_some_and(is_hopeless) {
+            let attempt = self.attempt(Thrift { room: rung(room), spreading });
+            if attempt.needed <= available {
+                return Some(attempt);
+            }
+            // Some operator needs far more, whatever it is offered.
+            if attempt.peak_bytes > room + room / 2 {
+                break;
+            }
+            if attempt.peak_bytes > room + room / 8 && is_hopeless(&attempt) {
+                self.frugal(last);
+            }
+            room = rung(room).min(attempt.peak_bytes).checked_sub(1)?;
+        }
+        None
     }
 }
 
-fn repeats(program: &Program) -> bool {
-    program.steps.iter().any(|step| matches!(step, Step::Repeat { .. }))
+/// What the parameters take of the average tile.
+fn resident_bytes(program: &Program) -> usize {
+    let residents = program.buffers.iter().filter(|buffer| buffer.is_resident());
+    residents.map(Buffer::tensor_bytes).sum::<usize>() / program.target.tiles()
 }
 
-fn quicker(fitting: Program, other: Option<Program>) -> Program {
-    match other.filter(fits) {
-        Some(other) => min_by_key(fitting, other, total_cycles),
-        None => fitting,
-    }
-}
-
-fn needed(program: &Program) -> usize {
-    program.bytes_by_tile().into_iter().max().unwrap_or(0)
-}
-
-fn fits(program: &Program) -> bool {
-    program.target.tile_bytes().is_none_or(|available| needed(program) <= available)
+/// The cycles of a batch. Those of the host link are the same for every plan, and are left out.
+fn cycles_on_tiles(program: &Program) -> u64 {
+    let steps = program.steps.iter().map(Step::unrolled).zip(Assumed::of(program).times);
+    let steps = steps.flat_map(|((body, turns), times)| {
+        body.iter().map(move |step| of_step(program, step, turns.saturating_mul(times)))
+    });
+    steps.map(|cycles| cycles.total() - cycles.host()).fold(0, u64::saturating_add)
 }

@@ -1,8 +1,8 @@
 //! Cuts each operator over the tiles in turn, and writes the steps that carry it out.
 
 use super::{
-    estimate::{Problem, Whereabouts, adopted_layout, needs_merge},
-    search::plan,
+    estimate::{Problem, Supply, Whereabouts, needs_merge},
+    search::{Plan, plan},
     verify::is_in_reach,
 };
 use crate::{
@@ -12,30 +12,68 @@ use crate::{
     program::{Buffer, BufferId, Compute, Exchange, Home, Step, Transfer},
     target::Chip,
 };
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 use tilewright_ir::valid::NodeId;
 
 /// How much speed a plan gives up to save memory.
 #[derive(Clone, Copy)]
 pub(super) struct Thrift {
-    /// The share of a tile's free memory that an operator may plan to use.
-    pub share: f64,
-    /// Whether all parameters are spread evenly, even those that their readers could use in place.
-    pub spreads_parameters: bool,
+    /// The bytes of a tile that temporary tensors should keep within.
+    pub room: usize,
+    pub spreading: Spreading,
 }
 
-/// The partition chosen for each problem so far.
-pub(super) type Plans = HashMap<Problem, Arc<Partition>>;
+/// What is dealt evenly to the tiles, although that costs exchanges.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
+pub(super) enum Spreading {
+    /// Only the parameters that their readers could not use in place.
+    AsRead,
+    Parameters,
+    /// Also the temporary tensors that take few tiles, which otherwise all begin at the first.
+    Everything,
+}
+
+/// The plans for each problem so far, by budget.
+#[derive(Default)]
+pub(super) struct Plans(HashMap<Problem, BTreeMap<usize, Plan>>);
+
+impl Plans {
+    /// The quickest plan if the budget allows it. One that was found for a larger budget and keeps
+    /// within this one is as good as a new one, but makes the answer depend on what was asked before.
+    fn within(&mut self, chip: &Chip, problem: Problem, budget: usize, reuses: bool) -> Plan {
+        if !self.0.contains_key(&problem) {
+            let roomy = plan(chip, &problem, usize::MAX);
+            self.0.insert(problem.clone(), [(usize::MAX, roomy)].into());
+        }
+        let known = self.0.get_mut(&problem).expect("it has been planned");
+        let mut larger = known.range(if reuses { budget } else { usize::MAX }..).rev();
+        match larger.find(|(_, plan)| plan.bytes <= budget) {
+            Some((_, plan)) => plan.clone(),
+            None => {
+                known.entry(rung(budget)).or_insert_with_key(|&it| plan(chip, &problem, it)).clone()
+            }
+        }
+    }
+}
+
+/// Keeps only the leading bits of a number of bytes, so that nearby ones share their plans.
+pub(super) fn rung(bytes: usize) -> usize {
+    let dropped = bytes.max(1).ilog2().saturating_sub(4);
+    bytes >> dropped << dropped
+}
 
 pub(super) struct Placer<'a> {
     chip: &'a Chip,
     thrift: Thrift,
-    /// An estimate of what the parameters take of the fullest tile.
-    resident_bytes: usize,
     /// What an operator may always use beyond its results. With less, a plan would save next to
     /// nothing of what the model needs, and take hundreds of times as long.
     elbow_room: usize,
     plans: &'a mut Plans,
+    /// The most of its room that it has planned to use.
+    pub peak_bytes: usize,
 }
 
 /// An operand of a work that is being emitted.
@@ -45,67 +83,70 @@ enum Operand {
     Partials(BufferId),
 }
 
+impl Operand {
+    fn is_spent(self, emitter: &Emitter) -> bool {
+        match self {
+            Self::Partials(_) => true,
+            Self::Tensor(id) => emitter.is_spent(id),
+        }
+    }
+}
+
 impl<'a> Placer<'a> {
     pub fn new(chip: &'a Chip, emitter: &Emitter, thrift: Thrift, plans: &'a mut Plans) -> Self {
+        let bytes = |tensor: &Tensor| tensor.len * tensor.dtype.size();
         let tensors = &emitter.ops.tensors;
         let residents = tensors.iter().zip(&emitter.readers).filter(|(tensor, readers)| {
             matches!(tensor.source, Source::Resident(_)) && **readers > 0
         });
-        let resident_bytes = residents.map(|(tensor, _)| {
-            let layout = Layout::spread(tensor.len, chip.tiles);
-            let piece = layout.tile_len() * tensor.dtype.size();
-            piece.next_multiple_of(emitter.program.target.alignment()) * layout.tiles
-        });
-        let resident_bytes = resident_bytes.sum::<usize>().div_ceil(chip.tiles);
-        let largest_bytes = tensors.iter().map(|it| it.len * it.dtype.size()).max().unwrap_or(0);
-        Self {
-            chip,
-            thrift,
-            // Parameters in their readers' layouts leave up to an eighth of the tiles out.
-            resident_bytes: resident_bytes
-                + if thrift.spreads_parameters { 0 } else { resident_bytes / 8 },
-            elbow_room: (resident_bytes + largest_bytes / chip.tiles) / 48 + 128,
-            plans,
-        }
+        let resident_bytes = residents.map(|(tensor, _)| bytes(tensor)).sum::<usize>();
+        let largest_bytes = tensors.iter().map(bytes).max().unwrap_or(0);
+        let elbow_room = (resident_bytes + largest_bytes) / chip.tiles / 48 + 128;
+        Self { chip, thrift, elbow_room, plans, peak_bytes: 0 }
     }
 
     pub fn op(&mut self, emitter: &mut Emitter, op: &Op) -> BufferId {
         let operands: Vec<Operand> = op.operands.iter().copied().map(Operand::Tensor).collect();
         let work = Arc::new(op.work.clone());
-        let partition = self.plan(emitter, &work, &operands);
+        let supplies = self.supplies(emitter, &operands);
+        let partition = self.plan(emitter.live_bytes, &work, supplies);
         if !needs_merge(&work, &partition) {
             return self.compute(emitter, work, partition, &operands, &op.nodes);
         }
         let (kernel, merge) = split(&work, partition.parts());
         let (first, rest) = operands.split_at(work.arity);
         let partials = self.compute(emitter, kernel, partition, first, &op.nodes[..1]);
+        let spent = op.operands[..work.arity].iter().filter(|&&id| emitter.is_spent(id));
+        let freed: usize = spent.map(|&id| emitter.temporary_bytes_of(id)).sum();
+        let live_bytes = emitter.live_bytes - freed + emitter.program[partials].tile_bytes;
         let operands = [&[Operand::Partials(partials)], rest].concat();
-        let partial_bytes = emitter.program[partials].tile_bytes;
-        emitter.live_bytes += partial_bytes;
-        let partition = self.plan(emitter, &merge, &operands);
-        emitter.live_bytes -= partial_bytes;
+        let supplies = self.supplies(emitter, &operands);
+        let partition = self.plan(live_bytes, &merge, supplies);
         self.compute(emitter, merge, partition, &operands, &op.nodes)
     }
 
     fn plan(
         &mut self,
-        emitter: &Emitter,
+        live_bytes: usize,
         work: &Arc<Work>,
-        operands: &[Operand],
+        operands: Vec<Supply>,
     ) -> Arc<Partition> {
-        let (chip, taken_bytes) = (self.chip, self.resident_bytes + emitter.live_bytes);
-        let free = chip.usable_bytes().saturating_sub(taken_bytes) as f64 * self.thrift.share;
-        let results = (volume(work.shape()) * work.result_dtype().size()).div_ceil(chip.tiles);
-        let budget = (free as usize).max(results + results / 4 + self.elbow_room);
-        // Keeping only the leading bits lets identical layers share a plan.
-        let dropped = budget.max(1).ilog2().saturating_sub(3);
-        let problem = Problem {
-            work: work.clone(),
-            operands: operands.iter().map(|&operand| self.whereabouts(emitter, operand)).collect(),
-            budget: budget >> dropped << dropped,
+        let results = (volume(work.shape()) * work.result_dtype().size()).div_ceil(self.chip.tiles);
+        let least = results + results / 8 + self.elbow_room;
+        let budget = self.thrift.room.saturating_sub(live_bytes).max(least);
+        // The most frugal plan is the same whatever was tried before it.
+        let (problem, reuses) = (Problem { work: work.clone(), operands }, self.thrift.room > 0);
+        let plan = self.plans.within(self.chip, problem, budget, reuses);
+        self.peak_bytes = self.peak_bytes.max(live_bytes + plan.bytes);
+        plan.partition
+    }
+
+    fn supplies(&self, emitter: &Emitter, operands: &[Operand]) -> Vec<Supply> {
+        let supply = |&operand: &Operand| Supply {
+            whereabouts: self.whereabouts(emitter, operand),
+            is_spent: operand.is_spent(emitter),
         };
-        let known = self.plans.entry(problem);
-        known.or_insert_with_key(|problem| Arc::new(plan(chip, problem))).clone()
+        operands.iter().map(supply).collect()
     }
 
     fn whereabouts(&self, emitter: &Emitter, operand: Operand) -> Whereabouts {
@@ -117,19 +158,19 @@ impl<'a> Placer<'a> {
                     (None, &Tensor { source: Source::Input(_), len, .. }) => {
                         return Whereabouts::Incoming { len };
                     }
-                    (None, &Tensor { len, dtype, .. }) if self.thrift.spreads_parameters => {
-                        let piece = Layout::spread(len, emitter.program.target.tiles()).tile_len();
-                        return Whereabouts::Scattered { tile_bytes: piece * dtype.size() };
+                    (None, &Tensor { len, .. }) if self.thrift.spreading != Spreading::AsRead => {
+                        return Whereabouts::Scattered(Layout::spread(len, self.chip.tiles).into());
                     }
                     (None, &Tensor { len, .. }) => return Whereabouts::Unloaded { len },
                 }
             }
         };
-        match (&emitter.program[buffer], &emitter.program[buffer].layout) {
-            (buffer, Some(layout)) if buffer.first_tile() == 0 => {
-                Whereabouts::Placed(layout.clone())
-            }
-            (buffer, _) => Whereabouts::Scattered { tile_bytes: buffer.tile_bytes },
+        let buffer = &emitter.program[buffer];
+        let layout = buffer.layout.clone().expect("an operand is a tensor");
+        if buffer.first_tile() == 0 {
+            Whereabouts::Placed(layout)
+        } else {
+            Whereabouts::Scattered(layout)
         }
     }
 
@@ -141,39 +182,45 @@ impl<'a> Placer<'a> {
         operands: &[Operand],
         nodes: &[NodeId],
     ) -> BufferId {
-        let mut transfers = Vec::new();
-        let buffers = operands.iter().zip(&work.reads).map(|(&operand, read)| {
-            let from = match operand {
-                Operand::Partials(buffer) => buffer,
-                Operand::Tensor(tensor) => {
-                    let tiles = emitter.program.target.tiles();
-                    let wanted = adopted_layout(
-                        &self.whereabouts(emitter, operand),
-                        read,
-                        &partition,
-                        tiles,
-                    );
-                    emitter.place(tensor, wanted)
+        let (tiles, last) = (partition.results.tiles, nodes[nodes.len() - 1]);
+        let first_tile = emitter.first_tile_for(tiles);
+        let home = Home::Temporary { first_tile, offset: 0 };
+        let untyped = |dtype, node, tile_bytes| Buffer {
+            dtype,
+            node,
+            layout: None,
+            tiles,
+            tile_bytes,
+            home: home.clone(),
+        };
+        let mut transfers: Vec<Transfer> = Vec::new();
+        let buffers =
+            operands.iter().zip(&work.reads).enumerate().map(|(position, (&operand, read))| {
+                let from = match operand {
+                    Operand::Partials(buffer) => buffer,
+                    Operand::Tensor(tensor) => {
+                        let whereabouts = self.whereabouts(emitter, operand);
+                        let wanted = whereabouts.adopted(&work, read, &partition, self.chip.tiles);
+                        emitter.place(tensor, wanted)
+                    }
+                };
+                if is_in_reach(&emitter.program[from], read, &partition, first_tile) {
+                    return from;
                 }
-            };
-            if is_in_reach(&emitter.program[from], read, &partition) {
-                return from;
-            }
-            let to = emitter.program.add(Buffer {
-                dtype: read.dtype,
-                node: emitter.program[from].node,
-                layout: None,
-                tiles: partition.results.tiles,
-                tile_bytes: read.cell_bytes(&partition),
-                home: Home::Temporary { offset: 0 },
+                let shared = transfers.first().filter(|_| position < work.abutting());
+                let to = shared.map(|first| first.to).unwrap_or_else(|| {
+                    let (node, bytes) =
+                        (emitter.program[from].node, work.inbox_bytes(position, &partition));
+                    emitter.program.add(untyped(read.dtype, node, bytes))
+                });
+                transfers.push(Transfer { from, to, read: read.clone() });
+                to
             });
-            transfers.push(Transfer { from, to, read: read.clone() });
-            to
-        });
         let buffers = buffers.collect();
 
-        let home = Home::Temporary { offset: 0 };
-        let last = nodes[nodes.len() - 1];
+        let scratch = Some(work.scratch_bytes(&partition)).filter(|&bytes| bytes > 0);
+        let scratch =
+            scratch.map(|bytes| emitter.program.add(untyped(work.dtype, nodes[0], bytes)));
         let result = emitter.buffer(work.result_dtype(), last, partition.results.clone(), home);
         let mut body = Vec::new();
         if !transfers.is_empty() {
@@ -182,8 +229,15 @@ impl<'a> Placer<'a> {
         }
         let times = partition.turns();
         let nodes = nodes.into();
-        let mut compute =
-            Compute { work, partition, operands: buffers, result, overwrites: None, nodes };
+        let mut compute = Compute {
+            work,
+            partition,
+            operands: buffers,
+            result,
+            scratch,
+            overwrites: None,
+            nodes,
+        };
         compute.overwrites = Self::spent_operand(emitter, &compute, operands);
         body.push(Step::Compute(compute));
         emitter.program.steps.extend(if times > 1 {
@@ -200,10 +254,9 @@ impl<'a> Placer<'a> {
         compute: &Compute,
         operands: &[Operand],
     ) -> Option<BufferId> {
-        let is_spent = |position: usize| match operands[position] {
-            _ if emitter.program[compute.operands[position]].layout.is_none() => true,
-            Operand::Partials(_) => true,
-            Operand::Tensor(id) => emitter.is_spent(id),
+        let is_spent = |position: usize| {
+            emitter.program[compute.operands[position]].layout.is_none()
+                || operands[position].is_spent(emitter)
         };
         let mut spent = (0..operands.len()).filter(|&position| is_spent(position));
         let position = spent.find(|&position| emitter.program.can_overwrite(compute, position))?;

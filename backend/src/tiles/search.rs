@@ -1,126 +1,227 @@
 //! Chooses how to cut one operator over the tiles, and in time.
+//!
+//! The search fixes one axis after another, and leaves out what a floor shows cannot win. The
+//! lengths that it tries do not depend on the chip, so a larger chip only adds to its choices.
 
-use super::estimate::{Estimate, Problem, Whereabouts};
+use super::estimate::{Estimate, Problem, Whereabouts, inbox_room, turn_cycles};
 use crate::{
-    geometry::{DEPTH, Dims, Partition, Span},
+    geometry::{DEPTH, Dims, Partition, Span, volume},
     ops::Work,
     target::Chip,
 };
-
-/// The quickest partition found that keeps within the budget, or else the smallest.
-pub(super) fn plan(chip: &Chip, problem: &Problem) -> Partition {
-    let planner = Planner { chip, problem, work: &problem.work };
-    let whole: Dims = planner.work.space.iter().map(|&len| len.max(1)).collect();
-    let descend_from_whole =
-        |first_axis| planner.descend(planner.candidate(whole.clone(), f64::INFINITY), first_axis);
-    let mut best = descend_from_whole(DEPTH);
-    if whole[DEPTH] > 1 {
-        // Cutting the depth costs a merge, which a search does not easily find its way out of.
-        best.keep_better(planner.descend(descend_from_whole(DEPTH + 1), DEPTH));
-    }
-    for cell in planner.local_cells() {
-        best.keep_better(planner.candidate(cell, f64::INFINITY));
-    }
-    best.partition
-}
-
-struct Planner<'a> {
-    chip: &'a Chip,
-    problem: &'a Problem,
-    work: &'a Work,
-}
-
-struct Candidate {
-    /// Each tile's share of the space, before it is cut in time.
-    share: Dims,
-    partition: Partition,
-    /// Lower is better.
-    score: f64,
-}
-
-impl Candidate {
-    fn keep_better(&mut self, other: Self) {
-        if other.score < self.score {
-            *self = other;
-        }
-    }
-}
-
-/// Makes a score worse than that of any plan that fits.
-const OVERFLOWS: f64 = 1e60;
-
-/// A cell is cut in time only while what it receives is over this share of its bytes.
-const WORTH_CUTTING: f64 = 1.0 / 16.0;
+use std::sync::Arc;
 
 /// Cells of these multiples fill the matrix unit's blocks and the host's vectors.
 const ROUND_LENGTHS: [usize; 3] = [1, 8, 16];
 
-impl Planner<'_> {
-    /// Changes one axis, and gives the tiles left over to another, for as long as that helps.
-    fn descend(&self, mut best: Candidate, first_axis: usize) -> Candidate {
-        let space = &self.work.space;
-        let can_cut = |axis: &usize| space[*axis] > 1 && self.work.can_cut(*axis);
-        let axes: Dims = (first_axis..space.len()).filter(can_cut).collect();
-        let lengths: Vec<_> = axes.iter().map(|&axis| self.lengths(space[axis])).collect();
-        loop {
-            let before = best.score;
-            for (&axis, lengths) in axes.iter().zip(&lengths) {
-                let base = best.share.clone();
-                for &len in lengths {
-                    let mut share = base.clone();
-                    share[axis] = len;
-                    let others = axes.iter().filter(|&&other| other != axis);
-                    let filled = others.flat_map(|&other| self.fillings(&share, other));
-                    for share in filled.chain([share.clone()]) {
-                        // Where memory is short, leaving out many tiles is no way to find more.
-                        let is_short = best.partition.turns() > 1 || best.score >= OVERFLOWS;
-                        let fewest = if is_short { self.tiles_for(&best.share) * 3 / 4 } else { 0 };
-                        if (fewest..=self.chip.tiles).contains(&self.tiles_for(&share)) {
-                            best.keep_better(self.candidate(share, best.score));
-                        }
-                    }
-                }
-            }
-            if best.score >= before * 0.995 {
-                return best;
+/// The numbers of pieces that are tried for an axis grow by one in this many.
+const FINENESS: usize = 12;
+
+/// A plan has to promise this factor to be looked at.
+const WORTH_SEEKING: f64 = 1.003;
+
+/// So many of the shares that are too large for the memory are cut in time.
+const CUT_SHARES: usize = 8;
+
+#[derive(Clone)]
+pub(super) struct Plan {
+    pub partition: Arc<Partition>,
+    /// What the busiest tile needs beyond what it already holds.
+    pub bytes: usize,
+}
+
+/// The partition with the best [`price`], if a tile has `budget` bytes free for results and
+/// received operands.
+pub(super) fn plan(chip: &Chip, problem: &Problem, budget: usize) -> Plan {
+    let work = &*problem.work;
+    let mut search = Search { chip, problem, work, budget, best: None, crowded: Vec::new() };
+    let whole: Dims = work.space.iter().map(|&len| len.max(1)).collect();
+    search.local_cells().collect::<Vec<_>>().iter().for_each(|cell| search.try_share(cell));
+
+    // The depth decides about a merge, and the longest axis can best use up the tiles that are left.
+    let mut axes: Dims =
+        (0..whole.len()).filter(|&it| whole[it] > 1 && work.can_spread(it)).collect();
+    axes.sort_by_key(|&axis| (axis != DEPTH, whole[axis]));
+    let mut lengths: Vec<_> = axes.iter().map(|&axis| lengths(whole[axis], chip.tiles)).collect();
+    // Cutting the depth promises more than it keeps once memory is short, and would crowd out the rest.
+    if axes.first() == Some(&DEPTH) {
+        search.explore(&whole, &axes[1..], &lengths[1..]);
+        lengths[0].retain(|&part| part < whole[DEPTH]);
+    }
+    search.explore(&whole, &axes, &lengths);
+    let (_, bytes, partition) = search.best.expect("some share was tried");
+    Plan { partition: Arc::new(partition), bytes }
+}
+
+/// Lower is better. Beyond the budget, a hundredth of the bytes is worth a sixth more cycles.
+pub(super) fn price(cycles: f64, bytes: usize, budget: usize) -> f64 {
+    if bytes <= budget {
+        return cycles;
+    }
+    4.0 * cycles.max(1.0) * (bytes as f64 / budget.max(1) as f64).powi(16)
+}
+
+struct Search<'a> {
+    chip: &'a Chip,
+    problem: &'a Problem,
+    work: &'a Work,
+    budget: usize,
+    /// With its score and its bytes.
+    best: Option<(f64, usize, Partition)>,
+    /// The most promising shares that are too large for one turn, in the order of that promise.
+    crowded: Vec<(f64, Dims)>,
+}
+
+impl Search<'_> {
+    fn to_beat(&self) -> f64 {
+        let best = self.best.as_ref().map_or(f64::INFINITY, |best| best.0);
+        self.crowded.get(CUT_SHARES - 1).map_or(best, |last| best.min(last.0)) / WORTH_SEEKING
+    }
+
+    fn explore(&mut self, whole: &Dims, open: &[usize], lengths: &[Vec<usize>]) {
+        self.branch(whole.clone(), open, lengths, self.chip.tiles);
+        for (promise, share) in std::mem::take(&mut self.crowded) {
+            if promise < self.to_beat() {
+                self.cut_in_time(&share);
             }
         }
     }
 
-    /// The lengths worth trying for the cells of an axis.
-    fn lengths(&self, len: usize) -> Vec<usize> {
-        let most = len.min(self.chip.tiles);
-        let counts = std::iter::successors(Some(1), |count| Some(count + 1 + count / 4));
-        let even = counts.take_while(|&count| count < most).chain([most]);
-        let mut lengths: Vec<usize> = even.flat_map(|count| rounded(len, count)).collect();
-        lengths.sort_unstable();
-        lengths.dedup();
-        lengths
-    }
-
-    /// The shares that cut `axis` as finely as the other axes leave tiles for.
-    fn fillings(&self, share: &Dims, axis: usize) -> impl Iterator<Item = Dims> {
+    /// Tries the ways to cut a share along the `open` axes, over at most so many tiles.
+    fn branch(&mut self, mut share: Dims, open: &[usize], lengths: &[Vec<usize>], tiles: usize) {
+        let Some((&axis, rest)) = open.split_first() else { return self.try_share(&share) };
         let len = self.work.space[axis];
-        let others = self.tiles_for(share) / len.div_ceil(share[axis]);
-        let mut last = share[axis];
-        let count = (self.chip.tiles / others).max(1);
+        let finest = len.div_ceil(tiles);
         // With an even count, neighbouring tiles can receive in pairs.
-        let lengths = rounded(len, count).chain([len.div_ceil((count & !1).max(1))]);
-        lengths.filter(move |&len| len != std::mem::replace(&mut last, len)).map(move |len| {
-            let mut share = share.clone();
-            share[axis] = len;
-            share
-        })
+        let mut filling: Dims =
+            rounded(len, tiles).chain([len.div_ceil((tiles & !1).max(1))]).collect();
+        let usual = &lengths[0][lengths[0].partition_point(|&part| part < finest)..];
+        filling.retain(|part| usual.binary_search(part).is_err());
+        filling.dedup();
+
+        let mut branches = Vec::new();
+        for (position, &part) in filling.iter().chain(usual).enumerate() {
+            share[axis] = part;
+            let left = tiles / len.div_ceil(part);
+            let floor = self.floor(&share, rest, left);
+            if floor < self.to_beat() || self.best.is_none() {
+                if rest.is_empty() {
+                    self.try_share(&share);
+                } else {
+                    branches.push((floor, part, left));
+                }
+            } else if rest.is_empty() && axis != DEPTH && position >= filling.len() {
+                // Longer cells only cost more.
+                break;
+            }
+        }
+        branches.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (floor, part, left) in branches {
+            if floor >= self.to_beat() && self.best.is_some() {
+                break;
+            }
+            share[axis] = part;
+            self.branch(share.clone(), rest, &lengths[1..], left);
+        }
     }
 
-    fn tiles_for(&self, share: &[usize]) -> usize {
-        self.work.space.iter().zip(share).map(|(len, &part)| len.div_ceil(part).max(1)).product()
+    fn floor(&self, share: &[usize], open: &[usize], tiles: usize) -> f64 {
+        let partition = Partition::new(&self.work.space, share, 1, self.chip.tiles);
+        let tiles = tiles.min(open.iter().map(|&axis| share[axis]).fold(1, usize::saturating_mul));
+        let (cycles, bytes) = self.problem.floor(self.chip, &partition, open, tiles);
+        price(cycles, bytes, self.budget)
+    }
+
+    /// Tries a share in one turn, and notes it for later if it needs more.
+    fn try_share(&mut self, share: &Dims) {
+        let partition = Partition::new(&self.work.space, share, 1, self.chip.tiles);
+        let handicap = handicap(&partition);
+        let Estimate { cycles, bytes, received_bytes, kept_bytes } = self.consider(partition);
+        let room = inbox_room(kept_bytes, self.budget);
+        if bytes <= self.budget || received_bytes <= room {
+            return;
+        }
+        let cycles = cycles + (received_bytes.div_ceil(room) - 1) as f64 * turn_cycles(self.chip);
+        let promise = price(cycles * handicap, kept_bytes + room, self.budget);
+        if promise < self.to_beat() {
+            let place = self.crowded.partition_point(|other| other.0 <= promise);
+            self.crowded.insert(place, (promise, share.clone()));
+            self.crowded.truncate(CUT_SHARES);
+        }
+    }
+
+    fn consider(&mut self, partition: Partition) -> Estimate {
+        let estimate = self.problem.estimate(self.chip, &partition, self.budget);
+        let score = price(estimate.cycles * handicap(&partition), estimate.bytes, self.budget);
+        if self.best.as_ref().is_none_or(|best| score < best.0) {
+            self.best = Some((score, estimate.bytes, partition));
+        }
+        estimate
+    }
+
+    /// Halves the cell along the axis that saves the most for the least, until it fits. At each
+    /// stage it also tries each axis alone, cut just as finely as is needed.
+    fn cut_in_time(&mut self, share: &Dims) {
+        let mut cell = share.clone();
+        let mut now = self.consider_cell(share, &cell);
+        while now.bytes > self.budget
+            && now.received_bytes > inbox_room(now.kept_bytes, self.budget)
+            && price(now.cycles, now.kept_bytes, self.budget) < self.to_beat()
+        {
+            let worth = |estimate: &Estimate| estimate.cycles * estimate.bytes as f64;
+            let mut next: Option<(Estimate, Dims)> = None;
+            for axis in (0..cell.len()).filter(|&it| cell[it] > 1 && self.work.can_cut(it)) {
+                let with = |len: usize| {
+                    let mut cell = cell.clone();
+                    cell[axis] = len;
+                    cell
+                };
+                let half = cell[axis].div_ceil(2);
+                let half = if half > 16 { half.next_multiple_of(16) } else { half };
+                let halved = self.consider_cell(share, &with(half));
+                if halved.received_bytes >= now.received_bytes {
+                    continue;
+                }
+                let saved = (now.received_bytes - halved.received_bytes) as f64;
+                let room = inbox_room(halved.kept_bytes, self.budget);
+                let excess = now.received_bytes.saturating_sub(room) as f64;
+                let shorter = (excess / saved * (cell[axis] - half) as f64).ceil() as usize;
+                let longest = cell[axis].saturating_sub(shorter);
+                for step in ROUND_LENGTHS.into_iter().filter(|&step| step <= longest) {
+                    let pieces = share[axis].div_ceil(longest / step * step);
+                    let len = share[axis].div_ceil(pieces).next_multiple_of(step);
+                    self.consider_cell(share, &with(len));
+                }
+                if next.as_ref().is_none_or(|next| worth(&halved) < worth(&next.0)) {
+                    next = Some((halved, with(half)));
+                }
+            }
+            let Some(next) = next else { break };
+            (now, cell) = next;
+        }
+    }
+
+    /// Considers the plan in which each tile takes its share a cell at a time.
+    fn consider_cell(&mut self, share: &[usize], cell: &[usize]) -> Estimate {
+        let (space, rounds) = (&self.work.space, share[DEPTH].div_ceil(cell[DEPTH]));
+        let dealt = Partition::new(space, cell, rounds, self.chip.tiles);
+        let mut cut = (DEPTH + 1..cell.len()).filter(|&axis| cell[axis] < share[axis]);
+        let grid = &dealt.results.grid;
+        let partition = match (cut.next(), cut.next()) {
+            (Some(axis), None)
+                if share[axis] == space[axis] && volume(grid) / grid[axis] <= self.chip.tiles =>
+            {
+                dealt.stepping_along(axis)
+            }
+            _ => dealt,
+        };
+        self.consider(partition)
     }
 
     /// For each operand, the cell that would follow its present layout.
     fn local_cells(&self) -> impl Iterator<Item = Dims> {
         self.work.reads.iter().zip(&self.problem.operands).filter_map(|(read, operand)| {
-            let Whereabouts::Placed(layout) = operand else { return None };
+            let Whereabouts::Placed(layout) = &operand.whereabouts else { return None };
             if !read.view.is_all_of(layout.len()) {
                 return None;
             }
@@ -134,65 +235,35 @@ impl Planner<'_> {
                         (stride as usize..stride as usize * len).contains(&run)
                     };
                     let ((_, stride), span) = read.view.axes().zip(&read.spans).find(holds_cut)?;
-                    let Span::Follow(axis) = *span else { return None };
-                    cell[axis] = self.work.can_cut(axis).then_some(run / stride as usize)?;
+                    let Span::Follow(axis) = span.plain() else { return None };
+                    cell[axis] = self.work.can_spread(axis).then_some(run / stride as usize)?;
                 }
             }
             Some(cell)
         })
     }
+}
 
-    /// Cuts the share in time until it fits. That adds cycles and shrinks only what is
-    /// received, so it stops once it cannot beat the score.
-    fn candidate(&self, share: Dims, score_to_beat: f64) -> Candidate {
-        let consider = |cell: Dims| {
-            let rounds = share[DEPTH].div_ceil(cell[DEPTH]);
-            let partition = Partition::new(&self.work.space, &cell, rounds, self.chip.tiles);
-            (self.problem.estimate(self.chip, &partition), partition, cell)
-        };
-        let (mut estimate, mut partition, mut cell) = consider(share.clone());
-        while estimate.bytes > self.problem.budget
-            && estimate.received_bytes as f64 > estimate.bytes as f64 * WORTH_CUTTING
-            && self.score(
-                Estimate { bytes: estimate.bytes - estimate.received_bytes, ..estimate },
-                &partition,
-            ) < score_to_beat
-        {
-            let axes = (0..cell.len()).filter(|&axis| cell[axis] > 1 && self.work.can_cut(axis));
-            let halved = axes.map(|axis| {
-                let mut cell = cell.clone();
-                let half = cell[axis].div_ceil(2);
-                cell[axis] = if half > 16 { half.next_multiple_of(16) } else { half };
-                consider(cell)
-            });
-            let price = |estimate: &Estimate| estimate.cycles * estimate.bytes as f64;
-            let smaller = halved.filter(|next| next.0.received_bytes < estimate.received_bytes);
-            let Some(next) = smaller.min_by(|a, b| price(&a.0).total_cmp(&price(&b.0))) else {
-                break;
-            };
-            (estimate, partition, cell) = next;
-        }
-        let score = self.score(estimate, &partition);
-        Candidate { share, partition, score }
-    }
+/// Settles near ties in favour of what simulates quickly: fewer tiles, and wide blocks.
+fn handicap(partition: &Partition) -> f64 {
+    let results = &partition.results;
+    let (len, width) = results.cuts().last().copied().unwrap_or((1, 1));
+    let is_ragged = width < len && width % 16 != 0;
+    let narrowness = if is_ragged { 0.035 * (1.0 + 0.4 / width as f64) } else { 0.0 };
+    1.0 + narrowness + 0.02 * results.tiles as f64 / (results.tiles + 1024) as f64
+}
 
-    /// Among plans that overflow, a hundredth of the bytes is worth a sixth more cycles.
-    fn score(&self, estimate: Estimate, partition: &Partition) -> f64 {
-        if estimate.bytes > self.problem.budget {
-            let sixteenth_root = estimate.cycles.max(1.0).sqrt().sqrt().sqrt().sqrt();
-            return OVERFLOWS * estimate.bytes as f64 * sixteenth_root;
-        }
-        estimate.cycles * self.handicap(partition)
-    }
-
-    /// Settles near ties in favour of what simulates quickly: fewer tiles, and wide blocks.
-    fn handicap(&self, partition: &Partition) -> f64 {
-        let results = &partition.results;
-        let (len, width) = results.cuts().last().copied().unwrap_or((1, 1));
-        let is_ragged = width < len && width % 16 != 0;
-        let narrowness = if is_ragged { 0.035 + 0.015 / width as f64 } else { 0.0 };
-        1.0 + narrowness + 0.02 * results.tiles as f64 / self.chip.tiles as f64
-    }
+/// The lengths worth trying for the cells of an axis, shortest first.
+fn lengths(len: usize, tiles: usize) -> Vec<usize> {
+    let counts = std::iter::successors(Some(1), |count| Some(count + 1 + count / FINENESS));
+    let counts = counts.take_while(|&count| count <= len.min(tiles));
+    let powers = (0..=len.min(tiles).ilog2()).map(|power| 1 << power);
+    let mut lengths: Vec<usize> =
+        counts.chain(powers).flat_map(|count| rounded(len, count)).collect();
+    lengths.extend((len <= tiles).then_some(1));
+    lengths.sort_unstable();
+    lengths.dedup();
+    lengths
 }
 
 /// The lengths that cut `len` into at most `count` parts, rounded up in each useful way.

@@ -18,10 +18,12 @@ pub(crate) fn verify(program: &Program) -> Vec<Fault> {
             synced = matches!(part, Step::Sync);
 
             let Step::Compute(compute) = part else { continue };
+            let first_tile = program[compute.result].first_tile();
             for (&buffer, read) in compute.operands.iter().zip(&compute.work.reads) {
-                let is_inbox = program[buffer].layout.is_none();
-                let is_remote =
-                    !is_inbox && !is_in_reach(&program[buffer], read, &compute.partition);
+                let is_remote = match program[buffer].layout {
+                    None => program[buffer].first_tile() != first_tile,
+                    Some(_) => !is_in_reach(&program[buffer], read, &compute.partition, first_tile),
+                };
                 faults.extend(is_remote.then_some(Fault::Remote { step, buffer }));
             }
         }
@@ -29,8 +31,14 @@ pub(crate) fn verify(program: &Program) -> Vec<Fault> {
     faults
 }
 
-/// Whether each cell finds what it reads of a tensor in its own tile's memory.
-pub(super) fn is_in_reach(buffer: &Buffer, read: &Read, partition: &Partition) -> bool {
-    buffer.first_tile() == 0
+/// Whether each cell finds what it reads of a tensor in its own tile's memory, if the cells begin
+/// at `first_tile`.
+pub(super) fn is_in_reach(
+    buffer: &Buffer,
+    read: &Read,
+    partition: &Partition,
+    first_tile: usize,
+) -> bool {
+    buffer.first_tile() == first_tile
         && buffer.layout.as_ref().is_some_and(|it| read.is_local(partition, it))
 }

@@ -6,8 +6,11 @@ use crate::{
     ops::Work,
 };
 use smallvec::SmallVec;
-use tilewright_ir::{BadValue, DType, primitive::Claim};
-use tilewright_kernels::{self as kernels, Layout, Part, Partials, Threads, View, Window};
+use tilewright_ir::{
+    BadValue, DType,
+    primitive::{Claim, ReduceOp},
+};
+use tilewright_kernels::{self as kernels, Buffer, Layout, Part, Partials, Threads, View, Window};
 
 /// The operands of one cell, which are all that its vertex can see.
 pub(crate) type Operands<'a> = SmallVec<[View<'a>; 4]>;
@@ -76,6 +79,41 @@ impl Cell<'_> {
             Claim::Finite(culprit) => values.contains(&0).then_some(BadValue::NotFinite(culprit)),
         };
         fault.map_or(Ok(()), Err)
+    }
+
+    /// Gives `then` an operand as the type of the kernel, which may be wider.
+    pub(super) fn with_own_type<T>(&self, x: &View, then: impl FnOnce(&View) -> T) -> T {
+        let own = bridge::ty(self.work.dtype);
+        if x.ty() == own {
+            return then(x);
+        }
+        let mut wide = Buffer::zeroed(x.layout().len() * own.size());
+        kernels::cast(x, own, &mut wide, self.threads);
+        then(&View::dense(own, &wide, x.shape()))
+    }
+
+    pub(super) fn scatter(
+        &self,
+        op: Option<ReduceOp>,
+        axis: usize,
+        [x, at, updates]: [&View; 3],
+        out: &mut [u8],
+    ) -> Result<(), BadValue> {
+        let so_far = self.accumulate.then(|| Buffer::from_bytes(out));
+        let own = bridge::ty(self.work.dtype);
+        let x = so_far.as_ref().map_or(*x, |bytes| View::dense(own, bytes, self.shape()));
+        let mut shape = PerAxis::from_slice(self.shape());
+        shape[axis] = self.region.shape[DEPTH];
+        let (op, part) = (op.map(bridge::reduce), self.part(axis + 1));
+        let outcome = self.with_own_type(&x, |x| {
+            self.with_own_type(updates, |updates| {
+                let [at, updates] =
+                    [at, updates].map(|it| it.with_layout(it.layout().broadcast(&shape)));
+                let x = x.with_layout(x.layout().broadcast(self.shape()));
+                kernels::scatter_elements(op, &x, axis, part, &at, &updates, out)
+            })
+        });
+        outcome.map_err(bridge::fault)
     }
 
     pub(super) fn assemble(&self, filled: bool, out: &mut [u8]) {

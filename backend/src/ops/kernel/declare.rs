@@ -8,6 +8,7 @@
 //! | (`overwrites`) | Its [`Overwrites`](super::Overwrites), if any |
 //! | (`inboxes`) | How many of the first operands it gets densely, as a tile would, since strides could change the order of a sum. One by default. |
 //! | (`flops`) | The work's multiplications and additions, if it is a product |
+//! | (`scratch`) | The bytes that it needs beside its operands and results, from the work and a partition |
 //! | `cost` | Its [`Cost`](super::Cost), from the vector unit and one tile's [`Share`](super::Share) |
 //! | `call` | How a [`Cell`](super::Cell) is computed, from its operands into its bytes |
 
@@ -29,6 +30,7 @@ macro_rules! kernels {
                 $(overwrites: $overwrites:expr;)?
                 $(inboxes: $inboxes:literal;)?
                 $(flops: |$flops_work:pat_param| $flops:expr;)?
+                $(scratch: |$scratch_work:pat_param, $partition:pat_param| $scratch:expr;)?
                 cost: |$unit:pat_param, $share:pat_param| $cost:expr;
                 call: |$cell:pat_param, $views:pat_param, $out:pat_param| $call:expr;
             }
@@ -90,6 +92,15 @@ macro_rules! kernels {
                         let $flops_work = self;
                         $flops
                     },)? 0.0][0],)*
+                }
+            }
+
+            pub fn scratch_bytes(&self, partition: &Partition) -> usize {
+                match &self.kernel {
+                    $(Kernel::$name { .. } => [$({
+                        let ($scratch_work, $partition) = (self, partition);
+                        $scratch
+                    },)? 0][0],)*
                 }
             }
 

@@ -14,6 +14,8 @@ pub(crate) enum Split {
     Rows(usize),
     /// In depth too, which leaves partial results of this type to be merged.
     Depth(Merge, DType),
+    /// In depth only from round to round, each of which goes on from a result of this type.
+    Rounds(DType),
 }
 
 /// The operands that a kernel may write its result over: it reads each element, or each row,
@@ -29,6 +31,8 @@ pub(crate) enum Cost {
     Sweep(usize, f64),
     /// A product that is summed in this type.
     Product(DType),
+    /// These works, each as one cell. The first is a product.
+    Steps(Vec<Work>),
 }
 
 /// The part of a work that a tile with a full cell has.
@@ -56,6 +60,8 @@ pub(crate) enum Merge {
     Reduce(ReduceOp),
     /// All but one are zero bits.
     Owner,
+    /// Each has rows of attention to some of the keys, whose values are so wide.
+    Weighted(usize),
 }
 
 /// An `f64` that can be hashed.

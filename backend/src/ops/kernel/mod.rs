@@ -4,16 +4,24 @@
 #[macro_use]
 mod declare;
 
+mod blocked;
 mod cell;
 mod facts;
+mod records;
 
+pub(crate) use blocked::{Attending, TALLIES, weigh_in};
 pub(crate) use cell::{Cell, Operands, merge_axes};
 pub(crate) use facts::{Cost, Merge, Overwrites, Real, Share, Split, widened};
+pub(crate) use records::{Ranking, record_words};
 
-use super::{Function, Translator, Value, Work, translate::abutting, whole, windowed};
+use super::{
+    Function, Translator, Value, Work,
+    translate::{abutting, scattering},
+    whole, windowed,
+};
 use crate::{
     bridge,
-    geometry::{DEPTH, Dims, Span, View},
+    geometry::{DEPTH, Dims, Partition, Span, View, volume},
     target::VectorUnit,
 };
 use Cost::Sweep;
@@ -95,7 +103,10 @@ kernels! {
 
     /// Joins the partial results along the operand's first axis.
     Merge(merge: Merge) {
-        split: |_| Split::Anywhere;
+        split: |work| match merge {
+            Merge::Reduce(_) | Merge::Owner => Split::Anywhere,
+            Merge::Weighted(_) => Split::Rows(work.shape().len() - 1),
+        };
         overwrites: Overwrites::Any;
         inboxes: 0;
         cost: |unit, it| Sweep(it.read(0), unit.scan());
@@ -123,6 +134,32 @@ kernels! {
         call: |cell, [x], out| kernels::arg_sort(bridge::extreme(*end), x, *axis, out, cell.threads);
     }
 
+    /// `[rows, len]` as `[rows, runs, words]`: the first records of each run of this length.
+    SortRuns(ranking: Ranking, run: usize) {
+        split: |_| Split::Rows(2);
+        inboxes: 0;
+        cost: |unit, it| match it.work.shape()[2] / record_words(it.work.reads[0].dtype) {
+            1 => Sweep(it.read(0) + it.results() * it.lanes, unit.scan() + unit.add),
+            kept => Sweep(
+                it.read(0).max(it.results()) * it.lanes,
+                (kept as f64).log2() * (unit.add + unit.memory),
+            ),
+        };
+        call: |cell, [x], out| cell.sort_runs(x, *ranking, *run, out);
+    }
+
+    /// Merges the sorted runs along the third axis of its operands, whose records have so many words.
+    MergeRuns(words: usize) {
+        split: |_| Split::Rows(2);
+        inboxes: 0;
+        cost: |unit, it| {
+            let runs = it.work.reads[0].view.shape[2] * it.work.arity;
+            let heads = it.results() / it.work.shape()[2] * runs;
+            Sweep((heads + it.results() * runs.ilog2() as usize) * it.lanes, unit.add + unit.memory)
+        };
+        call: |cell, runs, out| cell.merge_runs(runs, *words, out);
+    }
+
     CumSum(axis: usize) {
         from: Primitive::CumSum(axis) => |t, node, [x]| {
             t.op(Kernel::CumSum(*axis), [x.rows(*axis)], node)
@@ -130,7 +167,7 @@ kernels! {
         split: |_| Split::Rows(*axis);
         overwrites: Overwrites::First;
         cost: |unit, it| Sweep(it.results() * it.lanes, unit.add + unit.memory);
-        call: |cell, [x], out| kernels::cumsum(x, *axis, out, cell.threads);
+        call: |cell, [x], out| cell.with_own_type(x, |x| kernels::cumsum(x, *axis, out, cell.threads));
     }
 
     Softmax(axis: usize) {
@@ -252,18 +289,22 @@ kernels! {
         };
     }
 
+    /// `[x, indices, updates]`. Every cell goes through all updates along the axis, in their order.
     Scatter(op: Option<ReduceOp>, axis: usize) {
         from: Primitive::ScatterElements(op, axis) => |t, node, [x, at, updates]| {
-            let operands = [x.clone().following(), at.rows(*axis), updates.rows(*axis)];
-            t.op(Kernel::Scatter(*op, *axis), operands, node)
+            t.op(Kernel::Scatter(*op, *axis), scattering([x, at, updates], *axis), node)
         };
-        split: |_| Split::Anywhere;
+        split: |work| Split::Rounds(match op {
+            Some(ReduceOp::Sum | ReduceOp::Prod) => widened(work.dtype),
+            Some(ReduceOp::Max | ReduceOp::Min) | None => work.dtype,
+        });
         overwrites: Overwrites::First;
-        cost: |unit, it| Sweep(it.results() + it.read(2) * it.lanes, unit.add + unit.memory);
-        call: |cell, [x, at, updates], out| {
-            let (op, part) = (op.map(bridge::reduce), cell.part(axis + 1));
-            kernels::scatter_elements(op, x, *axis, part, at, updates, out).map_err(bridge::fault)?
+        inboxes: 0;
+        cost: |unit, it| {
+            let lines = it.results() / it.partition.cell_len(axis + 1);
+            Sweep(it.results() + lines * it.partition.cell_depth * it.lanes, unit.add + unit.memory)
         };
+        call: |cell, [x, at, updates], out| cell.scatter(*op, *axis, [x, at, updates], out)?;
     }
 
     /// The first operand, if the claim holds of it.
@@ -280,6 +321,23 @@ kernels! {
         };
     }
 
+    /// Attention on a chip. Its depth counts the keys, and [`blocked`] describes its rows.
+    BlockedAttention(attending: Attending) {
+        split: |work| Split::Depth(Merge::Weighted(work.space[work.space.len() - 1] - TALLIES), DType::F32);
+        inboxes: 2;
+        flops: |work| {
+            let (&row, queries) = work.shape().split_last().expect("it gives rows");
+            let per_score = work.reads[0].view.shape[queries.len()] + row - TALLIES;
+            2.0 * volume(queries) as f64 * (work.space[DEPTH] * per_score) as f64
+        };
+        scratch: |work, partition| {
+            let queries = volume(&partition.results.block) / work.space[work.space.len() - 1];
+            queries * partition.cell_depth * DType::F32.size()
+        };
+        cost: |_, it| Cost::Steps(attending.steps(&it));
+        call: |cell, operands, out| cell.attend(*attending, operands, out);
+    }
+
     /// `[query, key, value]` and perhaps a mask or the lengths, on the host only. The result has the
     /// queries before the heads, as the next layer wants them.
     Attention(scale: Real, reach: Reach) {
@@ -290,7 +348,7 @@ kernels! {
             let queries: usize = work.shape()[..rows].iter().product();
             2.0 * queries as f64 * keys as f64 * (depth + width) as f64
         };
-        cost: |_, _| unreachable!("a chip runs attention as its decomposition");
+        cost: |_, _| unreachable!("a chip runs attention in blocks");
         call: |cell, &[query, key, value, ref rest @ ..], out| {
             let (rank, causal) = (cell.shape().len(), *reach != Reach::All);
             let mask = rest.first().copied().filter(|_| !causal);

@@ -5,7 +5,7 @@ mod stored;
 
 use super::{
     Activations, Data, Function, Fuser, Kernel, OpGraph, Operand, Source, StorageOrder, Value,
-    activations, widened,
+    activations, joins, widened,
 };
 use crate::{
     Partials, Precision,
@@ -15,7 +15,7 @@ use crate::{
 use std::collections::{HashMap, HashSet};
 use tilewright_ir::{
     DType, HostTensor,
-    primitive::Window,
+    primitive::{Primitive, Window},
     schedule::{Item, Schedule},
     valid::{Node, NodeId, ValidGraph},
 };
@@ -37,6 +37,7 @@ pub(crate) fn translate<D: Dialect>(
     let mut uses = graph.count_uses(graph.roots());
     let activations = activations::find_all(graph, &mut uses);
     let dialect = &dialect(&mut uses, &activations);
+    joins::absorb_inner(graph, &mut uses);
     let schedule = &Schedule::new(graph, &uses);
     let (fuser, values) = (Fuser::new(first), vec![None; uses.len()]);
     let changed = regions::changed_in_place(graph, &uses);
@@ -130,7 +131,11 @@ impl Translator<'_> {
     }
 
     pub fn operands(&self, node: &Node) -> Vec<Value> {
-        node.reads().iter().map(|&id| self.value(id)).collect()
+        let values = |ids: &[NodeId]| ids.iter().map(|&id| self.value(id)).collect();
+        match node.primitive {
+            Primitive::Concat(_) => values(&joins::parts(self.graph, &self.uses, node)),
+            _ => values(node.reads()),
+        }
     }
 
     /// An operator with the type and shape of a node.
@@ -147,7 +152,8 @@ impl Translator<'_> {
         self.fuser.map(function, &Vec::from_iter(arguments), node.dtype, &node.shape)
     }
 
-    fn sums(&self, factor: &Value) -> DType {
+    /// The type in which a product of this factor is summed.
+    pub fn sums(&self, factor: &Value) -> DType {
         let dtype = self.fuser.dtype(factor);
         if dtype == DType::F16 && self.partials == Partials::F16 { dtype } else { widened(dtype) }
     }
@@ -244,6 +250,16 @@ pub(crate) fn windowed((value, mut spans): Operand, windows: &[Window]) -> Opera
         spans[axis] = Span::Window(axis + 1, *window);
     }
     (value, spans)
+}
+
+/// The operands of a scatter, whose depth counts the updates along `axis`.
+pub(super) fn scattering([x, at, updates]: [&Value; 3], axis: usize) -> [Operand; 3] {
+    let along = |value: &Value| {
+        let mut view = value.aligned(value.shape()).view;
+        view.shape[axis] = value.shape()[axis];
+        value.with_view(view).following_except(axis, Span::Follow(DEPTH))
+    };
+    [x.aligned(x.shape()).following(), along(at), along(updates)]
 }
 
 /// Places the values one after another along an axis.

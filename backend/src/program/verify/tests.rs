@@ -1,6 +1,7 @@
 use super::*;
 use crate::{
-    Partials, Preset, Target, engine::engine_of, ops::Kernel, program::Home, tiles::verify,
+    Partials, Preset, Target, engine::engine_of, geometry::Partition, ops::Kernel, program::Home,
+    tiles::verify,
 };
 use tilewright_ir::{Bindings, Builder, DType, HostTensor};
 
@@ -73,7 +74,7 @@ fn a_read_past_a_tile_is_caught() {
     let mut program = program();
     let inbox = exchange(&mut program).1.transfers[0].to;
     let offset = program.target.tile_bytes().unwrap() - program[inbox].tile_bytes + 1;
-    program.buffers[inbox.0].home = Home::Temporary { offset };
+    program.buffers[inbox.0].home = Home::Temporary { first_tile: 0, offset };
     assert_eq!(verify(&program), [Fault::OutsideTile(inbox)]);
 }
 

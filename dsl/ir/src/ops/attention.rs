@@ -25,19 +25,13 @@ impl Value<'_> {
     #[track_caller]
     fn attend(self, keys: Self, values: Self, mask: Option<Self>, causal: bool) -> Self {
         let operands: Vec<Self> = [self, keys, values].into_iter().chain(mask).collect();
-        let (builder, dtype) = (self.builder(), self.dtype());
+        let builder = self.builder();
         builder.operator(if causal { "causal_attention" } else { "attention" }, &operands, || {
             let queries = self.obeying(&operands[1..], &[], |judge, shapes, _| {
                 rules::attention(judge, [shapes[0], shapes[1], shapes[2]], shapes.get(3).copied())
             })?;
             let (scores, scale) = queries.scores(keys);
-            let mixed = |bias: Option<Self>, reach: Reach| {
-                let weights = bias.map_or(scores, |bias| scores + bias).softmax(-1).cast(dtype);
-                let arguments = [queries, keys, values, scale].into_iter();
-                let arguments =
-                    Vec::from_iter(arguments.chain(bias.filter(|_| reach == Reach::All)));
-                weights.matmul(values).standing_for(Composite::Attention(reach), &arguments)
-            };
+            let mixed = |bias, reach| scores.attended([queries, keys, values, scale], bias, reach);
             if mask.is_none() && !causal {
                 return Ok(mixed(None, Reach::All));
             }
@@ -46,12 +40,13 @@ impl Value<'_> {
             let [kept, hidden] = [0.0, f64::NEG_INFINITY].map(|value| scores.scalar_like(value));
             let up_to = |last: Self| builder.arange(keys.dim(-2)).le(last);
             let Some(mut mask) = mask else {
-                let (own, first) = (self.positions_among(keys), builder.constant(0_i64));
+                // Each use builds its own, since a kernel only replaces parts that nothing else reads.
+                let (own, first) = (|| self.positions_among(keys), || builder.constant(0_i64));
                 let mixed =
-                    mixed(Some(up_to(own.maximum(first)).select(kept, hidden)), Reach::Causal);
+                    mixed(Some(up_to(own().maximum(first())).select(kept, hidden)), Reach::Causal);
                 return Ok(match self.dim(-2).compare(CompareOp::Le, keys.dim(-2)) {
                     Some(true) => mixed,
-                    _ => own.ge(first).select(mixed, self.scalar_like(0.0)),
+                    _ => own().ge(first()).select(mixed, self.scalar_like(0.0)),
                 });
             };
             let is_bool = mask.dtype() == DType::Bool;
@@ -68,6 +63,17 @@ impl Value<'_> {
             };
             Ok(sees_any.select(mixed(Some(bias), Reach::All), self.scalar_like(0.0)))
         })
+    }
+
+    /// Ends an attention as one composite. These are its scores: the products of the queries and the
+    /// keys, times the scale. The bias hides no whole row. Unless the reach is `All`, it hides
+    /// just what is out of reach.
+    #[track_caller]
+    pub fn attended(self, arguments: [Self; 4], bias: Option<Self>, reach: Reach) -> Self {
+        let [_, _, values, _] = arguments;
+        let weights = bias.map_or(self, |bias| self + bias).softmax(-1).cast(values.dtype());
+        let arguments = arguments.into_iter().chain(bias.filter(|_| reach == Reach::All));
+        weights.matmul(values).standing_for(Composite::Attention(reach), &Vec::from_iter(arguments))
     }
 
     /// The scaled products of these queries with the keys, and the scale.

@@ -6,7 +6,10 @@ use super::{
     refusal::{Outcome, ensure},
     tensors::{ONE, ZERO, along, narrow, pad_last, scaled, shape, shaped_as, size},
 };
-use tilewright_ir::{DType, Dim, Sums, Value, Yielded, primitive::CompareOp};
+use tilewright_ir::{
+    DType, Dim, Sums, Value, Yielded,
+    primitive::{CompareOp, Reach},
+};
 
 pub(super) const OPERATORS: &[Operator] = &[
     many("Attention", 23, attention).with(&[
@@ -58,11 +61,11 @@ fn repeat_heads<'g>(x: Value<'g>, heads: Dim<'g>) -> Outcome<Value<'g>> {
     Ok(copies.reshape(&[batch, heads, steps, width]))
 }
 
-/// `x * scale`, which is `1 / sqrt(width)` unless it is given.
-fn scale_scores<'g>(x: Value<'g>, given: Option<f32>, width: Dim<'g>) -> Value<'g> {
+/// The factor of scores like `x`, which is `1 / sqrt(width)` unless it is given.
+fn scale_of<'g>(x: Value<'g>, given: Option<f32>, width: Dim<'g>) -> Value<'g> {
     match given {
-        Some(scale) => scaled(x, scale.into()),
-        None => x * x.builder().size(width, DType::F64).rsqrt().cast(x.dtype()),
+        Some(scale) => x.scalar_like(scale.into()),
+        None => x.builder().size(width, DType::F64).rsqrt().cast(x.dtype()),
     }
 }
 
@@ -80,13 +83,13 @@ fn attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     let (keys, values, heads) = (with_past(1)?, with_past(2)?, queries.dim(1));
 
     // The products of narrow floats may overflow before they are scaled.
-    let products = queries.matmul_to(Sums::Wide, repeat_heads(keys, heads)?.transpose(2, 3));
-    let scores = scale_scores(products, n.optional_float("scale")?, queries.dim(3));
-    let capped = match n.float("softcap", 0.0)? {
-        cap if cap > 0.0 => scaled((scores / scores.scalar_like(cap)).tanh(), cap),
-        _ => scores,
-    };
-    let bias = bias(n, scores)?;
+    let (own_keys, own_values) = (repeat_heads(keys, heads)?, repeat_heads(values, heads)?);
+    let products = queries.matmul_to(Sums::Wide, own_keys.transpose(2, 3));
+    let scale = scale_of(products, n.optional_float("scale")?, queries.dim(3));
+    let (scores, cap) = (products * scale, n.float("softcap", 0.0)?);
+    let capped =
+        if cap > 0.0 { scaled((scores / scores.scalar_like(cap)).tanh(), cap) } else { scores };
+    let (bias, reach) = bias(n, scores)?;
     let masked = bias.map_or(capped, |bias| shaped_as(capped + bias, capped));
     let precision = n.dtype("softmax_precision")?.filter(|&dtype| dtype == DType::F64);
     // A query that may attend to nothing gives zeros. A causal mask alone hides no whole row.
@@ -96,7 +99,13 @@ fn attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     // Cleared before the softmax too, whose NaN would reach the gradients.
     let precise = cleared(masked).cast(precision.unwrap_or(masked.dtype()));
     let weights = cleared(precise.softmax(-1).cast(masked.dtype()));
-    let mixed = weights.matmul(repeat_heads(values, heads)?.cast(weights.dtype()));
+    // The composite, which can be taken in blocks, serves unless the scores are changed or wanted.
+    let mixed = if cap > 0.0 || precision.is_some() || n.wants(3) || values.dtype() != input.dtype()
+    {
+        weights.matmul(own_values.cast(weights.dtype()))
+    } else {
+        cleared(scores.attended([queries, own_keys, own_values, scale], bias.map(cleared), reach))
+    };
 
     let stage = n.int("qk_matmul_output_mode", 0)?;
     ensure!((0..4).contains(&stage), "`qk_matmul_output_mode` cannot be {stage}");
@@ -106,8 +115,8 @@ fn attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     Ok([y, keys, values].into_iter().chain(shown).collect())
 }
 
-/// The sum of the given mask, the causal one and that of the padding.
-fn bias<'g>(n: &Node<'_, 'g>, scores: Value<'g>) -> Outcome<Option<Value<'g>>> {
+/// The sum of the given mask, the causal one and that of the padding, and what it leaves in reach.
+fn bias<'g>(n: &Node<'_, 'g>, scores: Value<'g>) -> Outcome<(Option<Value<'g>>, Reach)> {
     let (queries, keys) = (scores.dim(2), scores.dim(3));
     let hidden = || scores.scalar_like(f64::NEG_INFINITY);
     let as_bias = |is_seen: Value<'g>| is_seen.select(scores.scalar_like(0.0), hidden());
@@ -117,17 +126,21 @@ fn bias<'g>(n: &Node<'_, 'g>, scores: Value<'g>) -> Outcome<Option<Value<'g>>> {
         // Opset 23 broadcasts a short last axis, and later ones hide what it leaves out.
         if n.opset() < 24 { mask } else { pad_last(mask, &[(ZERO, keys - mask.dim(-1))], hidden()) }
     });
+    let earlier = n.optional(4).map_or(ZERO, |past| past.dim(2));
     let causal = n.flag("is_causal", false)?.then(|| {
         // The queries are the last of the keys that count.
         let past = match (n.optional(4), n.optional(6)) {
             (None, Some(lengths)) => along(lengths, 0, 4) - size(scores, queries),
-            (past, _) => size(scores, past.map_or(ZERO, |past| past.dim(2))),
+            _ => size(scores, earlier),
         };
         as_bias(n.builder.arange(keys).le(n.builder.arange(queries).expand_dims(1) + past))
     });
     let padding =
         n.optional(6).map(|lengths| as_bias(n.builder.arange(keys).lt(along(lengths, 0, 4))));
-    Ok([given, causal, padding].into_iter().flatten().reduce(|sum, bias| sum + bias))
+    let is_only_causal = matches!([given, causal, padding], [None, Some(_), None])
+        && (earlier + queries).compare(CompareOp::Eq, keys) == Some(true);
+    let sum = [given, causal, padding].into_iter().flatten().reduce(|sum, bias| sum + bias);
+    Ok((sum, if is_only_causal { Reach::Causal } else { Reach::All }))
 }
 
 fn linear_attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
@@ -167,7 +180,7 @@ fn linear_attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     outcome?;
     let (outputs, state) = (all.stacked[0].permute(&[1, 2, 0, 3]), all.carried[0]);
     let scale = n.optional_float("scale")?.filter(|&scale| scale != 0.0);
-    let y = merge_heads(scale_scores(outputs, scale, width), 3);
+    let y = merge_heads(outputs * scale_of(outputs, scale, width), 3);
     Ok(vec![y.cast(input.dtype()), state.cast(past.unwrap_or(input).dtype())])
 }
 
