@@ -25,10 +25,10 @@ impl Accuracy {
                 caveat: "it was fitted to those, and whole models were not measured",
             }),
             Preset::C600 => Some(Self {
-                median: 0.06,
-                worst: 0.23,
+                median: 0.03,
+                worst: 0.22,
                 measured_on: "16 published rates of ResNet-50 and BERT in f16 with f16 partial sums",
-                caveat: "it was fitted to those, and two of their sources differ by 12%",
+                caveat: "it was fitted to those, BERT is furthest off, and two sources differ by 12%",
             }),
             Preset::Mk1 | Preset::Mk2 | Preset::Tiny | Preset::Host => None,
         }

@@ -105,7 +105,7 @@ fn mk2() -> Chip {
             workers: 6,
             bytes: 8,
             launch_cycles: 280.0,
-            rearrange_launches: 7.0,
+            rearrange_launches: 9.0,
             emulation_factor: 4.0,
             gelu_adds: 6.0,
             product_adds: 2.0,
@@ -128,7 +128,7 @@ fn c600() -> Chip {
         io_tiles: 64,
         clock_hz: 1.5e9,
         host_bytes_per_second: 8e9,
-        host_seconds_per_run: 50e-6,
+        host_seconds_per_run: 10e-6,
         ..mk2()
     };
     let f8 = MatrixMode { depth: 32, width: 16, flops_per_cycle: 256.0 };
