@@ -82,8 +82,9 @@ fn a_running_sum_goes_on_from_run_to_run() {
         let listings = agree(|case| {
             case.output(cumsum(case.input(dtype, &[5003]), 0));
             case.output(cumsum(case.input(dtype, &[1, 1024, 2]), 1));
+            case.output(cumsum(case.input(dtype, &[2, 1025, 3]).flip(1), 1));
         });
-        assert!(listings.contains("cumsum+add"), "{listings}");
+        assert!(listings.contains("sumruns"), "{listings}");
     }
 }
 

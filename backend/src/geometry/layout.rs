@@ -102,9 +102,33 @@ impl Layout {
         spot
     }
 
+    /// The one axis along which the blocks of a tile differ, if it has several.
+    pub fn stepping_axis(&self) -> Option<usize> {
+        let blocks = self.blocks();
+        if blocks <= self.tiles {
+            return None;
+        }
+        self.first_cut_axis().filter(|&first| self.grid[first] * self.tiles == blocks)
+    }
+
+    /// The axis along which the count of the blocks goes most slowly.
+    pub fn first_cut_axis(&self) -> Option<usize> {
+        self.counting_order().find(|&axis| self.grid[axis] > 1)
+    }
+
+    /// Whether each tile has all positions along an axis.
+    pub fn keeps_whole(&self, axis: usize) -> bool {
+        self.grid[axis] == 1 || self.stepping_axis() == Some(axis)
+    }
+
     /// The largest share of a tile's room that is taken by the elements at `wanted` positions of an
     /// axis, which has `len` positions that lie `stride` elements apart.
     pub fn share_at(&self, wanted: usize, len: usize, stride: usize) -> f64 {
+        if let Some(axis) = self.stepping_axis() {
+            let mut block = self.block.clone();
+            block[axis] = self.shape[axis];
+            return Self::new(self.shape.clone(), block, self.tiles).share_at(wanted, len, stride);
+        }
         let (period, mut inner, mut share) = (len * stride, 1, wanted as f64 / len as f64);
         for (len, block) in self.cuts().into_iter().rev() {
             let run = inner * block;

@@ -36,14 +36,9 @@ impl Partition {
         Self { results: Layout { tiles, ..self.results }.led_by(axis), ..self }
     }
 
-    /// The one axis along which the blocks of a tile differ, if it has several.
+    /// The one axis of the result along which the cells of a tile differ, if it has several.
     fn stepping_axis(&self) -> Option<usize> {
-        let (results, blocks) = (&self.results, self.results.blocks());
-        if blocks <= results.tiles {
-            return None;
-        }
-        let first = results.counting_order().find(|&axis| results.grid[axis] > 1)?;
-        (first != DEPTH && results.grid[first] * results.tiles == blocks).then_some(first)
+        self.results.stepping_axis().filter(|&axis| axis != DEPTH)
     }
 
     /// The number of partial results for each element.
@@ -239,13 +234,20 @@ impl Read {
             }
         }
         let depth = self.depth_axis();
+        // Cells are counted by their depth first, unless the one other axis that is cut leads.
+        let is_led = results.leading != 0 && staying.is_none();
+        let leads = |span: &Span| span.plain() == Span::Follow(results.leading);
+        let is_in_order = |depth: usize| {
+            self.spans[..depth].iter().any(leads)
+                && results.blocks() == results.grid[results.leading] * partition.parts()
+        };
         let is_local = cut_axes.next().is_none()
-            && (results.leading == 0 || staying.is_some())
+            && (!is_led || depth.is_some_and(is_in_order))
             && if depth.is_some() { partition.rounds == 1 } else { partition.parts() == 1 };
         (is_local && len > 0 && self.view.is_all_of(len)).then(|| {
             let block = self.largest(partition).collect();
             let layout = Layout::new(self.view.shape.clone(), block, results.tiles);
-            depth.into_iter().fold(layout, Layout::led_by)
+            depth.filter(|_| !is_led).into_iter().fold(layout, Layout::led_by)
         })
     }
 
@@ -257,6 +259,15 @@ impl Read {
             let axis = self.spans.iter().position(|span| span.axis() == Some(stepping))?;
             Some((axis, self.spans[axis].longest(partition, self.view.shape[axis])))
         })
+    }
+
+    /// As [`axis_of_turns`](Self::axis_of_turns), where a turn's cells span several of its blocks.
+    fn axis_of_slots(&self, partition: &Partition) -> Option<(usize, usize)> {
+        let results = Some(&partition.results).filter(|results| results.slots() > 1)?;
+        let first = results.first_cut_axis().filter(|&first| first != DEPTH)?;
+        let axis = self.spans.iter().position(|span| span.axis() == Some(first))?;
+        let blocks = results.tiles.div_ceil(results.blocks() / results.grid[first]) + 1;
+        Some((axis, blocks * self.spans[axis].longest(partition, self.view.shape[axis])))
     }
 
     /// The layout of a tensor of `len` elements in which each tile has something to send in every
@@ -288,7 +299,7 @@ impl Read {
             view.len() == layout.len().max(1)
                 && view.axes().all(|(len, stride)| len == 1 || stride > 0)
         };
-        match self.axis_of_turns(partition) {
+        match self.axis_of_turns(partition).or_else(|| self.axis_of_slots(partition)) {
             Some((axis, wanted)) if view.shape[axis] > 1 && shows_each_once() => {
                 let share = layout.share_at(wanted, view.shape[axis], view.strides[axis] as usize);
                 (held as f64 * share).ceil() as usize

@@ -68,6 +68,7 @@ fn compute_floor(chip: &Chip, Compute { work, partition, .. }: &Compute, turn: u
         }
         // A lookup does not visit the rows of its table.
         (Kernel::Gather(_) | Kernel::GatherElements(_) | Kernel::Scatter(..), _) => 0.0,
+        (Kernel::SumRuns, _) => indices as f64,
         (Kernel::SortRuns(_, run), _) => {
             (indices / work.shape()[2] * run) as f64 / chip.vector.bytes as f64
         }

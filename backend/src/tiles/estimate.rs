@@ -99,6 +99,8 @@ struct Delivery {
     traffic: Traffic,
     /// The bytes that new inputs take.
     incoming: usize,
+    /// The part of those that later operators read too.
+    lasting: usize,
     /// The bytes of the spent operands that are sent, and of those that are read in place.
     spent: [usize; 2],
     /// Whether the result can take the place of a local operand, and of an inbox.
@@ -111,7 +113,7 @@ impl Problem {
         let merges = needs_merge(work, partition);
         let dtype = if merges { work.partial_dtype() } else { work.result_dtype() };
         let result_bytes = results * dtype.size();
-        let Delivery { traffic, incoming, spent: [sent, local], overwritten } =
+        let Delivery { traffic, incoming, lasting, spent: [sent, local], overwritten } =
             self.delivery(chip, partition, self.reads(merges), result_bytes);
         let received_bytes = traffic.received as usize + work.scratch_bytes(partition);
         let turns = partition.turns();
@@ -128,13 +130,18 @@ impl Problem {
         let (finishing, finishing_bytes) = if merges {
             let freed = sent + local;
             let room = budget.saturating_add(freed).saturating_sub(incoming);
-            let (cycles, bytes) = self.merging(chip, partition.parts(), results, room);
+            let (cycles, bytes) = self.merging(chip, partition, results, room);
             (cycles, (incoming + bytes).saturating_sub(freed))
         } else {
             (cost::stages(chip, work, results) + onward(chip, result_bytes), 0)
         };
         let bytes = bytes.max(finishing_bytes);
-        Estimate { cycles: cycles + finishing, bytes, received_bytes, kept_bytes }
+        Estimate {
+            cycles: cycles + finishing + onward(chip, lasting),
+            bytes,
+            received_bytes,
+            kept_bytes,
+        }
     }
 
     /// About the fewest cycles and bytes of any plan that goes on to cut each of these cells over
@@ -171,7 +178,7 @@ impl Problem {
         let receiving = if traffic.received > 0.0 { exchange(chip, traffic) } else { 0.0 };
         let results = volume(&partition.results.block).div_ceil(tiles);
         let (finishing, bytes) = if merges {
-            let cycles = self.merging(chip, partition.parts(), results, usize::MAX).0;
+            let cycles = self.merging(chip, partition, results, usize::MAX).0;
             (cycles, results * work.partial_dtype().size())
         } else {
             let bytes = results * work.result_dtype().size();
@@ -211,6 +218,7 @@ impl Problem {
             let is_local = may_be_local && read.is_local(partition, layout);
             if matches!(whereabouts, Whereabouts::Incoming { .. }) {
                 delivery.incoming += held;
+                delivery.lasting += if *is_spent { 0 } else { held };
             }
             if !is_local {
                 delivery.traffic.add(read, partition, read.bytes_per_sender(partition, layout));
@@ -227,10 +235,16 @@ impl Problem {
         delivery
     }
 
-    /// The cycles of the operator that finishes `parts` partial results, of which a tile holds
+    /// The cycles of the operator that finishes the partial results, of which a tile holds
     /// `partials` elements, and the bytes that it needs with those.
-    fn merging(&self, chip: &Chip, parts: usize, partials: usize, room: usize) -> (f64, usize) {
-        let (work, unit) = (&*self.work, &chip.vector);
+    fn merging(
+        &self,
+        chip: &Chip,
+        partition: &Partition,
+        partials: usize,
+        room: usize,
+    ) -> (f64, usize) {
+        let (work, unit, parts) = (&*self.work, &chip.vector, partition.parts());
         let (partial_size, result_size) = (work.partial_dtype().size(), work.result_dtype().size());
         let len = volume(work.shape());
         let last = work.shape().len();
@@ -259,7 +273,11 @@ impl Problem {
                 (turns, kept + received.div_ceil(turns))
             }
         };
-        let turn = unit.launch_cycles + moving(chip, partial_bytes + others, received / turns);
+        // The turns go along the first axis, so a tile that has all of it sends a part in each.
+        let first = (DEPTH + 1..=last).find(|&axis| work.space[axis] > 1);
+        let is_dealt = turns > 1 && first.is_some_and(|axis| partition.results.keeps_whole(axis));
+        let sent = partial_bytes / if is_dealt { turns } else { 1 } + others;
+        let turn = unit.launch_cycles + moving(chip, sent, received / turns);
         (passes + turn * turns as f64, bytes)
     }
 }

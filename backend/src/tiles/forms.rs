@@ -10,7 +10,7 @@ const SUMMED_RUNS: [usize; 6] = [8, 32, 128, 512, 2048, 8192];
 
 /// A rough price may be off by this factor. Forms that are as close to the best are planned in full,
 /// up to this many.
-const ROUGHNESS: f64 = 1.6;
+const ROUGHNESS: f64 = 2.0;
 const FINALISTS: usize = 4;
 
 /// Builds an operator from its operands.
@@ -65,12 +65,16 @@ pub(super) fn quickest(
     if forms.is_empty() {
         return build(translator, None, operands);
     }
-    // Each form is tried alone, on inputs that stand in for the operands.
+    // Each form is tried alone, on tensors that stand in for the operands.
     let mut trial = |form| {
         let trial = Fuser::new(translator.fuser.node);
         let real = std::mem::replace(&mut translator.fuser, trial);
-        let stand_in =
-            |it: &Value| translator.fuser.tensor(real.dtype(it), it.shape(), Source::Input(0));
+        let stand_in = |it: &Value| match real.source(it) {
+            Source::Resident(load) => {
+                translator.fuser.resident(real.dtype(it), it.shape(), load.data.clone())
+            }
+            _ => translator.fuser.tensor(real.dtype(it), it.shape(), Source::Input(0)),
+        };
         let stand_ins: Vec<Value> = operands.iter().map(stand_in).collect();
         build(translator, form, &stand_ins);
         let trial = std::mem::replace(&mut translator.fuser, real);

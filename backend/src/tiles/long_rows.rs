@@ -2,18 +2,17 @@
 
 use crate::{
     geometry::{DEPTH, Span, View, volume},
-    ops::{Function, Fuser, Kernel, Value, whole, widened},
+    ops::{Function, Fuser, Kernel, Value, widened},
 };
 use tilewright_ir::{
     DType, HostTensor,
-    primitive::{BinaryOp, Padding, ReduceOp, UnaryOp},
+    primitive::{BinaryOp, ReduceOp, UnaryOp, Window},
 };
 
 pub(super) fn softmax(fuser: &mut Fuser, x: &Value, axis: usize) -> Value {
-    let dtype = fuser.dtype(x);
-    let x = cast(fuser, x, widened(dtype)).shared();
+    let (dtype, x) = (fuser.dtype(x), x.clone().shared());
     let largest = fuser.reduce(ReduceOp::Max, &x, &[axis]);
-    let shifted = binary(fuser, BinaryOp::Sub, &x, &largest);
+    let shifted = wide_difference(fuser, &x, &largest);
     let powers = unary(fuser, UnaryOp::Exp, &shifted).shared();
     let total = fuser.reduce(ReduceOp::Sum, &powers, &[axis]);
     let one = scalar(fuser, 1.0, widened(dtype));
@@ -24,17 +23,17 @@ pub(super) fn softmax(fuser: &mut Fuser, x: &Value, axis: usize) -> Value {
 }
 
 pub(super) fn layer_norm(fuser: &mut Fuser, operands: &[Value], epsilon: f64) -> Value {
-    let dtype = fuser.dtype(&operands[0]);
-    let x = cast(fuser, &operands[0], widened(dtype)).shared();
-    let [weight, bias] = [1, 2].map(|at| operands[at].clone().shared());
-    let mean = row_mean(fuser, &x);
-    let centred = binary(fuser, BinaryOp::Sub, &x, &mean).shared();
-    let squares = binary(fuser, BinaryOp::Mul, &centred, &centred);
+    let [x, weight, bias] = [0, 1, 2].map(|at| operands[at].clone().shared());
+    let (dtype, mean) = (fuser.dtype(&x), row_mean(fuser, &x).shared());
+    // The differences are quicker to compute twice than to keep.
+    let (centred, two) = (wide_difference(fuser, &x, &mean), scalar(fuser, 2.0, widened(dtype)));
+    let squares = binary(fuser, BinaryOp::Pow, &centred, &two);
     let variance = row_mean(fuser, &squares);
     let epsilon = scalar(fuser, epsilon, widened(dtype));
     let variance = binary(fuser, BinaryOp::Add, &variance, &epsilon);
     let deviation = unary(fuser, UnaryOp::Sqrt, &variance);
     let steps = [(BinaryOp::Div, deviation), (BinaryOp::Mul, weight), (BinaryOp::Add, bias)];
+    let centred = wide_difference(fuser, &x, &mean);
     let result = steps.iter().fold(centred, |value, (op, other)| binary(fuser, *op, &value, other));
     cast(fuser, &result, dtype)
 }
@@ -43,55 +42,48 @@ pub(super) fn layer_norm(fuser: &mut Fuser, operands: &[Value], epsilon: f64) ->
 pub(super) fn cumsum(fuser: &mut Fuser, x: &Value, axis: usize, run: usize) -> Value {
     let (dtype, shape) = (fuser.dtype(x), x.shape());
     let [outer, len, inner] = [volume(&shape[..axis]), shape[axis], volume(&shape[axis + 1..])];
-    let (x, runs, wide) =
-        (fuser.reshape(x, &[outer, len, inner]), len.div_ceil(run), widened(dtype));
-    if runs == 1 {
-        let sums = fuser.op(Kernel::CumSum(1), [x.rows(1)], dtype, x.shape());
-        return sums.with_view(View::dense(shape));
-    }
-    let x = with_zeros(fuser, &x, 0, runs * run - len);
-    let x = fuser.reshape(&x, &[outer, runs, run, inner]).shared();
-    let along_runs = x.clone().following_except(2, Span::Follow(DEPTH));
-    let totals = fuser.op(
-        Kernel::Reduce(ReduceOp::Sum, [2][..].into()),
-        [along_runs],
-        wide,
-        &[outer, runs, 1, inner],
-    );
-    let earlier =
-        with_zeros(fuser, &totals.with_view(first_of([outer, runs, inner], runs - 1)), 1, 0);
-    let starts = cumsum(fuser, &earlier, 1, run);
-    let starts = fuser.reshape(&starts, totals.shape()).shared();
-
-    let sums = fuser.op(Kernel::CumSum(2), [x.rows(2)], wide, x.shape());
-    let sums = binary(fuser, BinaryOp::Add, &sums, &starts);
-    let sums = cast(fuser, &sums, dtype).with_view(first_of([outer, runs * run, inner], len));
+    let x = fuser.reshape(x, &[outer, len, inner]);
+    let sums = sums_in_runs(fuser, &x, 0, run);
+    let mut view = View::dense(&[outer, sums.shape()[1] * sums.shape()[2], inner]);
+    view.shape[1] = len;
+    let sums = cast(fuser, &sums, dtype).with_view(view);
     fuser.reshape(&sums, shape)
 }
 
-/// The first positions of the middle axis.
-fn first_of(shape: [usize; 3], count: usize) -> View {
-    View { shape: [shape[0], count, shape[2]][..].into(), ..View::dense(&shape) }
-}
-
-/// Pads the middle one of three axes.
-fn with_zeros(fuser: &mut Fuser, x: &Value, before: usize, after: usize) -> Value {
-    if before + after == 0 {
-        return x.clone();
+/// The running sums along the middle of three axes, after `before` zeros, as `[outer, runs, run, inner]`.
+fn sums_in_runs(fuser: &mut Fuser, x: &Value, before: usize, run: usize) -> Value {
+    let &[outer, len, inner] = x.shape() else { unreachable!("it has three axes") };
+    let (runs, run) = ((before + len).div_ceil(run), run.min(before + len));
+    let windows = Window { size: run, stride: run, dilation: 1, before, after: 0 };
+    let spans = [Span::Follow(1), Span::Window(2, windows), Span::Follow(4)][..].into();
+    let (wide, shape) = (widened(fuser.dtype(x)), [outer, runs, run, inner]);
+    let sums = fuser.op(Kernel::SumRuns, [(x.clone(), spans)], wide, &shape);
+    if runs == 1 {
+        return sums;
     }
-    let dtype = fuser.dtype(x);
-    let zero = HostTensor::from_bytes(dtype, [], vec![0; dtype.size()]).expect("it is one element");
-    let paddings = [Padding::default(), Padding { before, after, between: 0 }, Padding::default()];
-    let operands = [whole(&fuser.constant(zero)), x.padded(&paddings)];
-    let shape = [x.shape()[0], before + x.shape()[1] + after, x.shape()[2]];
-    fuser.op(Kernel::Assemble(true), operands, dtype, &shape)
+    let sums = sums.shared();
+    let totals = View {
+        shape: [outer, runs - 1, inner][..].into(),
+        strides: [0, 1, 3].map(|axis| sums.view.strides[axis])[..].into(),
+        offset: (run - 1) * inner,
+    };
+    let starts = sums_in_runs(fuser, &sums.with_view(totals), 1, run);
+    let mut view = View::dense(&[outer, starts.shape()[1] * starts.shape()[2], 1, inner]);
+    view.shape[1] = runs;
+    binary(fuser, BinaryOp::Add, &sums, &starts.with_view(view).shared())
 }
 
 fn row_mean(fuser: &mut Fuser, x: &Value) -> Value {
     let axis = x.shape().len() - 1;
-    let total = fuser.reduce(ReduceOp::Sum, x, &[axis]);
-    let count = scalar(fuser, x.shape()[axis] as f64, fuser.dtype(x));
+    let (wide, shape) = (widened(fuser.dtype(x)), [&x.shape()[..axis], &[1]].concat());
+    let rows = x.clone().following_except(axis, Span::Follow(DEPTH));
+    let total = fuser.op(Kernel::Reduce(ReduceOp::Sum, [axis][..].into()), [rows], wide, &shape);
+    let count = scalar(fuser, x.shape()[axis] as f64, wide);
     binary(fuser, BinaryOp::Div, &total, &count)
+}
+
+fn wide_difference(fuser: &mut Fuser, a: &Value, b: &Value) -> Value {
+    fuser.map(Function::Binary(BinaryOp::Sub), &[a, b], widened(fuser.dtype(a)), a.shape())
 }
 
 fn scalar(fuser: &mut Fuser, value: f64, dtype: DType) -> Value {

@@ -31,6 +31,9 @@ use std::{
 };
 use tilewright_ir::valid::ValidGraph;
 
+/// Once a plan fits, the search for a quicker one ends after at most so many in a row that are not.
+const PATIENCE: u64 = 6;
+
 /// The program may not fit the chip.
 ///
 /// A plan depends on its [`Thrift`], and not on the size of a tile. That only decides which plans
@@ -62,11 +65,11 @@ pub(crate) fn lower(
     let even = chip.reserved_bytes + most + resident_bytes(&roomy.program);
     let is_uneven = roomy.needed > even + even / 100;
     let last = if is_piled_up { Spreading::Everything } else { Spreading::Parameters };
-    let ways = [(Spreading::AsRead, true), (Spreading::Parameters, is_uneven), (last, is_piled_up)];
+    let ways = [(Spreading::AsRead, true), (Spreading::Parameters, is_uneven)];
     let mut best: Option<Attempt> = None;
-    for (spreading, _) in ways.into_iter().filter(|way| way.1) {
+    for (spreading, helps) in ways.into_iter().chain(is_piled_up.then_some((last, true))) {
         // It only saves memory, which is worth nothing if the lack of that cost nothing.
-        if best.as_ref().is_none_or(|best| best.cycles > roomy.cycles + roomy.cycles / 100) {
+        if best.as_ref().is_none_or(|best| helps && !roomy.is_no_quicker_than(best)) {
             let found = planner.descend(&roomy, spreading, last);
             best = best.into_iter().chain(found).min_by_key(|it| it.cycles);
         }
@@ -90,6 +93,13 @@ struct Attempt {
     needed: usize,
     /// The most of its room that an operator planned to use.
     peak_bytes: usize,
+}
+
+impl Attempt {
+    /// But for a hundredth.
+    fn is_no_quicker_than(&self, other: &Self) -> bool {
+        other.cycles <= self.cycles.saturating_add(self.cycles / 100)
+    }
 }
 
 impl Planner<'_> {
@@ -126,7 +136,8 @@ impl Planner<'_> {
     }
 
     /// An operator knows what is live beside it, but neither the gaps between buffers nor what later
-    /// ones need. So a plan can overflow, and then the next has one [`rung`] less of room.
+    /// ones need. So a plan can overflow, and then the next has one [`rung`] less of room. Less room
+    /// can also lead to a quicker plan, so the first that fits need not be the last.
     fn descend(&self, roomy: &Attempt, spreading: Spreading, last: Spreading) -> Option<Attempt> {
         let available = self.chip.tile_bytes;
         let mut room = self.chip.usable_bytes().checked_sub(resident_bytes(&roomy.program))?;
@@ -134,21 +145,31 @@ impl Planner<'_> {
             room = room.min(roomy.peak_bytes.checked_sub(1)?);
         }
         let is_hopeless = |attempt: &Attempt| attempt.needed > available + available / 16;
+        let (mut best, mut setbacks) = (None::<Attempt>, 0);
         while !self.frugal.get().is_some_and(is_hopeless) {
             let attempt = self.attempt(Thrift { room: rung(room), spreading });
+            let (peak_bytes, is_far_off) = (attempt.peak_bytes, is_hopeless(&attempt));
+            let is_setback = best.as_ref().is_some_and(|best| attempt.is_no_quicker_than(best));
+            setbacks = if is_setback { setbacks + 1 } else { 0 };
             if attempt.needed <= available {
-                return Some(attempt);
+                best = best.into_iter().chain([attempt]).min_by_key(|it| it.cycles);
             }
-            // Some operator needs far more, whatever it is offered.
-            if attempt.peak_bytes > room + room / 2 {
+            // Each twentieth that the lack of memory costs is worth one more try.
+            let is_settled = best.as_ref().is_some_and(|best| {
+                let loss = best.cycles.saturating_sub(roomy.cycles) / (roomy.cycles / 20 + 1);
+                roomy.is_no_quicker_than(best) || setbacks >= PATIENCE.min(loss + 2)
+            });
+            // In the last case, some operator needs far more, whatever it is offered.
+            if is_settled || peak_bytes > room + room / 2 {
                 break;
             }
-            if attempt.peak_bytes > room + room / 8 && is_hopeless(&attempt) {
+            if best.is_none() && is_far_off && peak_bytes > room + room / 8 {
                 self.frugal(last);
             }
-            room = rung(room).min(attempt.peak_bytes).checked_sub(1)?;
+            let Some(less) = rung(room).min(peak_bytes).checked_sub(1) else { break };
+            room = less;
         }
-        None
+        best
     }
 }
 

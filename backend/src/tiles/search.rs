@@ -3,7 +3,7 @@
 //! The search fixes one axis after another, and leaves out what a floor shows cannot win. The
 //! lengths that it tries do not depend on the chip, so a larger chip only adds to its choices.
 
-use super::estimate::{Estimate, Problem, Whereabouts, inbox_room, turn_cycles};
+use super::estimate::{Estimate, Problem, Supply, Whereabouts, inbox_room, turn_cycles};
 use crate::{
     geometry::{DEPTH, Dims, Partition, Span, volume},
     ops::Work,
@@ -23,6 +23,9 @@ const WORTH_SEEKING: f64 = 1.003;
 /// So many of the shares that are too large for the memory are cut in time.
 const CUT_SHARES: usize = 8;
 
+/// Shares that cut the depth alike tend to break their promises alike, so only so many are kept.
+const SHARES_PER_DEPTH: usize = 2;
+
 #[derive(Clone)]
 pub(super) struct Plan {
     pub partition: Arc<Partition>,
@@ -36,7 +39,16 @@ pub(super) fn plan(chip: &Chip, problem: &Problem, budget: usize) -> Plan {
     let work = &*problem.work;
     let mut search = Search { chip, problem, work, budget, best: None, crowded: Vec::new() };
     let whole: Dims = work.space.iter().map(|&len| len.max(1)).collect();
-    search.local_cells().collect::<Vec<_>>().iter().for_each(|cell| search.try_share(cell));
+    for cell in search.local_cells().collect::<Vec<_>>() {
+        search.try_share(&cell);
+        // The pieces of a row lie on neighbouring tiles, if an operator without a depth made them.
+        let Partition { results, depth, cell_depth, rounds } =
+            Partition::new(&work.space, &cell, 1, chip.tiles);
+        let rows = (DEPTH + 1..cell.len()).find(|&axis| results.grid[axis] > 1);
+        if let Some(rows) = rows.filter(|_| cell_depth < depth) {
+            search.consider(Partition { results: results.led_by(rows), depth, cell_depth, rounds });
+        }
+    }
 
     // The depth decides about a merge, and the longest axis can best use up the tiles that are left.
     let mut axes: Dims =
@@ -111,7 +123,12 @@ impl Search<'_> {
                     branches.push((floor, part, left));
                 }
             } else if rest.is_empty() && axis != DEPTH && position >= filling.len() {
-                // Longer cells only cost more.
+                // Longer cells only cost more, but for the longest, which may not share its inputs.
+                let is_new = |it: &Supply| matches!(it.whereabouts, Whereabouts::Incoming { .. });
+                if self.problem.operands.iter().any(is_new) {
+                    share[axis] = len;
+                    self.try_share(&share);
+                }
                 break;
             }
         }
@@ -146,6 +163,12 @@ impl Search<'_> {
         if promise < self.to_beat() {
             let place = self.crowded.partition_point(|other| other.0 <= promise);
             self.crowded.insert(place, (promise, share.clone()));
+            let parts = |share: &Dims| self.work.space[DEPTH].div_ceil(share[DEPTH]);
+            let is_as_deep = |&at: &usize| parts(&self.crowded[at].1) == parts(share);
+            let surplus = (0..self.crowded.len()).filter(is_as_deep).nth(SHARES_PER_DEPTH);
+            if let Some(at) = surplus.filter(|_| parts(share) > 1) {
+                self.crowded.remove(at);
+            }
             self.crowded.truncate(CUT_SHARES);
         }
     }

@@ -82,7 +82,7 @@ impl Cell<'_> {
     }
 
     /// Gives `then` an operand as the type of the kernel, which may be wider.
-    pub(super) fn with_own_type<T>(&self, x: &View, then: impl FnOnce(&View) -> T) -> T {
+    fn with_own_type<T>(&self, x: &View, then: impl FnOnce(&View) -> T) -> T {
         let own = bridge::ty(self.work.dtype);
         if x.ty() == own {
             return then(x);
@@ -90,6 +90,15 @@ impl Cell<'_> {
         let mut wide = Buffer::zeroed(x.layout().len() * own.size());
         kernels::cast(x, own, &mut wide, self.threads);
         then(&View::dense(own, &wide, x.shape()))
+    }
+
+    pub(super) fn sum_runs(&self, x: &View, out: &mut [u8]) {
+        let &[outer, runs, run, inner] = self.shape() else { unreachable!("it gives runs") };
+        let (mut padded, before) = (Buffer::zeroed(out.len()), self.windows()[0].before);
+        let place = Layout::dense(&[outer, runs * run, inner]).slice(1, before, 1, x.shape()[1]);
+        self.with_own_type(x, |x| kernels::copy_into(x, &mut padded, &place, self.threads));
+        let padded = View::dense(bridge::ty(self.work.dtype), &padded, self.shape());
+        kernels::cumsum(&padded, 2, out, self.threads);
     }
 
     pub(super) fn scatter(

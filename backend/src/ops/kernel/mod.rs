@@ -167,7 +167,15 @@ kernels! {
         split: |_| Split::Rows(*axis);
         overwrites: Overwrites::First;
         cost: |unit, it| Sweep(it.results() * it.lanes, unit.add + unit.memory);
-        call: |cell, [x], out| cell.with_own_type(x, |x| kernels::cumsum(x, *axis, out, cell.threads));
+        call: |cell, [x], out| kernels::cumsum(x, *axis, out, cell.threads);
+    }
+
+    /// `[outer, len, inner]` as `[outer, runs, run, inner]`: the running sums of each window alone.
+    SumRuns {
+        split: |_| Split::Rows(2);
+        inboxes: 0;
+        cost: |unit, it| Sweep(it.results() * it.lanes, unit.add + unit.memory);
+        call: |cell, [x], out| cell.sum_runs(x, out);
     }
 
     Softmax(axis: usize) {
