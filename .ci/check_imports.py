@@ -28,7 +28,7 @@ BACKEND_MUST_NOT_KNOW: dict[str, tuple[str, ...]] = {
     r"\b(fs|io|path|env)::|\bPath(Buf)?\b|LazyTensor|tilewright_ir::[^;]*\bfile\b": (),
     r"\b(host|tiles)::|(Preset|Machine)::Host\b": ("engine.rs", "target/"),
     # The cycle model takes a chip's figures, and without them there are no cycles to report.
-    r"\.chip\(\)": ("engine.rs", "target/", "program/timing.rs", "report/"),
+    r"\.chip\(\)": ("engine.rs", "target/", "program/timing.rs", "program/host_link.rs", "report/"),
 }
 
 

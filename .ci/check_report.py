@@ -41,10 +41,12 @@ def model() -> str:
     return "opset_import { version: 21 } graph {\n" + "\n".join(parts) + "}"
 
 
-def profile(program: str, folder: Path, target: str, rows: int, exit_code: int) -> Profile:
+def profile(
+    program: str, folder: Path, target: str, rows: int, exit_code: int, *more: str
+) -> Profile:
     source, page = folder / "<i>model.txtpb", folder / f"{target}.html"
     source.write_text(model())
-    options = ["--target", target, "--dim", f"n={rows}", "--json", "--html", str(page)]
+    options = ["--target", target, "--dim", f"n={rows}", "--json", "--html", str(page), *more]
     call = subprocess.run([program, "profile", source, *options], capture_output=True, check=False)
     assert call.returncode == exit_code, call.stderr
     return Profile(page, json.loads(call.stdout))
@@ -98,6 +100,15 @@ def check_charts(page: Page, report: dict[str, Any]) -> None:
     assert tooltip.inner_text() == unzoomed
 
 
+def check_chips(page: Page, report: dict[str, Any]) -> None:
+    expect(page.locator("#arrangement")).to_contain_text("a pipeline of 4 stages")
+    expect(page.locator("#chips tbody td:nth-child(2)")).to_have_text(["0", "1", "2", "3"])
+    expect(page.locator("#chips")).to_contain_text("DRAM")
+    expect(page.locator("#links i")).to_have_count(len(report["links"]))
+    expect(page.locator("#activities")).to_contain_text("link")
+    assert page.locator("#timeline").evaluate(COLOURS) > 2
+
+
 def main(program: str, chromium: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     problems: list[str] = []
@@ -122,6 +133,13 @@ def main(program: str, chromium: str, folder: Path) -> None:
             else:
                 check_charts(page, made.report)
                 check_table(page, made.report)
+                expect(page.locator("#system")).to_be_hidden()
+
+        made = profile(program, folder, "wormhole", 2048, 0, "--chips=4", "--split=pipeline")
+        page.goto(made.page.resolve().as_uri())
+        page.screenshot(path=made.page.with_suffix(".png"), full_page=True)
+        check_names_stay_text(page)
+        check_chips(page, made.report)
     assert not problems, problems
     print("the report works in Chromium")
 

@@ -3,7 +3,8 @@
 use crate::target::Target;
 use std::fmt;
 use tilewright_backend::{
-    self as backend, Cycles, Memory, OperatorReport, OutOfMemory, Partials, RegionReport, Store,
+    self as backend, Arrangement, ChipReport, Cycles, LinkReport, Memory, OperatorReport,
+    OutOfMemory, Partials, RegionReport, Store,
 };
 use tilewright_ir::DType;
 
@@ -37,8 +38,8 @@ impl Report {
     }
 
     /// The time from one batch to the next while runs follow each other, or `None` for the host.
-    /// Transfers overlap compute where the chip has I/O tiles, and the batches of a run share its
-    /// fixed overhead.
+    /// The stages of a pipeline overlap, replicas take turns, transfers overlap compute where the chip
+    /// has I/O tiles, and the batches of a run share its fixed overhead.
     pub fn seconds_per_batch(&self) -> Option<f64> {
         self.report.seconds_per_batch()
     }
@@ -63,7 +64,7 @@ impl Report {
         self.report.flops()
     }
 
-    /// The rate of products as a share, from 0 to 1, of the chip's peak for their element types.
+    /// The rate of products as a share, from 0 to 1, of all chips' peak for their element types.
     /// Time on the host link does not count. It is 0 on the host.
     pub fn share_of_peak(&self) -> f64 {
         self.report.share_of_peak()
@@ -77,6 +78,21 @@ impl Report {
     /// The memory that the tiles need.
     pub fn memory(&self) -> &Memory {
         self.report.memory()
+    }
+
+    /// How the model is laid over the chips.
+    pub fn arrangement(&self) -> Arrangement {
+        self.report.arrangement()
+    }
+
+    /// Each chip's memory and time.
+    pub fn chips(&self) -> &[ChipReport] {
+        self.report.chips()
+    }
+
+    /// What each link between chips carries.
+    pub fn links(&self) -> &[LinkReport] {
+        self.report.links()
     }
 
     /// Why the model does not fit, if it does not.
@@ -105,14 +121,14 @@ impl Report {
         self.report.to_json()
     }
 
-    /// One web page, which needs no network: a summary, each tile's memory, a timeline with the
-    /// live memory, and a table of the operators. `title` heads it, as plain text.
+    /// One web page, which needs no network: a summary, each tile's memory, the chips and links, a
+    /// timeline with the live memory, and a table of the operators. `title` heads it, as plain text.
     pub fn to_html(&self, title: &str) -> String {
         self.report.to_html(title)
     }
 
     /// The run as a Chrome trace, which Perfetto opens: a track of operators, one for each kind of
-    /// cycles, and the live memory. On the host, which counts no cycles, the tracks are empty.
+    /// cycles, and the live memory, for the chips of each stage. On the host, which counts no cycles, the tracks are empty.
     pub fn to_chrome_trace(&self) -> String {
         self.report.to_chrome_trace()
     }

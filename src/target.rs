@@ -32,6 +32,12 @@ impl Target {
         Self::of(Preset::C600)
     }
 
+    /// A model of Tenstorrent's Wormhole: 8 x 8 tiles of 1,464 KiB on a mesh at 1 GHz, with 12 GiB of
+    /// DRAM. [With](Self::with_chips) 2 chips it is an n300, and with 8 a T3000.
+    pub fn wormhole() -> Self {
+        Self::of(Preset::Wormhole)
+    }
+
     /// 16 tiles of 64 KiB with little overhead, so that small tensors spread over them.
     /// For tests and teaching.
     pub fn tiny() -> Self {
@@ -107,12 +113,32 @@ impl Target {
         Ok(Self(self.0.with_tile_bytes(bytes)?))
     }
 
+    /// So many of this chip, linked. [`split`](crate::SessionBuilder::split) says how a model is laid
+    /// over them.
+    ///
+    /// # Errors
+    /// [`Error::InvalidTarget`] for none, for more than 4,096, and for several where the target has
+    /// no links, as [`host`](Self::host) has not.
+    pub fn with_chips(self, chips: usize) -> Result<Self, Error> {
+        Ok(Self(self.0.with_chips(chips)?))
+    }
+
+    /// The number of chips. The host counts as one.
+    pub fn chips(&self) -> usize {
+        self.0.chips()
+    }
+
+    /// The size of each chip's DRAM, if it has any.
+    pub fn dram_bytes(&self) -> Option<usize> {
+        self.0.dram_bytes()
+    }
+
     /// The name that reports show.
     pub fn name(&self) -> &str {
         self.0.name()
     }
 
-    /// The number of tiles. The host counts as one.
+    /// The number of tiles of one chip. The host counts as one.
     pub fn tiles(&self) -> usize {
         self.0.tiles()
     }
@@ -128,7 +154,7 @@ impl Target {
     }
 
     /// How far its times were from those of the real chip. It is `None` if that was not measured,
-    /// as it was not for a target that differs from its preset in any way.
+    /// as it was not for a target that differs from its preset in more than its number of chips.
     pub fn accuracy(&self) -> Option<Accuracy> {
         self.0.accuracy()
     }

@@ -1,6 +1,6 @@
 //! Gives every buffer its address on the tiles.
 
-use crate::program::{Buffer, Home, Program, Step, lifetimes, pack};
+use crate::program::{Buffer, Home, Place, Program, Step, lifetimes, pack};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Deals out temporary buffers that take few tiles, so that they do not pile up on the first ones.
@@ -54,8 +54,12 @@ pub(crate) fn allocate(program: &mut Program, lanes: Option<&Lanes>) {
         let later = buffer.first_tile() * program.steps.len();
         *life = life.start + later..life.end + later;
     }
-    let width = |buffer: &Buffer| lanes.map(|lanes| lanes.width(buffer.tiles));
+    // DRAM is one more area, in a memory of its own. It sorts first, and so comes last.
+    let width = |buffer: &Buffer| {
+        (buffer.place == Place::Tiles).then(|| lanes.map(|lanes| lanes.width(buffer.tiles)))
+    };
     for area in BTreeSet::from_iter(program.buffers.iter().map(width)).into_iter().rev() {
+        bottom = if area.is_some() { bottom } else { 0 };
         let bytes = |id| if width(&program[id]) == area { program[id].tile_bytes } else { 0 };
         let (offsets, size) = pack(program, &lifetimes, alignment, bytes);
         for (buffer, &owner) in program.buffers.iter_mut().zip(&owners) {
@@ -70,10 +74,12 @@ pub(crate) fn allocate(program: &mut Program, lanes: Option<&Lanes>) {
 
     let mut tops = program.temporary_tops();
     let tiles = tops.len();
+    tops.push(program.dram_top(false));
     for buffer in &mut program.buffers {
+        let is_in_dram = buffer.place == Place::Dram;
         if let Home::Resident { first_tile, offsets, .. } = &mut buffer.home {
             offsets.extend((0..buffer.tiles).map(|index| {
-                let top = &mut tops[(*first_tile + index) % tiles];
+                let top = &mut tops[if is_in_dram { tiles } else { (*first_tile + index) % tiles }];
                 let offset = top.next_multiple_of(alignment);
                 *top = offset + buffer.tile_bytes;
                 offset

@@ -117,3 +117,9 @@ pub fn generate(
     }
     to_host(dtype, shape, bytes)
 }
+
+/// Copies values to the elements that a view shows of some bytes.
+pub(crate) fn place(values: &kernels::View, out: &mut [u8], view: &View) {
+    let layout = kernels::Layout::new(view.offset, &view.shape, &view.strides);
+    kernels::copy_into(values, out, &layout, kernels::Threads::Pool);
+}

@@ -4,8 +4,9 @@ use crate::{
     engine::engine_of,
     error::Error,
     geometry::volume,
-    program::{BatchLoop, Program},
+    program::{BatchLoop, Executable, verify_sends},
     report::Report,
+    split::{Request, Splitting},
     store::Precision,
     target::Target,
 };
@@ -21,13 +22,18 @@ pub fn compile(
     batch_loop: BatchLoop,
     target: &Target,
     precision: &Precision,
-) -> Result<(Program, Report), Error> {
+    splitting: &Splitting,
+) -> Result<(Executable, Report), Error> {
     check_sizes(graph)?;
-    let left = &target.left_for(graph);
-    let engine = engine_of(left);
-    let program = Program { batch_loop, ..engine.lower(graph, left, precision) };
-    let report = Report::new(&program, target, precision);
-    let faults = if report.memory().fits() { engine.verify(&program) } else { Vec::new() };
+    splitting.check(target.chips())?;
+    let engine = engine_of(target);
+    let request = Request { graph, batch_loop: &batch_loop, target, precision, splitting };
+    let program = engine.lower(&request)?;
+    let (report, mut faults) = (Report::new(&program, target, precision), Vec::new());
+    if report.memory().fits() {
+        faults.extend(program.stages.iter().flat_map(|stage| engine.verify(stage)));
+        faults.extend(verify_sends(&program.stages));
+    }
     if !faults.is_empty() {
         return Err(Error::FaultyProgram(faults.iter().map(ToString::to_string).collect()));
     }

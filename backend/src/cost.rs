@@ -3,45 +3,20 @@
 //! A phase lasts as long as its slowest tile, which is one with a full cell. So every cost is a
 //! closed formula, and none needs a walk over the tiles.
 
+mod movement;
+
+pub(crate) use movement::{Sender, Traffic, blocks_in_dram, collective, dram, handing_on, hidden};
+
 use crate::{
     geometry::{DEPTH, Partition, Read, View, volume},
     ops::{Argument, Attending, Cost, Function, Kernel, Share, Stage, Work},
-    target::{Chip, MatrixMode, VectorUnit},
+    target::{Chip, Format, MatrixMode, VectorUnit},
 };
 use tilewright_ir::{
     DType,
     primitive::{BinaryOp, UnaryOp},
 };
 use tilewright_kernels::Coding;
-
-/// The bytes that the busiest tiles move in one exchange phase.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Traffic {
-    pub sent: f64,
-    pub received: f64,
-    /// The part of what is received that the neighbouring tile receives too.
-    pub paired: f64,
-}
-
-impl Traffic {
-    /// Adds one turn's delivery of an operand, of which no tile is asked for more than `held` bytes.
-    pub fn add(&mut self, read: &Read, partition: &Partition, held: usize) {
-        let received = read.cell_bytes(partition) as f64;
-        self.received += received;
-        self.paired += if read.is_paired(partition) { received } else { 0.0 };
-        // A multicast costs its sender once, but each halo is a message of its own.
-        let overlap = read.overlap(partition);
-        let sent = held.min(read.view.len() * read.dtype.size()) as f64 * overlap;
-        self.sent += sent.min(received * partition.results.tiles as f64);
-    }
-
-    /// Without the sync before it.
-    pub fn cycles(self, chip: &Chip) -> f64 {
-        let fabric = &chip.exchange;
-        let received = self.received - self.paired + self.paired / fabric.pair_speedup;
-        fabric.phase_cycles + self.sent.max(received) / fabric.bytes_per_cycle
-    }
-}
 
 /// The cycles that bytes take on the host link itself.
 pub(crate) fn host_link(chip: &Chip, bytes: usize) -> f64 {
@@ -65,7 +40,7 @@ pub(crate) fn kernel(chip: &Chip, work: &Work, partition: &Partition) -> f64 {
     let own = match work.cost(unit, Share { work, partition, lanes: lanes(unit, dtype) }) {
         Cost::Sweep(len, per_vector) => sweep(unit, dtype, len, per_vector),
         Cost::Product(sums) => {
-            decoding(unit, work, partition) + product(chip, unit, work, partition, sums)
+            decoding(chip, unit, work, partition) + product(chip, unit, work, partition, sums)
         }
         Cost::Steps(steps) => steps.iter().map(|step| alone(chip, step)).sum(),
     };
@@ -230,13 +205,25 @@ pub(crate) fn at_peak(chip: &Chip, work: &Work) -> f64 {
 
 /// The mode in which the matrix unit does a product, if it can.
 fn matrix_mode(chip: &Chip, work: &Work, sums: DType) -> Option<MatrixMode> {
-    chip.matrix.mode(chip.matrix.format(operand_type(work)), sums)
+    chip.matrix.mode(format(chip, work), sums)
+}
+
+fn format(chip: &Chip, work: &Work) -> Format {
+    as_stored(chip, work).unwrap_or_else(|| chip.matrix.format(operand_type(work)))
+}
+
+/// The format of a product's coded weights, if the matrix unit takes them as they are.
+fn as_stored(chip: &Chip, work: &Work) -> Option<Format> {
+    let Kernel::CodedMatMul(coding) = work.kernel else { return None };
+    chip.matrix.format_of_stored(coding)
 }
 
 /// The cycles to turn a cell's coded weights into the type of the other operand. Each tile that
 /// receives them does so itself.
-fn decoding(unit: &VectorUnit, work: &Work, partition: &Partition) -> f64 {
-    let Kernel::CodedMatMul(coding) = work.kernel else { return 0.0 };
+fn decoding(chip: &Chip, unit: &VectorUnit, work: &Work, partition: &Partition) -> f64 {
+    let (&Kernel::CodedMatMul(coding), None) = (&work.kernel, as_stored(chip, work)) else {
+        return 0.0;
+    };
     let blocks = work.reads[1].cell_bytes(partition) / coding.block_bytes();
     sweep(unit, operand_type(work), blocks * Coding::BLOCK, unit.decode(coding))
 }
@@ -262,5 +249,7 @@ fn product(chip: &Chip, unit: &VectorUnit, work: &Work, partition: &Partition, s
     let (held, streamed) = if m > n || slides { (rows, columns) } else { (columns, rows) };
     let blocks = (batches * held.div_ceil(mode.width)) as f64 * depth.div_ceil(mode.depth) as f64;
     let per_row = (2 * mode.depth * mode.width) as f64 / mode.flops_per_cycle;
-    blocks * (chip.matrix.block_load_cycles + streamed as f64 * per_row)
+    let unpacking = mode.depth as f64 * format(chip, work).bytes() * chip.matrix.unpack_cycles;
+    let rows = streamed.max(chip.matrix.least_rows) as f64;
+    blocks * (chip.matrix.block_load_cycles + rows * (per_row + unpacking))
 }

@@ -5,24 +5,24 @@ use crate::{
     error::Error,
     ops::Data,
     parallel,
-    program::{BufferId, Program},
-    run::{Handover, Machine, MatrixForm, Packs, Values},
+    program::{Executable, Location},
+    run::{Handover, MatrixForm, Packs, System, Values},
     store::Precision,
 };
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 use tilewright_ir::HostTensor;
 
 /// Runs a program on the current rayon pool, and keeps its parameters from run to run. A parameter
 /// goes by its position among those of the program's graph.
 pub struct Runner {
-    program: Arc<Program>,
-    machine: Machine,
+    program: Arc<Executable>,
+    system: System,
     packs: Packs,
     literal: bool,
     /// What each parameter was last loaded with.
     loaded: Vec<Values>,
     /// For each parameter, where it is if the program updates it.
-    updated: Vec<Option<BufferId>>,
+    updated: Vec<Option<Location>>,
 }
 
 impl Runner {
@@ -31,40 +31,41 @@ impl Runner {
     /// `source` gives the values of each parameter. Where it is offered a form, the program needs
     /// no other.
     pub fn new<E: From<Error> + Send>(
-        program: Arc<Program>,
+        program: Arc<Executable>,
         precision: &Precision,
         literal: bool,
         source: impl Fn(usize, Option<MatrixForm>) -> Result<Values, E> + Sync,
     ) -> Result<Self, E> {
-        let machine = engine_of(&program.target).start(&program, literal)?;
-        let forms = machine.matrix_forms(&program, precision).into_iter().enumerate();
+        let system = start(&program, literal)?;
+        let forms =
+            system.0[0][0].matrix_forms(&program.stages[0], precision).into_iter().enumerate();
         let mut slots: Vec<_> = forms.map(|(position, form)| (None, position, form)).collect();
         parallel::try_each(&mut slots, |(slot, position, form)| {
             source(*position, form.take()).map(|values| *slot = Some(values))
         })?;
         let loaded = slots.into_iter().filter_map(|slot| slot.0).collect();
-        Ok(Self::load(program, machine, loaded, literal, Packs::default())?)
+        Ok(Self::load(program, system, loaded, literal, Packs::default())?)
     }
 
     /// A runner that shares the packed forms of this one.
-    fn another(&self, program: Arc<Program>, loaded: Vec<Values>) -> Result<Self, Error> {
-        let machine = engine_of(&program.target).start(&program, self.literal)?;
-        Self::load(program, machine, loaded, self.literal, self.packs.offer())
+    fn another(&self, program: Arc<Executable>, loaded: Vec<Values>) -> Result<Self, Error> {
+        let system = start(&program, self.literal)?;
+        Self::load(program, system, loaded, self.literal, self.packs.offer())
     }
 
     fn load(
-        program: Arc<Program>,
-        mut machine: Machine,
+        program: Arc<Executable>,
+        mut system: System,
         loaded: Vec<Values>,
         literal: bool,
         mut packs: Packs,
     ) -> Result<Self, Error> {
-        machine.load(&program, &mut packs, |data| match data {
+        system.load(&program, &mut packs, |data| match data {
             Data::Parameter(position) | Data::Stored(position) => Some(loaded[*position].clone()),
             Data::Constant(values) => Some(values.into()),
         })?;
         packs.trim(&loaded);
-        Ok(Self { updated: updated(&program), program, machine, packs, loaded, literal })
+        Ok(Self { updated: program.updated(), program, system, packs, loaded, literal })
     }
 
     /// A runner with a copy of the parameters that the program updates. It shares the others, in
@@ -74,14 +75,14 @@ impl Runner {
         let mut fork = self.another(program.clone(), self.loaded.clone())?;
         let updated = self.updated.iter().flatten();
         let handovers: Vec<_> = updated.map(|&it| Handover { from: it, to: it }).collect();
-        fork.machine.copy_from(program, (&self.machine, program), &handovers)?;
+        fork.system.copy_from(program, (&self.system, program), &handovers)?;
         Ok(fork)
     }
 
     /// Goes on with another program. Its last parameters are the `fresh` ones, and those before
     /// them are the present program's, with their values. After an error nothing has changed.
-    pub fn switch(&mut self, program: Arc<Program>, fresh: &[HostTensor]) -> Result<(), Error> {
-        let (kept, updated) = (program.graph.parameters().len() - fresh.len(), updated(&program));
+    pub fn switch(&mut self, program: Arc<Executable>, fresh: &[HostTensor]) -> Result<(), Error> {
+        let (kept, updated) = (program.graph().parameters().len() - fresh.len(), program.updated());
         let (mut loaded, mut handovers) = (self.loaded[..kept].to_vec(), Vec::new());
         loaded.extend(fresh.iter().map(Values::from));
         for position in 0..kept {
@@ -92,7 +93,7 @@ impl Runner {
             }
         }
         let mut next = self.another(program, loaded)?;
-        next.machine.move_from(&next.program, (&mut self.machine, &self.program), &handovers)?;
+        next.system.move_from(&next.program, (&mut self.system, &self.program), &handovers)?;
         *self = next;
         Ok(())
     }
@@ -100,13 +101,13 @@ impl Runner {
     /// Runs the batch loop. The inputs are in the graph's order, and so are the outputs. The
     /// failure of a batch comes as [`Error::Batch`].
     pub fn run(&mut self, inputs: &[HostTensor]) -> Result<Vec<HostTensor>, Error> {
-        self.machine.run(&self.program, inputs)
+        self.system.run(&self.program, inputs)
     }
 
     /// The present value of a parameter.
     pub fn read(&self, position: usize) -> Result<HostTensor, Error> {
         match self.updated[position] {
-            Some(buffer) => self.machine.read(&self.program, buffer),
+            Some(at) => self.system.read(&self.program, at),
             None => self.loaded(position),
         }
     }
@@ -126,15 +127,16 @@ impl Runner {
     pub fn write(&mut self, position: usize, values: HostTensor) -> Result<(), Error> {
         let values = self.loaded[position].replaced_by(values)?;
         self.packs.forget(&self.loaded[position]);
-        self.machine.write(&self.program, &mut self.packs, position, &values)?;
+        self.system.write(&self.program, &mut self.packs, position, &values)?;
         self.loaded[position] = values;
         Ok(())
     }
 }
 
-fn updated(program: &Program) -> Vec<Option<BufferId>> {
-    let buffers: HashMap<_, _> = program.updated().map(|it| (program[it].node, it)).collect();
-    program.graph.parameters().iter().map(|it| buffers.get(&it.node).copied()).collect()
+fn start(executable: &Executable, literal: bool) -> Result<System, Error> {
+    System::new(executable, |program, peer| {
+        engine_of(&program.target).start(program, peer, literal)
+    })
 }
 
 #[cfg(test)]
@@ -144,7 +146,7 @@ mod tests {
     use tilewright_ir::{Bindings, Builder, DType, Dim, Sliding, validate};
 
     /// A convolution of an image of this side, a linear layer, and a sum with a transposed weight.
-    fn program(side: usize, preset: Preset) -> Arc<Program> {
+    fn program(side: usize, preset: Preset) -> Arc<Executable> {
         let builder = Builder::new();
         let dims = |shape: &[usize]| Vec::from_iter(shape.iter().copied().map(Dim::from_integer));
         let weight =
@@ -157,15 +159,21 @@ mod tests {
         builder.output("y", x.matmul(weight("linear", &[48, 64]).transpose(0, 1)));
         builder.output("z", weight("table", &[5, 7]).transpose(0, 1).exp());
         let graph = Arc::new(validate(&builder.finish(), &Bindings::new()).unwrap());
-        compile(&graph, BatchLoop::once(2), &Target::of(preset), &Partials::F32.into())
-            .unwrap()
-            .0
-            .into()
+        compile(
+            &graph,
+            BatchLoop::once(2),
+            &Target::of(preset),
+            &Partials::F32.into(),
+            &Default::default(),
+        )
+        .unwrap()
+        .0
+        .into()
     }
 
-    fn runner(program: Arc<Program>) -> Runner {
+    fn runner(program: Arc<Executable>) -> Runner {
         let ones = |position: usize, form: Option<MatrixForm>| {
-            let shape = &program.graph[program.graph.parameters()[position].node].shape;
+            let shape = &program.graph()[program.graph().parameters()[position].node].shape;
             let ones = crate::generate(DType::F32, shape, || 1.0)?;
             form.map_or_else(|| Ok(Values::from(&ones)), |form| form.pack(&ones))
         };

@@ -1,9 +1,6 @@
-//! Which weights are kept in fewer bits, and in what form.
+//! Where a program computes in fewer bits: partial sums, and which weights are kept in what form.
 
-use crate::{
-    Partials,
-    geometry::{View, volume},
-};
+use crate::geometry::{View, volume};
 use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
 use tilewright_ir::{
     DType, Printable, Role, ValidGraph,
@@ -78,6 +75,27 @@ impl FromStr for Store {
     fn from_str(text: &str) -> Result<Self, UnknownStore> {
         let known = Self::ALL.into_iter().find(|store| store.name().eq_ignore_ascii_case(text));
         known.ok_or_else(|| UnknownStore(text.into()))
+    }
+}
+
+/// The type in which products of `f16` operands are summed. Other operands are not affected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Partials {
+    /// The accurate choice.
+    #[default]
+    F32,
+    /// Less accurate, and up to twice as fast on the chip.
+    F16,
+}
+
+impl Partials {
+    /// The type of the sums.
+    pub fn dtype(self) -> DType {
+        match self {
+            Self::F32 => DType::F32,
+            Self::F16 => DType::F16,
+        }
     }
 }
 

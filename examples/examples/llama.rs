@@ -11,7 +11,7 @@ use std::{
     process::ExitCode,
     time::Instant,
 };
-use tilewright::{Session, Store};
+use tilewright::Store;
 use tilewright_examples::{
     hub,
     llama::{
@@ -173,7 +173,7 @@ impl Chat {
         let weights = options.weights(model)?.ignore("model.layers.*.self_attn.rotary_emb");
         let has_head = !is_tied || weights.keys().any(|key| key == "lm_head.weight");
         let graph = llama::logits::graph(has_head, &config);
-        let builder = Session::builder(&graph).target(options.target());
+        let builder = options.builder(&graph)?;
         let mut builder = builder.weights(weights).store(arguments.store);
         if let Some(threads) = arguments.threads {
             builder = builder.threads(threads.get());

@@ -12,7 +12,7 @@ use std::{
     path::{Path, PathBuf},
     process::ExitCode,
 };
-use tilewright::{Graph, Session, SessionBuilder, Target, Weights, ndarray::ArrayView2};
+use tilewright::{Graph, Session, SessionBuilder, Split, Target, Weights, ndarray::ArrayView2};
 use tokenizers::Tokenizer;
 
 /// Where a model comes from, and where it runs.
@@ -21,9 +21,15 @@ pub struct Options {
     /// Read the model's files from this folder, not from the Hugging Face hub
     #[arg(long, value_name = "DIR")]
     weights: Option<PathBuf>,
-    /// The chip to simulate, or `host` for none
-    #[arg(long, default_value = "mk2", value_parser = preset)]
+    /// The chip to simulate, as a preset or a target file, or `host` for none
+    #[arg(long, default_value = "mk2", value_parser = target)]
     target: Target,
+    /// How many such chips there are [default: as the target says]
+    #[arg(long, value_name = "N")]
+    chips: Option<usize>,
+    /// How the model is laid over them: auto, tensor, pipeline or replicas
+    #[arg(long, value_name = "HOW", default_value = "auto")]
+    split: Split,
 }
 
 impl Options {
@@ -33,12 +39,16 @@ impl Options {
     /// If `model.safetensors` is missing or damaged.
     pub fn session(&self, graph: &Graph, repository: &str) -> Result<SessionBuilder> {
         let weights = crate::open_weights(self.file(repository, "model.safetensors")?)?;
-        Ok(Session::builder(graph).target(self.target()).weights(weights))
+        Ok(self.builder(graph)?.weights(weights))
     }
 
-    /// Where the model runs.
-    pub fn target(&self) -> Target {
-        self.target.clone()
+    /// A builder for `graph` with the target.
+    ///
+    /// # Errors
+    /// If the target cannot have so many chips.
+    pub fn builder(&self, graph: &Graph) -> Result<SessionBuilder> {
+        let target = self.target.clone().with_chips(self.chips.unwrap_or(self.target.chips()))?;
+        Ok(Session::builder(graph).target(target).split(self.split))
     }
 
     /// A repository's weights, from one file or from shards.
@@ -107,9 +117,13 @@ impl Options {
     }
 }
 
-fn preset(name: &str) -> Result<Target> {
+fn target(name: &str) -> Result<Target> {
+    if Target::preset(name).is_none() && Path::new(name).is_file() {
+        return Ok(Target::open(name)?);
+    }
     let names: Vec<_> = Target::presets().map(|target| target.name().to_owned()).collect();
-    Target::preset(name).with_context(|| format!("the targets are {}", names.join(", ")))
+    Target::preset(name)
+        .with_context(|| format!("it is no file, and the presets are {}", names.join(", ")))
 }
 
 /// A file of text.

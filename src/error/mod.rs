@@ -67,6 +67,13 @@ pub enum Error {
     /// A symbol that is bound up to a size cannot vary, or not to what a run's inputs ask for.
     #[error(transparent)]
     Size(#[from] SizeError),
+    /// The model cannot be laid over the chips as it was asked to be.
+    #[error("the model cannot be split so: {cause}")]
+    #[non_exhaustive]
+    Split {
+        /// Why not.
+        cause: String,
+    },
     /// An input cannot be kept from run to run, or not at the length that it has grown to.
     #[error(transparent)]
     Keep(#[from] KeepError),
@@ -331,6 +338,7 @@ impl From<backend::Error> for Error {
         use backend::Error as Backend;
         match error {
             Backend::TargetFile { line, cause } => Self::TargetFile { path: None, line, cause },
+            Backend::Split { cause } => Self::Split { cause },
             Backend::InvalidTarget { cause } => Self::InvalidTarget { cause },
             Backend::TooLarge { tensor, place, bytes, limit } => {
                 Self::TooLarge { tensor, place, bytes, limit }

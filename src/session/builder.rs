@@ -22,7 +22,7 @@ use crate::{
     weights::{Weights, read::read_as},
 };
 use std::sync::Arc;
-use tilewright_backend::{MatrixForm, Partials, Runner, Store, Values};
+use tilewright_backend::{MatrixForm, Partials, Runner, Split, Store, Values};
 use tilewright_ir::{Bindings, Graph, HostTensor, Role, bind_shapes, training::Optimizer};
 
 /// The choices for a [`Session`].
@@ -53,6 +53,8 @@ impl SessionBuilder {
                 target: Target::default(),
                 partials: Partials::default(),
                 store: Store::default(),
+                split: Split::default(),
+                pins: Vec::new(),
             },
             bindings: Bindings::new(),
             bounds: Bounds::default(),
@@ -98,6 +100,36 @@ impl SessionBuilder {
     /// ```
     pub fn store(mut self, store: Store) -> Self {
         self.lowering.store = store;
+        self
+    }
+
+    /// How the model is laid over the chips of a target that has [several](Target::with_chips).
+    /// [`Report::arrangement`] says what came of it.
+    ///
+    /// ```
+    /// use tilewright::prelude::*;
+    ///
+    /// graph!(
+    ///     fn layer(x: Tensor![f32, 1, 1024], fc: nn::Linear<1024, 600>) -> Tensor![f32, 1, 600] {
+    ///         fc.forward(x)
+    ///     }
+    /// );
+    ///
+    /// let on = |chips| Target::tiny().with_chips(chips);
+    /// let builder = Session::builder(&layer::graph()).split(Split::Tensor);
+    /// assert_eq!(builder.clone().target(on(1)?).profile()?.memory().least_chips(), 3);
+    /// assert!(builder.target(on(3)?).profile()?.memory().fits());
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn split(mut self, split: Split) -> Self {
+        self.lowering.split = split;
+        self
+    }
+
+    /// Pins a layer to a stage of the pipeline, counted from 0: the first operator that reads each
+    /// parameter under the name runs there. The name is as for [`freeze`](Self::freeze).
+    pub fn stage(mut self, name: impl Into<String>, stage: usize) -> Self {
+        self.lowering.pins.push((name.into(), stage));
         self
     }
 
@@ -269,6 +301,7 @@ impl SessionBuilder {
     /// graph lacks, [`Error::NoLoss`], and [`Error::Setting`]. [`Error::Size`] for a symbol of
     /// [`bind_up_to`](Self::bind_up_to) that no input shows, or that shapes a parameter or state.
     /// [`Error::Keep`] and [`Error::CacheFull`] for what cannot be [kept](Self::keep).
+    /// [`Error::Split`] for a [`split`](Self::split) or a [`stage`](Self::stage) that cannot work.
     pub fn profile(&self) -> Result<Report, Error> {
         let (lowering, _, largest) = self.largest()?;
         Ok(lowering.lower_largest(largest)?.report)

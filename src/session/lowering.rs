@@ -5,9 +5,9 @@ use super::{
     keep::{self, Growth},
     transform::{Transform, Transformed},
 };
-use crate::{error::Error, report::Report, target::Target};
+use crate::{error::Error, names::covers, report::Report, target::Target};
 use std::sync::Arc;
-use tilewright_backend::{Partials, Precision, Program, Store, compile};
+use tilewright_backend::{Executable, Partials, Pin, Precision, Split, Splitting, Store, compile};
 use tilewright_ir::{
     Bindings, Graph, HostTensor, ValidGraph, keep::Kept, valid::Parameter, validate,
 };
@@ -21,12 +21,15 @@ pub(super) struct Lowering {
     pub target: Target,
     pub partials: Partials,
     pub store: Store,
+    pub split: Split,
+    /// The names that are pinned, each with its stage.
+    pub pins: Vec<(String, usize)>,
 }
 
 /// The program for one value of each symbol.
 pub(super) struct Lowered {
     pub graph: Arc<ValidGraph>,
-    pub program: Arc<Program>,
+    pub program: Arc<Executable>,
     pub report: Report,
     pub precision: Precision,
     /// How many parameters last from step to step. Those after them serve the sums of one step.
@@ -60,9 +63,25 @@ impl Lowering {
     pub fn lower(&self, transformed: Transformed, precision: Precision) -> Result<Lowered, Error> {
         let Transformed { graph, batch_loop, lasting, growth } = transformed;
         let graph = Arc::new(graph);
-        let (program, report) = compile(&graph, batch_loop, &self.target.0, &precision)?;
+        let (program, report) =
+            compile(&graph, batch_loop, &self.target.0, &precision, &self.splitting(&graph)?)?;
         let (program, report) = (Arc::new(program), Report::new(report));
         Ok(Lowered { graph, program, report, precision, lasting, growth })
+    }
+
+    fn splitting(&self, graph: &ValidGraph) -> Result<Splitting, Error> {
+        let names = || graph.parameters().iter().map(|parameter| parameter.name.as_str());
+        let pin = |(name, stage): &(String, usize)| {
+            let covered = names().enumerate().filter(|(_, parameter)| covers(name, parameter));
+            match Vec::from_iter(covered.map(|(position, _)| position)) {
+                parameters if parameters.is_empty() => Err(Error::unknown_name(name, names())),
+                parameters => Ok(Pin { name: name.clone(), parameters, stage: *stage }),
+            }
+        };
+        Ok(Splitting {
+            split: self.split,
+            pins: self.pins.iter().map(pin).collect::<Result<_, _>>()?,
+        })
     }
 }
 

@@ -26,7 +26,7 @@ use lowering::Lowered;
 use sizes::Sizes;
 use std::{fmt, sync::Arc};
 use threads::Threads;
-use tilewright_backend::{Program, Runner};
+use tilewright_backend::{Executable as Program, Runner};
 use tilewright_ir::{Graph, HostTensor, training::Optimizer};
 
 /// A graph that is ready to run on a target.

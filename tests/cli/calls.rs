@@ -56,7 +56,7 @@ fn a_wrong_call_exits_with_2() {
         ("run model.txtpb --format csv", "npy, pb"),
         ("run model.txtpb --input x=f32.npy --format pb", "--out <DIR>"),
         ("profile model.txtpb --partials f64", "f32, f16"),
-        ("profile model.txtpb --target mk9", "mk1, mk2, bow, c600, tiny, host"),
+        ("profile model.txtpb --target mk9", "mk1, mk2, bow, c600, wormhole, tiny, host"),
         ("targets mk9", "`mk9`"),
     ];
     for (call, message) in calls {

@@ -1,6 +1,6 @@
 //! `profile`, and its formats.
 
-use crate::harness::{F16, F32, Folder, doubling, input, output, reshaping};
+use crate::harness::{F16, F32, Folder, doubling, input, node, output, reshaping};
 use serde_json::Value;
 
 const NAME: &str = r#"</script><b>"x\N&lt;/*script*/"#;
@@ -149,4 +149,26 @@ fn a_report_goes_through_a_link_with_ordinary_permissions() {
     std::os::unix::fs::symlink("real.dot", folder.path("link.dot")).unwrap();
     folder.succeeds("profile model.txtpb --dim n=2 --dot link.dot");
     assert!(folder.text("real.dot").starts_with("digraph") && permissions() == before);
+}
+
+#[test]
+fn a_model_is_split_over_chips() {
+    let folder = Folder::with_model(&[
+        &input("x", F32, &["64", "64"]),
+        &node("y = MatMul x x", &[]),
+        &output("z", "MatMul", &["y", "x"]),
+    ]);
+    let report = folder.succeeds("profile model.txtpb --json --chips 2 --split pipeline");
+    let report: Value = serde_json::from_str(&report).unwrap();
+    assert!(report["chips"] == 2 && report["split"]["stages"] == 2, "{report}");
+    assert_eq!(report["links"][0]["bytes_on"], 64 * 64 * 4);
+    folder.fails(1, "profile model.txtpb --chips 3 --split pipeline", "needs as many operators");
+    folder.fails(1, "profile model.txtpb --chips 2 --stage w=1", "`w`");
+    folder.fails(1, "profile model.txtpb --chips 2 --target host", "`host` is no chip");
+    folder.fails(2, "profile model.txtpb --chips 0", "0 is not in 1..=4096");
+    folder.fails(
+        2,
+        "profile model.txtpb --split layers",
+        "none of auto, tensor, pipeline, replicas",
+    );
 }

@@ -3,7 +3,7 @@
 pub use crate::case::{Case, cumsum, dims, shape_of, sliding, tensor};
 use half::{bf16, f16};
 use std::collections::HashMap;
-use tilewright::{Error, Inputs, Outputs, Session, Target};
+use tilewright::{Error, Inputs, Outputs, Session, Split, Target};
 use tilewright_ir::{
     Bindings, DType, Graph, HostTensor, ValidGraph, Value, evaluate, evaluate_nodes,
 };
@@ -32,10 +32,16 @@ impl Case {
         let tiles = |count| Target::tiny().with_tiles(count).unwrap();
         let cramped = tiles(5).with_tile_bytes(6 << 10).unwrap();
         let mut listings = String::new();
-        for target in [Target::host(), Target::mk2(), Target::tiny(), tiles(97), cramped.clone()] {
-            let setup = Session::builder(&graph).target(target.clone());
+        let chips = [Target::host(), Target::mk2(), Target::tiny(), tiles(97), cramped.clone()];
+        for (target, split) in chips.map(|it| (it, Split::Auto)).into_iter().chain(systems()) {
+            let setup = Session::builder(&graph).target(target.clone()).split(split);
             let mut session = match setup.clone().threads(2).build() {
-                Err(Error::OutOfMemory(_)) if target == cramped => continue,
+                Err(Error::OutOfMemory(_))
+                    if target == cramped || target.dram_bytes().is_some() =>
+                {
+                    continue;
+                }
+                Err(Error::Split { .. }) if split == Split::Pipeline => continue,
                 built => built.unwrap(),
             };
             let listing = session.program().to_string();
@@ -55,10 +61,25 @@ impl Case {
             }
             session.reset().unwrap();
             assert!(session.run(&inputs).ok() == first, "a later run differs\n{listing}");
-            listings += &listing;
+            listings += if target.chips() == 1 { &listing } else { "" };
         }
         listings
     }
+}
+
+/// Their links are all but free, so that even small tensors are divided.
+fn systems() -> [(Target, Split); 3] {
+    let system = |more: &str| {
+        let links = "links.bytes_per_second = 1e13\nlinks.hop_seconds = 0";
+        Target::from_toml(&format!("format = 1\nbase = 'tiny'\ntiles = 3\n{links}\n{more}"))
+            .unwrap()
+    };
+    let streaming = "tile_bytes = 3072\ndram.bytes = 1e9\nexchange.buffers = 2";
+    [
+        (system("chips = 3\ntile_bytes = 1e7"), Split::Tensor),
+        (system("chips = 3\ntile_bytes = 1e7"), Split::Pipeline),
+        (system(&format!("chips = 2\n{streaming}")), Split::Replicas),
+    ]
 }
 
 /// The outputs of one batch, or of three if the graph keeps something from one to the next.

@@ -40,6 +40,7 @@ mod sizes;
 mod spreading;
 mod state;
 mod stores;
+mod systems;
 mod training;
 mod unreached;
 mod weights;

@@ -86,7 +86,7 @@ fn a_model_that_does_not_fit_has_a_report_and_an_error_that_says_why() {
     assert_eq!(largest.bytes(), 4 * 1024 * 1024 / 16);
     assert!(largest.to_string().starts_with(&format!("weight: f32[1024, 1024] at {}", file!())));
     assert!(
-        error.to_string().ends_with("try f16, a target with more tiles or memory, or `host`"),
+        error.to_string().ends_with("at least 5 chips\n  help: try f16, a target with more chips, tiles or memory, or `host`"),
         "{error}"
     );
 }

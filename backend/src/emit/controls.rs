@@ -1,4 +1,4 @@
-//! The steps of regions, and of slices whose positions depend on data.
+//! The steps of regions, of slices whose positions depend on data, and of the links between chips.
 //!
 //! A carried or written tensor takes over the buffer of the one that it starts as, if nothing reads
 //! that later. So a turn, or a write to state, costs what it changes.
@@ -17,29 +17,18 @@ pub(super) fn held_by_regions(ops: &OpGraph) -> Vec<BTreeSet<TensorId>> {
     let (mut held, mut open) = (Vec::<BTreeSet<TensorId>>::new(), Vec::<usize>::new());
     let mut depths = vec![0; ops.tensors.len()];
     for action in ops.actions() {
-        let operands = match action {
-            Action::Op(op) => op.operands.clone(),
-            Action::Control(control) => control.operands(),
-        };
-        for tensor in operands {
+        for tensor in action.operands() {
             open.get(depths[tensor.index()]).iter().for_each(|&&it| _ = held[it].insert(tensor));
         }
-        let made: Vec<TensorId> = match action {
-            Action::Op(op) => vec![op.result],
-            Action::Control(Control::Read { result, .. } | Control::Write { result, .. }) => {
-                vec![*result]
-            }
-            Action::Control(Control::Enter { carried, turn, .. }) => {
+        match action {
+            Action::Control(Control::Enter { .. }) => {
                 open.push(held.len());
                 held.push(BTreeSet::new());
-                carried.iter().map(|(tensor, _)| *tensor).chain(*turn).collect()
             }
-            Action::Control(Control::Exit { results, .. }) => {
-                open.pop();
-                results.iter().map(|(tensor, _)| *tensor).collect()
-            }
-        };
-        made.iter().for_each(|tensor| depths[tensor.index()] = open.len());
+            Action::Control(Control::Exit { .. }) => _ = open.pop(),
+            _ => {}
+        }
+        action.results().iter().for_each(|tensor| depths[tensor.index()] = open.len());
     }
     held
 }
@@ -111,6 +100,23 @@ impl Emitter<'_> {
                     self.produce(result, buffer);
                 }
             }
+            &Control::Collective { kind, from, result } => {
+                let (from, to) = (self.place(from, None), self.spread(result));
+                self.produce(result, to);
+                self.move_data(Step::Collective { kind, from, to });
+            }
+            Control::Send { to, tensors } => {
+                let buffers = tensors.iter().map(|&tensor| self.place(tensor, None)).collect();
+                self.move_data(Step::Send { to: *to, buffers });
+            }
+            Control::Receive { from, results } => {
+                let receive = |&tensor: &TensorId| {
+                    let buffer = self.spread(tensor);
+                    self.produce(tensor, buffer)
+                };
+                let buffers = results.iter().map(receive).collect();
+                self.move_data(Step::Receive { from: *from, buffers });
+            }
         }
         control.operands().into_iter().for_each(|tensor| self.consume(tensor));
     }
@@ -149,7 +155,8 @@ impl Emitter<'_> {
             Source::Resident(_) => false,
             Source::Input(_) | Source::Computed => true,
         };
-        if may_change && self.readers[first.tensor.index()] == 1 && view.is_all_of(source.len) {
+        let is_alike = view.is_all_of(source.len) && source.cut == self.ops[tensor].cut;
+        if may_change && self.readers[first.tensor.index()] == 1 && is_alike {
             return self.produce(tensor, from);
         }
         let to = self.spread(tensor);

@@ -6,9 +6,9 @@ mod controls;
 use crate::{
     Target,
     allocate::{Lanes, allocate},
-    geometry::Layout,
+    geometry::{Dims, Layout, View},
     ops::{Action, Control, Op, OpGraph, Source, TensorId, Value},
-    program::{Buffer, BufferId, Home, Program, Step},
+    program::{Buffer, BufferId, Home, Place, Program, Step, Store},
 };
 use controls::{Open, held_by_regions};
 use std::{
@@ -20,6 +20,14 @@ use tilewright_ir::{
     DType,
     valid::{NodeId, ValidGraph},
 };
+
+/// What goes to DRAM. So do all inputs and outputs.
+pub(crate) struct Spilling {
+    /// The most of a tile that temporary tensors may take together.
+    pub room: usize,
+    /// The resident tensors that stay on the tiles.
+    pub kept: HashSet<TensorId>,
+}
 
 pub(crate) struct Emitter<'a> {
     pub program: Program,
@@ -36,6 +44,9 @@ pub(crate) struct Emitter<'a> {
     next_tile: usize,
     /// Without these, every temporary tensor begins at the first tile.
     pub lanes: Option<Lanes>,
+    /// `None` for a target without DRAM.
+    pub spilling: Option<Spilling>,
+    outputs: HashSet<TensorId>,
     /// The parameters that have a next value.
     updated: HashSet<TensorId>,
     /// The buffers that pass from turn to turn.
@@ -53,11 +64,10 @@ impl<'a> Emitter<'a> {
         barrier: Option<Step>,
     ) -> Self {
         let (mut readers, held) = (vec![0; ops.tensors.len()], held_by_regions(ops));
-        let results = ops.outputs.iter().chain(ops.updates.iter().map(|(_, value)| value));
         let operands = ops.ops.iter().flat_map(|op| op.operands.iter().copied());
         let controlled =
             ops.controls.iter().flat_map(Control::operands).chain(held.iter().flatten().copied());
-        for tensor in operands.chain(controlled).chain(results.map(|value| value.tensor)) {
+        for tensor in operands.chain(controlled).chain(ops.results().map(|value| value.tensor)) {
             readers[tensor.index()] += 1;
         }
         Self {
@@ -69,6 +79,8 @@ impl<'a> Emitter<'a> {
             live_bytes: 0,
             next_tile: 0,
             lanes: None,
+            spilling: None,
+            outputs: ops.outputs.iter().map(|(_, value)| value.tensor).collect(),
             updated: ops.updates.iter().map(|(parameter, _)| *parameter).collect(),
             carried: HashSet::new(),
             held: held.into_iter(),
@@ -89,16 +101,45 @@ impl<'a> Emitter<'a> {
             }
         }
         // The outputs come first, so that the run cannot fail once it has committed.
-        for (output, Value { tensor, view, .. }) in self.ops.outputs.iter().enumerate() {
-            let from = self.place(*tensor, None);
-            self.move_data(Step::StreamOut { output, from, view: view.clone() });
-        }
+        self.ops.outputs.iter().for_each(|(output, value)| self.stream_out(*output, value));
         let stores = self.stores(&self.ops.updates);
         if !stores.is_empty() {
             self.move_data(Step::Commit(stores));
         }
         allocate(&mut self.program, self.lanes.as_ref());
         self.program
+    }
+
+    fn stream_out(&mut self, output: usize, value: &Value) {
+        let (mut from, mut view) = (self.place(value.tensor, None), value.view.clone());
+        let buffer @ &Buffer { dtype, node, cut, place, .. } = &self.program[from];
+        if self.spilling.is_some() && place == Place::Tiles {
+            let moved = match cut {
+                Some(_) => buffer.whole(),
+                None => std::mem::replace(&mut view, View::dense(&value.view.shape)),
+            };
+            let to = self.in_dram(dtype, node, moved.len(), Home::TEMPORARY);
+            self.program.buffers[to.index()].cut = cut;
+            self.move_data(Step::Copy(vec![Store { from, view: moved, to }]));
+            from = to;
+        }
+        self.move_data(Step::StreamOut { output, from, view });
+    }
+
+    /// Where an input or a resident tensor goes.
+    pub fn place_for(&self, id: TensorId) -> Place {
+        let is_kept = self.spilling.as_ref().is_none_or(|spilling| spilling.kept.contains(&id));
+        if is_kept { Place::Tiles } else { Place::Dram }
+    }
+
+    /// Whether a new temporary tensor should go to DRAM, if it would take so much of a tile.
+    pub fn spills(&self, tile_bytes: usize) -> bool {
+        self.spilling.as_ref().is_some_and(|spilling| self.live_bytes + tile_bytes > spilling.room)
+    }
+
+    /// Whether nothing but the host reads a tensor.
+    pub fn only_leaves(&self, id: TensorId) -> bool {
+        self.readers[id.index()] == 1 && self.outputs.contains(&id)
     }
 
     /// Whether nothing needs a tensor's buffer after the read that is being emitted.
@@ -115,6 +156,7 @@ impl<'a> Emitter<'a> {
 
     fn produce(&mut self, tensor: TensorId, buffer: BufferId) -> BufferId {
         self.buffers[tensor.index()] = Some(buffer);
+        self.program.buffers[buffer.index()].cut = self.ops[tensor].cut;
         self.live_bytes += self.temporary_bytes(buffer);
         buffer
     }
@@ -130,7 +172,11 @@ impl<'a> Emitter<'a> {
     fn temporary_bytes(&self, buffer: BufferId) -> usize {
         let buffer = &self.program[buffer];
         let lanes = self.lanes.as_ref().map_or(1, |lanes| lanes.count(buffer.tiles));
-        if buffer.is_resident() { 0 } else { buffer.tile_bytes / lanes }
+        if buffer.is_resident() || buffer.place == Place::Dram {
+            0
+        } else {
+            buffer.tile_bytes / lanes
+        }
     }
 
     pub fn move_data(&mut self, step: Step) {
@@ -146,30 +192,40 @@ impl<'a> Emitter<'a> {
         let (tensor, tiles) = (&self.ops.tensors[id.index()], self.program.target.tiles());
         let is_spread = wanted.is_none();
         let layout = wanted.unwrap_or_else(|| Layout::spread(tensor.len, tiles));
+        let (dtype, node, place) = (tensor.dtype, tensor.node, self.place_for(id));
         let buffer = match &tensor.source {
             Source::Input(input) => {
-                let to = self.temporary(tensor.dtype, tensor.node, layout);
+                let to = match place {
+                    Place::Tiles => self.temporary(dtype, node, layout),
+                    Place::Dram => self.in_dram(dtype, node, tensor.len, Home::TEMPORARY),
+                };
                 self.move_data(Step::StreamIn { input: *input, to });
                 self.live_bytes += self.temporary_bytes(to);
                 to
             }
             Source::Resident(load) => {
-                let first_tile = if is_spread { self.next_tile } else { 0 };
-                self.next_tile = (first_tile + layout.tiles) % tiles;
-                let home = Home::Resident {
-                    load: Box::new(load.clone()),
-                    first_tile,
-                    offsets: Vec::new(),
-                };
-                self.buffer(tensor.dtype, tensor.node, layout, home)
+                let load = Box::new(load.clone());
+                let home = |first_tile| Home::Resident { load, first_tile, offsets: Vec::new() };
+                match place {
+                    Place::Tiles => {
+                        let first_tile = if is_spread { self.next_tile } else { 0 };
+                        self.next_tile = (first_tile + layout.tiles) % tiles;
+                        self.buffer(dtype, node, layout, home(first_tile))
+                    }
+                    Place::Dram => self.in_dram(dtype, node, tensor.len, home(0)),
+                }
             }
             Source::Computed => unreachable!("an operator runs before its readers"),
         };
         self.buffers[id.index()] = Some(buffer);
+        self.program.buffers[buffer.index()].cut = tensor.cut;
         buffer
     }
 
     pub fn temporary(&mut self, dtype: DType, node: NodeId, layout: Layout) -> BufferId {
+        if self.spills(layout.tile_len() * dtype.size()) {
+            return self.in_dram(dtype, node, layout.len(), Home::TEMPORARY);
+        }
         let first_tile = self.first_tile_for(layout.tiles);
         self.buffer(dtype, node, layout, Home::Temporary { first_tile, offset: 0 })
     }
@@ -182,6 +238,22 @@ impl<'a> Emitter<'a> {
     pub fn buffer(&mut self, dtype: DType, node: NodeId, layout: Layout, home: Home) -> BufferId {
         let (tiles, tile_bytes) = (layout.tiles, layout.tile_len() * dtype.size());
         let layout = Some(Arc::new(layout));
-        self.program.add(Buffer { dtype, node, layout, tiles, tile_bytes, home })
+        self.program.add(Buffer {
+            dtype,
+            node,
+            layout,
+            tiles,
+            tile_bytes,
+            home,
+            place: Place::Tiles,
+            cut: None,
+        })
+    }
+
+    pub fn in_dram(&mut self, dtype: DType, node: NodeId, len: usize, home: Home) -> BufferId {
+        let layout = Layout::new(Dims::from_slice(&[len]), Dims::from_slice(&[len.max(1)]), 1);
+        let buffer = self.buffer(dtype, node, layout, home);
+        self.program.buffers[buffer.index()].place = Place::Dram;
+        buffer
     }
 }

@@ -4,6 +4,7 @@ mod bytes;
 mod out_of_memory;
 
 pub use bytes::Bytes;
+pub(crate) use out_of_memory::Shortage;
 pub use out_of_memory::{LiveTensor, OutOfMemory};
 
 use crate::store::Store;
@@ -17,6 +18,8 @@ pub enum Error {
     TargetFile { line: usize, cause: String },
     /// A target was changed into one that cannot exist.
     InvalidTarget { cause: String },
+    /// A model cannot be split over the chips as it was asked to be.
+    Split { cause: String },
     /// A tensor is past the size that any target takes.
     TooLarge { tensor: TensorInfo, place: Place, bytes: usize, limit: usize },
     /// A weight has no number in the form that it is to be kept in.

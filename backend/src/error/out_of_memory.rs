@@ -4,11 +4,14 @@ use super::bytes::Bytes;
 use std::fmt;
 use tilewright_ir::{Origin, Place, Printable, TensorInfo};
 
-/// Why a model does not fit: the fullest tile, at its fullest step.
+/// Why a model does not fit: the fullest tile or DRAM, at its fullest step.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct OutOfMemory {
     pub(crate) target: String,
-    pub(crate) tile: usize,
+    /// Which chip it is, and of how many, if there are several.
+    pub(crate) chip: Option<(usize, usize)>,
+    pub(crate) shortage: Shortage,
+    pub(crate) least_chips: usize,
     pub(crate) step: usize,
     pub(crate) operator: Option<Origin>,
     pub(crate) needed: usize,
@@ -17,6 +20,13 @@ pub struct OutOfMemory {
     pub(crate) resident: usize,
     pub(crate) has_wide_floats: bool,
     pub(crate) largest: Vec<LiveTensor>,
+}
+
+/// The memory that is too small.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shortage {
+    Tile(usize),
+    Dram,
 }
 
 /// A tensor that takes room on a tile.
@@ -54,9 +64,24 @@ impl fmt::Display for LiveTensor {
 }
 
 impl OutOfMemory {
-    /// The tile that needs the most.
+    /// The chip that needs the most.
+    pub fn chip(&self) -> usize {
+        self.chip.map_or(0, |(chip, _)| chip)
+    }
+
+    /// Whether it is that chip's DRAM that is too small. The other figures are then of the DRAM.
+    pub fn is_in_dram(&self) -> bool {
+        self.shortage == Shortage::Dram
+    }
+
+    /// The tile that needs the most, and 0 for DRAM.
     pub fn tile(&self) -> usize {
-        self.tile
+        if let Shortage::Tile(tile) = self.shortage { tile } else { 0 }
+    }
+
+    /// As [`Memory::least_chips`](crate::Memory::least_chips).
+    pub fn least_chips(&self) -> usize {
+        self.least_chips
     }
 
     /// The step of the program at which the most is live on that tile.
@@ -87,25 +112,39 @@ impl OutOfMemory {
 
 impl fmt::Display for OutOfMemory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (target, tile, step) = (Printable(&self.target), self.tile, self.step);
+        let (target, step) = (Printable(&self.target), self.step);
+        let memory = match self.shortage {
+            Shortage::Tile(tile) => format!("tile {tile}"),
+            Shortage::Dram => "the DRAM".into(),
+        };
+        let place = match self.chip {
+            Some((chip, chips)) => format!("{chips} chips of {target}: {memory} of chip {chip}"),
+            None => format!("{target}: {memory}"),
+        };
         let (needed, available) = (Bytes(self.needed), Bytes(self.available));
         write!(
             f,
-            "the model does not fit on {target}: tile {tile} needs {needed} and has {available}, {} too little",
+            "the model does not fit on {place} needs {needed} and has {available}, {} too little",
             Bytes(self.needed - self.available)
         )?;
         write!(f, "\n  the most is live at step {step}")?;
         self.operator.iter().try_for_each(|operator| write!(f, ", {operator}"))?;
         let (reserved, resident) = (Bytes(self.reserved), Bytes(self.resident));
-        write!(f, "\n  code takes {reserved} and parameters {resident}; the largest tensors are:")?;
+        match self.shortage {
+            Shortage::Tile(_) => write!(f, "\n  code takes {reserved} and parameters {resident}")?,
+            Shortage::Dram => write!(f, "\n  parameters take {resident}")?,
+        }
+        f.write_str("; the largest tensors are:")?;
         for tensor in &self.largest {
             write!(f, "\n  {:>12}  {tensor}", Bytes(tensor.bytes))?;
         }
+        let chips = if self.least_chips == 1 { "chip" } else { "chips" };
+        write!(f, "\n  its bytes alone need at least {} {chips}", self.least_chips)?;
         let helps = [
             (self.reserved + self.resident < self.available, "a smaller batch, "),
             (self.has_wide_floats, "f16, "),
         ];
         let helps: String = helps.iter().filter(|help| help.0).map(|help| help.1).collect();
-        write!(f, "\n  help: try {helps}a target with more tiles or memory, or `host`")
+        write!(f, "\n  help: try {helps}a target with more chips, tiles or memory, or `host`")
     }
 }

@@ -1,9 +1,11 @@
 //! Index arithmetic: which elements a view shows, and which of them each tile holds or needs.
 
+mod cut;
 mod layout;
 mod partition;
 mod view;
 
+pub(crate) use cut::{Cut, Peer, Shift};
 pub(crate) use layout::Layout;
 pub(crate) use partition::{DEPTH, Partition, Read, Span};
 pub(crate) use view::View;

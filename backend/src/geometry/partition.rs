@@ -3,8 +3,8 @@
 //! An operator is a space of indices. Axis [`DEPTH`] is the one that it reduces over, of length 1
 //! if there is none, and the others are the axes of its result.
 
-use super::{Dims, Layout, PerAxis, Region, View};
-use std::ops::Range;
+use super::{Dims, Layout, Peer, PerAxis, Region, Shift, View};
+use std::{borrow::Cow, ops::Range};
 use tilewright_ir::{DType, primitive::Window};
 
 /// The axis of an operator's space that it reduces over.
@@ -133,7 +133,7 @@ impl Span {
     }
 
     /// The axis of the space that decides its range, if one does.
-    fn axis(self) -> Option<usize> {
+    pub fn axis(self) -> Option<usize> {
         match self {
             Self::Whole => None,
             Self::Follow(axis) | Self::Window(axis, _) | Self::Placed { axis, .. } => Some(axis),
@@ -164,9 +164,15 @@ pub(crate) struct Read {
     pub spans: PerAxis<Span>,
     /// Whether an operator gave it, and not the host.
     pub is_computed: bool,
+    /// Where each chip reads its own part of a tensor that all of them have.
+    pub shift: Option<Shift>,
 }
 
 impl Read {
+    pub fn view_on(&self, peer: Peer) -> Cow<'_, View> {
+        self.shift.map_or(Cow::Borrowed(&self.view), |it| Cow::Owned(it.apply(&self.view, peer)))
+    }
+
     /// The positions along each axis of the view that a cell needs.
     #[inline]
     pub fn ranges(&self, cell: &Region) -> impl Iterator<Item = Range<usize>> {
@@ -202,6 +208,20 @@ impl Read {
         let (alike, blocks) = (alike.map(|(_, count)| count).product::<usize>(), results.blocks());
         let stays_even = results.tiles == blocks || results.tiles.is_multiple_of(2);
         results.tiles > 1 && (alike == blocks || (alike.is_multiple_of(2) && stays_even))
+    }
+
+    /// The most different regions that the cells of one turn need.
+    pub fn regions_per_turn(&self, partition: &Partition) -> usize {
+        let results = &partition.results;
+        let (tiles, mut inner, mut regions) = (results.tiles, 1, 1);
+        for axis in results.counting_order().rev() {
+            let is_aligned =
+                results.slots() <= 1 || tiles.is_multiple_of(inner) || inner.is_multiple_of(tiles);
+            let met = results.grid[axis].min(tiles.div_ceil(inner) + usize::from(!is_aligned));
+            regions *= if self.varies_along(axis) { met } else { 1 };
+            inner *= results.grid[axis].max(1);
+        }
+        regions.min(tiles)
     }
 
     /// In how many different regions an element lies, on average: above 1 where there are halos.
@@ -253,12 +273,12 @@ impl Read {
 
     /// An axis of the view of which each turn wants only a part, and the length of that part.
     fn axis_of_turns(&self, partition: &Partition) -> Option<(usize, usize)> {
-        let rounds = self.depth_axis().filter(|_| partition.rounds > 1);
-        rounds.map(|axis| (axis, partition.parts() * partition.cell_depth)).or_else(|| {
-            let stepping = partition.stepping_axis()?;
-            let axis = self.spans.iter().position(|span| span.axis() == Some(stepping))?;
-            Some((axis, self.spans[axis].longest(partition, self.view.shape[axis])))
-        })
+        let along = |of_space: usize, cells: usize| {
+            let axis = self.spans.iter().position(|span| span.axis() == Some(of_space))?;
+            Some((axis, cells * self.spans[axis].longest(partition, self.view.shape[axis])))
+        };
+        let rounds = along(DEPTH, partition.parts()).filter(|_| partition.rounds > 1);
+        rounds.or_else(|| along(partition.stepping_axis()?, 1))
     }
 
     /// As [`axis_of_turns`](Self::axis_of_turns), where a turn's cells span several of its blocks.

@@ -4,7 +4,7 @@ use super::finish::Finish;
 use crate::{
     Error, bridge,
     geometry::{Dims, Region, Span, volume},
-    ops::{Cell, Kernel, Work, merge_axes},
+    ops::{Cell, Kernel, merge_axes},
     program::Compute,
     run::{
         Computer, Job,
@@ -31,7 +31,7 @@ impl Computer for HostComputer {
         })
     }
 
-    fn vertex(&self, work: &Work) -> Vertex {
+    fn vertex(&self, Compute { work, .. }: &Compute) -> Vertex {
         if !work.is_product() {
             return Vertex::of(work);
         }

@@ -32,8 +32,16 @@ fn compute(emitter: &mut Emitter, Op { work, operands, nodes, .. }: &Op) -> Buff
     let layout = partition.results.clone();
     let result = emitter.temporary(work.result_dtype(), nodes[nodes.len() - 1], layout);
     let (work, nodes) = (Arc::new(work.clone()), nodes.clone());
-    let compute =
-        Compute { work, partition, operands, result, scratch: None, overwrites: None, nodes };
+    let compute = Compute {
+        work,
+        partition,
+        operands,
+        result,
+        scratch: None,
+        outbox: None,
+        overwrites: None,
+        nodes,
+    };
     emitter.program.steps.push(Step::Compute(compute));
     result
 }

@@ -101,7 +101,7 @@ impl Fuser {
     }
 
     pub fn tensor(&mut self, dtype: DType, shape: &[usize], source: Source) -> Value {
-        self.tensors.push(Tensor { dtype, len: volume(shape), source, node: self.node });
+        self.tensors.push(Tensor { dtype, len: volume(shape), source, node: self.node, cut: None });
         self.producers.push(None);
         let tensor = TensorId(self.tensors.len() - 1);
         Value { tensor, view: View::dense(shape), exclusive: true }
@@ -128,7 +128,8 @@ impl Fuser {
         let mut axes = reads.iter().flat_map(|read| read.spans.iter().zip(&read.view.shape));
         let depth = axes.find(|(span, _)| **span == Span::Follow(DEPTH)).map_or(1, |(_, &len)| len);
         let space = [depth].into_iter().chain(shape.iter().copied()).collect();
-        let work = Work { kernel, space, arity: reads.len(), reads, dtype, stages: Vec::new() };
+        let work =
+            Work { kernel, space, arity: reads.len(), reads, dtype, stages: Vec::new(), cut: None };
         let result = self.tensor(dtype, shape, Source::Computed);
         let (nodes, controls_before) = (vec![self.node], self.controls.len());
         self.push(Op { work, operands, result: result.tensor, nodes, controls_before });
@@ -230,6 +231,7 @@ impl Fuser {
 
     pub fn finish(self, outputs: Vec<Value>, updates: Vec<(TensorId, Value)>) -> OpGraph {
         let ops = self.ops.into_iter().flatten().collect();
+        let outputs = outputs.into_iter().enumerate().collect();
         let mut graph =
             OpGraph { tensors: self.tensors, ops, controls: self.controls, outputs, updates };
         resolve_views_on_loading(&mut graph);
@@ -279,7 +281,10 @@ impl Fuser {
 
     fn read(&self, (value, spans): Operand) -> (TensorId, Read) {
         let is_computed = matches!(self.source(&value), Source::Computed);
-        (value.tensor, Read { dtype: self.dtype(&value), view: value.view, spans, is_computed })
+        (
+            value.tensor,
+            Read { dtype: self.dtype(&value), view: value.view, spans, is_computed, shift: None },
+        )
     }
 
     fn push(&mut self, op: Op) {
@@ -297,7 +302,8 @@ fn resolve_views_on_loading(graph: &mut OpGraph) {
         }
     }
     let updated: Vec<TensorId> = graph.updates.iter().map(|(parameter, _)| *parameter).collect();
-    for value in graph.outputs.iter_mut().chain(graph.updates.iter_mut().map(|(_, value)| value)) {
+    let outputs = graph.outputs.iter_mut().map(|(_, value)| value);
+    for value in outputs.chain(graph.updates.iter_mut().map(|(_, value)| value)) {
         views[value.tensor.0].push(&mut value.view);
     }
     let as_declared = graph.controls.iter().flat_map(Control::operands).chain(updated);

@@ -11,7 +11,7 @@ mod translate;
 mod work;
 
 pub(crate) use activations::{Activations, scalar};
-pub(crate) use control::{Action, Control, SliceOf};
+pub(crate) use control::{Action, Collective, Control, SliceOf, StageId};
 pub(crate) use fuse::{Fuser, Operand};
 pub(crate) use kernel::{
     Attending, Cell, Cost, Kernel, Merge, Operands, Ranking, Real, Share, TALLIES, merge_axes,
@@ -21,7 +21,8 @@ pub(crate) use storage_order::StorageOrder;
 pub(crate) use translate::{Dialect, Translator, translate, whole, windowed};
 pub(crate) use work::{Argument, Function, Stage, Work};
 
-use crate::geometry::View;
+use crate::geometry::{Cut, View};
+use std::ops::Index;
 use tilewright_ir::{DType, HostTensor, valid::NodeId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -41,6 +42,14 @@ pub(crate) struct Tensor {
     pub source: Source,
     /// What the user knows it as.
     pub node: NodeId,
+    /// If it is each chip's piece of a larger tensor, how that is cut.
+    pub cut: Option<Cut>,
+}
+
+impl Tensor {
+    pub fn bytes(&self) -> usize {
+        self.len * self.dtype.size()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -96,7 +105,39 @@ pub(crate) struct OpGraph {
     /// In the order in which they run.
     pub ops: Vec<Op>,
     pub controls: Vec<Control>,
-    pub outputs: Vec<Value>,
+    /// With their positions among the graph's. That of a tensor in pieces is a view of the whole.
+    pub outputs: Vec<(usize, Value)>,
     /// Each parameter with its next value.
     pub updates: Vec<(TensorId, Value)>,
+}
+
+impl OpGraph {
+    pub fn add(&mut self, tensor: Tensor) -> TensorId {
+        self.tensors.push(tensor);
+        TensorId(self.tensors.len() - 1)
+    }
+
+    /// Adds an operator after all operators and controls so far.
+    pub fn push(&mut self, op: Op) {
+        self.ops.push(Op { controls_before: self.controls.len(), ..op });
+    }
+
+    /// The outputs, and the next values of the parameters.
+    pub fn results(&self) -> impl Iterator<Item = &Value> {
+        self.outputs.iter().map(|it| &it.1).chain(self.updates.iter().map(|it| &it.1))
+    }
+}
+
+impl Index<TensorId> for OpGraph {
+    type Output = Tensor;
+
+    fn index(&self, id: TensorId) -> &Tensor {
+        &self.tensors[id.0]
+    }
+}
+
+impl Value {
+    pub fn new(tensor: TensorId, view: View) -> Self {
+        Self { tensor, view, exclusive: false }
+    }
 }

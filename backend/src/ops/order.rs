@@ -37,7 +37,7 @@ impl Flow {
     fn of(graph: &OpGraph) -> Self {
         let bytes = graph.tensors.iter().map(|tensor| tensor.len * tensor.dtype.size());
         let mut tensors: Vec<_> = bytes.map(|bytes| Usage { bytes, ..Usage::default() }).collect();
-        for value in graph.outputs.iter().chain(graph.updates.iter().map(|(_, value)| value)) {
+        for value in graph.results() {
             tensors[value.tensor.0].is_kept = true;
         }
         graph

@@ -1,13 +1,13 @@
 //! What one fused operator computes, apart from which tensors it is applied to.
 
 use super::kernel::{Kernel, Merge, Overwrites, Split};
-use crate::geometry::{DEPTH, Dims, Partition, Read, Span, volume};
+use crate::geometry::{Cut, DEPTH, Dims, Partition, Read, Span, View, volume};
 use half::f16;
 use smallvec::SmallVec;
 use std::fmt;
 use tilewright_ir::{
     DType,
-    primitive::{BinaryOp, CompareOp, ReduceOp, UnaryOp},
+    primitive::{BinaryOp, CompareOp, Reach, ReduceOp, UnaryOp},
 };
 
 /// A kernel and the elementwise stages that follow it. Equal works are planned once.
@@ -23,6 +23,8 @@ pub(crate) struct Work {
     /// The type that the kernel gives.
     pub dtype: DType,
     pub stages: Vec<Stage>,
+    /// If this is each chip's share of a larger work, the axis of the space that is cut, and how.
+    pub cut: Option<(usize, Cut)>,
 }
 
 /// A function of each element of the result so far.
@@ -106,6 +108,68 @@ impl Work {
         self.can_cut(axis) && !(axis == DEPTH && matches!(self.split(), Split::Rounds(_)))
     }
 
+    /// Whether they may go to different chips. Attention counts its queries and keys from the end.
+    pub fn can_divide(&self, axis: usize) -> bool {
+        let is_counted = matches!(self.kernel, Kernel::BlockedAttention(it)
+            if axis == DEPTH || (axis + 1 == self.shape().len() && it.reach != Reach::All));
+        self.space[axis] > 1 && self.can_spread(axis) && !is_counted
+    }
+
+    /// How many times its own size the work is of which it is a chip's share.
+    pub fn shares(&self) -> f64 {
+        self.cut.map_or(1.0, |(_, cut)| cut.len as f64 / cut.share as f64)
+    }
+
+    /// Whether a tile can fetch from DRAM just what it turns out to need of this operand.
+    pub fn looks_up(&self, position: usize) -> bool {
+        position == 0 && matches!(self.kernel, Kernel::Gather(_))
+    }
+
+    /// Whether stages, or the rounding to the result's type, follow the merging of partial results.
+    pub fn has_finish(&self) -> bool {
+        !self.stages.is_empty() || self.partial_dtype() != self.dtype
+    }
+
+    /// In one of how many rounds a tile needs the operand at this position. Only the last finishes.
+    pub fn period_of(&self, position: usize, partition: &Partition) -> usize {
+        if position < self.arity { 1 } else { partition.rounds }
+    }
+
+    /// The kernel alone, which leaves partial results.
+    pub fn unfinished(&self) -> Self {
+        let (reads, dtype) = (self.reads[..self.arity].into(), self.partial_dtype());
+        Self { reads, dtype, stages: Vec::new(), ..self.clone() }
+    }
+
+    /// The work that merges so many of those, and finishes them.
+    pub fn merging(&self, parts: usize) -> Self {
+        let partials = Read {
+            dtype: self.partial_dtype(),
+            view: View::dense(&[&[parts], self.shape()].concat()),
+            spans: [Span::Whole]
+                .into_iter()
+                .chain((1..self.space.len()).map(Span::Follow))
+                .collect(),
+            is_computed: true,
+            shift: None,
+        };
+        let mut stages = self.stages.clone();
+        for argument in stages.iter_mut().flat_map(|stage| &mut stage.arguments) {
+            if let Argument::Read(position) = argument {
+                *position = *position - self.arity + 1;
+            }
+        }
+        Self {
+            kernel: Kernel::Merge(self.merge()),
+            space: [&[1], self.shape()].concat().into(),
+            reads: [&[partials], &self.reads[self.arity..]].concat(),
+            arity: 1,
+            dtype: self.dtype,
+            stages,
+            cut: None,
+        }
+    }
+
     /// Whether the kernel itself goes on from the result of the round before.
     pub fn continues(&self) -> bool {
         matches!(self.kernel, Kernel::MatMul(_) | Kernel::Conv(_))
@@ -124,6 +188,12 @@ impl Work {
             return volume(&partition.results.block) * self.dtype.size();
         }
         self.reads[position].cell_bytes(partition)
+    }
+
+    /// The room to make one block of the result in. Partial results are finished where they lie.
+    pub fn outbox_bytes(&self, partition: &Partition) -> usize {
+        let partial = if partition.rounds > 1 { self.partial_dtype().size() } else { 0 };
+        volume(&partition.results.block) * self.result_dtype().size().max(partial)
     }
 
     /// Whether a vertex may write its result over this operand, if both are the same size.

@@ -1,7 +1,10 @@
 //! Programs as text.
 
-use super::{Buffer, BufferId, Delivery, Direction, Home, Program, Step};
-use crate::geometry::{DEPTH, View};
+use super::{Buffer, BufferId, Delivery, Direction, Executable, Home, Place, Program, Step};
+use crate::{
+    geometry::{DEPTH, View},
+    ops::Collective,
+};
 use std::fmt;
 use tilewright_ir::{Printable, region::Turns};
 
@@ -11,9 +14,24 @@ impl fmt::Display for BufferId {
     }
 }
 
+impl fmt::Display for Executable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "program for {}", Printable(self.stages[0].target.name()))?;
+        if self.arrangement.chips() == 1 {
+            return write!(f, "\n{}", self.stages[0]);
+        }
+        writeln!(f, ", as {}", self.arrangement)?;
+        self.stages.iter().try_for_each(|program| {
+            let width = self.arrangement.width;
+            let first = program.stage.0 * width;
+            write!(f, "stage {}, on chips {first}..{}\n{program}", program.stage.0, first + width)
+        })
+    }
+}
+
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "program for {}\nbuffers:", Printable(self.target.name()))?;
+        writeln!(f, "buffers:")?;
         for (id, buffer) in self.buffers() {
             write!(f, "  {id}: ")?;
             self.write_buffer(f, buffer)?;
@@ -40,8 +58,13 @@ impl Program {
         if let Some(layout) = buffer.layout.as_ref().filter(|layout| layout.leading > 0) {
             write!(f, " counted from axis {}", layout.leading)?;
         }
-        write!(f, ", {tile_bytes} B on {tiles} tiles")?;
+        buffer.cut.iter().try_for_each(|cut| write!(f, ", {} of each {}", cut.share, cut.len))?;
+        match buffer.place {
+            Place::Tiles => write!(f, ", {tile_bytes} B on {tiles} tiles")?,
+            Place::Dram => write!(f, ", {tile_bytes} B in DRAM")?,
+        }
         match buffer.home {
+            Home::Resident { .. } if buffer.place == Place::Dram => write!(f, ", resident")?,
             Home::Temporary { first_tile: 0, offset } => write!(f, " at {offset:#x}")?,
             Home::Temporary { first_tile, offset } => {
                 write!(f, " from tile {first_tile} at {offset:#x}")?
@@ -77,9 +100,13 @@ impl Program {
                 let transfers = exchange.transfers.iter().map(|transfer| {
                     let region: Vec<usize> = transfer.read.largest(&exchange.partition).collect();
                     let from = seen(transfer.from, &transfer.read.view);
-                    format!("{} <- {region:?} of {from}", transfer.to)
+                    let own = if transfer.read.shift.is_some() { "this chip's " } else { "" };
+                    let when = if transfer.period > 1 { " in the last round" } else { "" };
+                    format!("{} <- {region:?} of {own}{from}{when}", transfer.to)
                 });
-                writeln!(f, "exchange {}", list(transfers))
+                let when =
+                    if exchange.overlaps.is_some() { ", during the turn before" } else { "" };
+                writeln!(f, "exchange {}{when}", list(transfers))
             }
             Step::Compute(compute) => {
                 let operands = list(compute.operands.iter().map(BufferId::to_string));
@@ -93,6 +120,7 @@ impl Program {
                     .scratch
                     .iter()
                     .try_for_each(|scratch| write!(f, ", working in {scratch}"))?;
+                compute.outbox.iter().try_for_each(|outbox| write!(f, ", by way of {outbox}"))?;
                 compute.overwrites.iter().try_for_each(|spent| write!(f, ", over {spent}"))?;
                 writeln!(f, "  # {}", self.graph.origin_of(compute.nodes[0]))
             }
@@ -123,6 +151,28 @@ impl Program {
                 }
                 enter.turn.iter().try_for_each(|turn| write!(f, ", counted in {turn}"))?;
                 writeln!(f, ", to step {}  # {}", enter.exit, self.graph.origin_of(region.turn))
+            }
+            Step::Collective { kind: Collective::AllGather, from, to } => {
+                writeln!(f, "all-gather {to} <- {from}")
+            }
+            Step::Collective { kind: Collective::ReduceScatter { parts, .. }, from, to } => {
+                writeln!(f, "reduce-scatter {to} <- {from} of {parts} chips")
+            }
+            Step::Send { to, buffers } => {
+                writeln!(
+                    f,
+                    "send stage {} <- {}",
+                    to.0,
+                    list(buffers.iter().map(BufferId::to_string))
+                )
+            }
+            Step::Receive { from, buffers } => {
+                writeln!(
+                    f,
+                    "receive {} <- stage {}",
+                    list(buffers.iter().map(BufferId::to_string)),
+                    from.0
+                )
             }
             Step::Exit { enter } => writeln!(f, "end of step {enter}"),
             Step::Commit(stores) | Step::Copy(stores) => {

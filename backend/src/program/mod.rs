@@ -5,24 +5,34 @@
 
 mod batch_loop;
 mod control;
+mod cycles;
+mod executable;
+mod host_link;
 mod listing;
 mod liveness;
 mod pack;
+mod schedule;
 pub(crate) mod timing;
 mod turns;
 mod verify;
 
 pub use batch_loop::{BatchLoop, Delivery};
 pub(crate) use control::{Direction, Enter, Seen, SliceMove};
+pub(crate) use cycles::Activity;
+pub use cycles::Cycles;
+pub use executable::{Arrangement, Executable};
+pub(crate) use executable::{Dividing, Location};
+pub(crate) use host_link::HostLink;
 pub(crate) use liveness::lifetimes;
 pub(crate) use pack::pack;
+pub(crate) use schedule::{Schedule, StageTime, StepTime};
 pub(crate) use turns::{Assumed, AssumedRegion};
-pub(crate) use verify::{Fault, verify};
+pub(crate) use verify::{Fault, verify, verify_sends};
 
 use crate::{
     Target,
-    geometry::{Layout, Partition, Read, View},
-    ops::{Load, Work},
+    geometry::{Cut, Layout, Partition, Peer, Read, View},
+    ops::{Collective, Data, Load, StageId, Work},
 };
 use std::{collections::BTreeMap, ops::Index, sync::Arc};
 use tilewright_ir::{
@@ -30,9 +40,10 @@ use tilewright_ir::{
     valid::{NodeId, ValidGraph},
 };
 
-/// A graph, lowered for one target. It prints as a listing.
+/// What each chip of one stage executes, on buffers of its own.
 #[derive(Clone, Debug)]
 pub struct Program {
+    pub(crate) stage: StageId,
     pub(crate) graph: Arc<ValidGraph>,
     pub(crate) target: Target,
     pub(crate) buffers: Vec<Buffer>,
@@ -50,6 +61,14 @@ impl BufferId {
     }
 }
 
+/// The memory that a buffer is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Place {
+    Tiles,
+    /// In row-major order. It counts as one tile, which computes nothing.
+    Dram,
+}
+
 /// The same number of bytes on each of a run of tiles.
 #[derive(Clone, Debug)]
 pub(crate) struct Buffer {
@@ -61,6 +80,9 @@ pub(crate) struct Buffer {
     pub tiles: usize,
     pub tile_bytes: usize,
     pub home: Home,
+    pub place: Place,
+    /// If it is each chip's piece of a larger tensor, how that is cut.
+    pub cut: Option<Cut>,
 }
 
 #[derive(Clone, Debug)]
@@ -102,6 +124,20 @@ pub(crate) enum Step {
     Exit {
         enter: usize,
     },
+    Collective {
+        kind: Collective,
+        from: BufferId,
+        to: BufferId,
+    },
+    /// Each chip sends its own of these to its like in another stage.
+    Send {
+        to: StageId,
+        buffers: Vec<BufferId>,
+    },
+    Receive {
+        from: StageId,
+        buffers: Vec<BufferId>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -109,6 +145,9 @@ pub(crate) struct Exchange {
     pub partition: Arc<Partition>,
     pub transfers: Vec<Transfer>,
     pub node: NodeId,
+    /// The work of the turn before, if that goes on meanwhile. Turns then take the halves of each
+    /// inbox alternately.
+    pub overlaps: Option<Arc<Work>>,
 }
 
 /// Each tile receives the region that its cell reads, from the tiles whose blocks meet it.
@@ -118,6 +157,8 @@ pub(crate) struct Transfer {
     pub from: BufferId,
     pub read: Read,
     pub to: BufferId,
+    /// It takes place in the last of every so many turns.
+    pub period: usize,
 }
 
 /// Each tile runs the work on its cell, with operands from its own memory.
@@ -130,6 +171,9 @@ pub(crate) struct Compute {
     pub result: BufferId,
     /// Working memory of the kernel.
     pub scratch: Option<BufferId>,
+    /// Where a tile makes each block of a result that goes to DRAM, or that it finishes after the
+    /// last of several rounds.
+    pub outbox: Option<BufferId>,
     /// An operand that nothing reads later, and whose bytes the result takes over.
     pub overwrites: Option<BufferId>,
     /// The node behind the kernel, then that behind each stage.
@@ -143,9 +187,32 @@ pub(crate) struct Store {
     pub to: BufferId,
 }
 
+impl Home {
+    /// From the first tile on, and without an address yet.
+    pub const TEMPORARY: Self = Self::Temporary { first_tile: 0, offset: 0 };
+}
+
 impl Buffer {
     pub fn is_resident(&self) -> bool {
         matches!(self.home, Home::Resident { .. })
+    }
+
+    /// The position of the parameter whose plain values it holds, if it does.
+    pub fn parameter(&self) -> Option<usize> {
+        let Home::Resident { load, .. } = &self.home else { return None };
+        if let Data::Parameter(position) = load.data { Some(position) } else { None }
+    }
+
+    /// The elements of the whole tensor, of which it may be a piece.
+    pub fn whole_len(&self) -> usize {
+        let len = self.whole().len();
+        self.cut.map_or(len, |cut| cut.whole_len(len))
+    }
+
+    /// What a chip has of those.
+    pub fn piece(&self, peer: Peer) -> View {
+        let whole = View::dense(&[self.whole_len()]);
+        self.cut.map_or_else(|| whole.clone(), |cut| cut.piece(&whole, peer))
     }
 
     pub fn first_tile(&self) -> usize {
@@ -170,6 +237,20 @@ impl Buffer {
     /// The size of the whole tensor, and 0 for an inbox.
     pub fn tensor_bytes(&self) -> usize {
         self.layout.as_ref().map_or(0, |layout| layout.len() * self.dtype.size())
+    }
+}
+
+impl Exchange {
+    /// How many turns each inbox has room for.
+    pub fn halves(&self) -> usize {
+        1 + usize::from(self.overlaps.is_some())
+    }
+}
+
+impl Compute {
+    /// Whether the stages, or the rounding to the result's type, wait for the last of several rounds.
+    pub fn finishes_rounds(&self) -> bool {
+        self.partition.rounds > 1 && self.work.has_finish()
     }
 }
 
@@ -198,6 +279,10 @@ impl Step {
                 visit(*buffer)
             }
             Self::Sync | Self::Exit { .. } => {}
+            Self::Collective { from, to, .. } => [*from, *to].into_iter().for_each(visit),
+            Self::Send { buffers, .. } | Self::Receive { buffers, .. } => {
+                buffers.iter().copied().for_each(visit)
+            }
             Self::Slice(slice) => {
                 [&slice.whole, &slice.part, &slice.position].iter().for_each(|it| visit(it.buffer));
             }
@@ -209,7 +294,11 @@ impl Step {
             }
             Self::Compute(compute) => {
                 let operands = compute.operands.iter().copied();
-                operands.chain(compute.scratch).chain([compute.result]).for_each(visit);
+                operands
+                    .chain(compute.scratch)
+                    .chain(compute.outbox)
+                    .chain([compute.result])
+                    .for_each(visit);
             }
             Self::Repeat { body, .. } => body.iter().for_each(|step| step.for_each_buffer(visit)),
             Self::Commit(stores) | Self::Copy(stores) => {
@@ -222,7 +311,14 @@ impl Step {
 impl Program {
     pub(crate) fn new(graph: Arc<ValidGraph>, target: Target) -> Self {
         let batch_loop = BatchLoop::once(graph.outputs().len());
-        Self { graph, target, buffers: Vec::new(), steps: Vec::new(), batch_loop }
+        Self {
+            stage: StageId(0),
+            graph,
+            target,
+            buffers: Vec::new(),
+            steps: Vec::new(),
+            batch_loop,
+        }
     }
 
     pub(crate) fn add(&mut self, buffer: Buffer) -> BufferId {
@@ -232,6 +328,28 @@ impl Program {
 
     pub(crate) fn buffers(&self) -> impl Iterator<Item = (BufferId, &Buffer)> {
         self.buffers.iter().enumerate().map(|(index, buffer)| (BufferId(index), buffer))
+    }
+
+    pub(crate) fn buffers_in(&self, place: Place) -> impl Iterator<Item = &Buffer> + Clone {
+        self.buffers.iter().filter(move |buffer| buffer.place == place)
+    }
+
+    /// The tile that is the `index`th of a buffer's. DRAM comes after the last.
+    pub(crate) fn memory_of(&self, buffer: &Buffer, index: usize) -> usize {
+        match buffer.place {
+            Place::Tiles => (buffer.first_tile() + index) % self.target.tiles(),
+            Place::Dram => self.target.tiles(),
+        }
+    }
+
+    /// The chips that execute it.
+    pub(crate) fn peers(&self) -> impl Iterator<Item = Peer> + use<> {
+        (0..self.target.chips()).map(Peer)
+    }
+
+    /// The sends, from one to another, that take something from one of those to all.
+    pub(crate) fn spreading(&self, from: Peer) -> Vec<[Peer; 2]> {
+        self.target.topology().spreading(self.target.chips(), from)
     }
 
     /// In how many of a run's batches a step is taken.
@@ -263,7 +381,10 @@ impl Program {
     /// The node that a step works for. A sync counts towards the step after it.
     pub(crate) fn node_of(&self, step: &Step) -> Option<NodeId> {
         match step {
-            Step::StreamIn { to, .. } => Some(self[*to].node),
+            Step::StreamIn { to, .. } | Step::Collective { to, .. } => Some(self[*to].node),
+            Step::Send { buffers, .. } | Step::Receive { buffers, .. } => {
+                Some(self[*buffers.first()?].node)
+            }
             Step::StreamOut { output, .. } => Some(self.graph.outputs()[*output].node),
             Step::Sync | Step::Exit { .. } => None,
             Step::Slice(slice) => Some(slice.node),
@@ -280,6 +401,8 @@ impl Program {
         let (operand, result) = (&self[compute.operands[position]], &self[compute.result]);
         compute.work.can_overwrite(position)
             && !operand.is_resident()
+            && compute.outbox.is_none()
+            && operand.place == Place::Tiles
             && (operand.tiles, operand.tile_bytes) == (result.tiles, result.tile_bytes)
             // The next turn would fill an inbox again.
             && (operand.layout.is_some() || compute.partition.turns() == 1)
@@ -288,7 +411,7 @@ impl Program {
     /// For each tile, the end of its highest temporary buffer.
     pub(crate) fn temporary_tops(&self) -> Vec<usize> {
         let mut by_tiles = BTreeMap::new();
-        for buffer in self.buffers.iter().filter(|buffer| !buffer.is_resident()) {
+        for buffer in self.buffers_in(Place::Tiles).filter(|buffer| !buffer.is_resident()) {
             let top = by_tiles.entry((buffer.first_tile(), buffer.tiles)).or_insert(0);
             *top = (buffer.offset(0) + buffer.tile_bytes).max(*top);
         }
@@ -299,10 +422,21 @@ impl Program {
         tops
     }
 
+    /// The end of the highest buffer in DRAM, of those that are resident or of the others.
+    pub(crate) fn dram_top(&self, is_resident: bool) -> usize {
+        let buffers = self.buffers_in(Place::Dram).filter(|it| it.is_resident() == is_resident);
+        buffers.map(|buffer| buffer.offset(0) + buffer.tile_bytes).max().unwrap_or(0)
+    }
+
+    /// The DRAM that it needs.
+    pub(crate) fn dram_bytes(&self) -> usize {
+        self.dram_top(false).max(self.dram_top(true))
+    }
+
     /// For each tile, the end of its highest buffer: the memory that it needs.
     pub(crate) fn bytes_by_tile(&self) -> Vec<usize> {
         let mut tops = self.temporary_tops();
-        for buffer in self.buffers.iter().filter(|buffer| buffer.is_resident()) {
+        for buffer in self.buffers_in(Place::Tiles).filter(|buffer| buffer.is_resident()) {
             for index in 0..buffer.tiles {
                 let top = &mut tops[(buffer.first_tile() + index) % self.target.tiles()];
                 *top = (buffer.offset(index) + buffer.tile_bytes).max(*top);

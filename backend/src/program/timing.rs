@@ -1,91 +1,14 @@
 //! The cycles of each step.
 
-use super::{Assumed, BufferId, Compute, Direction, Program, Step};
-use crate::{
-    cost::{self, Traffic},
-    geometry::volume,
+use super::{
+    Activity, Assumed, BufferId, Compute, Cycles, Direction, Exchange, Place, Program, Step,
 };
-
-/// Cycles by kind. A step lasts as long as its slowest tile.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Cycles {
-    compute: u64,
-    exchange: u64,
-    sync: u64,
-    host: u64,
-}
-
-/// What the tiles are doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Activity {
-    Compute,
-    Exchange,
-    Sync,
-    Host,
-}
-
-impl Activity {
-    pub const ALL: [Self; 4] = [Self::Compute, Self::Exchange, Self::Sync, Self::Host];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Compute => "compute",
-            Self::Exchange => "exchange",
-            Self::Sync => "sync",
-            Self::Host => "host",
-        }
-    }
-}
-
-impl Cycles {
-    /// The sum of the four kinds.
-    pub fn total(self) -> u64 {
-        [self.exchange, self.sync, self.host].into_iter().fold(self.compute, u64::saturating_add)
-    }
-
-    /// Running vertices.
-    pub fn compute(self) -> u64 {
-        self.compute
-    }
-
-    /// Moving data between tiles.
-    pub fn exchange(self) -> u64 {
-        self.exchange
-    }
-
-    /// Synchronising the tiles before each exchange.
-    pub fn sync(self) -> u64 {
-        self.sync
-    }
-
-    /// Waiting for the host: a run's fixed overhead, and the streaming of inputs and outputs that
-    /// no compute hides.
-    pub fn host(self) -> u64 {
-        self.host
-    }
-
-    pub(crate) fn of(self, activity: Activity) -> u64 {
-        match activity {
-            Activity::Compute => self.compute,
-            Activity::Exchange => self.exchange,
-            Activity::Sync => self.sync,
-            Activity::Host => self.host,
-        }
-    }
-
-    pub(crate) fn with_host(self, host: u64) -> Self {
-        Self { host, ..self }
-    }
-
-    pub(crate) fn plus(self, other: Self) -> Self {
-        Self {
-            compute: self.compute.saturating_add(other.compute),
-            exchange: self.exchange.saturating_add(other.exchange),
-            sync: self.sync.saturating_add(other.sync),
-            host: self.host.saturating_add(other.host),
-        }
-    }
-}
+use crate::{
+    cost::{self, Sender, Traffic},
+    geometry::{Partition, volume},
+    ops::{Collective, Work},
+    target::Chip,
+};
 
 /// The cycles of a whole run, without the rest of a report.
 pub(crate) fn total_cycles(program: &Program) -> u64 {
@@ -105,60 +28,152 @@ pub(super) fn of_taking(program: &Program, step: &Step) -> u64 {
 
 /// The cycles of a step that is taken so many times, with the sync that comes before moving data.
 pub(crate) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
-    let Some(chip) = program.target.chip() else { return Cycles::default() };
-    let repeated = |cycles: f64| (cycles.ceil() * times as f64) as u64;
-    let synced = Cycles { sync: repeated(chip.sync_cycles), ..Cycles::default() };
-    let exchange = |traffic: Traffic| Cycles { exchange: repeated(traffic.cycles(chip)), ..synced };
-    let to_all_tiles = |buffer: BufferId| {
-        let bytes = program[buffer].dtype.size() as f64;
-        exchange(Traffic { sent: bytes, received: bytes, paired: 0.0 })
+    let all = busy(program, step, times);
+    let (Some(chip), Step::Exchange(Exchange { overlaps: Some(work), partition, .. })) =
+        (program.target.chip(), step)
+    else {
+        return all;
     };
-    let mut traffic = Traffic::default();
+    let (turns, kind) =
+        (partition.turns(), if all.dram() > 0 { Activity::Dram } else { Activity::Exchange });
+    let fetching = all.of(kind) as f64 / times.max(1) as f64;
+    let hidden = cost::hidden(fetching, turn_of_compute(chip, work, partition), turns);
+    all.with(kind, all.of(kind).saturating_sub((hidden * (times / turns) as f64) as u64))
+}
+
+/// As [`of_step`], with what compute hides.
+pub(crate) fn busy(program: &Program, step: &Step, times: usize) -> Cycles {
+    let Some(chip) = program.target.chip() else { return Cycles::default() };
+    let spent = |activity, cycles: f64, times: usize| {
+        Cycles::default().with(activity, (cycles.ceil() * times as f64) as u64)
+    };
+    let synced = spent(Activity::Sync, chip.sync_cycles, times);
+    let launched = spent(Activity::Compute, chip.operator_cycles, times);
+    let moving = |traffic: Traffic| {
+        let (network, dram) = (traffic.cycles(chip), cost::dram(chip, traffic.dram));
+        let slowest = if dram > network { Activity::Dram } else { Activity::Exchange };
+        spent(slowest, network.max(dram), times).plus(synced)
+    };
+    let to_all_tiles = |buffer: BufferId| {
+        let bytes = program[buffer].dtype.size();
+        let traffic = Traffic { received: bytes as f64, ..Traffic::default() };
+        moving(Ends { program, traffic }.sending(buffer, bytes).traffic)
+    };
+    let (ends, all) = (Ends { program, traffic: Traffic::default() }, usize::MAX);
+    let linked = |cycles: f64, ends: Ends| {
+        spent(Activity::Link, cycles.max(ends.traffic.slowest(chip)), times).plus(synced)
+    };
     match step {
-        Step::StreamIn { .. } | Step::StreamOut { .. } => {
-            let host = repeated(cost::stream(chip, streamed_bytes(program, step)));
-            Cycles { host, ..Cycles::default() }
+        Step::StreamIn { to: buffer, .. } | Step::StreamOut { from: buffer, .. } => {
+            let bytes = streamed_bytes(program, step);
+            let dram = cost::dram(chip, ends.sending(*buffer, bytes).traffic.dram);
+            spent(Activity::Host, cost::stream(chip, bytes).max(dram), times)
         }
-        Step::Exchange(step) => {
-            for transfer in &step.transfers {
-                let (read, partition) = (&transfer.read, &step.partition);
-                let layout = program[transfer.from].layout.as_ref().expect("only a tensor is sent");
-                traffic.add(read, partition, read.bytes_per_sender(partition, layout));
-            }
-            // The parts of a `concat` share an inbox.
-            let inboxes = step.transfers.chunk_by(|a, b| a.to == b.to);
-            traffic.received = inboxes.map(|it| program[it[0].to].tile_bytes as f64).sum();
-            exchange(traffic)
-        }
+        Step::Exchange(step) => moving(traffic_of(program, step)),
         Step::Commit(stores) | Step::Copy(stores) => {
-            for store in stores {
-                traffic.sent += program[store.from].tile_bytes as f64;
-                traffic.received += program[store.to].tile_bytes as f64;
-            }
-            exchange(traffic)
+            let ends = stores.iter().fold(ends, |ends, store| {
+                let bytes = program[store.to].tensor_bytes();
+                let from = if program[store.from].place == Place::Dram { bytes } else { all };
+                ends.sending(store.from, from).receiving(store.to, all)
+            });
+            moving(ends.traffic).plus(launched)
         }
-        Step::Compute(Compute { work, partition, .. }) => {
-            let stages = cost::stages(chip, work, volume(&partition.results.block));
-            let compute = repeated(cost::kernel(chip, work, partition) + stages);
-            Cycles { compute, ..Cycles::default() }
+        Step::Compute(compute @ Compute { work, partition, .. }) => {
+            let taken = times / partition.turns().max(1);
+            let looked_up = compute.operands.iter().filter(|&&it| program[it].place == Place::Dram);
+            let written = Some(&compute.result).filter(|&&it| program[it].place == Place::Dram);
+            let visit =
+                |&it: &BufferId| cost::blocks_in_dram(chip, partition, program[it].dtype.size());
+            spent(Activity::Compute, turn_of_compute(chip, work, partition), times)
+                .plus(spent(Activity::Compute, chip.operator_cycles, taken))
+                .plus(spent(Activity::Dram, looked_up.chain(written).map(visit).sum(), taken))
         }
         Step::Slice(slice) => {
             // At worst, one tile keeps all of the slice.
             let bytes = slice.part.view.len() * program[slice.part.buffer].dtype.size();
-            let [in_whole, in_part] = [&slice.whole, &slice.part]
-                .map(|it| program[it.buffer].tile_bytes.min(bytes) as f64);
-            (traffic.sent, traffic.received) = match slice.direction {
-                Direction::Read => (in_whole, in_part),
-                Direction::Write => (in_part, in_whole),
+            let (from, to) = match slice.direction {
+                Direction::Read => (slice.whole.buffer, slice.part.buffer),
+                Direction::Write => (slice.part.buffer, slice.whole.buffer),
             };
-            to_all_tiles(slice.position.buffer).plus(exchange(traffic))
+            let traffic = ends.sending(from, bytes).receiving(to, bytes).traffic;
+            to_all_tiles(slice.position.buffer).plus(moving(traffic)).plus(launched)
         }
         Step::Enter(enter) => {
-            let compute = enter.turn.map_or(0, |_| repeated(chip.vector.launch_cycles));
+            let counting = enter.turn.map_or(0.0, |_| chip.vector.launch_cycles);
             let test = enter.condition.as_ref().map(|condition| to_all_tiles(condition.buffer));
-            Cycles { compute, ..test.unwrap_or_default() }
+            spent(Activity::Compute, counting, times).plus(test.unwrap_or_default())
+        }
+        &Step::Collective { kind, from, to } => {
+            let (piece, pieces) = match kind {
+                Collective::AllGather => (from, program[from].cut.map_or(1, |cut| cut.pieces())),
+                Collective::ReduceScatter { .. } => (to, chip.chips),
+            };
+            let cycles = cost::collective(chip, pieces, program[piece].tensor_bytes());
+            linked(cycles, ends.sending(from, all).receiving(to, all))
+        }
+        Step::Send { to, buffers } => {
+            let bytes = buffers.iter().map(|&buffer| program[buffer].tensor_bytes()).sum();
+            let cycles = cost::handing_on(chip, to.0.abs_diff(program.stage.0), bytes);
+            linked(cycles, buffers.iter().fold(ends, |ends, &it| ends.sending(it, all)))
+        }
+        Step::Receive { buffers, .. } => {
+            moving(buffers.iter().fold(ends, |ends, &it| ends.receiving(it, all)).traffic)
         }
         Step::Sync | Step::Repeat { .. } | Step::Exit { .. } => Cycles::default(),
+    }
+}
+
+/// The cycles of the average turn. Only the last round has stages.
+fn turn_of_compute(chip: &Chip, work: &Work, partition: &Partition) -> f64 {
+    let stages = cost::stages(chip, work, volume(&partition.results.block));
+    cost::kernel(chip, work, partition) + stages / partition.rounds as f64
+}
+
+/// That of the average turn.
+fn traffic_of(program: &Program, exchange: &Exchange) -> Traffic {
+    let (mut traffic, partition) = (Traffic::default(), &exchange.partition);
+    for transfer in &exchange.transfers {
+        let (read, from) = (&transfer.read, &program[transfer.from]);
+        let layout = from.layout.as_ref().expect("only a tensor is sent");
+        let sender = match from.place {
+            Place::Tiles => Sender::Tiles(read.bytes_per_sender(partition, layout)),
+            Place::Dram => Sender::Dram,
+        };
+        traffic.add(read, partition, sender, transfer.period);
+    }
+    // The parts of a `concat` share an inbox.
+    let inboxes = exchange.transfers.chunk_by(|a, b| a.to == b.to).map(|transfers| {
+        let filled = program[transfers[0].to].tile_bytes / exchange.halves();
+        filled as f64 / transfers[0].period as f64
+    });
+    Traffic { received: inboxes.sum(), ..traffic }
+}
+
+/// The traffic of moving buffers, or at most so many bytes of each.
+#[derive(Clone, Copy)]
+struct Ends<'a> {
+    program: &'a Program,
+    traffic: Traffic,
+}
+
+impl Ends<'_> {
+    fn sending(mut self, buffer: BufferId, most: usize) -> Self {
+        self.traffic.distinct += self.program[buffer].tensor_bytes().min(most) as f64;
+        self.traffic.sent += self.on_a_tile(buffer, most);
+        self
+    }
+
+    fn receiving(mut self, buffer: BufferId, most: usize) -> Self {
+        self.traffic.received += self.on_a_tile(buffer, most);
+        self
+    }
+
+    /// Counts the bytes in DRAM, and gives those of the fullest tile.
+    fn on_a_tile(&mut self, buffer: BufferId, most: usize) -> f64 {
+        let buffer = &self.program[buffer];
+        let bytes = buffer.tile_bytes.min(most) as f64;
+        self.traffic.dram += if buffer.place == Place::Dram { bytes } else { 0.0 };
+        if buffer.place == Place::Tiles { bytes } else { 0.0 }
     }
 }
 
@@ -166,6 +181,9 @@ pub(crate) fn of_step(program: &Program, step: &Step, times: usize) -> Cycles {
 pub(crate) fn streamed_bytes(program: &Program, step: &Step) -> usize {
     match step {
         Step::StreamIn { to, .. } => program[*to].tensor_bytes(),
+        Step::StreamOut { from, .. } if program[*from].cut.is_some() => {
+            program[*from].tensor_bytes()
+        }
         Step::StreamOut { from, view, .. } => view.len() * program[*from].dtype.size(),
         _ => 0,
     }

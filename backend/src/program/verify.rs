@@ -4,10 +4,13 @@
 //! runs begin settle every overlap between them.
 
 use super::{
-    BufferId, Compute, Direction, Enter, Exchange, Program, Seen, SliceMove, Step, Store,
+    BufferId, Compute, Direction, Enter, Exchange, Place, Program, Seen, SliceMove, Step, Store,
     liveness::{Event, events, lifetimes},
 };
-use crate::geometry::View;
+use crate::{
+    geometry::{Cut, Peer, Read, View, volume},
+    ops::Collective,
+};
 use std::collections::{BTreeMap, HashSet};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,9 +35,11 @@ pub(crate) enum Fault {
     Clobber { step: usize, buffer: BufferId },
     #[error("step {step} does not pair with the other end of its region")]
     Unpaired { step: usize },
+    #[error("stage {to} does not receive just what stage {from} sends it")]
+    Undelivered { from: usize, to: usize },
     #[error("{0} and {1} overlap while both are live")]
     Overlap(BufferId, BufferId),
-    #[error("{0} lies outside the memory of a tile")]
+    #[error("{0} lies outside the memory of a tile, or of the DRAM")]
     OutsideTile(BufferId),
     #[error("{0} is too small for its layout")]
     Cramped(BufferId),
@@ -61,6 +66,25 @@ pub(crate) fn verify(program: &Program) -> Vec<Fault> {
     verifier.faults
 }
 
+/// The faults between the stages of a pipeline.
+pub(crate) fn verify_sends(stages: &[Program]) -> Vec<Fault> {
+    let mut channels = BTreeMap::<_, [Vec<_>; 2]>::new();
+    for (program, step) in stages.iter().flat_map(|it| it.steps.iter().map(move |step| (it, step)))
+    {
+        let (channel, end, buffers) = match step {
+            Step::Send { to, buffers } => ((program.stage, *to), 0, buffers),
+            Step::Receive { from, buffers } => ((*from, program.stage), 1, buffers),
+            _ => continue,
+        };
+        let contents =
+            buffers.iter().map(|&id| &program[id]).map(|it| (it.dtype, it.whole().len(), it.cut));
+        channels.entry(channel).or_default()[end].push(Vec::from_iter(contents));
+    }
+    let broken =
+        channels.into_iter().filter(|(_, [sent, received])| sent.len() != 1 || sent != received);
+    broken.map(|((from, to), _)| Fault::Undelivered { from: from.0, to: to.0 }).collect()
+}
+
 struct Verifier<'p> {
     program: &'p Program,
     step: usize,
@@ -82,12 +106,19 @@ impl<'p> Verifier<'p> {
 
     fn check_bounds(&mut self) {
         let target = &self.program.target;
-        let (start, end) = (target.reserved_bytes(), target.tile_bytes().unwrap_or(usize::MAX));
         for (id, buffer) in self.program.buffers() {
+            let (start, end, tiles) = match buffer.place {
+                Place::Tiles => (
+                    target.reserved_bytes(),
+                    target.tile_bytes().unwrap_or(usize::MAX),
+                    target.tiles(),
+                ),
+                Place::Dram => (0, target.dram_bytes().unwrap_or(0), 1),
+            };
             let classes = if buffer.is_resident() { buffer.tiles } else { 1 };
             let is_inside = |offset| offset >= start && offset + buffer.tile_bytes <= end;
-            let is_inside = (1..=target.tiles()).contains(&buffer.tiles)
-                && (buffer.is_resident() || buffer.first_tile() + buffer.tiles <= target.tiles())
+            let is_inside = (1..=tiles).contains(&buffer.tiles)
+                && (buffer.is_resident() || buffer.first_tile() + buffer.tiles <= tiles)
                 && (0..classes).map(|index| buffer.offset(index)).all(is_inside);
             self.require(is_inside, Fault::OutsideTile(id));
             let has_room = buffer.layout.as_ref().is_none_or(|layout| {
@@ -102,9 +133,9 @@ impl<'p> Verifier<'p> {
         let program = self.program;
         let temporaries = program.buffers.iter().filter(|buffer| !buffer.is_resident());
         let mut by_tile: BTreeMap<_, _> =
-            temporaries.map(|it| (it.first_tile(), BTreeMap::new())).collect();
+            temporaries.map(|it| (program.memory_of(it, 0), BTreeMap::new())).collect();
         for (_, event, id) in events(program, &lifetimes(program)) {
-            let (start, first) = (program[id].offset(0), program[id].first_tile());
+            let (start, first) = (program[id].offset(0), program.memory_of(&program[id], 0));
             let end = start + program[id].tile_bytes;
             for (_, live) in by_tile.range_mut(first..first + program[id].tiles) {
                 match event {
@@ -126,9 +157,10 @@ impl<'p> Verifier<'p> {
     /// On each tile they must lie above the temporary buffers, in order.
     fn check_residents(&mut self) {
         let mut tops = self.program.temporary_tops();
+        tops.push(self.program.dram_top(false));
         for (id, buffer) in self.program.buffers().filter(|(_, buffer)| buffer.is_resident()) {
             let is_clear = (0..buffer.tiles).all(|index| {
-                let top = &mut tops[(buffer.first_tile() + index) % self.program.target.tiles()];
+                let top = &mut tops[self.program.memory_of(buffer, index)];
                 std::mem::replace(top, buffer.offset(index) + buffer.tile_bytes)
                     <= buffer.offset(index)
             });
@@ -142,16 +174,54 @@ impl<'p> Verifier<'p> {
             Step::Sync => {}
             Step::StreamIn { input, to } => {
                 let node = &program.graph[program.graph.inputs()[*input].node];
-                self.check_write(*to, View::dense(&node.shape).len());
+                let len = volume(&node.shape);
+                self.check_write(*to, program[*to].cut.map_or(len, |cut| cut.piece_len(len)));
             }
-            Step::StreamOut { from, view, .. } => self.check_read(*from, view),
+            &Step::StreamOut { from: buffer, ref view, .. } => {
+                self.check_read(buffer, &program[buffer].whole());
+                let is_held = view.stays_within(program[buffer].whole_len());
+                self.require(is_held, Fault::Unsent { step: index, buffer });
+            }
+            &Step::Collective { kind, from, to } => self.check_collective(kind, from, to),
+            Step::Send { buffers, .. } => {
+                buffers.iter().for_each(|&it| self.check_read(it, &program[it].whole()));
+            }
+            Step::Receive { buffers, .. } => {
+                buffers.iter().for_each(|&it| self.check_write(it, program[it].whole().len()));
+            }
             Step::Exchange(exchange) => self.check_exchange(exchange, times),
-            Step::Compute(compute) => self.check_compute(compute, times),
+            Step::Compute(compute) => {
+                self.check_compute(compute, times);
+                self.inboxes = None;
+            }
             Step::Repeat { .. } => self.faults.push(Fault::Turns { step: index }),
             Step::Commit(stores) | Step::Copy(stores) => self.check_stores(stores),
             Step::Slice(slice) => self.check_slice(slice),
             Step::Enter(enter) => self.check_enter(enter),
             Step::Exit { enter } => self.check_exit(*enter),
+        }
+    }
+
+    fn check_collective(&mut self, kind: Collective, from: BufferId, to: BufferId) {
+        let (program, chips) = (self.program, self.program.target.chips());
+        let (piece, whole, parts) = match kind {
+            Collective::AllGather => (&program[from], &program[to], 1),
+            Collective::ReduceScatter { parts, .. } => (&program[to], &program[from], parts),
+        };
+        let is_complete = piece.cut.is_some_and(|cut: Cut| cut.pieces() <= chips)
+            && (1..=chips).contains(&parts)
+            && (whole.cut, whole.dtype, whole.whole_len())
+                == (None, piece.dtype, piece.whole_len());
+        self.require(is_complete, Fault::Misfit { step: self.step, buffer: to });
+        self.check_read(from, &program[from].whole());
+        self.check_write(to, program[to].whole().len());
+    }
+
+    /// The first chip and the last read furthest apart.
+    fn check_operand(&mut self, buffer: BufferId, read: &Read) {
+        self.check_read(buffer, &read.view);
+        if read.shift.is_some() {
+            self.check_read(buffer, &read.view_on(Peer(self.program.target.chips() - 1)));
         }
     }
 
@@ -218,11 +288,12 @@ impl<'p> Verifier<'p> {
         let (step, partition) = (self.step, &*exchange.partition);
         self.inboxes = Some((exchange, times));
         for transfer in &exchange.transfers {
-            self.check_read(transfer.from, &transfer.read.view);
+            self.check_operand(transfer.from, &transfer.read);
             let inbox = &self.program[transfer.to];
             let has_room = inbox.layout.is_none()
                 && inbox.tiles >= partition.results.tiles
-                && inbox.tile_bytes >= transfer.read.cell_bytes(partition)
+                && inbox.place == Place::Tiles
+                && inbox.tile_bytes / exchange.halves() >= transfer.read.cell_bytes(partition)
                 && self.program[transfer.from].dtype == transfer.read.dtype;
             self.require(has_room, Fault::Misfit { step, buffer: transfer.to });
         }
@@ -235,17 +306,21 @@ impl<'p> Verifier<'p> {
         let keeps_rows = axes.all(|(axis, &parts)| parts == 1 || compute.work.can_spread(axis));
         self.require(keeps_rows, Fault::CutRow { step });
         let transfers = self.inboxes.map_or(&[][..], |(exchange, _)| &exchange.transfers);
+        let halves = self.inboxes.map_or(1, |(exchange, _)| exchange.halves());
         let is_in_step =
             self.inboxes.is_some_and(|it| (&*it.0.partition, it.1) == (partition, times));
         let (work, mut arrivals) = (&compute.work, transfers.iter().peekable());
         for (position, (&buffer, read)) in compute.operands.iter().zip(&work.reads).enumerate() {
             if program[buffer].layout.is_some() {
-                self.check_read(buffer, &read.view);
+                self.check_operand(buffer, read);
             } else if let Some(transfer) = arrivals.next_if(|it| it.to == buffer) {
                 let is_shared = compute.operands[..position].contains(&buffer);
                 let holds_all = position < work.abutting()
-                    && program[buffer].tile_bytes >= work.inbox_bytes(position, partition);
-                let is_wanted = is_in_step && transfer.read == *read && (!is_shared || holds_all);
+                    && program[buffer].tile_bytes / halves >= work.inbox_bytes(position, partition);
+                let is_wanted = is_in_step
+                    && transfer.read == *read
+                    && transfer.period == work.period_of(position, partition)
+                    && (!is_shared || holds_all);
                 self.require(is_wanted, Fault::WrongDelivery { step, buffer });
             } else {
                 self.faults.push(Fault::Unwritten { step, buffer });
@@ -258,7 +333,14 @@ impl<'p> Verifier<'p> {
             Fault::Misfit { step, buffer },
         );
         let (buffer, result) = (compute.result, &program[compute.result]);
-        let fits = result.layout.as_deref() == Some(&partition.results)
+        let is_laid_out = match result.place {
+            Place::Tiles => result.layout.as_deref() == Some(&partition.results),
+            Place::Dram => result.whole().len() == partition.results.len(),
+        };
+        let needs_outbox = result.place == Place::Dram || compute.finishes_rounds();
+        let outbox_bytes = compute.outbox.map(|outbox| program[outbox].tile_bytes);
+        let fits = is_laid_out
+            && (!needs_outbox || outbox_bytes >= Some(work.outbox_bytes(partition)))
             && result.dtype == compute.work.result_dtype()
             && !result.is_resident();
         self.require(fits, Fault::Misfit { step, buffer });

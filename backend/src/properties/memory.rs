@@ -5,7 +5,7 @@ use crate::{
     geometry::{Region, volume},
     ops::Data,
     program::{BufferId, Exchange, Program, Step},
-    run::Machine,
+    run::{Machine, System},
 };
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ fn reported_memory_is_the_reserve_and_what_is_touched_and_the_gaps() {
     for_random_programs(
         |_| Flow::Straight,
         |trial| {
-            let (program, memory) = (&*trial.program, trial.report.memory());
+            let (program, memory) = (&trial.program.stages[0], trial.report.memory());
             let touched = touched(trial);
             let reserve = program.target.reserved_bytes();
             let mut is_gap: Vec<_> =
@@ -51,13 +51,13 @@ fn reported_memory_is_the_reserve_and_what_is_touched_and_the_gaps() {
 fn touched(trial @ Trial { program, inputs, .. }: &Trial) -> Vec<Vec<bool>> {
     let parameters = trial.parameters();
     let [first, second] = [0x55, 0xaa].map(|poison| {
-        let mut machine = Machine::poisoned(program, poison);
+        let mut machine = System(vec![vec![Machine::poisoned(&program.stages[0], poison)]]);
         let loaded = machine.load(program, &mut Default::default(), |data| match data {
             Data::Parameter(position) | Data::Stored(position) => Some(&parameters[*position]),
             Data::Constant(values) => Some(values),
         });
         loaded.and_then(|()| machine.run(program, inputs)).unwrap();
-        machine.into_tiles()
+        machine.0.remove(0).remove(0).into_tiles()
     });
     let tiles = first.iter().zip(&second);
     tiles.map(|(a, b)| a.iter().zip(&b[..]).map(|pair| pair != (&0x55, &0xaa)).collect()).collect()

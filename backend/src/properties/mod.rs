@@ -5,9 +5,10 @@ mod case;
 mod graphs;
 mod memory;
 mod rooflines;
+mod systems;
 
 use crate::{
-    BatchLoop, MatrixForm, Partials, Program, Report, Runner, Target, compile, program::Step,
+    BatchLoop, Executable, MatrixForm, Partials, Report, Runner, Target, compile, program::Step,
 };
 use graphs::{Flow, flow};
 use std::{fmt::Write, sync::Arc};
@@ -42,6 +43,10 @@ fn the_memory_that_a_report_asks_for_is_enough() {
 }
 
 fn random_chip(seed: u64) -> Target {
+    Target::from_toml(random_chip_file(seed)).unwrap()
+}
+
+fn random_chip_file(seed: u64) -> String {
     let mut random = fastrand::Rng::with_seed(!seed);
     let choices: [(&str, &[f64]); 13] = [
         ("tiles", &[1.0, 2.0, 3.0, 5.0, 8.0, 13.0, 32.0, 97.0, 400.0]),
@@ -62,7 +67,7 @@ fn random_chip(seed: u64) -> Target {
     for (key, values) in choices {
         writeln!(text, "{key} = {}", values[random.usize(..values.len())]).unwrap();
     }
-    Target::from_toml(&text).unwrap()
+    text
 }
 
 /// A graph, and its inputs in order.
@@ -72,20 +77,31 @@ fn random_graph(seed: u64, dtype: DType, flow: Flow) -> (Arc<ValidGraph>, Vec<Ho
     (graph.into(), case.inputs.into_inner().into_iter().map(|(_, values)| values).collect())
 }
 
-fn compile_once(graph: &Arc<ValidGraph>, target: &Target, partials: Partials) -> (Program, Report) {
-    compile(graph, BatchLoop::once(graph.outputs().len()), target, &partials.into()).unwrap()
+fn compile_once(
+    graph: &Arc<ValidGraph>,
+    target: &Target,
+    partials: Partials,
+) -> (Executable, Report) {
+    compile(
+        graph,
+        BatchLoop::once(graph.outputs().len()),
+        target,
+        &partials.into(),
+        &Default::default(),
+    )
+    .unwrap()
 }
 
 /// A program that fits its chip, with inputs for it.
 struct Trial {
-    program: Arc<Program>,
+    program: Arc<Executable>,
     report: Report,
     inputs: Vec<HostTensor>,
 }
 
 impl Trial {
     fn parameters(&self) -> Vec<HostTensor> {
-        let declared = self.program.graph.parameters().iter();
+        let declared = self.program.graph().parameters().iter();
         declared.map(|it| it.default.as_ref().unwrap().read().unwrap()).collect()
     }
 
@@ -120,7 +136,7 @@ fn for_random_programs(flow: fn(u64) -> Flow, mut check: impl FnMut(&Trial)) {
         if report.out_of_memory().is_some() {
             continue;
         }
-        let steps = || program.steps.iter();
+        let steps = || program.stages[0].steps.iter();
         fitted += 1;
         repeating += u64::from(steps().any(|step| matches!(step, Step::Repeat { .. })));
         in_place += u64::from(steps().filter_map(Step::compute).any(|it| it.overwrites.is_some()));

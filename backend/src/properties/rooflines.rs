@@ -18,7 +18,7 @@ fn cycles_are_never_below_the_rooflines() {
         |_| Flow::Straight,
         |trial| {
             let outputs = trial.run(true);
-            let (program, cycles) = (&*trial.program, trial.report.cycles().unwrap());
+            let (program, cycles) = (&trial.program.stages[0], trial.report.cycles().unwrap());
             let chip = program.target.chip().unwrap();
             let mut streamed: usize = outputs.iter().map(|values| values.as_bytes().len()).sum();
             let mut on_tiles = 0.0;

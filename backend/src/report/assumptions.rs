@@ -11,6 +11,9 @@ impl Report {
         all.push(match (self.store(), self.precision.stored.len()) {
             (Store::F32, _) => "weights are stored in the graph's types".into(),
             (store, 0) => format!("weights are stored in the graph's types: {store} suits none"),
+            (store, count) if store.coding().and_then(|it| chip.matrix.format_of_stored(it)).is_some() => format!(
+                "weights are stored as {store} in {count} of the parameters, and multiplied as they are"
+            ),
             (store, count) => format!(
                 "weights are stored as {store} in {count} of the parameters; \
                  each product decodes them, and sums in f32"
@@ -25,10 +28,16 @@ impl Report {
             let types = Vec::from_iter(self.emulated.iter().map(|dtype| dtype.name())).join(", ");
             all.push(format!("the chip emulates {types}, at an uncalibrated rate"));
         }
+        if chip.chips > 1 {
+            all.push(format!(
+                "the chips form a {}, and wait for each collective",
+                chip.links.topology.name()
+            ));
+        }
         if chip.io_tiles > 0 {
             let overlap =
                 format!("{} I/O tiles overlap transfers with other batches", chip.io_tiles);
-            all.push(match self.host_link.unbuffered_bytes {
+            all.push(match self.unbuffered_bytes {
                 0 => overlap,
                 bytes => format!("{overlap}, but have no room for {} of each", Bytes(bytes)),
             });

@@ -67,7 +67,7 @@ impl Report {
         let origin = &self.graph[result.origin];
         let mut lines = vec![title(origin), origin.place().to_string(), type_of(result)];
         let Some((cost, total)) = cost.zip(self.cycles) else { return label(&lines) };
-        let (cycles, most) = (cost.cycles.total(), self.operators[0].cycles.total());
+        let (cycles, most) = (cost.cycles().total(), self.operators[0].cycles().total());
         lines.push(format!("{} cycles, {:.1}%", grouped(cycles), percent(cycles, total)));
         let saturation = 0.7 * cycles as f64 / most.max(1) as f64;
         format!("{}, fillcolor=\"0.03 {saturation:.3} 1\"", label(&lines))

@@ -1,7 +1,7 @@
 //! A report for programs. Keys may be added, but never removed or redefined.
 
-use super::{Cycles, OperatorReport, RegionReport, Report};
-use crate::{Accuracy, program::timing::Activity};
+use super::{ChipReport, Cycles, LinkReport, OperatorReport, RegionReport, Report};
+use crate::{Accuracy, Arrangement, program::Activity};
 use nojson::{DisplayJson, JsonObjectFormatter, array, object};
 use std::fmt::{self, Display};
 use tilewright_ir::{Origin, Place, Printable};
@@ -19,6 +19,8 @@ pub(super) fn summary(report: &Report) -> impl DisplayJson + Display {
         let emulated = report.emulated().iter().map(|dtype| dtype.name());
         let operators = report.operators().iter().map(|it| operator(it, has_cycles));
         json.member("target", target.name())?;
+        json.member("chips", target.chips())?;
+        json.member("split", split(report.arrangement()))?;
         json.member("tiles", target.tiles())?;
         json.member("io_tiles", target.chip().map_or(0, |chip| chip.io_tiles))?;
         json.member("clock_hz", target.clock_hz())?;
@@ -34,9 +36,44 @@ pub(super) fn summary(report: &Report) -> impl DisplayJson + Display {
         json.member("assumptions", report.assumptions())?;
         json.member("accuracy", target.accuracy().map(accuracy))?;
         json.member("memory", memory(report))?;
+        json.member("by_chip", array(|json| json.elements(report.chips().iter().map(chip))))?;
+        json.member("links", array(|json| json.elements(report.links().iter().map(link))))?;
         let regions = report.regions().iter().map(|it| region(it, has_cycles));
         json.member("regions", array(|json| json.elements(regions.clone())))?;
         json.member("ops", array(|json| json.elements(operators.clone())))
+    })
+}
+
+fn split(arrangement: Arrangement) -> impl DisplayJson {
+    object(move |json| {
+        json.member("text", arrangement.to_string())?;
+        json.member("replicas", arrangement.replicas())?;
+        json.member("stages", arrangement.stages())?;
+        json.member("chips_per_stage", arrangement.chips_per_stage())?;
+        json.member("divides_weights", arrangement.divides_weights())
+    })
+}
+
+fn chip(chip: &ChipReport) -> impl DisplayJson {
+    object(move |json| {
+        json.member("stage", chip.stage())?;
+        json.member("max_tile_bytes", chip.max_tile_bytes())?;
+        json.member("total_bytes", chip.total_bytes())?;
+        json.member("dram_bytes", chip.dram_bytes())?;
+        json.member("resident_bytes", chip.resident_bytes())?;
+        json.member("busy_cycles", chip.busy_cycles())?;
+        json.member("active_from", chip.active_cycles().start)?;
+        json.member("active_until", chip.active_cycles().end)
+    })
+}
+
+fn link(link: &LinkReport) -> impl DisplayJson {
+    object(move |json| {
+        json.member("from", link.ends().0)?;
+        json.member("to", link.ends().1)?;
+        json.member("bytes_on", link.bytes()[0])?;
+        json.member("bytes_back", link.bytes()[1])?;
+        json.member("busy_share", link.busy_share())
     })
 }
 
@@ -66,6 +103,9 @@ fn memory(report: &Report) -> impl DisplayJson {
         json.member("tile_capacity_bytes", target.tile_bytes())?;
         json.member("tile_reserved_bytes", memory.code_bytes())?;
         json.member("resident_bytes", memory.resident_bytes())?;
+        json.member("dram_bytes", memory.dram_bytes())?;
+        json.member("dram_capacity_bytes", target.dram_bytes())?;
+        json.member("least_chips", memory.least_chips())?;
         json.member("error", report.out_of_memory().map(ToString::to_string))?;
         json.member("bytes_by_tile", memory.bytes_by_tile())
     })
@@ -95,6 +135,7 @@ fn operator(operator: &OperatorReport, has_cycles: bool) -> impl DisplayJson {
     object(move |json| {
         origin(json, operator.origin())?;
         json.member("cycles", has_cycles.then(|| cycles(operator.cycles())))?;
+        json.member("bound", has_cycles.then(|| operator.bound().to_string()))?;
         json.member("flops", operator.flops())?;
         json.member("share_of_peak", operator.share_of_peak())?;
         json.member("imbalance", operator.imbalance())?;

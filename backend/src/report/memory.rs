@@ -1,20 +1,29 @@
 //! The memory that each tile needs, and what fills the fullest.
 
+use super::ChipReport;
 use crate::{
     LiveTensor, OutOfMemory, Target,
-    program::{Buffer, Program, lifetimes},
+    error::Shortage,
+    geometry::volume,
+    program::{Buffer, Executable, Place, Program, lifetimes},
 };
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap};
 use tilewright_ir::DType;
 
 /// How many tensors an error lists.
 const LISTED: usize = 5;
 
 /// The memory that a program needs: code, parameters, temporary buffers and the gaps between them.
+///
+/// On several chips, what concerns tiles or DRAM is of the fullest chip, and totals are of all.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Memory {
     bytes_by_tile: Vec<usize>,
     capacity: Option<usize>,
+    dram_bytes: usize,
+    dram_capacity: usize,
+    total_bytes: usize,
+    least_chips: usize,
     resident_bytes: usize,
     code_bytes: usize,
     /// For each step.
@@ -34,6 +43,10 @@ impl Memory {
         let mut memory = Self {
             bytes_by_tile: program.bytes_by_tile(),
             capacity: program.target.tile_bytes(),
+            dram_bytes: program.dram_bytes(),
+            dram_capacity: program.target.dram_bytes().unwrap_or(0),
+            total_bytes: 0,
+            least_chips: 1,
             resident_bytes: residents.map(Buffer::tensor_bytes).sum(),
             code_bytes: program.target.reserved_bytes(),
             live: Vec::new(),
@@ -47,12 +60,41 @@ impl Memory {
         let io_tiles = target.tiles() - self.bytes_by_tile.len();
         let each = target.reserved_bytes() + buffered_bytes.div_ceil(io_tiles.max(1));
         self.bytes_by_tile.resize(target.tiles(), each);
+        self.total_bytes = self.bytes_by_tile.iter().copied().fold(0, usize::saturating_add);
         self
     }
 
-    /// Whether every tile has the memory that it needs.
+    /// From that of each stage, with why the model does not fit if it does not.
+    pub(super) fn of_all(
+        executable: &Executable,
+        target: &Target,
+        mut stages: Vec<Self>,
+        chips: &[ChipReport],
+    ) -> (Self, Option<OutOfMemory>) {
+        let fullness = |&stage: &usize| {
+            let it = &stages[stage];
+            let excess = it.dram_bytes.saturating_sub(it.dram_capacity);
+            (!it.fits(), excess, it.max_tile_bytes(), Reverse(stage))
+        };
+        let fullest = (0..stages.len()).max_by_key(fullness).expect("there is a stage");
+        let sum =
+            |of: fn(&ChipReport) -> usize| chips.iter().map(of).fold(0, usize::saturating_add);
+        let memory = Self {
+            total_bytes: sum(ChipReport::total_bytes),
+            resident_bytes: sum(ChipReport::resident_bytes),
+            least_chips: least_chips(executable, target),
+            ..stages.swap_remove(fullest)
+        };
+        let chip =
+            (chips.len() > 1).then_some((fullest * executable.arrangement.width, chips.len()));
+        let error = memory.explain_overflow(&executable.stages[fullest], chip);
+        (memory, error)
+    }
+
+    /// Whether every tile and every DRAM has the memory that it needs.
     pub fn fits(&self) -> bool {
         self.capacity.is_none_or(|capacity| self.max_tile_bytes() <= capacity)
+            && self.dram_bytes <= self.dram_capacity
     }
 
     /// The bytes that each tile needs.
@@ -74,10 +116,20 @@ impl Memory {
 
     /// The bytes that all tiles need together.
     pub fn total_bytes(&self) -> usize {
-        self.bytes_by_tile.iter().copied().fold(0, usize::saturating_add)
+        self.total_bytes
     }
 
-    /// The size of the parameters and constants, which stay on the tiles.
+    /// The bytes that it needs of DRAM.
+    pub fn dram_bytes(&self) -> usize {
+        self.dram_bytes
+    }
+
+    /// How many chips could hold the parameters and the largest other tensor, if nothing else took room.
+    pub fn least_chips(&self) -> usize {
+        self.least_chips
+    }
+
+    /// The size of the parameters and constants, which stay on the tiles or in DRAM.
     pub fn resident_bytes(&self) -> usize {
         self.resident_bytes
     }
@@ -87,15 +139,27 @@ impl Memory {
         self.code_bytes
     }
 
-    pub(super) fn explain_overflow(&self, program: &Program) -> Option<OutOfMemory> {
-        let available = self.capacity.filter(|_| !self.fits())?;
-        let tile = self.worst_tile();
+    fn explain_overflow(
+        &self,
+        program: &Program,
+        chip: Option<(usize, usize)>,
+    ) -> Option<OutOfMemory> {
+        let tile_bytes = self.capacity.filter(|_| !self.fits())?;
+        let (shortage, tile, needed, available) = match self.dram_bytes > self.dram_capacity {
+            true => (Shortage::Dram, program.target.tiles(), self.dram_bytes, self.dram_capacity),
+            false => (
+                Shortage::Tile(self.worst_tile()),
+                self.worst_tile(),
+                self.max_tile_bytes(),
+                tile_bytes,
+            ),
+        };
         let lives = program.buffers.iter().zip(lifetimes(program));
         let on_tile = lives.filter(|(it, _)| is_on_tile(program, it, tile));
         let (residents, temporaries): (Vec<_>, Vec<_>) =
             on_tile.partition(|(it, _)| it.is_resident());
 
-        let live = self.live.iter().map(|live| live.worst_tile);
+        let live = live_by_step(program, tile).into_iter().map(|live| live.worst_tile);
         let step = live.enumerate().min_by_key(|&(_, live)| Reverse(live)).map_or(0, |it| it.0);
 
         let live = temporaries.iter().filter(|(_, life)| life.contains(&step));
@@ -111,12 +175,14 @@ impl Memory {
         let node = program.steps.get(step).and_then(|step| program.node_of(step));
         Some(OutOfMemory {
             target: program.target.name().into(),
-            tile,
+            chip,
+            shortage,
+            least_chips: self.least_chips,
             step,
             operator: node.map(|node| graph.origin_of(node).clone()),
-            needed: self.max_tile_bytes(),
+            needed,
             available,
-            reserved: program.target.reserved_bytes(),
+            reserved: if shortage == Shortage::Dram { 0 } else { program.target.reserved_bytes() },
             resident: residents.iter().map(|(buffer, _)| buffer.tile_bytes).sum(),
             has_wide_floats: live.iter().any(|it| matches!(it.dtype, DType::F32 | DType::F64)),
             largest: largest.collect(),
@@ -124,9 +190,31 @@ impl Memory {
     }
 }
 
+fn least_chips(executable: &Executable, target: &Target) -> usize {
+    let (graph, mut residents, mut largest) = (executable.graph(), HashMap::new(), 0);
+    for buffer in executable.stages.iter().flat_map(|program| &program.buffers) {
+        let (stored, node) = (buffer.whole_len() * buffer.dtype.size(), &graph[buffer.node]);
+        // Partial results and pieces that overlap take more than they have to.
+        let bytes = stored.min(volume(&node.shape) * node.dtype.size());
+        let known = if buffer.is_resident() {
+            residents.entry(buffer.node).or_default()
+        } else {
+            &mut largest
+        };
+        *known = bytes.max(*known);
+    }
+    let all = residents.into_values().fold(largest, usize::saturating_add);
+    let capacity = target.chip().map_or(usize::MAX, |chip| chip.capacity());
+    all.div_ceil(capacity.max(1)).max(1)
+}
+
+/// DRAM counts as the tile after the last.
 fn is_on_tile(program: &Program, buffer: &Buffer, tile: usize) -> bool {
     let tiles = program.target.tiles();
-    (tile + tiles - buffer.first_tile()) % tiles < buffer.tiles
+    match buffer.place {
+        Place::Tiles => tile < tiles && (tile + tiles - buffer.first_tile()) % tiles < buffer.tiles,
+        Place::Dram => tile == tiles,
+    }
 }
 
 fn live_by_step(program: &Program, worst_tile: usize) -> Vec<Live> {
@@ -144,7 +232,7 @@ fn live_by_step(program: &Program, worst_tile: usize) -> Vec<Live> {
             Some(u64::try_from(*live).unwrap_or(u64::MAX))
         })
     };
-    let all = by_step(&|buffer| buffer.tiles);
+    let all = by_step(&|buffer| if buffer.place == Place::Tiles { buffer.tiles } else { 0 });
     let worst = by_step(&|buffer| is_on_tile(program, buffer, worst_tile).into());
     all.zip(worst).map(|(all_tiles, worst_tile)| Live { all_tiles, worst_tile }).collect()
 }

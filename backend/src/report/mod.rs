@@ -1,33 +1,32 @@
 //! What a program costs, computed from the program alone.
 
 mod assumptions;
+mod chips;
 mod dot;
-mod host_link;
 mod html;
 mod json;
 mod memory;
+mod operator;
 mod regions;
 mod text;
 mod timeline;
 mod trace;
 
+pub use chips::{ChipReport, LinkReport};
 pub use memory::Memory;
+pub use operator::{Bound, OperatorReport};
 pub use regions::{RegionKind, RegionReport};
 
 use crate::{
     OutOfMemory, Partials, Precision, Store, Target, cost,
-    program::{
-        Assumed, Program, Step,
-        timing::{self, Cycles},
-    },
+    program::{Activity, Arrangement, Cycles, Executable, Schedule, Step},
 };
-use host_link::HostLink;
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     sync::Arc,
 };
-use tilewright_ir::{DType, Origin, OriginId, ValidGraph};
+use tilewright_ir::{DType, ValidGraph};
 use timeline::Phase;
 
 /// The cycles and memory of one run. It prints as a summary with the costliest operators.
@@ -38,96 +37,94 @@ pub struct Report {
     graph: Arc<ValidGraph>,
     target: Target,
     precision: Precision,
-    batches: usize,
-    host_link: HostLink,
+    arrangement: Arrangement,
+    /// What the I/O tiles have no room for, of each batch.
+    unbuffered_bytes: usize,
+    between_batches: f64,
     cycles: Option<Cycles>,
     imbalance: f64,
     memory: Memory,
     out_of_memory: Option<OutOfMemory>,
+    chips: Vec<ChipReport>,
+    links: Vec<LinkReport>,
     operators: Vec<OperatorReport>,
     regions: Vec<RegionReport>,
     emulated: Vec<DType>,
     phases: Vec<Phase>,
 }
 
-/// The cost of one operator of the user's, with what was fused into it.
-#[derive(Clone, Debug)]
-pub struct OperatorReport {
-    id: OriginId,
-    origin: Origin,
-    cycles: Cycles,
-    /// The compute cycles that the average tile spends waiting.
-    idle: f64,
-    flops: f64,
-    /// The cycles that its products would take at the chip's peak rate.
-    at_peak: f64,
-    tiles: usize,
-}
-
 impl Report {
-    /// The program is for [what is left](Target::left_for) of the target.
-    pub(crate) fn new(program: &Program, target: &Target, precision: &Precision) -> Self {
+    pub(crate) fn new(executable: &Executable, target: &Target, precision: &Precision) -> Self {
+        let (schedule, arrangement) = (Schedule::of(executable), executable.arrangement);
         let (mut operators, mut emulated) = (BTreeMap::new(), BTreeSet::new());
-        let (mut phases, assumed) = (Vec::new(), Assumed::of(program));
-        let chip = target.chip();
-        let host_link = chip.map(|it| HostLink::of(it, program, &assumed)).unwrap_or_default();
-        let mut overhead = Some(host_link.overhead);
-        for (index, (body, times)) in program.steps.iter().map(Step::unrolled).enumerate() {
-            for step in body {
-                let Some(node) = program.node_of(step) else { continue };
-                let origin = program.graph[node].origin;
-                let entry = operators.entry(origin).or_insert_with(|| OperatorReport {
-                    id: origin,
-                    origin: program.graph[origin].clone(),
-                    cycles: Cycles::default(),
-                    idle: 0.0,
-                    flops: 0.0,
-                    at_peak: 0.0,
-                    tiles: 0,
-                });
-                let taken = assumed.times[index].saturating_mul(program.batches_of(step));
-                let turns = times.saturating_mul(taken);
-                let mut cycles = timing::of_step(program, step, turns);
-                if matches!(step, Step::StreamIn { .. } | Step::StreamOut { .. }) {
-                    let waiting =
-                        cycles.host().saturating_sub(host_link.hidden(program, step, turns));
-                    cycles = cycles.with_host(waiting.saturating_add(overhead.take().unwrap_or(0)));
-                }
-                entry.cycles = entry.cycles.plus(cycles);
-                phases.push(Phase { step: index, operator: origin, turns, cycles });
-                if let Step::Compute(compute) = step {
-                    let at_peak = chip.map_or(0.0, |chip| cost::at_peak(chip, &compute.work));
-                    entry.at_peak += at_peak * taken as f64;
-                    entry.flops += compute.work.flops() * taken as f64;
-                    entry.tiles = entry.tiles.max(compute.partition.results.tiles);
-                    let busy = timing::occupancy(compute, program.target.tiles());
-                    entry.idle += cycles.compute() as f64 * (1.0 - busy);
-                    emulated
-                        .extend(chip.iter().flat_map(|it| cost::emulated_types(it, &compute.work)));
+        let (mut phases, mut memories, mut regions) = (Vec::new(), Vec::new(), Vec::new());
+        for stage in &schedule.stages {
+            let (program, memory) = (stage.program, Memory::of(stage.program));
+            for time in &stage.steps {
+                let operator =
+                    program.graph[program.node_of(time.step).expect("it is timed")].origin;
+                let entry = operators.entry(operator);
+                entry.or_insert_with(|| OperatorReport::new(program, operator)).add(program, time);
+                let (step, turns, cycles) = (time.index, time.turns, time.counted);
+                let live = memory.live[step];
+                phases.push(Phase { stage: program.stage, step, operator, turns, cycles, live });
+                if let (Step::Compute(compute), Some(chip)) = (time.step, target.chip()) {
+                    emulated.extend(cost::emulated_types(chip, &compute.work));
                 }
             }
+            regions.extend(stage.assumed.regions.iter().map(|it| RegionReport::new(program, it)));
+            memories.push(memory.with_io_tiles(target, stage.host_link.buffered_bytes));
         }
 
         let mut operators: Vec<OperatorReport> = operators.into_values().collect();
-        operators.sort_by_key(|operator| std::cmp::Reverse(operator.cycles.total()));
-        let total = operators.iter().fold(Cycles::default(), |total, it| total.plus(it.cycles));
+        operators.sort_by_key(|operator| std::cmp::Reverse(operator.cycles().total()));
+        let total = operators.iter().fold(Cycles::default(), |total, it| total.plus(it.cycles()));
         let idle: f64 = operators.iter().map(|operator| operator.idle).sum();
-        let memory = Memory::of(program);
+        let chips = ChipReport::all(target, arrangement, &schedule, &memories);
+        let (memory, out_of_memory) = Memory::of_all(executable, target, memories, &chips);
         Self {
-            graph: program.graph.clone(),
+            graph: executable.graph().clone(),
             phases,
             target: target.clone(),
             precision: precision.clone(),
-            batches: program.batch_loop.batches,
-            host_link,
-            cycles: chip.map(|_| total),
+            arrangement,
+            unbuffered_bytes: schedule.stages.iter().map(|it| it.host_link.unbuffered_bytes).sum(),
+            between_batches: schedule.between_batches,
+            cycles: target.chip().map(|_| total),
             imbalance: idle / total.compute().max(1) as f64,
-            out_of_memory: memory.explain_overflow(program),
-            memory: memory.with_io_tiles(target, host_link.buffered_bytes),
+            out_of_memory,
+            memory,
+            chips,
+            links: LinkReport::all(target, arrangement, &schedule),
             operators,
-            regions: assumed.regions.iter().map(|it| RegionReport::new(program, it)).collect(),
+            regions,
             emulated: emulated.into_iter().collect(),
         }
+    }
+
+    /// The kinds of cycles that the target has.
+    fn activities(&self) -> Vec<Activity> {
+        let has = |activity: &Activity| match activity {
+            Activity::Dram => self.target.dram_bytes().is_some(),
+            Activity::Link => self.target.chips() > 1,
+            _ => true,
+        };
+        Activity::ALL.into_iter().filter(has).collect()
+    }
+
+    /// How the model is laid over the chips.
+    pub fn arrangement(&self) -> Arrangement {
+        self.arrangement
+    }
+
+    /// Each chip's memory and time.
+    pub fn chips(&self) -> &[ChipReport] {
+        &self.chips
+    }
+
+    /// What each link between chips carries.
+    pub fn links(&self) -> &[LinkReport] {
+        &self.links
     }
 
     /// The target that was planned for.
@@ -146,11 +143,10 @@ impl Report {
     }
 
     /// The time from one batch to the next while runs follow each other, or `None` for the host.
-    /// Transfers overlap compute where the chip has I/O tiles, and the batches of a run share its
-    /// fixed overhead.
+    /// The stages of a pipeline overlap, replicas take turns, transfers overlap compute where the chip
+    /// has I/O tiles, and the batches of a run share its fixed overhead.
     pub fn seconds_per_batch(&self) -> Option<f64> {
-        let cycles = self.cycles?.total() as f64 - self.host_link.hidden_between_runs();
-        Some(cycles.max(0.0) / self.batches as f64 / self.target.clock_hz()?)
+        Some(self.between_batches / self.target.clock_hz()?)
     }
 
     /// The type in which products of `f16` are summed.
@@ -165,14 +161,14 @@ impl Report {
 
     /// The multiplications and additions in matrix products and convolutions.
     pub fn flops(&self) -> u64 {
-        self.operators.iter().map(|operator| operator.flops).sum::<f64>() as u64
+        self.operators.iter().map(|operator| operator.flops).sum::<f64>().round() as u64
     }
 
-    /// The rate of products as a share, from 0 to 1, of the chip's peak for their element types.
+    /// The rate of products as a share, from 0 to 1, of all chips' peak for their element types.
     /// Time on the host link does not count. It is 0 on the host.
     pub fn share_of_peak(&self) -> f64 {
         let at_peak = self.operators.iter().fold(0.0, |sum, operator| sum + operator.at_peak);
-        share_of_peak(at_peak, self.cycles.unwrap_or_default())
+        operator::share_of(at_peak / self.target.chips() as f64, self.cycles.unwrap_or_default())
     }
 
     /// The share of the compute cycles, from 0 to 1, in which the average tile has no work.
@@ -213,41 +209,5 @@ impl fmt::Debug for Report {
         let mut report = f.debug_struct("Report");
         report.field("target", &self.target.name()).field("cycles", &self.cycles);
         report.field("max_tile_bytes", &self.memory.max_tile_bytes()).finish_non_exhaustive()
-    }
-}
-
-fn share_of_peak(at_peak: f64, cycles: Cycles) -> f64 {
-    at_peak / (cycles.total() - cycles.host()).max(1) as f64
-}
-
-impl OperatorReport {
-    /// The operator as the user wrote it, and where.
-    pub fn origin(&self) -> &Origin {
-        &self.origin
-    }
-
-    /// Its cycles, with those that bring its operands. All are 0 on the host.
-    pub fn cycles(&self) -> Cycles {
-        self.cycles
-    }
-
-    /// As [`Report::flops`].
-    pub fn flops(&self) -> u64 {
-        self.flops as u64
-    }
-
-    /// As [`Report::share_of_peak`].
-    pub fn share_of_peak(&self) -> f64 {
-        share_of_peak(self.at_peak, self.cycles)
-    }
-
-    /// The most tiles that it computes on at once.
-    pub fn tiles(&self) -> usize {
-        self.tiles
-    }
-
-    /// As [`Report::imbalance`].
-    pub fn imbalance(&self) -> f64 {
-        self.idle / self.cycles.compute().max(1) as f64
     }
 }

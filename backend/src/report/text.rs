@@ -1,8 +1,7 @@
 //! A report for the terminal.
 
-use super::{Cycles, Report};
+use super::{Bound, Cycles, Report};
 use crate::error::Bytes;
-use crate::program::timing::Activity;
 use std::{
     cmp::Reverse,
     collections::{HashMap, HashSet},
@@ -30,14 +29,19 @@ impl fmt::Display for Report {
         };
 
         let (capacity, clock) = (Bytes(chip.tile_bytes), chip.clock_hz / 1e9);
+        let chips =
+            if chip.chips > 1 { format!("{} chips, each of ", chip.chips) } else { String::new() };
+        let dram =
+            target.dram_bytes().map(|it| format!(" and {} of DRAM", Bytes(it))).unwrap_or_default();
         writeln!(
             f,
-            "target   {}: {} tiles of {capacity} at {clock} GHz",
+            "target   {}: {chips}{} tiles of {capacity} at {clock} GHz{dram}",
             Printable(target.name()),
             grouped(chip.tiles as u64)
         )?;
+        self.write_split(f)?;
         writeln!(f, "cycles   {} ({})", grouped(cycles.total()), scaled(seconds, "s"))?;
-        for activity in Activity::ALL {
+        for activity in self.activities() {
             let (kind, count) = (activity.name(), cycles.of(activity));
             writeln!(f, "  {kind:<9}{:>13} {:>5.1}%", grouped(count), percent(count, cycles))?;
         }
@@ -49,13 +53,16 @@ impl fmt::Display for Report {
             (scaled(flops, "FLOP"), scaled(rate, "FLOP/s"), 100.0 * self.imbalance);
         writeln!(f, "work     {work} at {rate}; tiles idle for {idle:.0}% of compute")?;
         writeln!(f, "peak     {:.1}% reached, host link aside", 100.0 * self.share_of_peak())?;
-        let (worst, mean) =
-            (Bytes(memory.max_tile_bytes()), Bytes(memory.total_bytes() / chip.tiles));
+        let (worst, mean) = (
+            Bytes(memory.max_tile_bytes()),
+            Bytes(memory.bytes_by_tile().iter().sum::<usize>() / chip.tiles),
+        );
         let verdict = if memory.fits() { "fits" } else { "DOES NOT FIT" };
         writeln!(
             f,
             "memory   {verdict}: worst tile {worst} of {capacity}, mean {mean}; parameters {resident}"
         )?;
+        self.write_chips(f)?;
         self.assumptions().iter().try_for_each(|it| writeln!(f, "assumes  {it}"))?;
         match target.accuracy() {
             Some(accuracy) => writeln!(f, "error    {accuracy};\n{:9}{}", "", accuracy.caveat())?,
@@ -69,6 +76,39 @@ impl fmt::Display for Report {
 }
 
 impl Report {
+    fn write_split(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.target.chips(), self.target.chips() - self.arrangement.chips()) {
+            (1, _) => Ok(()),
+            (_, 0) => writeln!(f, "split    {}", self.arrangement),
+            (chips, idle) => {
+                writeln!(f, "split    {}, which leaves {idle} of {chips} idle", self.arrangement)
+            }
+        }
+    }
+
+    /// The extremes among the chips, their DRAM and their links.
+    fn write_chips(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let used = &self.chips[..self.arrangement.chips()];
+        if let Some(capacity) = self.target.dram_bytes() {
+            let most = used.iter().map(|chip| chip.dram_bytes()).max().unwrap_or(0);
+            let place = if used.len() > 1 { " on the fullest chip" } else { "" };
+            writeln!(f, "dram     {} of {}{place}", Bytes(most), Bytes(capacity))?;
+        }
+        let busiest =
+            self.links.iter().rev().max_by(|a, b| a.busy_share().total_cmp(&b.busy_share()));
+        let Some((link, cycles)) = busiest.zip(self.cycles) else { return Ok(()) };
+        let busy = used.iter().map(|chip| chip.busy_cycles());
+        let [least, most] =
+            [busy.clone().min(), busy.max()].map(|it| percent(it.unwrap_or(0), cycles));
+        writeln!(f, "chips    busy for {least:.0}% to {most:.0}% of the run")?;
+        let bytes = Bytes(link.bytes()[0].max(link.bytes()[1]) as usize);
+        writeln!(
+            f,
+            "links    the busiest carries {bytes} one way, for {:.1}% of the run",
+            100.0 * link.busy_share()
+        )
+    }
+
     /// The costliest, of which equal ones, such as those of a model's layers, share a line.
     fn write_regions(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut regions = Vec::from_iter(&self.regions);
@@ -87,24 +127,30 @@ impl Report {
 
     /// The uses of one source line, such as the layers of a model, share a row.
     fn write_operators(&self, f: &mut fmt::Formatter<'_>, total: Cycles) -> fmt::Result {
-        let mut rows = HashMap::<_, (u64, usize, usize)>::new();
+        let mut rows = HashMap::<_, (u64, usize, usize, Cycles)>::new();
         for operator in &self.operators {
-            let origin = &operator.origin;
+            let origin = operator.origin();
             let key = (title(origin), origin.place().to_string());
-            let (cycles, uses, tiles) = rows.entry(key).or_default();
-            *cycles = cycles.saturating_add(operator.cycles.total());
+            let (cycles, uses, tiles, busy) = rows.entry(key).or_default();
+            *cycles = cycles.saturating_add(operator.cycles().total());
+            *busy = busy.plus(operator.busy());
             *uses += 1;
-            *tiles = operator.tiles.max(*tiles);
+            *tiles = operator.tiles().max(*tiles);
         }
         let mut rows: Vec<_> = rows.into_iter().collect();
         rows.sort_by_cached_key(|(key, (cycles, ..))| (Reverse(*cycles), key.clone()));
         rows.truncate(LISTED);
 
         let width = rows.iter().map(|((name, _), _)| name.chars().count()).fold(8, usize::max);
-        write!(f, "\n{:>13}  share  uses  tiles  {:<width$}  source", "cycles", "operator")?;
-        rows.iter().try_for_each(|((name, place), (cycles, uses, tiles))| {
+        write!(
+            f,
+            "\n{:>13}  share  uses  tiles  bound    {:<width$}  source",
+            "cycles", "operator"
+        )?;
+        rows.iter().try_for_each(|((name, place), (cycles, uses, tiles, busy))| {
+            let bound = Bound::of(*busy);
             let (share, cycles) = (percent(*cycles, total), grouped(*cycles));
-            write!(f, "\n{cycles:>13} {share:>5.1}% {uses:>5} {tiles:>6}  {name:<width$}  {place}")
+            write!(f, "\n{cycles:>13} {share:>5.1}% {uses:>5} {tiles:>6}  {bound:<7}  {name:<width$}  {place}")
         })
     }
 }

@@ -12,9 +12,8 @@ use super::{
 };
 use crate::{
     Error,
-    bridge::{allocate, collect, seen},
-    geometry::View,
-    ops::Work,
+    bridge::{self, allocate, collect, seen},
+    geometry::{Peer, View},
     parallel,
     program::{BufferId, Compute, Program, Step, Store, lifetimes, pack},
 };
@@ -28,7 +27,7 @@ pub(crate) trait Computer: Send + Sync {
     /// How to store the second operand if it never changes, unless as it is.
     fn packing(&self, compute: &Compute) -> Option<Packing>;
 
-    fn vertex(&self, work: &Work) -> Vertex;
+    fn vertex(&self, compute: &Compute) -> Vertex;
 
     fn run(&mut self, job: &Job, out: &mut [u8]) -> Result<(), Error>;
 }
@@ -43,6 +42,7 @@ pub(crate) struct Fast {
     /// The resident operands of products.
     packs: Vec<Pack>,
     computer: Box<dyn Computer>,
+    peer: Peer,
 }
 
 enum Storage {
@@ -94,7 +94,7 @@ impl<'a> Memory<'a> {
 
 impl Fast {
     /// Sets aside the memory. Nothing is loaded yet.
-    pub fn new(program: &Program, computer: Box<dyn Computer>) -> Result<Self, Error> {
+    pub fn new(program: &Program, peer: Peer, computer: Box<dyn Computer>) -> Result<Self, Error> {
         let mut sizes: Vec<usize> = program.buffers.iter().map(|it| it.tensor_bytes()).collect();
         let mut is_updated = vec![false; sizes.len()];
         program.updated().for_each(|buffer| is_updated[buffer.index()] = true);
@@ -130,6 +130,7 @@ impl Fast {
             tasks: program.steps.iter().map(|_| None).collect(),
             packs: Vec::new(),
             computer,
+            peer,
         };
         machine.arena.prefer_huge_pages();
         machine.prepare_tasks(program, &is_updated);
@@ -172,7 +173,7 @@ impl Fast {
                     plain.for_each(|(_, source)| want(*source));
                     tables.extend(table.map(|packing| (index, (sources[0], packing))));
                     self.tasks[index] =
-                        Some(Task { vertex: self.computer.vertex(&compute.work), sources, pack });
+                        Some(Task { vertex: self.computer.vertex(compute), sources, pack });
                 }
                 step => step.for_each_buffer(&mut want),
             }
@@ -199,15 +200,7 @@ impl Fast {
             *storage = match (&storage, load.as_it_is()) {
                 (Storage::Absent { wanted: false }, _) => continue,
                 (_, Some(values)) => Storage::Shared(values.clone()),
-                _ => {
-                    let packing = Packing::dense(load);
-                    let packed = packs.pack(load, &packing)?;
-                    packs.keep(load, &packing, &packed);
-                    let (Packed::Dense(values) | Packed::Lines(values)) = &*packed else {
-                        unreachable!("it was asked for")
-                    };
-                    Storage::Shared(values.clone())
-                }
+                _ => Storage::Shared(packs.dense(load)?),
             };
         }
         let loads: HashMap<_, _> = loads.iter().map(|load| (load.buffer, load)).collect();
@@ -238,7 +231,7 @@ impl Fast {
     /// Takes parameters from a machine that will not run again, and its warm working memory too.
     pub(super) fn inherit(&mut self, old: &mut Self, handovers: &[Handover]) {
         for Handover { from, to } in handovers {
-            swap(&mut old.storage[from.index()], &mut self.storage[to.index()]);
+            swap(&mut old.storage[from.buffer.index()], &mut self.storage[to.buffer.index()]);
         }
         if old.arena.len() >= self.arena.len() {
             swap(&mut old.arena, &mut self.arena);
@@ -282,7 +275,7 @@ impl Fast {
         let sources: SmallVec<[&[u8]; 8]> =
             task.sources.iter().map(|&id| memory.bytes(id)).collect();
         let packed = task.pack.and_then(|pack| self.packs[pack].packed.as_deref());
-        let job = Job::new(program, compute, &task.vertex, &sources, packed);
+        let job = Job::new(program, compute, &task.vertex, &sources, packed, self.peer);
         self.computer.run(&job, out)
     }
 }
@@ -322,13 +315,7 @@ impl Executor for Fast {
         if view.is_contiguous() {
             out[view.offset * dtype.size()..][..bytes.len()].copy_from_slice(bytes);
         } else {
-            let layout = kernels::Layout::new(view.offset, &view.shape, &view.strides);
-            kernels::copy_into(
-                &seen(dtype, bytes, &View::dense(&view.shape)),
-                out,
-                &layout,
-                Threads::Pool,
-            );
+            bridge::place(&seen(dtype, bytes, &View::dense(&view.shape)), out, view);
         }
         Ok(())
     }
@@ -337,10 +324,11 @@ impl Executor for Fast {
         program.steps[step].compute().map_or(Ok(()), |compute| self.compute(program, compute, step))
     }
 
-    fn commit(&mut self, program: &Program, stores: &[Store]) -> Result<(), Error> {
-        // Memory comes first, so that no parameter changes unless all do.
-        stores.iter().try_for_each(|store| self.own(store.to))?;
+    fn prepare(&mut self, _: &Program, stores: &[Store]) -> Result<(), Error> {
+        stores.iter().try_for_each(|store| self.own(store.to))
+    }
+
+    fn commit(&mut self, program: &Program, stores: &[Store]) {
         stores.iter().for_each(|it| self.store(program, it.from, &it.view, it.to));
-        Ok(())
     }
 }

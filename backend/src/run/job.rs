@@ -2,7 +2,7 @@
 
 use crate::{
     bridge::{crop, seen},
-    geometry::{Region, View},
+    geometry::{Peer, Region, View},
     ops::{Cell, Kernel, Operands},
     program::{Compute, Program},
     run::{
@@ -21,6 +21,7 @@ pub(crate) struct Job<'a> {
     /// For each read, its whole view.
     pub views: Operands<'a>,
     pub packed: Option<&'a Packed>,
+    peer: Peer,
 }
 
 impl<'a> Job<'a> {
@@ -30,6 +31,7 @@ impl<'a> Job<'a> {
         vertex: &'a Vertex,
         sources: &'a [&'a [u8]],
         packed: Option<&'a Packed>,
+        peer: Peer,
     ) -> Self {
         let work = &compute.work;
         let views = work.reads.iter().zip(sources).enumerate().map(|(position, (read, bytes))| {
@@ -38,10 +40,10 @@ impl<'a> Job<'a> {
                 _ if packed.is_some() && position == packed_operand(work) => {
                     seen(read.dtype, &[], &View::dense(&[0]))
                 }
-                _ => seen(read.dtype, bytes, &read.view),
+                _ => seen(read.dtype, bytes, &read.view_on(peer)),
             }
         });
-        Self { program, compute, vertex, sources, views: views.collect(), packed }
+        Self { program, compute, vertex, sources, views: views.collect(), packed, peer }
     }
 
     /// What the program delivers to a cell of the operand at this position.
@@ -71,6 +73,7 @@ impl<'a> Job<'a> {
             operands,
             threads: Threads::One,
             accumulate: false,
+            peer: self.peer,
         };
         Call { program, compute, cell }
     }

@@ -10,9 +10,9 @@ use super::{
 use crate::{
     Error,
     bridge::{self, allocate},
-    geometry::{DEPTH, Layout, View, unravel, volume},
+    geometry::{DEPTH, Layout, Peer, View, unravel, volume},
     ops::{Cell, Kernel, Operands},
-    program::{BufferId, Compute, Exchange, Program, Step, Store},
+    program::{BufferId, Compute, Exchange, Place, Program, Step, Store},
 };
 use std::ops::Range;
 use tilewright_kernels::{self as kernels, Buffer, Threads};
@@ -21,14 +21,19 @@ use tilewright_kernels::{self as kernels, Buffer, Threads};
 const POISON: u8 = 0xff;
 
 pub(crate) struct Literal {
+    /// DRAM comes last.
     pub(super) tiles: Vec<Buffer>,
     pub(super) poison: u8,
+    pub(super) peer: Peer,
+    /// The values of a commit that has been prepared.
+    pub(super) committing: Vec<Buffer>,
 }
 
 impl Literal {
-    pub fn new(program: &Program) -> Result<Self, Error> {
-        let tiles = program.bytes_by_tile().into_iter().map(allocate);
-        Ok(Self { tiles: tiles.collect::<Result<_, _>>()?, poison: POISON })
+    pub fn new(program: &Program, peer: Peer) -> Result<Self, Error> {
+        let sizes = program.bytes_by_tile().into_iter().chain([program.dram_bytes()]);
+        let tiles = sizes.map(allocate).collect::<Result<_, _>>()?;
+        Ok(Self { tiles, poison: POISON, peer, committing: Vec::new() })
     }
 
     pub(super) fn load(&mut self, program: &Program, load: &Loading) -> Result<(), Error> {
@@ -39,6 +44,7 @@ impl Literal {
         for (tile, top) in self.tiles.iter_mut().zip(program.temporary_tops()) {
             tile[program.target.reserved_bytes()..top].fill(self.poison);
         }
+        self.tiles[program.target.tiles()][..program.dram_top(false)].fill(self.poison);
     }
 
     fn exchange(
@@ -50,12 +56,13 @@ impl Literal {
         for (tile, cell) in exchange.partition.cells(turn) {
             for transfers in exchange.transfers.chunk_by(|a, b| a.to == b.to) {
                 let (inbox, mut filled) = (&program[transfers[0].to], 0);
-                for transfer in transfers {
-                    let view = transfer.read.view.crop(&transfer.read.region(&cell));
+                let half = inbox.tile_bytes / exchange.halves();
+                let start = inbox.offset(tile) + turn % exchange.halves() * half;
+                for transfer in transfers.iter().filter(|it| (turn + 1).is_multiple_of(it.period)) {
+                    let view = transfer.read.view_on(self.peer).crop(&transfer.read.region(&cell));
                     let received = self.get(program, transfer.from, &view)?;
-                    let bytes = &mut self.tiles[inbox.first_tile() + tile][inbox.offset(tile)..];
-                    bytes[..inbox.tile_bytes][filled..][..received.len()]
-                        .copy_from_slice(&received);
+                    let bytes = &mut self.tiles[inbox.first_tile() + tile][start..];
+                    bytes[..half][filled..][..received.len()].copy_from_slice(&received);
                     filled += received.len();
                 }
             }
@@ -63,15 +70,25 @@ impl Literal {
         Ok(())
     }
 
-    fn compute(&mut self, program: &Program, compute: &Compute, turn: usize) -> Result<(), Error> {
+    /// Each inbox has room for `halves` turns.
+    fn compute(
+        &mut self,
+        program: &Program,
+        compute: &Compute,
+        turn: usize,
+        halves: usize,
+    ) -> Result<(), Error> {
         let (work, partition) = (&*compute.work, &compute.partition);
         let (slot, round) = (turn / partition.rounds, turn % partition.rounds);
-        let (vertex, mut registers) = (Vertex::of(work), Registers::default());
+        let (vertex, mut registers) = (Vertex::of_step(compute), Registers::default());
         for (tile, region) in partition.cells(turn) {
             let shape = &region.shape[DEPTH + 1..];
-            let start = address(program, compute.result, tile, slot);
-            let end = start + volume(shape) * work.result_dtype().size();
-            let memory = &mut self.tiles[program[compute.result].first_tile() + tile];
+            let made_in = compute.outbox.unwrap_or(compute.result);
+            let start = address(program, made_in, tile, slot);
+            let end =
+                start + volume(shape) * vertex.partials().unwrap_or(work.result_dtype()).size();
+            let (tiles, dram) = self.tiles.split_at_mut(program.target.tiles());
+            let memory = &mut tiles[program[made_in].first_tile() + tile];
             let (below, rest) = memory.split_at_mut(start);
             let (out, above) = rest.split_at_mut(end - start);
 
@@ -79,7 +96,11 @@ impl Literal {
             let overwritten = compute.overwrites.map(|_| Buffer::from_bytes(out));
             let mut merged = None;
             let mut operands = Operands::new();
-            let bytes_of = |buffer| match address(program, buffer, tile, slot) {
+            let half_of = |buffer: BufferId| match program[buffer].layout {
+                Some(_) => 0,
+                None => turn % halves * (program[buffer].tile_bytes / halves),
+            };
+            let bytes_of = |buffer| match address(program, buffer, tile, slot) + half_of(buffer) {
                 address
                     if address == start
                         && let Some(bytes) = &overwritten =>
@@ -103,7 +124,12 @@ impl Literal {
             }
             let mut taken = 0;
             operands.extend(reads.enumerate().map(|(position, (&buffer, read))| {
-                let (part, mut bytes) = (read.region(&region), bytes_of(buffer));
+                let part = read.region(&region);
+                if program[buffer].place == Place::Dram {
+                    let table = &dram[0][program[buffer].offset(0)..][..program[buffer].tile_bytes];
+                    return bridge::seen(read.dtype, table, &read.view_on(self.peer).crop(&part));
+                }
+                let mut bytes = bytes_of(buffer);
                 if position < work.abutting() {
                     bytes = &bytes[taken..];
                     taken += part.len() * read.dtype.size();
@@ -117,8 +143,28 @@ impl Literal {
                 operands: &operands,
                 threads: Threads::One,
                 accumulate: round > 0,
+                peer: self.peer,
             };
-            vertex.run(Call { program, compute, cell }, out, &mut registers)?;
+            let call = Call { program, compute, cell };
+            vertex.run(call, out, &mut registers)?;
+
+            let block = slot * partition.results.tiles + tile;
+            let goes_on =
+                round + 1 < partition.rounds && partition.cell(block, round + 1).is_some();
+            if compute.outbox.is_none() || goes_on {
+                continue;
+            }
+            let mut finished = allocate(volume(shape) * work.result_dtype().size())?;
+            match vertex.partials().map(bridge::ty) {
+                Some(ty) => {
+                    vertex.finish(call, kernels::View::dense(ty, out, shape), &mut finished)?
+                }
+                None => finished.copy_from_slice(out),
+            }
+            drop(operands);
+            let place =
+                View::dense(&partition.results.shape).crop(&partition.results.region(block));
+            self.put(program, compute.result, &place, &finished)?;
         }
         Ok(())
     }
@@ -148,21 +194,33 @@ impl Executor for Literal {
 
     fn work(&mut self, program: &Program, step: usize) -> Result<(), Error> {
         let (body, times) = program.steps[step].unrolled();
-        for (turn, step) in (0..times).flat_map(|turn| body.iter().map(move |step| (turn, step))) {
-            if let Step::Exchange(exchange) = step {
+        let exchange =
+            body.iter().find_map(|it| if let Step::Exchange(it) = it { Some(it) } else { None });
+        // With two halves, a turn's operands arrive before the one before it has been computed.
+        let halves = exchange.map_or(1, Exchange::halves);
+        for turn in 0..times + halves - 1 {
+            if let Some(exchange) = exchange.filter(|_| turn < times) {
                 self.exchange(program, exchange, turn)?;
-            } else if let Step::Compute(compute) = step {
-                self.compute(program, compute, turn)?;
+            }
+            if let Some((compute, turn)) =
+                program.steps[step].compute().zip(turn.checked_sub(halves - 1))
+            {
+                self.compute(program, compute, turn, halves)?;
             }
         }
         Ok(())
     }
 
-    fn commit(&mut self, program: &Program, stores: &[Store]) -> Result<(), Error> {
+    fn prepare(&mut self, program: &Program, stores: &[Store]) -> Result<(), Error> {
         let values = stores.iter().map(|it| self.get(program, it.from, &it.view));
-        let values: Vec<Buffer> = values.collect::<Result<_, _>>()?;
-        let mut stores = stores.iter().zip(values);
-        stores.try_for_each(|(it, value)| self.put(program, it.to, &program[it.to].whole(), &value))
+        self.committing = values.collect::<Result<_, _>>()?;
+        Ok(())
+    }
+
+    fn commit(&mut self, program: &Program, stores: &[Store]) {
+        for (it, value) in stores.iter().zip(std::mem::take(&mut self.committing)) {
+            self.put(program, it.to, &program[it.to].whole(), &value).expect("it takes no memory");
+        }
     }
 }
 
@@ -208,5 +266,5 @@ fn find(program: &Program, id: BufferId, element: usize) -> (usize, usize, usize
     let spot = layout.find(element);
     let (index, slot) = (spot.block % layout.tiles, spot.block / layout.tiles);
     let address = address(program, id, index, slot) + spot.index * buffer.dtype.size();
-    ((buffer.first_tile() + index) % program.target.tiles(), address, spot.run)
+    (program.memory_of(buffer, index), address, spot.run)
 }

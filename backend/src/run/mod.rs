@@ -2,6 +2,7 @@
 
 mod batch;
 pub(crate) mod blocks;
+mod collective;
 mod fast;
 mod job;
 mod literal;
@@ -10,6 +11,7 @@ pub(crate) mod merge;
 mod packs;
 mod rescale;
 mod steps;
+mod system;
 mod values;
 pub(crate) mod vertex;
 pub(crate) mod weights;
@@ -19,31 +21,25 @@ pub(crate) use job::Job;
 pub(crate) use literal::Literal;
 pub use matrix_form::MatrixForm;
 pub(crate) use packs::Packs;
+pub(crate) use system::{Handover, System};
 pub use values::Values;
 
 use crate::{
-    Error, Precision, bridge,
-    geometry::View,
+    Error, Precision,
+    geometry::{Peer, View},
     ops::Data,
-    program::{BufferId, Home, Program},
+    program::{BufferId, Home, Program, Store},
 };
-use batch::{Arrivals, Batch, Streamed};
 use matrix_form::Stored;
 use std::collections::HashSet;
 use steps::Executor;
-use tilewright_ir::HostTensor;
 use tilewright_kernels::Buffer;
+use weights::Loading;
 
-/// The state of a target that holds a program's resident tensors.
+/// One chip, or the host, with a program's resident tensors.
 pub(crate) enum Machine {
     Fast(Fast),
     Literal(Literal),
-}
-
-/// The buffers of a parameter that two programs both update.
-pub(crate) struct Handover {
-    pub from: BufferId,
-    pub to: BufferId,
 }
 
 impl Machine {
@@ -76,117 +72,77 @@ impl Machine {
         forms
     }
 
-    /// Loads the resident tensors whose data `select` gives.
-    pub fn load<'a, V: Into<Values>>(
+    /// Loads this chip's pieces of the resident tensors whose data `select` gives.
+    fn load<'a, V: Into<Values>>(
         &mut self,
         program: &'a Program,
+        peer: Peer,
         packs: &mut Packs,
         select: impl Fn(&'a Data) -> Option<V>,
     ) -> Result<(), Error> {
-        let loads = program.buffers().filter_map(|(buffer, contents)| match &contents.home {
-            Home::Resident { load, .. } => Some(weights::Loading {
-                buffer,
-                values: select(&load.data)?.into(),
-                view: &load.view,
-                is_stored: matches!(load.data, Data::Stored(_)),
-            }),
-            Home::Temporary { .. } => None,
-        });
-        let loads: Vec<_> = loads.collect();
+        let mut loads = Vec::new();
+        for (buffer, contents) in program.buffers() {
+            let Home::Resident { load, .. } = &contents.home else { continue };
+            let Some(values) = select(&load.data) else { continue };
+            let is_stored = matches!(load.data, Data::Stored(_));
+            let whole =
+                Loading { buffer, values: values.into(), view: load.view.clone(), is_stored };
+            loads.push(match contents.cut {
+                Some(cut) => packs.piece(whole, cut, peer)?,
+                None => whole,
+            });
+        }
         match self {
             Self::Fast(machine) => machine.load(&loads, packs),
             Self::Literal(machine) => loads.iter().try_for_each(|load| machine.load(program, load)),
         }
     }
 
-    /// Runs the batch loop. The inputs are in the graph's order, and so are the outputs. The
-    /// failure of a batch comes as [`Error::Batch`].
-    pub fn run(
-        &mut self,
-        program: &Program,
-        inputs: &[HostTensor],
-    ) -> Result<Vec<HostTensor>, Error> {
-        let arrivals = (0..program.graph.outputs().len()).map(|it| Arrivals::new(program, it));
-        let mut arrivals: Vec<Arrivals> = arrivals.collect::<Result<_, _>>()?;
-        for index in 0..program.batch_loop.batches {
-            let batch = Batch { index, batch_loop: &program.batch_loop, inputs };
-            let streamed = self.run_rescaling(program, batch);
-            let failure = |cause| Error::Batch { batch: index, cause: Box::new(cause) };
-            for (output, values) in streamed.map_err(failure)? {
-                arrivals[output].receive(values);
-            }
-        }
-        arrivals.into_iter().enumerate().map(|(output, it)| it.finish(program, output)).collect()
-    }
-
-    fn run_batch(&mut self, program: &Program, batch: Batch) -> Result<Streamed, Error> {
+    /// Makes these bytes those of a parameter that the program updates.
+    fn adopt(&mut self, program: &Program, to: BufferId, bytes: Buffer) -> Result<(), Error> {
         match self {
-            Self::Fast(machine) => steps::run(machine, program, batch),
-            Self::Literal(machine) => {
-                machine.poison_temporaries(program);
-                steps::run(machine, program, batch)
-            }
-        }
-    }
-
-    /// Gives the parameter at a position new values.
-    pub fn write(
-        &mut self,
-        program: &Program,
-        packs: &mut Packs,
-        position: usize,
-        values: &Values,
-    ) -> Result<(), Error> {
-        self.load(program, packs, |data| {
-            matches!(data, Data::Parameter(at) | Data::Stored(at) if *at == position)
-                .then(|| values.clone())
-        })
-    }
-
-    /// The present value of a parameter that the program updates.
-    pub fn read(&self, program: &Program, buffer: BufferId) -> Result<HostTensor, Error> {
-        let shape = &program.graph[program[buffer].node].shape;
-        bridge::to_host(program[buffer].dtype, shape, self.contents(program, buffer)?)
-    }
-
-    /// Copies parameters from another machine, which has its own program.
-    pub fn copy_from(
-        &mut self,
-        program: &Program,
-        (other, its_program): (&Self, &Program),
-        handovers: &[Handover],
-    ) -> Result<(), Error> {
-        for &Handover { from, to } in handovers {
-            let bytes = other.contents(its_program, from)?;
-            match self {
-                Self::Fast(machine) => machine.adopt(to, bytes),
-                Self::Literal(machine) => machine.put(program, to, &program[to].whole(), &bytes)?,
-            }
+            Self::Fast(machine) => machine.adopt(to, bytes),
+            Self::Literal(machine) => machine.put(program, to, &program[to].whole(), &bytes)?,
         }
         Ok(())
     }
 
-    /// As [`copy_from`](Self::copy_from), but if it succeeds the old machine cannot run again. Only
-    /// literal mode copies, since there each program has its own addresses.
-    pub fn move_from(
-        &mut self,
-        program: &Program,
-        (old, its_program): (&mut Self, &Program),
-        handovers: &[Handover],
-    ) -> Result<(), Error> {
-        match (self, old) {
-            (Self::Fast(new), Self::Fast(old)) => new.inherit(old, handovers),
-            (new, old) => new.copy_from(program, (old, its_program), handovers)?,
+    fn executor(&mut self) -> &mut dyn Executor {
+        match self {
+            Self::Fast(machine) => machine,
+            Self::Literal(machine) => machine,
         }
-        Ok(())
+    }
+}
+
+impl Executor for Machine {
+    fn get(&self, program: &Program, from: BufferId, view: &View) -> Result<Buffer, Error> {
+        match self {
+            Self::Fast(machine) => machine.get(program, from, view),
+            Self::Literal(machine) => machine.get(program, from, view),
+        }
     }
 
-    fn contents(&self, program: &Program, buffer: BufferId) -> Result<Buffer, Error> {
-        let view = View::dense(&program.graph[program[buffer].node].shape);
-        match self {
-            Self::Fast(machine) => machine.contents(buffer),
-            Self::Literal(machine) => machine.get(program, buffer, &view),
-        }
+    fn put(
+        &mut self,
+        program: &Program,
+        to: BufferId,
+        view: &View,
+        bytes: &[u8],
+    ) -> Result<(), Error> {
+        self.executor().put(program, to, view, bytes)
+    }
+
+    fn work(&mut self, program: &Program, step: usize) -> Result<(), Error> {
+        self.executor().work(program, step)
+    }
+
+    fn prepare(&mut self, program: &Program, stores: &[Store]) -> Result<(), Error> {
+        self.executor().prepare(program, stores)
+    }
+
+    fn commit(&mut self, program: &Program, stores: &[Store]) {
+        self.executor().commit(program, stores)
     }
 }
 
@@ -194,7 +150,7 @@ impl Machine {
 impl Machine {
     /// A literal machine whose every byte starts as `poison`.
     pub fn poisoned(program: &Program, poison: u8) -> Self {
-        let mut machine = Literal { poison, ..Literal::new(program).unwrap() };
+        let mut machine = Literal { poison, ..Literal::new(program, Peer(0)).unwrap() };
         machine.tiles.iter_mut().for_each(|tile| tile.fill(poison));
         Self::Literal(machine)
     }

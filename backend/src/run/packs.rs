@@ -4,12 +4,15 @@ use super::{
     Values,
     weights::{Loading, Packed, Packing},
 };
-use crate::{error::Error, geometry::View};
+use crate::{
+    error::Error,
+    geometry::{Cut, Peer, View},
+};
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
 };
-use tilewright_ir::DType;
+use tilewright_ir::{DType, HostTensor};
 
 /// Cloning it copies no form.
 #[derive(Clone, Default)]
@@ -51,6 +54,40 @@ impl Packs {
         found.map_or_else(|| packing.pack(load).map(Arc::new), |it| Ok(it.1.clone()))
     }
 
+    /// A chip's piece of what is loaded. It is a form of the whole, and has forms of its own.
+    pub(super) fn piece(&mut self, whole: Loading, cut: Cut, peer: Peer) -> Result<Loading, Error> {
+        let values = if whole.is_stored { whole.values.to_lines()?.1.into() } else { whole.values };
+        let view = cut.piece(&whole.view, peer);
+        let load = Loading { buffer: whole.buffer, values, view, is_stored: false };
+        let values = self.dense(&load)?.into();
+        Ok(Loading { values, view: View::dense(&load.view.shape), ..load })
+    }
+
+    /// The contents of a buffer in row-major order, which are kept.
+    pub(super) fn dense(&mut self, load: &Loading) -> Result<HostTensor, Error> {
+        let packing = Packing::dense(load);
+        let packed = self.pack(load, &packing)?;
+        self.keep(load, &packing, &packed);
+        let (Packed::Dense(values) | Packed::Lines(values)) = &*packed else {
+            unreachable!("it was asked for")
+        };
+        Ok(values.clone())
+    }
+
+    /// These values, and the pieces and coded bytes of them that have forms of their own.
+    fn family(&self, values: &Values) -> Vec<Values> {
+        let mut all = vec![values.clone()];
+        all.extend(values.as_lines().map(Values::from));
+        let pieces =
+            all.iter().flat_map(|it| self.forms(it)).filter_map(|form| match &*form.packed {
+                Packed::Dense(piece) => Some(Values::from(piece)),
+                _ => None,
+            });
+        let pieces = Vec::from_iter(pieces);
+        all.extend(pieces);
+        all
+    }
+
     fn forms(&self, values: &Values) -> impl Iterator<Item = &Form> {
         let known = self.0.get(&Identity::of(values));
         known.into_iter().flat_map(|forms| forms.in_use.iter().chain(&forms.spare))
@@ -60,7 +97,8 @@ impl Packs {
     pub fn bytes<'a>(&self, all: impl Iterator<Item = &'a Values>) -> usize {
         let mut parts = HashSet::new();
         for values in all {
-            let forms = self.forms(values).map(|form| &form.packed);
+            let family = self.family(values);
+            let forms = family.iter().flat_map(|it| self.forms(it)).map(|form| &form.packed);
             parts.extend(forms.map(|packed| (Arc::as_ptr(packed).addr(), packed.bytes())));
             parts.insert(values.memory());
         }
@@ -99,7 +137,7 @@ impl Packs {
     }
 
     pub fn forget(&mut self, values: &Values) {
-        self.0.remove(&Identity::of(values));
+        self.family(values).iter().for_each(|it| _ = self.0.remove(&Identity::of(it)));
     }
 
     #[cfg(test)]

@@ -1,36 +1,33 @@
 //! Runs a batch again, with a smaller loss scale, when its gradients overflow.
 
 use super::{
-    Machine, Packs,
+    Packs, System,
     batch::{Batch, Streamed},
 };
-use crate::{
-    Error,
-    ops::Data,
-    program::{BufferId, Home, Program},
-};
+use crate::{Error, program::Executable};
 use tilewright_ir::{BadValue, primitive::Culprit, training::MIN_LOSS_SCALE};
 
-impl Machine {
+impl System {
     /// A failed batch commits nothing, so it can be tried again. If no scale helps, the first stays.
     pub(super) fn run_rescaling(
         &mut self,
-        program: &Program,
+        executable: &Executable,
         batch: Batch,
     ) -> Result<Streamed, Error> {
         // For each scale that was lowered: whose it is, its position, its first value and its last.
         let mut lowered: Vec<(Culprit, usize, [f32; 2])> = Vec::new();
         let outcome = loop {
-            let outcome = self.run_batch(program, batch);
+            let outcome = self.run_batch(executable, batch);
             let Err(Error::BadValue { fault: BadValue::NotFinite(culprit), .. }) = outcome else {
                 break outcome;
             };
             let Some(&(_, position)) =
-                program.batch_loop.loss_scales.iter().find(|it| it.0 == culprit)
+                executable.batch_loop().loss_scales.iter().find(|it| it.0 == culprit)
             else {
                 break outcome;
             };
-            let scale: f32 = self.read(program, buffer_of(program, position))?.to_vec()?[0];
+            let at = executable.updated()[position].expect("a loss scale is updated");
+            let scale: f32 = self.read(executable, at)?.to_vec()?[0];
             if scale <= MIN_LOSS_SCALE {
                 break outcome;
             }
@@ -39,23 +36,14 @@ impl Machine {
                 Some((.., [_, last])) => *last = half,
                 None => lowered.push((culprit, position, [scale, half])),
             }
-            self.write(program, &mut Packs::default(), position, &half.into())?;
+            self.write(executable, &mut Packs::default(), position, &half.into())?;
         };
         for (culprit, position, [first, last]) in lowered {
             // A watched gradient passes at the least scale, whether or not that mended it.
             if outcome.is_err() || (culprit, last) == (Culprit::Watched, MIN_LOSS_SCALE) {
-                self.write(program, &mut Packs::default(), position, &first.into())?;
+                self.write(executable, &mut Packs::default(), position, &first.into())?;
             }
         }
         outcome
     }
-}
-
-fn buffer_of(program: &Program, parameter: usize) -> BufferId {
-    let holds = |home: &Home| match home {
-        Home::Resident { load, .. } => matches!(load.data, Data::Parameter(at) if at == parameter),
-        Home::Temporary { .. } => false,
-    };
-    let found = program.buffers().find(|(_, buffer)| holds(&buffer.home));
-    found.expect("a parameter that is updated has a buffer").0
 }

@@ -85,6 +85,12 @@ impl Values {
         }
     }
 
+    /// The bytes of a parameter that is stored, if they are held line by line.
+    pub(super) fn as_lines(&self) -> Option<&HostTensor> {
+        let Packed::Lines(bytes) = &**self.as_matrix()?.1 else { return None };
+        Some(bytes)
+    }
+
     /// The coding and the bytes of a parameter that is stored, line by line.
     pub(super) fn to_lines(&self) -> Result<(Coding, HostTensor), Error> {
         let Held::Matrix(matrix) = &self.0 else { unreachable!("it was made as a matrix") };

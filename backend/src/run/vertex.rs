@@ -15,6 +15,8 @@ pub(crate) struct Vertex {
     head: DType,
     /// The stages, and the reads that they take after the kernel's result.
     chain: Option<(Chain, Vec<usize>)>,
+    /// The kernel alone, if the stages wait for the last of several rounds.
+    unfinished: Option<Box<(Work, Self)>>,
 }
 
 /// What a real vertex would keep in registers.
@@ -33,6 +35,19 @@ pub(crate) struct Call<'a> {
 }
 
 impl Vertex {
+    pub fn of_step(compute: &Compute) -> Self {
+        let work = &*compute.work;
+        if !compute.finishes_rounds() {
+            return Self::of(work);
+        }
+        let kernel = work.unfinished();
+        let (vertex, head) = (Self::of(&kernel), kernel.dtype);
+        Self {
+            unfinished: Some(Box::new((kernel, vertex))),
+            ..Self::finishing(work, head, &work.stages)
+        }
+    }
+
     pub fn of(work: &Work) -> Self {
         let head = match work.kernel {
             Kernel::MatMul(sums) | Kernel::Conv(sums) => sums,
@@ -45,11 +60,25 @@ impl Vertex {
     /// For a kernel that leaves this type, and these of the work's stages to do.
     pub fn finishing(work: &Work, head: DType, stages: &[Stage]) -> Self {
         let needs_chain = head != work.dtype || !stages.is_empty();
-        Self { head, chain: needs_chain.then(|| chain(work, head, stages)) }
+        Self { head, chain: needs_chain.then(|| chain(work, head, stages)), unfinished: None }
+    }
+
+    /// The type of what [`run`](Self::run) leaves, if that is to be [finished](Self::finish) after
+    /// the last round.
+    pub fn partials(&self) -> Option<DType> {
+        self.unfinished.is_some().then_some(self.head)
     }
 
     /// The first operand of a merge is the partial results, already joined.
     pub fn run(&self, call: Call, out: &mut [u8], registers: &mut Registers) -> Result<(), Error> {
+        if let Some((work, kernel)) = self.unfinished.as_deref() {
+            let operands = &call.cell.operands[..work.arity];
+            return kernel.run(
+                Call { cell: Cell { work, operands, ..call.cell }, ..call },
+                out,
+                registers,
+            );
+        }
         let cell @ Cell { work, accumulate, .. } = call.cell;
         let head = match (&work.kernel, &self.chain) {
             (Kernel::Copy | Kernel::Merge(_), Some(_)) => cell.operands[0],

@@ -13,15 +13,15 @@ use tilewright_kernels::{
 };
 
 /// The values for a resident buffer, which holds this view of them.
-pub(crate) struct Loading<'a> {
+pub(crate) struct Loading {
     pub buffer: BufferId,
     pub values: Values,
-    pub view: &'a View,
+    pub view: View,
     /// Whether it holds them in coded blocks. The view is then of those bytes.
     pub is_stored: bool,
 }
 
-impl Loading<'_> {
+impl Loading {
     /// Whether the buffer holds just the values as they are.
     pub fn is_plain(&self) -> bool {
         self.view.is_all_of(self.values.len())
@@ -37,12 +37,12 @@ impl Loading<'_> {
     pub fn contents(&self) -> Result<Buffer, Error> {
         let values =
             if self.is_stored { self.values.to_lines()?.1 } else { self.values.to_plain()? };
-        bridge::collect(&bridge::seen(values.dtype(), values.as_bytes(), self.view))
+        bridge::collect(&bridge::seen(values.dtype(), values.as_bytes(), &self.view))
     }
 
     /// What a reader of the buffer sees of the values.
     pub fn as_read<'a>(&'a self, packing: &'a Packing) -> &'a View {
-        packing.view_of(self.view, self.values.len())
+        packing.view_of(&self.view, self.values.len())
     }
 }
 
@@ -135,7 +135,7 @@ impl Packing {
         let is_product = work.is_product() || work.kernel == Kernel::IntegerMatMul;
         let read = work.reads.get(1).filter(|read| is_product && read.view.len() > 0)?;
         // A weight that repeats could grow without bound.
-        if read.view.axes().any(|(len, stride)| len > 1 && stride == 0) {
+        if read.shift.is_some() || read.view.axes().any(|(len, stride)| len > 1 && stride == 0) {
             return None;
         }
         Some(Self { view: read.view.clone(), form: form(read)? })
@@ -144,7 +144,8 @@ impl Packing {
     /// If the work gathers rows of a table, the packing that has them as its columns: that of an
     /// output layer which is tied to an embedding.
     pub fn of_table(work: &Work) -> Option<Self> {
-        let table = &work.reads.first().filter(|_| work.kernel == Kernel::Gather(0))?.view;
+        let is_table = |read: &&Read| work.kernel == Kernel::Gather(0) && read.shift.is_none();
+        let table = &work.reads.first().filter(is_table)?.view;
         match table.shape.len() {
             2 => Some(Self { view: table.permute(&[1, 0]), form: Form::Matrix }),
             3 => Some(Self { view: table.clone(), form: Form::Coded }),

@@ -16,8 +16,15 @@ pub struct Accuracy {
 
 impl Accuracy {
     /// The tests of calibration fail if they find larger errors, or much smaller ones.
-    pub(super) fn of(preset: Preset) -> Option<Self> {
+    pub(super) fn of(preset: Preset, chips: usize) -> Option<Self> {
         match preset {
+            Preset::Wormhole if chips <= 8 => Some(Self {
+                median: 0.01,
+                worst: 0.08,
+                measured_on: "6 published rates of Llama decoding in 8 bits, on 1, 2 and 8 chips",
+                caveat: "the host's 3 ms for each run come from those, and may not suit other models",
+            }),
+            _ if chips > 1 => None,
             Preset::Bow => Some(Self {
                 median: 0.05,
                 worst: 0.16,
@@ -30,7 +37,7 @@ impl Accuracy {
                 measured_on: "16 published rates of ResNet-50 and BERT in f16 with f16 partial sums",
                 caveat: "it was fitted to those, BERT is furthest off, and two sources differ by 12%",
             }),
-            Preset::Mk1 | Preset::Mk2 | Preset::Tiny | Preset::Host => None,
+            Preset::Mk1 | Preset::Mk2 | Preset::Wormhole | Preset::Tiny | Preset::Host => None,
         }
     }
 

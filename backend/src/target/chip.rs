@@ -1,15 +1,20 @@
 //! The figures that describe a chip.
 
 use super::{
+    code,
+    links::{Links, Topology},
     matrix::{Format, MatrixUnit},
+    memory::{Dram, Mesh},
     vector::{Factors, VectorUnit},
 };
 use std::collections::BTreeMap;
-use tilewright_ir::DType;
+use tilewright_ir::{DType, ValidGraph};
 
-/// Identical tiles with private memories, on an all-to-all exchange.
+/// Identical tiles with private memories, on a network.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Chip {
+    /// How many there are like it.
+    pub chips: usize,
     pub tiles: usize,
     /// The tiles that compute nothing, and buffer the host link while the others do.
     pub io_tiles: usize,
@@ -21,8 +26,14 @@ pub(crate) struct Chip {
     /// What the host takes to start a run and to learn of its end.
     pub host_seconds_per_run: f64,
     pub sync_cycles: f64,
+    /// Starting an operator, once for all of its turns.
+    pub operator_cycles: f64,
     pub code: Code,
     pub exchange: Fabric,
+    /// Read them through [`Chip::mesh`] and [`Chip::dram`].
+    pub(super) mesh: Mesh,
+    pub(super) dram: Dram,
+    pub links: Links,
     pub matrix: MatrixUnit,
     /// [`Chip::vector_for`] gives its figures for an element type.
     pub vector: VectorUnit,
@@ -45,6 +56,8 @@ pub(crate) struct Fabric {
     pub pair_speedup: f64,
     /// The fixed cost of a phase, beyond its sync.
     pub phase_cycles: f64,
+    /// With 2, the operands of a turn arrive while the one before it computes.
+    pub buffers: usize,
 }
 
 /// Figures that cannot hold together.
@@ -69,6 +82,17 @@ impl Chip {
                 return conflict(&[whole, part], reason);
             }
         }
+        if self.chips > 1 && self.links.topology == Topology::None {
+            let chips = self.chips;
+            let reason = format!(
+                "`chips` is {chips}, but `links.topology` is \"none\", which leaves every chip cut off"
+            );
+            return conflict(&["links.topology", "chips"], reason);
+        }
+        if self.dram().is_some() && self.io_tiles > 0 {
+            let reason = "inputs arrive in DRAM, so a chip with `dram.bytes` has no `io_tiles`";
+            return conflict(&["io_tiles", "dram.bytes"], reason.into());
+        }
         for (format, mode) in &self.matrix.others {
             if mode.depth == 0 || mode.width == 0 || mode.flops_per_cycle == 0.0 {
                 let table = format!("matrix.{format}");
@@ -87,9 +111,41 @@ impl Chip {
         }
     }
 
+    /// What is left for a graph's tensors, and so what is planned for. Its `tiles` are those that
+    /// compute, with the I/O tiles beside them, and its reserve includes the graph's code. Its `chips`
+    /// are the `width` of one of so many `stages`.
+    pub fn left_for(&self, graph: &ValidGraph, stages: usize, width: usize) -> Self {
+        let mut left = Self { chips: width, tiles: self.tiles - self.io_tiles, ..self.clone() };
+        left.reserved_bytes += code::bytes_per_tile(&left, graph).div_ceil(stages);
+        left.host_bytes_per_second /=
+            self.links.chips_per_host_link.min(self.chips / stages) as f64;
+        if self.links.topology == Topology::Ring && (width < self.chips || width <= 2) {
+            left.links.topology = Topology::Line;
+        }
+        left
+    }
+
     /// The bytes of a tile that tensors may use.
     pub fn usable_bytes(&self) -> usize {
         self.tile_bytes.saturating_sub(self.reserved_bytes)
+    }
+
+    pub fn dram(&self) -> Option<&Dram> {
+        Some(&self.dram).filter(|dram| dram.bytes > 0)
+    }
+
+    pub fn mesh(&self) -> Option<&Mesh> {
+        Some(&self.mesh).filter(|mesh| mesh.columns > 0)
+    }
+
+    /// Whether operators take their operands a block at a time even where memory is not short.
+    pub fn streams(&self) -> bool {
+        self.dram().is_some() || self.exchange.buffers > 1
+    }
+
+    /// The bytes of all of its memories that tensors may use, before [a graph](Self::left_for) has its code.
+    pub fn capacity(&self) -> usize {
+        (self.tiles - self.io_tiles) * self.usable_bytes() + self.dram.bytes
     }
 
     /// Whether the vector unit lacks a type. A chip that has figures for a type has the type.

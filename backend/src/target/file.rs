@@ -52,6 +52,7 @@ pub(super) fn write(name: &str, base: Preset, chip: Option<&Chip>) -> String {
                 Field::Whole(value) => value.to_string(),
                 Field::Real(value) => real(*value),
                 Field::Format(value) => format!("\"{}\"", value.map_or(OWN_FORMAT, Format::name)),
+                Field::Topology(value) => format!("\"{}\"", value.name()),
             };
             lines.push(commented(format!("{name} = {value}"), key.meaning));
         }

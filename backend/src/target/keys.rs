@@ -4,6 +4,7 @@
 
 use super::{
     chip::Chip,
+    links::Topology,
     matrix::{Format, MatrixMode},
     vector::Factors,
 };
@@ -33,6 +34,7 @@ pub(super) enum Field<'a> {
     Whole(&'a mut usize),
     Real(&'a mut f64),
     Format(&'a mut Option<Format>),
+    Topology(&'a mut Topology),
 }
 
 /// What a file gives for a key.
@@ -61,6 +63,12 @@ impl<'a> From<&'a mut f64> for Field<'a> {
 impl<'a> From<&'a mut Option<Format>> for Field<'a> {
     fn from(field: &'a mut Option<Format>) -> Self {
         Self::Format(field)
+    }
+}
+
+impl<'a> From<&'a mut Topology> for Field<'a> {
+    fn from(field: &'a mut Topology) -> Self {
+        Self::Topology(field)
     }
 }
 
@@ -112,6 +120,13 @@ impl Key {
             (Field::Real(_), _) => {
                 return Err(format!("a number from {} to {}", real(least), real(most)));
             }
+            (Field::Topology(field), _) => {
+                let is_named =
+                    |it: &Topology| matches!(figure, Figure::Text(name) if name == it.name());
+                *field = Topology::ALL.into_iter().find(is_named).ok_or_else(|| {
+                    format!("one of \"{}\"", Topology::ALL.map(Topology::name).join("\", \""))
+                })?;
+            }
             (Field::Format(field), Figure::Text(OWN_FORMAT)) => *field = None,
             (Field::Format(field), _) => {
                 let is_named =
@@ -160,6 +175,7 @@ pub(super) static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
 
 fn of_chip() -> impl Iterator<Item = Key> {
     let keys = keys! { "", Place::Chip;
+        "chips" => chips, COUNT, "identical, and linked as `links` says";
         "tiles" => tiles, 1.0..=65535.0, "identical, each with a private memory";
         "io_tiles" => io_tiles, 0.0..=65534.0, "those that only buffer the host link, while the rest compute";
         "tile_bytes" => tile_bytes, 1.0..=TIB, "the memory of one tile";
@@ -168,6 +184,7 @@ fn of_chip() -> impl Iterator<Item = Key> {
         "host_bytes_per_second" => host_bytes_per_second, PER_SECOND, "the link for inputs and outputs";
         "host_seconds_per_run" => host_seconds_per_run, 0.0..=1e3, "starting a run, and learning of its end";
         "sync_cycles" => sync_cycles, CYCLES, "a barrier across the chip";
+        "operator_cycles" => operator_cycles, CYCLES, "starting an operator or a collective, once for all its turns";
 
         "code.operator_bytes" => code.operator_bytes, CODE_BYTES, "what each operator adds to the reserve of its tiles";
         "code.distinct_operator_bytes" => code.distinct_operator_bytes, CODE_BYTES, "more, if it is the first of its kind and shape";
@@ -175,8 +192,25 @@ fn of_chip() -> impl Iterator<Item = Key> {
         "exchange.bytes_per_cycle" => exchange.bytes_per_cycle, PER_CYCLE, "what one tile can send, and receive";
         "exchange.pair_speedup" => exchange.pair_speedup, 1.0..=2.0, "how much quicker two neighbours receive the same data";
         "exchange.phase_cycles" => exchange.phase_cycles, CYCLES, "the fixed cost of an exchange";
+        "exchange.buffers" => exchange.buffers, 1.0..=2.0, "with 2, a turn's operands arrive during the turn before";
+
+        "mesh.columns" => mesh.columns, 0.0..=65535.0, "of a torus whose links are shared; 0 for all-to-all";
+        "mesh.link_bytes_per_cycle" => mesh.link_bytes_per_cycle, PER_CYCLE, "to each of a tile's four neighbours";
+        "mesh.hop_cycles" => mesh.hop_cycles, CYCLES, "from one tile to the next";
+
+        "dram.bytes" => dram.bytes, 0.0..=TIB * 16.0, "of each chip; 0 for none";
+        "dram.bytes_per_second" => dram.bytes_per_second, PER_SECOND, "what reads and writes reach together";
+        "dram.latency_cycles" => dram.latency_cycles, CYCLES, "until the first byte of a transfer";
+        "dram.parameter_share" => dram.parameter_share, 0.0..=1.0, "the most of a tile that parameters may keep for good";
+
+        "links.topology" => links.topology, COUNT, "\"line\", \"ring\", \"switch\" or \"none\"";
+        "links.bytes_per_second" => links.bytes_per_second, PER_SECOND, "between two chips, each way";
+        "links.hop_seconds" => links.hop_seconds, 0.0..=1e3, "from one chip to the next";
+        "links.chips_per_host_link" => links.chips_per_host_link, COUNT, "how many share a link to the host";
 
         "matrix.block_load_cycles" => matrix.block_load_cycles, CYCLES, "loading a block of the larger operand";
+        "matrix.least_rows" => matrix.least_rows, COUNT, "fewer rows of the other cost as much as so many";
+        "matrix.unpack_cycles" => matrix.unpack_cycles, CYCLES, "for each byte of those, beyond the arithmetic";
         "matrix.multiply_as" => matrix.multiply_as, COUNT, "or a mode, such as \"f8\", in which to cost every product";
         "matrix.f32.depth" => matrix.f32.depth, COUNT, "the block's length along the summed axis";
         "matrix.f32.width" => matrix.f32.width, COUNT, "its other length";

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 use tilewright_ir::DType;
+use tilewright_kernels::Coding;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct MatrixUnit {
@@ -13,6 +14,10 @@ pub(crate) struct MatrixUnit {
     /// The format in which every product is costed, whatever its operands are.
     pub multiply_as: Option<Format>,
     pub block_load_cycles: f64,
+    /// Fewer rows take as long to stream past a block as so many.
+    pub least_rows: usize,
+    /// For each byte of a streamed row, beyond its arithmetic.
+    pub unpack_cycles: f64,
 }
 
 /// The unit holds a `depth` x `width` block of one operand while the other streams past.
@@ -29,12 +34,15 @@ pub(crate) enum Format {
     Of(DType),
     /// Floats of 8 bits, which no graph has.
     F8,
+    /// Weights that are stored so, which a chip with this mode need not decode.
+    Q8,
+    Q4,
 }
 
 impl Format {
     pub fn all() -> impl Iterator<Item = Self> {
         let numbers = DType::ALL.iter().filter(|&&dtype| dtype != DType::Bool);
-        numbers.copied().map(Self::Of).chain([Self::F8])
+        numbers.copied().map(Self::Of).chain([Self::F8, Self::Q8, Self::Q4])
     }
 
     /// Whether every chip has a mode for it.
@@ -46,6 +54,28 @@ impl Format {
         match self {
             Self::Of(dtype) => dtype.name(),
             Self::F8 => "f8",
+            Self::Q8 => "q8",
+            Self::Q4 => "q4",
+        }
+    }
+
+    fn of_coding(coding: Coding) -> Self {
+        match coding {
+            Coding::F16 => Self::Of(DType::F16),
+            Coding::Bf16 => Self::Of(DType::BF16),
+            Coding::Q8 => Self::Q8,
+            Coding::Q4 => Self::Q4,
+        }
+    }
+
+    /// The size of an element.
+    pub fn bytes(self) -> f64 {
+        let coded = |coding: Coding| coding.block_bytes() as f64 / Coding::BLOCK as f64;
+        match self {
+            Self::Of(dtype) => dtype.size() as f64,
+            Self::F8 => 1.0,
+            Self::Q8 => coded(Coding::Q8),
+            Self::Q4 => coded(Coding::Q4),
         }
     }
 }
@@ -60,6 +90,12 @@ impl MatrixUnit {
     /// The format in which operands of this type are multiplied.
     pub fn format(&self, dtype: DType) -> Format {
         self.multiply_as.unwrap_or(Format::Of(dtype))
+    }
+
+    /// That in which weights of this coding are multiplied as they are, if the chip has a mode of its own for it.
+    pub fn format_of_stored(&self, coding: Coding) -> Option<Format> {
+        let format = Format::of_coding(coding);
+        (self.multiply_as.is_none() && self.others.contains_key(&format)).then_some(format)
     }
 
     /// The mode for a format that is summed in this type, if the unit has one.

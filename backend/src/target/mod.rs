@@ -5,20 +5,22 @@ mod chip;
 mod code;
 mod file;
 mod keys;
+mod links;
 mod matrix;
+mod memory;
 mod preset;
 mod vector;
 
 pub use accuracy::Accuracy;
 pub(crate) use chip::Chip;
 pub use file::MAX_BYTES as MAX_TARGET_FILE_BYTES;
-pub(crate) use matrix::MatrixMode;
+pub(crate) use links::Topology;
+pub(crate) use matrix::{Format, MatrixMode};
 pub use preset::Preset;
 pub(crate) use vector::VectorUnit;
 
 use crate::Error;
 use keys::{Figure, Key};
-use tilewright_ir::{DType, ValidGraph};
 
 /// What a program runs on: a simulated chip, or the host's own cores.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,27 +40,6 @@ enum Machine {
 impl Machine {
     fn of(chip: Option<Chip>) -> Self {
         chip.map_or(Self::Host, |chip| Self::Chip(Box::new(chip)))
-    }
-}
-
-/// The type in which products of `f16` operands are summed. Other operands are not affected.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Partials {
-    /// The accurate choice.
-    #[default]
-    F32,
-    /// Less accurate, and up to twice as fast on the chip.
-    F16,
-}
-
-impl Partials {
-    /// The type of the sums.
-    pub fn dtype(self) -> DType {
-        match self {
-            Self::F32 => DType::F32,
-            Self::F16 => DType::F16,
-        }
     }
 }
 
@@ -90,12 +71,27 @@ impl Target {
         self.with("tile_bytes", bytes)
     }
 
+    /// So many of this chip, linked.
+    pub fn with_chips(self, chips: usize) -> Result<Self, Error> {
+        if self.chips() == chips { Ok(self) } else { self.with("chips", chips) }
+    }
+
+    /// The number of chips. The host counts as one.
+    pub fn chips(&self) -> usize {
+        self.chip().map_or(1, |chip| chip.chips)
+    }
+
+    /// The size of each chip's DRAM, if it has any.
+    pub fn dram_bytes(&self) -> Option<usize> {
+        Some(self.chip()?.dram()?.bytes)
+    }
+
     /// The name that reports show.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The number of tiles. The host counts as one.
+    /// The number of tiles of one chip. The host counts as one.
     pub fn tiles(&self) -> usize {
         self.chip().map_or(1, |chip| chip.tiles)
     }
@@ -112,18 +108,22 @@ impl Target {
 
     /// The error that was measured, if this is a preset as it comes, and one was.
     pub fn accuracy(&self) -> Option<Accuracy> {
-        Accuracy::of(self.base).filter(|_| *self == Self::of(self.base))
+        let preset = Self::of(self.base).with_chips(self.chips()).ok()?;
+        Accuracy::of(self.base, self.chips()).filter(|_| *self == preset)
     }
 
-    /// What is left for a graph's tensors, and so what is planned for. Its `tiles` are those that
-    /// compute, with the I/O tiles beside them, and its reserve includes the graph's code.
-    pub(crate) fn left_for(&self, graph: &ValidGraph) -> Self {
-        let mut left = self.clone();
-        if let Machine::Chip(chip) = &mut left.machine {
-            chip.tiles -= chip.io_tiles;
-            chip.reserved_bytes += code::bytes_per_tile(chip, graph);
+    /// The same target, with other figures.
+    pub(crate) fn with_figures(&self, chip: &Chip) -> Self {
+        Self {
+            name: self.name.clone(),
+            base: self.base,
+            machine: Machine::Chip(Box::new(chip.clone())),
         }
-        left
+    }
+
+    /// How its chips are linked.
+    pub(crate) fn topology(&self) -> Topology {
+        self.chip().map_or(Topology::None, |chip| chip.links.topology)
     }
 
     pub(crate) fn chip(&self) -> Option<&Chip> {

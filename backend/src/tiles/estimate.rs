@@ -1,9 +1,10 @@
 //! What one operator would cost under a partition, given where its operands are.
 
 use crate::{
-    cost::{self, Traffic},
+    cost::{self, Sender, Traffic},
     geometry::{DEPTH, Dims, Layout, Partition, Read, volume},
     ops::{Kernel, Work},
+    program::Place,
     target::Chip,
 };
 use std::sync::Arc;
@@ -23,9 +24,14 @@ pub(super) enum Whereabouts {
     /// So that it always takes an exchange.
     Scattered(Arc<Layout>),
     /// An input that nothing has read yet. It takes the layout that its reader wants.
-    Incoming { len: usize },
+    Incoming {
+        len: usize,
+    },
     /// As `Incoming`, for a tensor that stays, and so has to be spread over enough tiles.
-    Unloaded { len: usize },
+    Unloaded {
+        len: usize,
+    },
+    Dram,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -40,6 +46,8 @@ pub(super) struct Supply {
 pub(super) struct Problem {
     pub work: Arc<Work>,
     pub operands: Vec<Supply>,
+    /// That of the finished result.
+    pub destination: Place,
 }
 
 impl Whereabouts {
@@ -67,14 +75,15 @@ impl Whereabouts {
         match self {
             Self::Placed(layout) | Self::Scattered(layout) => layout.tile_len(),
             Self::Incoming { len } | Self::Unloaded { len } => Layout::run_len(*len, tiles),
+            Self::Dram => 0,
         }
     }
 }
 
 /// Whether the stages, or the rounding to the result's type, must wait for a second operator.
-pub(super) fn needs_merge(work: &Work, partition: &Partition) -> bool {
-    let has_finish = !work.stages.is_empty() || work.partial_dtype() != work.dtype;
-    partition.parts() > 1 || (partition.cuts_depth() && has_finish)
+/// A chip that streams does both after a tile's last round instead.
+pub(super) fn needs_merge(chip: &Chip, work: &Work, partition: &Partition) -> bool {
+    partition.parts() > 1 || (partition.cuts_depth() && work.has_finish() && !chip.streams())
 }
 
 #[derive(Clone, Copy)]
@@ -95,10 +104,12 @@ pub(super) fn inbox_room(kept_bytes: usize, budget: usize) -> usize {
 
 /// How a kernel's operands reach a tile.
 #[derive(Default)]
-struct Delivery {
-    traffic: Traffic,
+pub(super) struct Delivery {
+    pub traffic: Traffic,
+    /// The bytes that a turn's operands take on arriving.
+    pub inboxes: usize,
     /// The bytes that new inputs take.
-    incoming: usize,
+    pub incoming: usize,
     /// The part of those that later operators read too.
     lasting: usize,
     /// The bytes of the spent operands that are sent, and of those that are read in place.
@@ -107,15 +118,36 @@ struct Delivery {
     overwritten: [bool; 2],
 }
 
+impl Delivery {
+    /// Adds the operand at a position, which has no sender if it is in place.
+    fn send(
+        &mut self,
+        work: &Work,
+        position: usize,
+        partition: &Partition,
+        sender: Option<Sender>,
+    ) {
+        if let Some(sender) = sender {
+            let read = &work.reads[position];
+            self.traffic.add(read, partition, sender, work.period_of(position, partition));
+            self.inboxes += read.cell_bytes(partition);
+        }
+        if position + 1 == work.abutting() {
+            self.inboxes = work.inbox_bytes(position, partition);
+            self.traffic.received = self.inboxes as f64;
+        }
+    }
+}
+
 impl Problem {
     pub fn estimate(&self, chip: &Chip, partition: &Partition, budget: usize) -> Estimate {
         let (work, results) = (&*self.work, partition.results.tile_len());
-        let merges = needs_merge(work, partition);
+        let merges = needs_merge(chip, work, partition);
         let dtype = if merges { work.partial_dtype() } else { work.result_dtype() };
         let result_bytes = results * dtype.size();
-        let Delivery { traffic, incoming, lasting, spent: [sent, local], overwritten } =
+        let Delivery { traffic, inboxes, incoming, lasting, spent: [sent, local], overwritten } =
             self.delivery(chip, partition, self.reads(merges), result_bytes);
-        let received_bytes = traffic.received as usize + work.scratch_bytes(partition);
+        let received_bytes = inboxes + work.scratch_bytes(partition);
         let turns = partition.turns();
         let receiving = if traffic.received > 0.0 { exchange(chip, traffic) } else { 0.0 };
         let cycles = (cost::kernel(chip, work, partition) + receiving) * turns as f64;
@@ -188,12 +220,12 @@ impl Problem {
     }
 
     /// Those that the first step takes.
-    fn reads(&self, merges: bool) -> &[Read] {
+    pub fn reads(&self, merges: bool) -> &[Read] {
         if merges { &self.work.reads[..self.work.arity] } else { &self.work.reads }
     }
 
     /// One turn's exchange of these operands.
-    fn delivery(
+    pub fn delivery(
         &self,
         chip: &Chip,
         partition: &Partition,
@@ -205,6 +237,11 @@ impl Problem {
             let Supply { whereabouts, is_spent } = operand;
             let unplaced;
             let (layout, may_be_local) = match whereabouts {
+                Whereabouts::Dram if self.work.looks_up(position) => continue,
+                Whereabouts::Dram => {
+                    delivery.send(&self.work, position, partition, Some(Sender::Dram));
+                    continue;
+                }
                 Whereabouts::Placed(layout) => (&**layout, true),
                 Whereabouts::Scattered(layout) => (&**layout, false),
                 Whereabouts::Incoming { len } | Whereabouts::Unloaded { len } => {
@@ -220,12 +257,9 @@ impl Problem {
                 delivery.incoming += held;
                 delivery.lasting += if *is_spent { 0 } else { held };
             }
-            if !is_local {
-                delivery.traffic.add(read, partition, read.bytes_per_sender(partition, layout));
-            }
-            if position + 1 == self.work.abutting() {
-                delivery.traffic.received = self.work.inbox_bytes(position, partition) as f64;
-            }
+            let sender =
+                (!is_local).then(|| Sender::Tiles(read.bytes_per_sender(partition, layout)));
+            delivery.send(&self.work, position, partition, sender);
             delivery.spent[usize::from(is_local)] += if *is_spent { held } else { 0 };
             if (*is_spent || !is_local) && self.work.can_overwrite(position) {
                 let bytes = if is_local { held } else { read.cell_bytes(partition) };
@@ -237,7 +271,7 @@ impl Problem {
 
     /// The cycles of the operator that finishes the partial results, of which a tile holds
     /// `partials` elements, and the bytes that it needs with those.
-    fn merging(
+    pub fn merging(
         &self,
         chip: &Chip,
         partition: &Partition,
@@ -324,7 +358,7 @@ pub(super) fn turn_cycles(chip: &Chip) -> f64 {
     chip.vector.launch_cycles + moving(chip, 0, 0)
 }
 
-fn onward(chip: &Chip, bytes: usize) -> f64 {
+pub(super) fn onward(chip: &Chip, bytes: usize) -> f64 {
     ONWARD_SHARE * bytes as f64 / chip.exchange.bytes_per_cycle
 }
 

@@ -7,7 +7,7 @@ use crate::{
     Error,
     bridge::ty,
     geometry::{DEPTH, Dims, PerAxis, Region, volume},
-    ops::{Kernel, Operands, Work, merge_axes},
+    ops::{Kernel, Operands, merge_axes},
     parallel,
     program::Compute,
     run::{
@@ -47,8 +47,8 @@ impl Computer for TileComputer {
         })
     }
 
-    fn vertex(&self, work: &Work) -> Vertex {
-        Vertex::of(work)
+    fn vertex(&self, compute: &Compute) -> Vertex {
+        Vertex::of_step(compute)
     }
 
     fn run(&mut self, job: &Job, out: &mut [u8]) -> Result<(), Error> {
@@ -142,10 +142,15 @@ impl Worker {
         // Packed weights lie as a tile would have them already.
         let (dtype, copied) =
             (work.result_dtype(), work.inboxes() - usize::from(job.packed.is_some()));
+        let partials = job.vertex.partials();
         let Self { inboxes, total, part: spare, registers, .. } = self;
         write(out, dtype, total, |total| {
             for part in 0..partition.parts() {
-                let result = if part == 0 { &mut *total } else { spare.room(total.len()) };
+                let result = match partials {
+                    Some(dtype) => spare.room(volume(&cell.shape[DEPTH + 1..]) * dtype.size()),
+                    None if part == 0 => &mut *total,
+                    None => spare.room(total.len()),
+                };
                 for round in 0..partition.rounds {
                     if !partition.set_depth(cell, part, round) {
                         break;
@@ -160,7 +165,12 @@ impl Worker {
                     call.cell.accumulate = round > 0;
                     job.vertex.run(call, result, registers)?;
                 }
-                if part > 0 {
+                if let Some(dtype) = partials {
+                    let (shape, operands) = (&cell.shape[DEPTH + 1..], job.operands(cell));
+                    let sums =
+                        View::dense(ty(dtype), &spare[..volume(shape) * dtype.size()], shape);
+                    job.vertex.finish(job.call(cell, &operands), sums, total)?;
+                } else if part > 0 {
                     let part = &spare[..total.len()];
                     merge_into(work.merge(), dtype, part, total, &mut registers.spare);
                 }

@@ -1,6 +1,7 @@
 //! The engine of a chip: it cuts each operator over the tiles, and simulates them.
 
 mod attention;
+mod chips;
 mod dialect;
 mod estimate;
 mod forms;
@@ -10,8 +11,11 @@ mod long_rows;
 mod place;
 mod search;
 mod sorting;
+mod spilling;
+mod streaming;
 mod verify;
 
+pub(crate) use chips::lower;
 pub(crate) use groups::TileComputer;
 pub(crate) use verify::verify;
 
@@ -34,55 +38,15 @@ use tilewright_ir::valid::ValidGraph;
 /// Once a plan fits, the search for a quicker one ends after at most so many in a row that are not.
 const PATIENCE: u64 = 6;
 
-/// The program may not fit the chip.
-///
-/// A plan depends on its [`Thrift`], and not on the size of a tile. That only decides which plans
-/// fit, so more memory adds to the choice, and the memory that a report asks for is enough.
-pub(crate) fn lower(
-    chip: &Chip,
-    graph: &Arc<ValidGraph>,
-    target: &Target,
-    precision: &Precision,
-) -> Program {
-    let planner = Planner {
-        chip,
-        graph,
-        target,
-        precision,
-        plans: RefCell::default(),
-        frugal: OnceCell::new(),
-    };
-    let roomy = planner.attempt(Thrift { room: usize::MAX, spreading: Spreading::AsRead });
-    if roomy.needed <= chip.tile_bytes {
-        return roomy.program;
-    }
-
-    // Spreading only helps where the first tiles have more than their share.
-    let temporaries =
-        roomy.program.temporary_tops().into_iter().map(|top| top - chip.reserved_bytes);
-    let (most, all) = (temporaries.clone().max().unwrap_or(0), temporaries.sum::<usize>());
-    let is_piled_up = most > 2 * all / chip.tiles;
-    let even = chip.reserved_bytes + most + resident_bytes(&roomy.program);
-    let is_uneven = roomy.needed > even + even / 100;
-    let last = if is_piled_up { Spreading::Everything } else { Spreading::Parameters };
-    let ways = [(Spreading::AsRead, true), (Spreading::Parameters, is_uneven)];
-    let mut best: Option<Attempt> = None;
-    for (spreading, helps) in ways.into_iter().chain(is_piled_up.then_some((last, true))) {
-        // It only saves memory, which is worth nothing if the lack of that cost nothing.
-        if best.as_ref().is_none_or(|best| helps && !roomy.is_no_quicker_than(best)) {
-            let found = planner.descend(&roomy, spreading, last);
-            best = best.into_iter().chain(found).min_by_key(|it| it.cycles);
-        }
-    }
-    best.map_or_else(|| planner.frugal(last).program.clone(), |best| best.program)
-}
-
+/// Plans one stage.
 struct Planner<'a> {
     chip: &'a Chip,
     graph: &'a Arc<ValidGraph>,
     target: &'a Target,
     precision: &'a Precision,
-    plans: RefCell<Plans>,
+    /// Those of the stage. Without them it has the whole graph, in the forms that suit each attempt.
+    ops: Option<&'a OpGraph>,
+    plans: &'a RefCell<Plans>,
     frugal: OnceCell<Attempt>,
 }
 
@@ -93,6 +57,8 @@ struct Attempt {
     needed: usize,
     /// The most of its room that an operator planned to use.
     peak_bytes: usize,
+    /// What parameters keep of a tile, where there is DRAM.
+    kept_bytes: usize,
 }
 
 impl Attempt {
@@ -103,17 +69,64 @@ impl Attempt {
 }
 
 impl Planner<'_> {
-    fn attempt(&self, thrift: Thrift) -> Attempt {
-        let ops = translate(self.graph, self.precision, |uses, activations| {
-            TileDialect::new(self.graph, uses, activations, self, thrift)
-        });
-        self.place(&ops, thrift)
+    /// The program may not fit the chip.
+    ///
+    /// Without DRAM, a plan depends on its [`Thrift`], and not on the size of a tile. That only decides
+    /// which plans fit, so more memory adds to the choice, and the memory that a report asks for is enough.
+    fn program(&self) -> Program {
+        let chip = self.chip;
+        if let Some(dram) = chip.dram() {
+            return self.with_dram(dram.parameter_share, dram.bytes);
+        }
+        let roomy =
+            self.attempt(Thrift { room: usize::MAX, spreading: Spreading::AsRead, kept: 0 });
+        if roomy.needed <= chip.tile_bytes {
+            return roomy.program;
+        }
+
+        // Spreading only helps where the first tiles have more than their share.
+        let temporaries =
+            roomy.program.temporary_tops().into_iter().map(|top| top - chip.reserved_bytes);
+        let (most, all) = (temporaries.clone().max().unwrap_or(0), temporaries.sum::<usize>());
+        let is_piled_up = most > 2 * all / chip.tiles;
+        let even = chip.reserved_bytes + most + resident_bytes(&roomy.program);
+        let is_uneven = roomy.needed > even + even / 100;
+        let last = if is_piled_up { Spreading::Everything } else { Spreading::Parameters };
+        let ways = [(Spreading::AsRead, true), (Spreading::Parameters, is_uneven)];
+        let mut best: Option<Attempt> = None;
+        for (spreading, helps) in ways.into_iter().chain(is_piled_up.then_some((last, true))) {
+            // It only saves memory, which is worth nothing if the lack of that cost nothing.
+            if best.as_ref().is_none_or(|best| helps && !roomy.is_no_quicker_than(best)) {
+                let found = self.descend(&roomy, spreading, last);
+                best = best.into_iter().chain(found).min_by_key(|it| it.cycles);
+            }
+        }
+        best.map_or_else(|| self.frugal(last).program.clone(), |best| best.program)
     }
 
-    fn place(&self, ops: &OpGraph, thrift: Thrift) -> Attempt {
+    fn attempt(&self, thrift: Thrift) -> Attempt {
+        match self.ops {
+            Some(ops) => self.place(ops, thrift),
+            None => self.place(&self.translate(thrift), thrift),
+        }
+    }
+
+    fn translate(&self, thrift: Thrift) -> OpGraph {
+        translate(self.graph, self.precision, |uses, activations| {
+            TileDialect::new(self.graph, uses, activations, self, thrift)
+        })
+    }
+
+    fn place(&self, ops: &OpGraph, mut thrift: Thrift) -> Attempt {
         let (chip, mut plans) = (self.chip, self.plans.borrow_mut());
         let mut emitter = Emitter::new(self.graph, ops, self.target, Some(Step::Sync));
         emitter.lanes = (thrift.spreading == Spreading::Everything).then(|| Lanes::new(chip.tiles));
+        let mut kept_bytes = 0;
+        if chip.dram().is_some() {
+            let spilling;
+            (spilling, thrift, kept_bytes) = self.spilling(ops, thrift);
+            emitter.spilling = Some(spilling);
+        }
         let mut placer = Placer::new(chip, &emitter, thrift, &mut plans);
         let program = emitter.emit(|emitter, op| placer.op(emitter, op));
         let needed = program.bytes_by_tile().into_iter().max().unwrap_or(0);
@@ -121,6 +134,7 @@ impl Planner<'_> {
             cycles: cycles_on_tiles(&program),
             needed,
             peak_bytes: placer.peak_bytes,
+            kept_bytes,
             program,
         }
     }
@@ -129,7 +143,7 @@ impl Planner<'_> {
     fn frugal(&self, last: Spreading) -> &Attempt {
         self.frugal.get_or_init(|| {
             let ways = [Spreading::Parameters, Spreading::Everything].into_iter();
-            let attempt = |spreading| self.attempt(Thrift { room: 0, spreading });
+            let attempt = |spreading| self.attempt(Thrift { room: 0, spreading, kept: 0 });
             let attempts = ways.filter(|&way| way <= last).map(attempt);
             attempts.min_by_key(|it| it.needed).expect("there is a way to spread")
         })
@@ -147,7 +161,7 @@ impl Planner<'_> {
         let is_hopeless = |attempt: &Attempt| attempt.needed > available + available / 16;
         let (mut best, mut setbacks) = (None::<Attempt>, 0);
         while !self.frugal.get().is_some_and(is_hopeless) {
-            let attempt = self.attempt(Thrift { room: rung(room), spreading });
+            let attempt = self.attempt(Thrift { room: rung(room), spreading, kept: 0 });
             let (peak_bytes, is_far_off) = (attempt.peak_bytes, is_hopeless(&attempt));
             let is_setback = best.as_ref().is_some_and(|best| attempt.is_no_quicker_than(best));
             setbacks = if is_setback { setbacks + 1 } else { 0 };

@@ -7,9 +7,9 @@ use super::{
 };
 use crate::{
     emit::Emitter,
-    geometry::{Layout, Partition, Read, Span, View, volume},
-    ops::{Argument, Kernel, Op, Source, Tensor, TensorId, Work},
-    program::{Buffer, BufferId, Compute, Exchange, Home, Step, Transfer},
+    geometry::{Layout, Partition, volume},
+    ops::{Op, Source, Tensor, TensorId, Work},
+    program::{Buffer, BufferId, Compute, Exchange, Home, Place, Step, Transfer},
     target::Chip,
 };
 use std::{
@@ -24,6 +24,8 @@ pub(super) struct Thrift {
     /// The bytes of a tile that temporary tensors should keep within.
     pub room: usize,
     pub spreading: Spreading,
+    /// The bytes of a tile that parameters may keep, where the others can stay in DRAM.
+    pub kept: usize,
 }
 
 /// What is dealt evenly to the tiles, although that costs exchanges.
@@ -101,7 +103,10 @@ impl<'a> Placer<'a> {
         });
         let resident_bytes = residents.map(|(tensor, _)| bytes(tensor)).sum::<usize>();
         let largest_bytes = tensors.iter().map(bytes).max().unwrap_or(0);
-        let elbow_room = (resident_bytes + largest_bytes) / chip.tiles / 48 + 128;
+        let elbow_room = match emitter.spilling {
+            Some(_) => thrift.room / 8,
+            None => (resident_bytes + largest_bytes) / chip.tiles / 48 + 128,
+        };
         Self { chip, thrift, elbow_room, plans, peak_bytes: 0 }
     }
 
@@ -109,36 +114,61 @@ impl<'a> Placer<'a> {
         let operands: Vec<Operand> = op.operands.iter().copied().map(Operand::Tensor).collect();
         let work = Arc::new(op.work.clone());
         let supplies = self.supplies(emitter, &operands);
-        let partition = self.plan(emitter.live_bytes, &work, supplies);
-        if !needs_merge(&work, &partition) {
-            return self.compute(emitter, work, partition, &operands, &op.nodes);
+        let places = self.places(emitter, op);
+        let (partition, place) = self.plan(emitter.live_bytes, &work, supplies, places);
+        if !needs_merge(self.chip, &work, &partition) {
+            return self.compute(emitter, work, (partition, place), &operands, &op.nodes);
         }
-        let (kernel, merge) = split(&work, partition.parts());
+        let (kernel, merge) =
+            (Arc::new(work.unfinished()), Arc::new(work.merging(partition.parts())));
         let (first, rest) = operands.split_at(work.arity);
-        let partials = self.compute(emitter, kernel, partition, first, &op.nodes[..1]);
+        let partials =
+            self.compute(emitter, kernel, (partition, Place::Tiles), first, &op.nodes[..1]);
         let spent = op.operands[..work.arity].iter().filter(|&&id| emitter.is_spent(id));
         let freed: usize = spent.map(|&id| emitter.temporary_bytes_of(id)).sum();
         let live_bytes = emitter.live_bytes - freed + emitter.program[partials].tile_bytes;
         let operands = [&[Operand::Partials(partials)], rest].concat();
         let supplies = self.supplies(emitter, &operands);
-        let partition = self.plan(live_bytes, &merge, supplies);
-        self.compute(emitter, merge, partition, &operands, &op.nodes)
+        let plan = self.plan(live_bytes, &merge, supplies, places);
+        self.compute(emitter, merge, plan, &operands, &op.nodes)
+    }
+
+    /// Where an operator's result might best go.
+    fn places(&self, emitter: &Emitter, op: &Op) -> &'static [Place] {
+        let bytes = emitter.ops[op.result].bytes().div_ceil(self.chip.tiles);
+        match emitter.spilling {
+            Some(_) if emitter.spills(bytes) || emitter.only_leaves(op.result) => &[Place::Dram],
+            Some(_) if bytes > self.elbow_room => &[Place::Tiles, Place::Dram],
+            _ => &[Place::Tiles],
+        }
     }
 
     fn plan(
         &mut self,
         live_bytes: usize,
         work: &Arc<Work>,
-        operands: Vec<Supply>,
-    ) -> Arc<Partition> {
+        mut operands: Vec<Supply>,
+        places: &[Place],
+    ) -> (Arc<Partition>, Place) {
         let results = (volume(work.shape()) * work.result_dtype().size()).div_ceil(self.chip.tiles);
-        let least = results + results / 8 + self.elbow_room;
-        let budget = self.thrift.room.saturating_sub(live_bytes).max(least);
         // The most frugal plan is the same whatever was tried before it.
-        let (problem, reuses) = (Problem { work: work.clone(), operands }, self.thrift.room > 0);
-        let plan = self.plans.within(self.chip, problem, budget, reuses);
+        let reuses = self.thrift.room > 0;
+        let plans = places.iter().enumerate().map(|(at, &destination)| {
+            let results = if destination == Place::Tiles { results } else { 0 };
+            let least = results + results / 8 + self.elbow_room;
+            let budget = self.thrift.room.saturating_sub(live_bytes).max(least);
+            let operands = if at + 1 < places.len() {
+                operands.clone()
+            } else {
+                std::mem::take(&mut operands)
+            };
+            let problem = Problem { work: work.clone(), operands, destination };
+            (self.plans.within(self.chip, problem, budget, reuses), destination)
+        });
+        let (plan, place) =
+            plans.min_by(|a, b| a.0.price.total_cmp(&b.0.price)).expect("there is a place");
         self.peak_bytes = self.peak_bytes.max(live_bytes + plan.bytes);
-        plan.partition
+        (plan.partition, place)
     }
 
     fn supplies(&self, emitter: &Emitter, operands: &[Operand]) -> Vec<Supply> {
@@ -155,6 +185,7 @@ impl<'a> Placer<'a> {
             Operand::Tensor(id) => {
                 match (emitter.buffers[id.index()], &emitter.ops.tensors[id.index()]) {
                     (Some(buffer), _) => buffer,
+                    (None, _) if emitter.place_for(id) == Place::Dram => return Whereabouts::Dram,
                     (None, &Tensor { source: Source::Input(_), len, .. }) => {
                         return Whereabouts::Incoming { len };
                     }
@@ -167,7 +198,9 @@ impl<'a> Placer<'a> {
         };
         let buffer = &emitter.program[buffer];
         let layout = buffer.layout.clone().expect("an operand is a tensor");
-        if buffer.first_tile() == 0 {
+        if buffer.place == Place::Dram {
+            Whereabouts::Dram
+        } else if buffer.first_tile() == 0 {
             Whereabouts::Placed(layout)
         } else {
             Whereabouts::Scattered(layout)
@@ -178,7 +211,7 @@ impl<'a> Placer<'a> {
         &self,
         emitter: &mut Emitter,
         work: Arc<Work>,
-        partition: Arc<Partition>,
+        (partition, place): (Arc<Partition>, Place),
         operands: &[Operand],
         nodes: &[NodeId],
     ) -> BufferId {
@@ -192,7 +225,11 @@ impl<'a> Placer<'a> {
             tiles,
             tile_bytes,
             home: home.clone(),
+            place: Place::Tiles,
+            cut: None,
         };
+        let times = partition.turns();
+        let is_overlapped = times > 1 && self.chip.exchange.buffers > 1;
         let mut transfers: Vec<Transfer> = Vec::new();
         let buffers =
             operands.iter().zip(&work.reads).enumerate().map(|(position, (&operand, read))| {
@@ -204,16 +241,25 @@ impl<'a> Placer<'a> {
                         emitter.place(tensor, wanted)
                     }
                 };
-                if is_in_reach(&emitter.program[from], read, &partition, first_tile) {
+                let is_looked_up =
+                    emitter.program[from].place == Place::Dram && work.looks_up(position);
+                if is_looked_up || is_in_reach(&emitter.program[from], read, &partition, first_tile)
+                {
                     return from;
                 }
                 let shared = transfers.first().filter(|_| position < work.abutting());
                 let to = shared.map(|first| first.to).unwrap_or_else(|| {
                     let (node, bytes) =
                         (emitter.program[from].node, work.inbox_bytes(position, &partition));
-                    emitter.program.add(untyped(read.dtype, node, bytes))
+                    let half = bytes.next_multiple_of(emitter.program.target.alignment());
+                    emitter.program.add(untyped(
+                        read.dtype,
+                        node,
+                        if is_overlapped { 2 * half } else { bytes },
+                    ))
                 });
-                transfers.push(Transfer { from, to, read: read.clone() });
+                let period = work.period_of(position, &partition);
+                transfers.push(Transfer { from, to, read: read.clone(), period });
                 to
             });
         let buffers = buffers.collect();
@@ -221,13 +267,21 @@ impl<'a> Placer<'a> {
         let scratch = Some(work.scratch_bytes(&partition)).filter(|&bytes| bytes > 0);
         let scratch =
             scratch.map(|bytes| emitter.program.add(untyped(work.dtype, nodes[0], bytes)));
-        let result = emitter.buffer(work.result_dtype(), last, partition.results.clone(), home);
+        let (dtype, results) = (work.result_dtype(), &partition.results);
+        let has_outbox = place == Place::Dram || (partition.rounds > 1 && work.has_finish());
+        let outbox = has_outbox
+            .then(|| emitter.program.add(untyped(dtype, last, work.outbox_bytes(&partition))));
+        let result = match place {
+            Place::Tiles => emitter.buffer(dtype, last, results.clone(), home),
+            Place::Dram => emitter.in_dram(dtype, last, results.len(), Home::TEMPORARY),
+        };
         let mut body = Vec::new();
         if !transfers.is_empty() {
-            let exchange = Exchange { partition: partition.clone(), transfers, node: nodes[0] };
+            let overlaps = is_overlapped.then(|| work.clone());
+            let exchange =
+                Exchange { partition: partition.clone(), transfers, node: nodes[0], overlaps };
             body.extend([Step::Sync, Step::Exchange(exchange)]);
         }
-        let times = partition.turns();
         let nodes = nodes.into();
         let mut compute = Compute {
             work,
@@ -235,6 +289,7 @@ impl<'a> Placer<'a> {
             operands: buffers,
             result,
             scratch,
+            outbox,
             overwrites: None,
             nodes,
         };
@@ -262,29 +317,4 @@ impl<'a> Placer<'a> {
         let position = spent.find(|&position| emitter.program.can_overwrite(compute, position))?;
         Some(compute.operands[position])
     }
-}
-
-/// The kernel alone, which leaves `parts` partial results, and the work that merges and finishes them.
-fn split(work: &Work, parts: usize) -> (Arc<Work>, Arc<Work>) {
-    let (first, rest) = work.reads.split_at(work.arity);
-    let dtype = work.partial_dtype();
-    let kernel = Work { reads: first.into(), dtype, stages: Vec::new(), ..work.clone() };
-
-    let view = View::dense(&[&[parts], work.shape()].concat());
-    let spans = [Span::Whole].into_iter().chain((1..work.space.len()).map(Span::Follow)).collect();
-    let mut stages = work.stages.clone();
-    for argument in stages.iter_mut().flat_map(|stage| &mut stage.arguments) {
-        if let Argument::Read(position) = argument {
-            *position = *position - work.arity + 1;
-        }
-    }
-    let merge = Work {
-        kernel: Kernel::Merge(work.merge()),
-        space: [&[1], work.shape()].concat().into(),
-        reads: [&[Read { dtype, view, spans, is_computed: true }], rest].concat(),
-        arity: 1,
-        dtype: work.dtype,
-        stages,
-    };
-    (Arc::new(kernel), Arc::new(merge))
 }

@@ -31,15 +31,19 @@ pub(super) struct Plan {
     pub partition: Arc<Partition>,
     /// What the busiest tile needs beyond what it already holds.
     pub bytes: usize,
+    pub price: f64,
 }
 
 /// The partition with the best [`price`], if a tile has `budget` bytes free for results and
 /// received operands.
 pub(super) fn plan(chip: &Chip, problem: &Problem, budget: usize) -> Plan {
+    if chip.streams() {
+        return super::streaming::plan(chip, problem, budget);
+    }
     let work = &*problem.work;
     let mut search = Search { chip, problem, work, budget, best: None, crowded: Vec::new() };
     let whole: Dims = work.space.iter().map(|&len| len.max(1)).collect();
-    for cell in search.local_cells().collect::<Vec<_>>() {
+    for cell in local_cells(problem) {
         search.try_share(&cell);
         // The pieces of a row lie on neighbouring tiles, if an operator without a depth made them.
         let Partition { results, depth, cell_depth, rounds } =
@@ -61,8 +65,8 @@ pub(super) fn plan(chip: &Chip, problem: &Problem, budget: usize) -> Plan {
         lengths[0].retain(|&part| part < whole[DEPTH]);
     }
     search.explore(&whole, &axes, &lengths);
-    let (_, bytes, partition) = search.best.expect("some share was tried");
-    Plan { partition: Arc::new(partition), bytes }
+    let (price, bytes, partition) = search.best.expect("some share was tried");
+    Plan { partition: Arc::new(partition), bytes, price }
 }
 
 /// Lower is better. Beyond the budget, a hundredth of the bytes is worth a sixth more cycles.
@@ -240,31 +244,31 @@ impl Search<'_> {
         };
         self.consider(partition)
     }
+}
 
-    /// For each operand, the cell that would follow its present layout.
-    fn local_cells(&self) -> impl Iterator<Item = Dims> {
-        self.work.reads.iter().zip(&self.problem.operands).filter_map(|(read, operand)| {
-            let Whereabouts::Placed(layout) = &operand.whereabouts else { return None };
-            if !read.view.is_all_of(layout.len()) {
-                return None;
+/// For each operand, the cell that would follow its present layout.
+pub(super) fn local_cells(problem: &Problem) -> impl Iterator<Item = Dims> {
+    problem.work.reads.iter().zip(&problem.operands).filter_map(|(read, operand)| {
+        let Whereabouts::Placed(layout) = &operand.whereabouts else { return None };
+        if !read.view.is_all_of(layout.len()) {
+            return None;
+        }
+        let mut cell: Dims = problem.work.space.iter().map(|&len| len.max(1)).collect();
+        let mut inner = 1;
+        for (len, block) in layout.cuts().into_iter().rev() {
+            let run = inner * block;
+            inner *= len;
+            if block < len {
+                let holds_cut = |&((len, stride), _): &((usize, isize), _)| {
+                    (stride as usize..stride as usize * len).contains(&run)
+                };
+                let ((_, stride), span) = read.view.axes().zip(&read.spans).find(holds_cut)?;
+                let Span::Follow(axis) = span.plain() else { return None };
+                cell[axis] = problem.work.can_spread(axis).then_some(run / stride as usize)?;
             }
-            let mut cell: Dims = self.work.space.iter().map(|&len| len.max(1)).collect();
-            let mut inner = 1;
-            for (len, block) in layout.cuts().into_iter().rev() {
-                let run = inner * block;
-                inner *= len;
-                if block < len {
-                    let holds_cut = |&((len, stride), _): &((usize, isize), _)| {
-                        (stride as usize..stride as usize * len).contains(&run)
-                    };
-                    let ((_, stride), span) = read.view.axes().zip(&read.spans).find(holds_cut)?;
-                    let Span::Follow(axis) = span.plain() else { return None };
-                    cell[axis] = self.work.can_spread(axis).then_some(run / stride as usize)?;
-                }
-            }
-            Some(cell)
-        })
-    }
+        }
+        Some(cell)
+    })
 }
 
 /// Settles near ties in favour of what simulates quickly: fewer tiles, and wide blocks.

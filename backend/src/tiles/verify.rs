@@ -2,7 +2,7 @@
 
 use crate::{
     geometry::{Partition, Read},
-    program::{self, Buffer, Fault, Program, Step},
+    program::{self, Buffer, Fault, Place, Program, Step},
 };
 
 /// Every fault of a program for a chip.
@@ -18,9 +18,12 @@ pub(crate) fn verify(program: &Program) -> Vec<Fault> {
             synced = matches!(part, Step::Sync);
 
             let Step::Compute(compute) = part else { continue };
-            let first_tile = program[compute.result].first_tile();
-            for (&buffer, read) in compute.operands.iter().zip(&compute.work.reads) {
+            let first_tile = program[compute.outbox.unwrap_or(compute.result)].first_tile();
+            for (at, (&buffer, read)) in
+                compute.operands.iter().zip(&compute.work.reads).enumerate()
+            {
                 let is_remote = match program[buffer].layout {
+                    _ if program[buffer].place == Place::Dram => !compute.work.looks_up(at),
                     None => program[buffer].first_tile() != first_tile,
                     Some(_) => !is_in_reach(&program[buffer], read, &compute.partition, first_tile),
                 };
@@ -39,6 +42,6 @@ pub(super) fn is_in_reach(
     partition: &Partition,
     first_tile: usize,
 ) -> bool {
-    buffer.first_tile() == first_tile
+    (buffer.place, buffer.first_tile()) == (Place::Tiles, first_tile)
         && buffer.layout.as_ref().is_some_and(|it| read.is_local(partition, it))
 }

@@ -2,7 +2,7 @@
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::Styles, value_parser};
 use std::{env, path::PathBuf};
-use tilewright::{SessionBuilder, Store, onnx::Port};
+use tilewright::{SessionBuilder, Split, Store, onnx::Port};
 use tilewright_ir::Printable;
 
 /// Checks, runs and profiles ONNX models on a simulated tiled accelerator
@@ -85,9 +85,18 @@ pub struct ModelFile {
 
 #[derive(Args)]
 pub struct Machine {
-    /// A preset (mk1, mk2, bow, c600, tiny, host) or a TOML file
+    /// A preset (mk1, mk2, bow, c600, wormhole, tiny, host) or a TOML file
     #[arg(long, value_name = "T", default_value = "mk2")]
     pub target: PathBuf,
+    /// How many such chips there are [default: as the target says]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=4096))]
+    pub chips: Option<u16>,
+    /// How the model is laid over them: auto, tensor, pipeline or replicas
+    #[arg(long, value_name = "HOW", default_value = "auto")]
+    pub split: Split,
+    /// Pin the layer whose weights are under NAME to a stage of the pipeline; may be repeated
+    #[arg(long = "stage", value_name = "NAME=N", value_parser = dim)]
+    pub stages: Vec<(String, usize)>,
     /// The type in which the chip sums products of f16
     #[arg(long, value_name = "TYPE", default_value = "f32")]
     pub partials: Partials,
@@ -98,7 +107,8 @@ pub struct Machine {
 
 impl Machine {
     pub fn apply(&self, builder: SessionBuilder) -> SessionBuilder {
-        builder.partials(self.partials.into()).store(self.store)
+        let builder = self.stages.iter().fold(builder, |builder, it| builder.stage(&it.0, it.1));
+        builder.partials(self.partials.into()).store(self.store).split(self.split)
     }
 }
 

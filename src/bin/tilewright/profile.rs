@@ -12,7 +12,7 @@ use tilewright::{Report, Session, Target, onnx::Model};
 
 pub fn profile(arguments: &Profile) -> Result<(), Failure> {
     let Profile { machine, html, trace, dot, .. } = arguments;
-    let target = targets::find(&machine.target)?;
+    let target = targets::of(machine)?;
     let progress = Progress::start("loading");
     let model = files::read_model(&arguments.model.path)?;
     let read = files::all_read(&model, &machine.target, &arguments.inputs);

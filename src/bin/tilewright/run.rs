@@ -16,7 +16,7 @@ use tilewright::{
 };
 
 pub fn run(arguments: &Run) -> Result<(), Failure> {
-    let target = targets::find(&arguments.machine.target)?;
+    let target = targets::of(&arguments.machine)?;
     let progress = Progress::start("loading");
     let (Loaded { graph, inputs, out }, load_ms) = timed(|| load(arguments))?;
 

@@ -1,6 +1,7 @@
 //! `tilewright targets`, and what `--target` means.
 
 use crate::{
+    arguments::Machine,
     failure::Failure,
     terminal::{self, heading},
 };
@@ -11,8 +12,14 @@ pub fn preset(name: &Path) -> Option<Target> {
     name.to_str().and_then(Target::preset)
 }
 
+pub fn of(machine: &Machine) -> Result<Target, Failure> {
+    let target = find(&machine.target)?;
+    let chips = machine.chips.map_or(target.chips(), usize::from);
+    Ok(target.with_chips(chips)?)
+}
+
 /// A preset, or else a file.
-pub fn find(name: &Path) -> Result<Target, Failure> {
+fn find(name: &Path) -> Result<Target, Failure> {
     if let Some(preset) = preset(name) {
         return Ok(preset);
     }
@@ -37,10 +44,13 @@ pub fn show(name: Option<&Path>) -> Result<(), Failure> {
 fn describe(target: &Target) -> String {
     let what = match target.tile_bytes().zip(target.clock_hz()) {
         Some((bytes, clock)) => {
-            format!("{:>4} tiles of {:>3} KiB at {} GHz", target.tiles(), bytes / 1024, clock / 1e9)
+            let dram =
+                target.dram_bytes().map(|bytes| format!(", with {} GiB of DRAM", bytes >> 30));
+            let (tiles, dram) = (target.tiles(), dram.unwrap_or_default());
+            format!("{tiles:>4} tiles of {:>4} KiB at {} GHz{dram}", bytes / 1024, clock / 1e9)
         }
         None => "this computer: the fastest way to the numbers, and no cycles".to_owned(),
     };
     let default = if *target == Target::default() { " (the default)" } else { "" };
-    format!("{}  {what}{default}", heading(&format!("{:<4}", target.name())))
+    format!("{}  {what}{default}", heading(&format!("{:<8}", target.name())))
 }

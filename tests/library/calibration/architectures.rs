@@ -1,4 +1,4 @@
-//! The graphs that were measured. The models are in `f16`, and as an inference compiler gets them:
+//! The graphs that were measured. The models are as an inference compiler gets them:
 //! batch norms are folded into their convolutions, and attention is spelt out. They are rounded
 //! only where the importer would round their ONNX files.
 
@@ -6,7 +6,7 @@ use crate::harness::{dims, sliding};
 use std::cell::Cell;
 use tilewright_ir::{
     Builder,
-    DType::{self, F16, F32, I32},
+    DType::{self, BF16, F16, F32, I32, I64},
     Graph, Sums, Value,
     primitive::ReduceOp,
     rules::Cut,
@@ -95,4 +95,44 @@ pub fn bert(layers: usize, width: usize, batch: usize, tokens: usize) -> Graph {
         net.builder.output(name, logits.slice_axis(2, Cut::range(at.into(), (at + 1).into())));
     }
     net.builder.finish()
+}
+
+/// One token of a Llama 3 in `bf16`, with 32 heads of queries over 8 of keys, after so many in its cache.
+pub fn llama([layers, width, hidden]: [usize; 3], is_tied: bool, cached: usize) -> Graph {
+    let (builder, count, head) = (Builder::new(), Cell::new(0), width / 32);
+    let weight = |shape: &[usize]| {
+        let name = format!("w{}", count.replace(count.get() + 1));
+        builder.parameter(&name, BF16, &dims(shape), Default::default())
+    };
+    let [token, position] = ["token", "position"].map(|name| builder.input(name, I64, &dims(&[1])));
+    let mask = builder.input("mask", I64, &dims(&[cached + 1])).cast(F32);
+    let bias = (mask.scalar_like(1.0) - mask) * mask.scalar_like(-1e4);
+    let [cos, sin] = [(); 2].map(|()| weight(&[cached + 1, head / 2]).gather(position, 0));
+    let table = weight(&[128_256, width]);
+    let mut x = table.gather(token, 0);
+    for layer in 0..layers {
+        let y = x.rms_norm(weight(&[width]), 1e-5);
+        let heads = |each: usize| {
+            y.matmul(weight(&[width, 8 * each * head])).reshape(&dims(&[8, each, head]))
+        };
+        let queries = heads(4).rotary(cos, sin);
+        let [keys, values] =
+            [("key", heads(1).rotary(cos, sin)), ("value", heads(1))].map(|(kind, new)| {
+                let past =
+                    builder.input(&format!("past.{layer}.{kind}"), BF16, &dims(&[8, cached, head]));
+                let present = builder.concat(&[past, new], 1);
+                builder.output(&format!("present.{layer}.{kind}"), present);
+                present
+            });
+        let queries = queries * queries.scalar_like((head as f64).powf(-0.5));
+        let scores = queries.matmul_to(Sums::Wide, keys.transpose(1, 2)) + bias;
+        let mixed = scores.softmax(2).cast(BF16).matmul(values).reshape(&dims(&[1, width]));
+        x = x + mixed.matmul(weight(&[width, width]));
+        let y = x.rms_norm(weight(&[width]), 1e-5);
+        let [gate, up] = [(); 2].map(|()| y.matmul(weight(&[width, hidden])));
+        x = x + (gate.silu() * up).matmul(weight(&[hidden, width]));
+    }
+    let head = if is_tied { table.transpose(0, 1) } else { weight(&[width, 128_256]) };
+    builder.output("logits", x.rms_norm(weight(&[width]), 1e-5).matmul(head));
+    builder.finish()
 }

@@ -3,6 +3,7 @@
 mod architectures;
 mod fit;
 mod measurements;
+mod wormhole;
 
 use crate::harness::dims;
 use measurements::{Measurement, bow_products, c600_models};
@@ -13,18 +14,24 @@ use tilewright_ir::{Builder, DType};
 /// Graphcore Research's `tessellate-ipu`.
 const SCALED_ADDS: [(usize, f64); 4] = [(64, 375.0), (128, 467.0), (256, 665.0), (512, 1043.0)];
 
-/// The median error and the worst. It prints each, in lines that `tools/plot_accuracy.py` reads.
 fn errors(target: &Target, measurements: &[Measurement]) -> [f64; 2] {
-    let error = |it: &Measurement| {
-        let (measured, predicted) = (it.seconds * 1e6, it.predicted(target) * 1e6);
+    let times = measurements.iter().map(|it| (it.name.clone(), it.seconds, it.predicted(target)));
+    summary(target.name(), times.collect())
+}
+
+/// The median error and the worst, of names with their measured and predicted seconds. It prints
+/// each, in lines that `tools/plot_accuracy.py` reads.
+fn summary(chip: &str, times: Vec<(String, f64, f64)>) -> [f64; 2] {
+    let error = |(name, measured, predicted): (String, f64, f64)| {
+        let (measured, predicted) = (measured * 1e6, predicted * 1e6);
         let error = predicted / measured - 1.0;
-        let (chip, name, percent) = (target.name(), &it.name, 100.0 * error);
+        let percent = 100.0 * error;
         println!(
             "{chip:<4} {name:<22} measured {measured:8.1} us, predicted {predicted:8.1} us {percent:+6.1}%"
         );
         error.abs()
     };
-    let mut errors = Vec::from_iter(measurements.iter().map(error));
+    let mut errors = Vec::from_iter(times.into_iter().map(error));
     errors.sort_by(f64::total_cmp);
     let last = errors.len() - 1;
     let (median, worst) = ((errors[last / 2] + errors[last.div_ceil(2)]) / 2.0, errors[last]);

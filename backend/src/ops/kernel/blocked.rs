@@ -44,9 +44,18 @@ impl Attending {
                 view: View::dense(&axes.map(|axis| space[axis])),
                 spans: axes.iter().copied().map(Span::Follow).collect(),
                 is_computed: false,
+                shift: None,
             };
             let (reads, space) = (operands.iter().map(read).collect(), space[..].into());
-            Work { kernel, space, reads, arity: operands.len(), dtype, stages: Vec::new() }
+            Work {
+                kernel,
+                space,
+                reads,
+                arity: operands.len(),
+                dtype,
+                stages: Vec::new(),
+                cut: None,
+            }
         };
         let product = |depth, columns| {
             let operands = [[1, 2, DEPTH], [1, DEPTH, 3]];

@@ -2,7 +2,7 @@
 
 use crate::{
     bridge,
-    geometry::{DEPTH, PerAxis, Region, Span},
+    geometry::{DEPTH, Peer, PerAxis, Region, Span},
     ops::Work,
 };
 use smallvec::SmallVec;
@@ -23,6 +23,7 @@ pub(crate) struct Cell<'a> {
     /// For each read, the region that the cell needs.
     pub operands: &'a [View<'a>],
     pub threads: Threads,
+    pub peer: Peer,
     /// Whether an earlier round has left a result to add to.
     pub accumulate: bool,
 }
@@ -41,9 +42,19 @@ impl Cell<'_> {
         Partials { ty: bridge::ty(sums), accumulate: self.accumulate }
     }
 
-    /// Its part of an axis of the space.
+    /// Where it begins on an axis of the space that all chips have between them.
+    pub(super) fn first(&self, axis: usize) -> usize {
+        let cut = self.work.cut.filter(|it| it.0 == axis);
+        self.region.start[axis] + cut.map_or(0, |(_, cut)| cut.start(self.peer))
+    }
+
+    /// Its part of that axis.
     pub(super) fn part(&self, axis: usize) -> Option<Part> {
-        Some(Part { first: self.region.start[axis], bound: self.work.space[axis] })
+        let cut = self.work.cut.filter(|it| it.0 == axis);
+        Some(Part {
+            first: self.first(axis),
+            bound: cut.map_or(self.work.space[axis], |it| it.1.len),
+        })
     }
 
     /// The work's windows, with the padding that is left at the edges of this cell's region.

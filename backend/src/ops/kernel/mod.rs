@@ -70,7 +70,7 @@ kernels! {
         split: |_| Split::Anywhere;
         inboxes: 0;
         cost: |unit, it| Sweep(it.results(), unit.memory);
-        call: |cell, [], out| kernels::iota(cell.region.start[DEPTH + 1] as i64, out);
+        call: |cell, [], out| kernels::iota(cell.first(DEPTH + 1) as i64, out);
     }
 
     /// Puts each operand where its spans place it, over the first if that is a fill value.

@@ -61,7 +61,7 @@ impl Cell<'_> {
         let &[_, runs, width] = self.shape() else { unreachable!("it gives rows of runs") };
         let (dtype, len) = (self.work.reads[0].dtype, x.shape()[1]);
         let (keys, mut records) = (ranking.keys(x, dtype), Vec::new());
-        let first = self.region.start[DEPTH + 2] * run;
+        let first = self.first(DEPTH + 2) * run;
         for (index, out) in bytemuck::cast_slice_mut(out).chunks_mut(width).enumerate() {
             let (row, start) = (index / runs, index % runs * run);
             let record = |at: usize| u128::from(keys[row * len + at]) << 32 | (first + at) as u128;

@@ -1,13 +1,16 @@
 use super::*;
 use crate::{
-    Partials, Preset, Target, engine::engine_of, geometry::Partition, ops::Kernel, program::Home,
-    tiles::verify,
+    BatchLoop, Executable, Partials, Preset, Split, Splitting, Target, compile, engine::engine_of,
+    geometry::Partition, ops::Kernel, program::Home, run::System, tiles::verify,
 };
 use tilewright_ir::{Bindings, Builder, DType, HostTensor};
 
 fn on_tiny(graph: tilewright_ir::ValidGraph) -> Program {
     let target = Target::of(Preset::Tiny);
-    engine_of(&target).lower(&graph.into(), &target, &Partials::F32.into())
+    let batch_loop = BatchLoop::once(graph.outputs().len());
+    let compiled =
+        compile(&graph.into(), batch_loop, &target, &Partials::F32.into(), &Default::default());
+    compiled.unwrap().0.stages.remove(0)
 }
 
 /// Two layers on `tiny`, which need exchanges.
@@ -37,7 +40,9 @@ fn exchange(program: &mut Program) -> (usize, &mut Exchange) {
 fn run_literally(program: &Program) -> Vec<f32> {
     let values =
         HostTensor::from_vec([24, 24], (0..576).map(|i| (i % 7) as f32 / 8.0).collect()).unwrap();
-    let mut machine = engine_of(&program.target).start(program, true).unwrap();
+    let program = &Executable::of_one(program.clone());
+    let start = |program: &Program, peer| engine_of(&program.target).start(program, peer, true);
+    let mut machine = System::new(program, start).unwrap();
     machine.load(program, &mut Default::default(), |_| Some(&values)).unwrap();
     machine.run(program, std::slice::from_ref(&values)).unwrap()[0].to_vec().unwrap()
 }
@@ -186,4 +191,59 @@ fn a_region_without_its_end_is_caught() {
     let exit = program.steps.iter().position(|step| matches!(step, Step::Exit { .. })).unwrap();
     program.steps[exit] = Step::Sync;
     assert!(verify(&program).iter().any(|fault| matches!(fault, Fault::Unpaired { .. })));
+}
+
+/// Two layers over two chips, whose DRAM has the weights.
+fn on_two_chips(split: Split) -> Executable {
+    let graph = program().graph;
+    let file = "format = 1\nbase = 'tiny'\nchips = 2\ndram.bytes = 1e6\ndram.parameter_share = 0";
+    let (target, splitting) =
+        (Target::from_toml(file).unwrap(), Splitting { split, pins: Vec::new() });
+    compile(&graph, BatchLoop::once(1), &target, &Partials::F32.into(), &splitting).unwrap().0
+}
+
+#[test]
+fn a_chip_cannot_read_what_only_another_has() {
+    let mut program = on_two_chips(Split::Tensor).stages.remove(0);
+    let is_collective = |step: &Step| matches!(step, Step::Collective { .. });
+    let step = program.steps.iter().position(is_collective).unwrap();
+    let Step::Collective { to, .. } = std::mem::replace(&mut program.steps[step], Step::Sync)
+    else {
+        unreachable!()
+    };
+    assert!(
+        verify(&program)
+            .iter()
+            .any(|it| matches!(*it, Fault::Unwritten { buffer, .. } if buffer == to))
+    );
+
+    let mut stages = on_two_chips(Split::Pipeline).stages;
+    assert_eq!(verify_sends(&stages), []);
+    stages[0].steps.retain(|step| !matches!(step, Step::Send { .. }));
+    assert_eq!(verify_sends(&stages), [Fault::Undelivered { from: 0, to: 1 }]);
+}
+
+#[test]
+fn a_tile_cannot_compute_in_dram() {
+    let valid = on_two_chips(Split::Pipeline).stages.remove(1);
+    let step = valid.steps.iter().rposition(|step| step.compute().is_some()).unwrap();
+    let (weights, _) = valid.buffers().find(|it| it.1.is_resident()).unwrap();
+    let changed = |change: &dyn Fn(&mut Compute)| {
+        let mut program = valid.clone();
+        let Step::Compute(compute) = &mut program.steps[step] else { panic!("{valid}") };
+        change(compute);
+        verify(&program)
+    };
+    let buffer = valid.steps[step].compute().unwrap().result;
+    assert!(
+        changed(&|it| it.operands[0] = weights).contains(&Fault::Remote { step, buffer: weights })
+    );
+    assert!(changed(&|it| it.outbox = None).contains(&Fault::Misfit { step, buffer }));
+
+    let mut program = valid.clone();
+    let Home::Resident { offsets, .. } = &mut program.buffers[weights.0].home else {
+        unreachable!()
+    };
+    offsets[0] = 1_000_000 - 8;
+    assert_eq!(verify(&program), [Fault::OutsideTile(weights)]);
 }

@@ -1,47 +1,49 @@
 //! A report as one web page. The page holds the figures as JSON, and its script draws them.
 
 use super::{Report, json};
-use crate::program::timing::Activity;
 use nojson::{array, object};
 use std::collections::HashMap;
 use tilewright_ir::Printable;
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-const SCRIPTS: [&str; 6] = [
+const SCRIPTS: [&str; 7] = [
     include_str!("common.js"),
     include_str!("summary.js"),
     include_str!("tiles.js"),
+    include_str!("chips.js"),
     include_str!("timeline.js"),
     include_str!("operators.js"),
-    "showSummary(); showTiles(); showTimeline(); showOperators();",
+    "showSummary(); showTiles(); showChips(); showTimeline(); showOperators();",
 ];
 
 impl Report {
-    /// One web page, which needs no network: a summary, each tile's memory, a timeline with the
-    /// live memory, and a table of the operators. `title` heads it, as plain text.
+    /// One web page, which needs no network: a summary, each tile's memory, the chips and links, a
+    /// timeline with the live memory, and a table of the operators. `title` heads it, as plain text.
     pub fn to_html(&self, title: &str) -> String {
         let positions: HashMap<_, _> =
             self.operators.iter().enumerate().map(|(position, it)| (it.id, position)).collect();
+        let activities = self.activities();
         // A slice is an array, which keeps the page small.
         let slices = array(|json| {
             json.elements(self.slices().map(|slice| {
-                let (phase, live) = (slice.phase, self.memory.live[slice.phase.step]);
+                let (phase, live) = (slice.phase, slice.phase.live);
                 [
                     slice.cycles.end - slice.cycles.start,
-                    slice.activity as u64,
+                    activities.iter().take_while(|&&it| it != slice.activity).count() as u64,
                     positions[&phase.operator] as u64,
                     phase.step as u64,
                     phase.turns as u64,
                     live.all_tiles,
                     live.worst_tile,
+                    phase.stage.0 as u64,
                 ]
             }))
         });
         let data = object(|page| {
             page.member("title", title)?;
             page.member("report", json::summary(self))?;
-            page.member("activities", Activity::ALL.map(Activity::name))?;
+            page.member("activities", Vec::from_iter(activities.iter().map(|it| it.name())))?;
             page.member("slices", &slices)
         });
         // Without a `<`, no name can end the script element or start a comment in it.

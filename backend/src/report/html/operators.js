@@ -17,6 +17,7 @@ function operatorColumns() {
     number("Cycles", cycles, grouped),
     number("Of the run", cycles, shareOfRun),
     { className: "bar", show: (op) => stack(op.cycles, most) },
+    text("Bound", "", (op) => op.bound),
     work,
     number("Of peak", (op) => op.share_of_peak, unlessZero(percent)),
     number("Imbalance", (op) => op.imbalance, percent),

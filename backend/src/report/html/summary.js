@@ -5,7 +5,7 @@ function showSummary() {
   document.title = `${title} · tilewright`;
   byId("title").textContent = title;
   byId("target").textContent = isChip
-    ? `${report.target}: ${grouped(report.tiles)} tiles of ${bytes(memory.tile_capacity_bytes)} at ${scaled(report.clock_hz, "Hz", 4)}`
+    ? `${report.target}: ${report.chips > 1 ? `${report.chips} chips, each of ` : ""}${grouped(report.tiles)} tiles of ${bytes(memory.tile_capacity_bytes)} at ${scaled(report.clock_hz, "Hz", 4)}`
     : `${report.target}, which counts no cycles`;
   byId("verdict").textContent = memory.fits ? "Fits" : "Does not fit";
   byId("verdict").classList.toggle("bad", !memory.fits);
@@ -37,6 +37,7 @@ function figures() {
     ["Share of peak", percent(report.share_of_peak), "host link aside"],
     ["Imbalance", percent(report.imbalance), "of compute, tiles idle"],
     ["Worst tile", bytes(memory.max_tile_bytes), `${fullness} of its memory`],
+    ...(memory.dram_capacity_bytes ? [["DRAM", bytes(memory.dram_bytes), `of ${bytes(memory.dram_capacity_bytes)}`]] : []),
     total,
   ];
 }

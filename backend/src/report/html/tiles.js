@@ -13,7 +13,8 @@ function showTiles() {
   byId("ramp").style.background =
     least > top ? "var(--bad)" : `linear-gradient(to right, ${[0, 0.25, 0.5, 0.75, 1].map(heat)})`;
   byId("tile-note").textContent =
-    `Tile ${memory.worst_tile}, outlined, needs ${(most / (memory.total_bytes / needs.length || 1)).toFixed(2)} times the mean.` +
+    (report.chips > 1 ? "This is the fullest chip. " : "") +
+    `Tile ${memory.worst_tile}, outlined, needs ${(most / (needs.reduce((a, b) => a + b) / needs.length || 1)).toFixed(2)} times the mean.` +
     (overflowing ? ` Red tiles overflow: ${grouped(overflowing)} of ${grouped(needs.length)}.` : "");
 
   let grid;

@@ -1,15 +1,16 @@
 
-const PLOT = { left: 72, right: 8, lane: 24, memoryTop: 114, axis: 22 };
+const PLOT = { left: 72, right: 8, lane: 96 / activities.length, memoryTop: 114, axis: 22 };
 
 function showTimeline() {
   if (!isChip) return;
   const canvas = byId("timeline");
   let now = 0;
-  const run = slices.map(([cycles, activity, op, step, turns, allTiles, worstTile]) => ({
+  const run = slices.map(([cycles, activity, op, step, turns, allTiles, worstTile, stage]) => ({
     start: now,
     end: (now += cycles),
     activity,
     op: report.ops[op],
+    stage,
     step,
     turns,
     mean: memory.tile_reserved_bytes + allTiles / (report.tiles - report.io_tiles),
@@ -63,11 +64,12 @@ function showTimeline() {
   });
 }
 
-function describeSlice({ start, end, activity, op, step, turns, worst, mean }) {
+function describeSlice({ start, end, activity, op, stage, step, turns, worst, mean }) {
+  const place = report.split.stages > 1 ? `stage ${stage}, ` : "";
   const repeats = turns > 1 ? ` in ${grouped(turns)} turns` : "";
   return [
     `${operatorName(op)}  ${operatorPlace(op)}`,
-    `step ${step}: ${activities[activity]}, ${grouped(end - start)} cycles${repeats}`,
+    `${place}step ${step}: ${activities[activity]}, ${grouped(end - start)} cycles${repeats}`,
     `live: ${bytes(worst)} on the worst tile, ${bytes(mean)} on average`,
   ];
 }

@@ -1,15 +1,12 @@
 //! What a run costs on the host's side: its fixed overhead, and the transfers that compute hides.
 
-use crate::{
-    cost,
-    program::{Assumed, Program, Step, timing},
-    target::Chip,
-};
+use super::{Assumed, Program, Step, timing};
+use crate::cost;
 
 /// While one batch is computed, the I/O tiles send the outputs of the one before and receive the
 /// inputs of the next, as far as they have room.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct HostLink {
+pub(crate) struct HostLink {
     /// The cycles that the host adds to a run.
     pub overhead: u64,
     /// What the I/O tiles hold of one batch.
@@ -23,7 +20,8 @@ pub(super) struct HostLink {
 }
 
 impl HostLink {
-    pub fn of(chip: &Chip, program: &Program, assumed: &Assumed) -> Self {
+    pub fn of(program: &Program, assumed: &Assumed) -> Self {
+        let Some(chip) = program.target.chip() else { return Self::default() };
         let overhead = (chip.host_seconds_per_run * chip.clock_hz).ceil() as u64;
         if chip.io_tiles == 0 {
             return Self { overhead, ..Self::default() };

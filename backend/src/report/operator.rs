@@ -1,0 +1,136 @@
+//! What one operator costs, and what holds it up.
+
+use crate::{
+    cost,
+    program::{Activity, Cycles, Program, Step, StepTime, timing},
+};
+use std::fmt;
+use tilewright_ir::{Origin, OriginId};
+
+/// The cost of one operator of the user's, with what was fused into it.
+#[derive(Clone, Debug)]
+pub struct OperatorReport {
+    pub(super) id: OriginId,
+    origin: Origin,
+    cycles: Cycles,
+    /// Those of all batches, whether or not the run waits for them.
+    own: Cycles,
+    /// Likewise, with what compute hides.
+    busy: Cycles,
+    /// The compute cycles that the average tile spends waiting.
+    pub(super) idle: f64,
+    pub(super) flops: f64,
+    /// The cycles that its products would take one chip at its peak rate.
+    pub(super) at_peak: f64,
+    tiles: usize,
+    chips: usize,
+}
+
+/// The resource that an operator keeps busy for longest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Bound {
+    /// The tiles' own work, with the launching of it.
+    Compute,
+    /// The chip's DRAM.
+    Dram,
+    /// The exchange or mesh between the tiles, with its syncs.
+    Network,
+    /// The links between chips.
+    Link,
+    /// The link to the host.
+    Host,
+}
+
+impl fmt::Display for Bound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Compute => "compute",
+            Self::Dram => "dram",
+            Self::Network => "network",
+            Self::Link => "link",
+            Self::Host => "host",
+        })
+    }
+}
+
+impl Bound {
+    pub(super) fn of(busy: Cycles) -> Self {
+        let network = busy.exchange().saturating_add(busy.sync());
+        let all = [
+            (Self::Host, busy.host()),
+            (Self::Link, busy.link()),
+            (Self::Network, network),
+            (Self::Dram, busy.dram()),
+            (Self::Compute, busy.compute()),
+        ];
+        all.into_iter().max_by_key(|it| it.1).map_or(Self::Compute, |it| it.0)
+    }
+}
+
+/// The share of so many cycles, those of the host aside.
+pub(super) fn share_of(some: f64, cycles: Cycles) -> f64 {
+    some / (cycles.total() - cycles.host()).max(1) as f64
+}
+
+impl OperatorReport {
+    pub(super) fn new(program: &Program, id: OriginId) -> Self {
+        let (origin, [cycles, own, busy]) = (program.graph[id].clone(), [Cycles::default(); 3]);
+        let chips = program.target.chips();
+        Self { id, origin, cycles, own, busy, idle: 0.0, flops: 0.0, at_peak: 0.0, tiles: 0, chips }
+    }
+
+    pub(super) fn add(&mut self, program: &Program, time: &StepTime) {
+        let busy = timing::busy(program, time.step, time.turns);
+        self.cycles = self.cycles.plus(time.counted);
+        self.own = self.own.plus(time.own);
+        self.busy = self.busy.plus(busy.with(Activity::Host, busy.host().max(time.counted.host())));
+        let Step::Compute(compute) = time.step else { return };
+        let times = time.taken as f64 * compute.work.shares();
+        let at_peak = program.target.chip().map_or(0.0, |chip| cost::at_peak(chip, &compute.work));
+        self.at_peak += at_peak * times;
+        self.flops += compute.work.flops() * times;
+        self.tiles = self.tiles.max(compute.partition.results.tiles);
+        let occupancy = timing::occupancy(compute, program.target.tiles());
+        self.idle += time.counted.compute() as f64 * (1.0 - occupancy);
+    }
+
+    pub(super) fn busy(&self) -> Cycles {
+        self.busy
+    }
+
+    /// The operator as the user wrote it, and where.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// What it adds to the run, with the bringing of its operands. All are 0 on the host.
+    pub fn cycles(&self) -> Cycles {
+        self.cycles
+    }
+
+    /// What holds it up. Transfers count in full here, although compute may hide most of them.
+    pub fn bound(&self) -> Bound {
+        Bound::of(self.busy)
+    }
+
+    /// As [`Report::flops`](super::Report::flops).
+    pub fn flops(&self) -> u64 {
+        self.flops.round() as u64
+    }
+
+    /// As [`Report::share_of_peak`](super::Report::share_of_peak), for the chips of its stage.
+    pub fn share_of_peak(&self) -> f64 {
+        share_of(self.at_peak / self.chips as f64, self.own)
+    }
+
+    /// The most tiles of a chip that it computes on at once.
+    pub fn tiles(&self) -> usize {
+        self.tiles
+    }
+
+    /// As [`Report::imbalance`](super::Report::imbalance).
+    pub fn imbalance(&self) -> f64 {
+        self.idle / self.cycles.compute().max(1) as f64
+    }
+}
