@@ -1,9 +1,8 @@
 //! The ways in which the chips of a stage can divide one operator, and about what each costs.
 
-use super::super::estimate::rough;
 use crate::{
-    cost,
-    geometry::{Cut, DEPTH, Dims, Read, Span, View, volume},
+    cost::{self, Traffic},
+    geometry::{Cut, DEPTH, Dims, Partition, Read, Span, View, volume},
     ops::{Action, Control, Kernel, Merge, OpGraph, TensorId, Value, Work},
     target::Chip,
 };
@@ -268,12 +267,41 @@ fn piece(read: &Read, len: usize, along: Along) -> Option<(Cut, View)> {
     cut.through(&read.view, axis, len)
 }
 
-/// About those of a work on one chip. Where there is DRAM, its weights are taken to come from there.
+/// About those of a work on one chip, in cells that are as near to cubes as halving makes them.
+/// Where there is DRAM, its weights are taken to come from there.
 pub(super) fn cycles(chip: &Chip, work: &Work) -> f64 {
-    let given =
-        work.reads.iter().enumerate().filter(|(at, it)| !it.is_computed && !work.looks_up(*at));
-    let bytes: usize = given.map(|(_, read)| read.view.len() * read.dtype.size()).sum();
-    chip.operator_cycles + rough(chip, work).0.max(cost::dram(chip, bytes as f64))
+    let is_looked_up = |position| work.looks_up(position) && chip.dram().is_some();
+    let axes = (usize::from(is_looked_up(0))..work.space.len()).filter(|&it| work.can_spread(it));
+    let (mut cell, mut cells): (Dims, _) = (work.space.iter().map(|&len| len.max(1)).collect(), 1);
+    while cells < chip.tiles
+        && let Some(axis) = axes.clone().max_by_key(|&it| cell[it]).filter(|&it| cell[it] > 1)
+    {
+        (cell[axis], cells) = (cell[axis].div_ceil(2), 2 * cells);
+    }
+    let partition = Partition::new(&work.space, &cell, 1, usize::MAX);
+    let turns = (partition.results.blocks() as f64 / chip.tiles as f64).max(1.0);
+    let (mut traffic, results) = (Traffic::default(), volume(&partition.results.block));
+    for (_, read) in work.reads.iter().enumerate().filter(|&(position, _)| !is_looked_up(position))
+    {
+        // What no other tile needs can lie where it is used.
+        let is_shared =
+            (0..cell.len()).any(|it| partition.results.grid[it] > 1 && !read.varies_along(it));
+        traffic.received +=
+            if is_shared { turns * read.cell_bytes(&partition) as f64 } else { 0.0 };
+        traffic.dram +=
+            if read.is_computed { 0.0 } else { (read.view.len() * read.dtype.size()) as f64 };
+    }
+    traffic.sent = if partition.parts() > 1 {
+        turns * (results * work.partial_dtype().size()) as f64
+    } else {
+        0.0
+    };
+    let launch = cost::launch(chip, work);
+    let computing =
+        turns * (cost::kernel(chip, work, &partition) - launch + cost::stages(chip, work, results));
+    let fetching = traffic.slowest(chip);
+    let hidden = if chip.exchange.buffers > 1 { computing.min(fetching) } else { 0.0 };
+    chip.operator_cycles + chip.sync_cycles + launch + computing + fetching - hidden
 }
 
 impl Read {
