@@ -22,7 +22,7 @@ use std::iter::repeat_n;
 use tilewright_ir::DType;
 use tilewright_kernels::{Buffer, Cursor, Grid, Layout, Multicast, View};
 
-/// Neighbouring tiles that only map elements share a call, up to about this many bytes of results.
+/// Neighbouring tiles that only map elements or reduce rows share a call, up to about this many bytes.
 const STRIP_BYTES: usize = 32 << 10;
 /// Whole rows are quicker to go through than pieces of them, so pieces shorter than this are joined
 /// this many at a time, whatever the size of the strip.
@@ -102,15 +102,21 @@ fn run(job: &Job, out: &mut [u8], workers: &mut [Worker]) -> Result<(), Error> {
 
 /// The results of one group, or of a strip of whole cells.
 fn block(job: &Job) -> Dims {
-    let work = &job.compute.work;
-    let mut block = Dims::from_slice(&job.compute.partition.results.block[DEPTH + 1..]);
-    if matches!(work.kernel, Kernel::Copy | Kernel::Merge(_)) {
-        for (axis, &len) in work.shape().iter().enumerate().rev() {
-            let cells = STRIP_BYTES / (volume(&block) * work.result_dtype().size());
-            let is_short_piece = block[axis] < SHORT_PIECE && axis + 1 == block.len();
-            let least = if is_short_piece { SHORT_PIECE } else { 1 };
-            block[axis] = len.min(block[axis] * cells.max(least));
+    let (work, partition) = (&job.compute.work, &job.compute.partition);
+    let mut block = Dims::from_slice(&partition.results.block[DEPTH + 1..]);
+    let bytes_per_result = match &work.kernel {
+        Kernel::Copy | Kernel::Merge(_) => work.result_dtype().size(),
+        // A row is folded in the same order whatever rows are beside it.
+        Kernel::Reduce(_, axes) if axes[..] == [block.len() - 1] => {
+            partition.cell_depth.max(1) * work.reads[0].dtype.size()
         }
+        _ => return block,
+    };
+    for (axis, &len) in work.shape().iter().enumerate().rev() {
+        let cells = STRIP_BYTES / (volume(&block) * bytes_per_result);
+        let is_short_piece = block[axis] < SHORT_PIECE && axis + 1 == block.len();
+        let least = if is_short_piece { SHORT_PIECE } else { 1 };
+        block[axis] = len.min(block[axis] * cells.max(least));
     }
     block
 }

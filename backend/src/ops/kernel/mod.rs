@@ -94,6 +94,7 @@ kernels! {
             ReduceOp::Sum | ReduceOp::Prod => widened(work.dtype),
             ReduceOp::Max | ReduceOp::Min => work.dtype,
         });
+        inboxes: 0;
         cost: |unit, it| Sweep(it.read(0), unit.scan());
         call: |cell, [x], out| {
             let (op, to) = (bridge::reduce(*op), bridge::ty(cell.work.dtype));
