@@ -41,6 +41,11 @@ pub(crate) fn volume(shape: &[usize]) -> usize {
     shape.iter().product()
 }
 
+/// A set of axes, with a bit for each.
+pub(crate) fn axis_bits(axes: impl Iterator<Item = usize>) -> u64 {
+    axes.fold(0, |bits, axis| bits | 1 << axis)
+}
+
 /// The position of the element that comes `index`th in row-major order.
 pub(crate) fn unravel(mut index: usize, shape: &[usize]) -> Dims {
     let mut position = Dims::from_slice(shape);

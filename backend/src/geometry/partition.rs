@@ -3,7 +3,7 @@
 //! An operator is a space of indices. Axis [`DEPTH`] is the one that it reduces over, of length 1
 //! if there is none, and the others are the axes of its result.
 
-use super::{Dims, Layout, Peer, PerAxis, Region, Shift, View};
+use super::{Dims, Layout, Peer, PerAxis, Region, Shift, View, axis_bits};
 use std::{borrow::Cow, ops::Range};
 use tilewright_ir::{DType, primitive::Window};
 
@@ -198,6 +198,11 @@ impl Read {
     /// Whether cells that differ along this axis of the space need different regions.
     pub fn varies_along(&self, axis: usize) -> bool {
         self.spans.iter().any(|span| span.axis() == Some(axis))
+    }
+
+    /// Those axes, as [`axis_bits`].
+    pub fn varying_axes(&self) -> u64 {
+        axis_bits(self.spans.iter().filter_map(|span| span.axis()))
     }
 
     /// Whether tiles `2i` and `2i + 1` always need the same region.

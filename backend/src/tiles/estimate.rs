@@ -2,7 +2,7 @@
 
 use crate::{
     cost::{self, Sender, Traffic},
-    geometry::{DEPTH, Dims, Layout, Partition, Read, volume},
+    geometry::{DEPTH, Dims, Layout, Partition, PerAxis, Read, axis_bits, volume},
     ops::{Kernel, Work},
     program::Place,
     target::Chip,
@@ -178,19 +178,33 @@ impl Problem {
 
     /// About the fewest cycles and bytes of any plan that goes on to cut each of these cells over
     /// `tiles` tiles along the `open` axes, and finds no operand in place that is already placed.
+    /// It stops counting once the cycles reach `enough`.
     pub fn floor(
         &self,
         chip: &Chip,
         partition: &Partition,
         open: &[usize],
         tiles: usize,
+        enough: f64,
     ) -> (f64, usize) {
         let (work, grid) = (&*self.work, &partition.results.grid);
+        let computing = shared(chip, work, partition, tiles);
+        if computing >= enough {
+            return (computing, 0);
+        }
         let (merges, mut traffic, mut spent) = (partition.parts() > 1, Traffic::default(), 0);
+        let cut = axis_bits((0..grid.len()).filter(|&axis| grid[axis] > 1));
+        let open = axis_bits(open.iter().copied());
+        let results = volume(&partition.results.block).div_ceil(tiles);
+        if work.abutting() > 0 {
+            traffic.received = (results * work.dtype.size()) as f64;
+        }
+        // The bytes of each operand that is received, and the open axes that divide it.
+        let mut wanted = PerAxis::new();
         for (read, operand) in self.reads(merges).iter().zip(&self.operands).skip(work.abutting()) {
             let held = operand.whereabouts.tile_len(chip.tiles) * read.dtype.size();
-            let is_shared = |axis: usize| grid[axis] > 1 && !read.varies_along(axis);
-            let is_shared = (0..grid.len()).any(is_shared);
+            let varying = read.varying_axes();
+            let is_shared = cut & !varying != 0;
             match &operand.whereabouts {
                 Whereabouts::Placed(layout) | Whereabouts::Scattered(layout) => {
                     traffic.sent += if read.view.len() < layout.len() { 0.0 } else { held as f64 };
@@ -199,16 +213,26 @@ impl Problem {
                 _ => continue,
             }
             spent += if operand.is_spent { held } else { 0 };
-            let varying = open.iter().filter(|&&axis| read.varies_along(axis)).count();
-            let bytes =
-                read.cell_bytes(partition) as f64 / if varying > 0 { tiles as f64 } else { 1.0 };
+            let whole = read.cell_bytes(partition) as f64;
+            wanted.push((whole, open & varying));
+            let bytes = whole / if open & varying != 0 { tiles as f64 } else { 1.0 };
             traffic.received += bytes;
-            if is_shared || varying < open.len() {
+            if is_shared || open & !varying != 0 {
                 traffic.paired = traffic.paired.max(bytes);
             }
         }
-        let receiving = if traffic.received > 0.0 { exchange(chip, traffic) } else { 0.0 };
-        let results = volume(&partition.results.block).div_ceil(tiles);
+        let mut receiving = if traffic.received > 0.0 { exchange(chip, traffic) } else { 0.0 };
+        // No cut divides both factors of a product, so at best they shrink to the same size.
+        if let [(left, rows), (right, columns), ..] = wanted[..]
+            && rows & columns == 0
+            && work.is_product()
+        {
+            let each = (left * right / (tiles as f64 * chip.exchange.pair_speedup)).sqrt();
+            receiving = receiving.max(moving(chip, 0, 2 * each as usize));
+        }
+        if computing + receiving >= enough {
+            return (computing + receiving, 0);
+        }
         let (finishing, bytes) = if merges {
             let cycles = self.merging(chip, partition, results, usize::MAX).0;
             (cycles, results * work.partial_dtype().size())
@@ -216,7 +240,7 @@ impl Problem {
             let bytes = results * work.result_dtype().size();
             (cost::stages(chip, work, results) + onward(chip, bytes), bytes)
         };
-        (shared(chip, work, partition, tiles) + receiving + finishing, bytes.saturating_sub(spent))
+        (computing + receiving + finishing, bytes.saturating_sub(spent))
     }
 
     /// Those that the first step takes.

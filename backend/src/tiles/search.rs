@@ -149,7 +149,8 @@ impl Search<'_> {
     fn floor(&self, share: &[usize], open: &[usize], tiles: usize) -> f64 {
         let partition = Partition::new(&self.work.space, share, 1, self.chip.tiles);
         let tiles = tiles.min(open.iter().map(|&axis| share[axis]).fold(1, usize::saturating_mul));
-        let (cycles, bytes) = self.problem.floor(self.chip, &partition, open, tiles);
+        let (cycles, bytes) =
+            self.problem.floor(self.chip, &partition, open, tiles, self.to_beat());
         price(cycles, bytes, self.budget)
     }
 
