@@ -213,7 +213,7 @@ pub enum Error {
         room: usize,
     },
     /// A label of `cross_entropy` is outside `0..classes`.
-    #[error("{origin}: the label {label} is not one of the classes 0..{classes}")]
+    #[error("{origin}: {}", BadValue::Label { label: *label, classes: *classes })]
     #[non_exhaustive]
     LabelOutOfRange {
         /// The operator and its place.
@@ -257,8 +257,11 @@ pub enum Error {
         /// The anchor's name.
         anchor: String,
     },
-    /// A session that does not train was given a learning rate.
-    #[error("the session has no optimizer, and so no learning rate: build it with `train`")]
+    /// A session that does not train was given a learning rate, or has an anchor on what an
+    /// optimizer computes.
+    #[error(
+        "the session has no optimizer, and so no learning rate or gradient norm: build it with `train`"
+    )]
     NoOptimizer,
     /// A setting of an optimizer is out of its range.
     #[error(transparent)]

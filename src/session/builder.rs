@@ -1,7 +1,7 @@
 //! Setting up a session.
 
 use super::{
-    Session,
+    Group, Session,
     bounds::Bounds,
     check,
     initialise::initialise,
@@ -23,7 +23,10 @@ use crate::{
 };
 use std::sync::Arc;
 use tilewright_backend::{MatrixForm, Partials, Runner, Split, Store, Values};
-use tilewright_ir::{Bindings, Graph, HostTensor, Role, bind_shapes, training::Optimizer};
+use tilewright_ir::{
+    Bindings, Graph, HostTensor, Role, bind_shapes,
+    training::{Optimizer, Schedule},
+};
 
 /// The choices for a [`Session`].
 ///
@@ -220,7 +223,8 @@ impl SessionBuilder {
     /// Goes on exactly where a checkpoint stopped, in place of any [`weights`](Self::weights) so
     /// far. It must have every parameter, the optimizer's state with its learning rate, and the
     /// state of the random numbers. No default or seed makes up for what it lacks, no type is
-    /// converted, and the optimizer's other settings must be the ones that it was trained with.
+    /// converted, and the optimizer's other settings must be the ones that it was trained with, as
+    /// must the clipping, the schedule and the groups.
     pub fn resume(mut self, checkpoint: Weights) -> Self {
         (self.sources.weights, self.sources.resumes) = (vec![checkpoint], true);
         self
@@ -256,6 +260,28 @@ impl SessionBuilder {
     pub fn train(mut self, loss: impl Into<String>, optimizer: impl Into<Optimizer>) -> Self {
         self.lowering.transform.training =
             Some(Training { loss: loss.into(), optimizer: optimizer.into() });
+        self
+    }
+
+    /// Before each update, scales all gradients down alike if their norm, as one vector, is above
+    /// `max_norm`. That is PyTorch's `clip_grad_norm_`. The anchor `tilewright.gradient_norm` gives
+    /// the norm before clipping, and anchored gradients are not clipped.
+    pub fn clip_gradients(mut self, max_norm: f64) -> Self {
+        self.lowering.transform.max_norm = Some(max_norm);
+        self
+    }
+
+    /// Multiplies the learning rate by a factor that moves on with each update, within a step too.
+    /// The anchor `tilewright.learning_rate` gives the product.
+    pub fn schedule(mut self, schedule: Schedule) -> Self {
+        self.lowering.transform.schedule = schedule;
+        self
+    }
+
+    /// Gives some parameters a weight decay or a learning rate of their own. Where groups overlap,
+    /// each setting comes from the last group that has it.
+    pub fn group(mut self, group: Group) -> Self {
+        self.lowering.transform.groups.push(group);
         self
     }
 
@@ -297,8 +323,8 @@ impl SessionBuilder {
     ///
     /// # Errors
     /// [`Error::Validation`] for mistakes in the graph, its symbols or its loss, and
-    /// [`Error::TooLarge`]. [`Error::UnknownName`] for an anchor, a loss or a frozen part that the
-    /// graph lacks, [`Error::NoLoss`], and [`Error::Setting`]. [`Error::Size`] for a symbol of
+    /// [`Error::TooLarge`]. [`Error::UnknownName`] for an anchor, a loss, a group or a frozen part that
+    /// the graph lacks, [`Error::NoLoss`], [`Error::NoOptimizer`] and [`Error::Setting`]. [`Error::Size`] for a symbol of
     /// [`bind_up_to`](Self::bind_up_to) that no input shows, or that shapes a parameter or state.
     /// [`Error::Keep`] and [`Error::CacheFull`] for what cannot be [kept](Self::keep).
     /// [`Error::Split`] for a [`split`](Self::split) or a [`stage`](Self::stage) that cannot work.
@@ -324,8 +350,8 @@ impl SessionBuilder {
         let kept_values = keep::first_values(parameters, &lowering.kept, graph, growth)?;
         let sources = self.sources.merged();
         let optimizer = lowering.transform.training.as_ref().map(|training| training.optimizer);
-        if let Some((checkpoint, optimizer)) = self.sources.checkpoint().zip(optimizer) {
-            resume::check_optimizer(checkpoint, optimizer)?;
+        if let Some(checkpoint) = self.sources.checkpoint() {
+            resume::check_optimizer(checkpoint, &lowering.transform, graph)?;
         }
         let given =
             sources.values(&largest.graph, &largest.graph.parameters()[..largest.lasting])?;

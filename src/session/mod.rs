@@ -3,6 +3,7 @@
 mod bounds;
 mod builder;
 mod check;
+mod groups;
 mod initialise;
 mod keep;
 mod lowering;
@@ -14,6 +15,7 @@ mod threads;
 mod transform;
 
 pub use builder::SessionBuilder;
+pub use groups::Group;
 
 use crate::{
     error::Error,

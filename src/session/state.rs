@@ -1,6 +1,6 @@
 //! Reading, writing and saving what a session keeps between runs.
 
-use super::{Session, check, keep};
+use super::{Session, check, keep, resume};
 use crate::{
     error::Error,
     weights::{
@@ -51,7 +51,8 @@ impl Session {
         Ok(())
     }
 
-    /// Sets the learning rate for the runs to come, without lowering again.
+    /// Sets the learning rate for the runs to come, without lowering again. A schedule and the
+    /// groups go on multiplying it.
     ///
     /// # Errors
     /// [`Error::NoOptimizer`] if the session does not train, and [`Error::Setting`] if the rate is
@@ -116,8 +117,7 @@ impl Session {
             }
             state.tensors.insert(parameter.name.clone(), Ok(self.read(position)?));
         }
-        let settings = self.optimizer.into_iter().flat_map(training::settings);
-        state.settings.extend(settings.map(|setting| (setting.key, setting.value)));
+        state.settings.extend(resume::saved(&self.sizes.lowering.transform, &self.lowered.graph)?);
         Ok(state)
     }
 

@@ -1,6 +1,9 @@
 //! Adds gradients, an optimizer and anchors to the user's graph.
 
-use super::keep::Growth;
+use super::{
+    groups::{self, Group},
+    keep::Growth,
+};
 use crate::{
     data_flow::{Anchor, DataFlow},
     error::Error,
@@ -11,7 +14,7 @@ use tilewright_ir::{
     ValidGraph,
     batches::{running_sums, set_outputs},
     region::MAX_TURNS,
-    training::{self, Objective, Optimizer},
+    training::{self, Objective, Optimizer, Schedule, Tuning},
     valid::{NodeId, Port},
 };
 
@@ -26,6 +29,9 @@ pub(super) struct Transform {
     /// The loss whose gradients are anchored, in place of the one that is trained.
     pub differentiated: Option<String>,
     pub frozen: Vec<String>,
+    pub max_norm: Option<f64>,
+    pub schedule: Schedule,
+    pub groups: Vec<Group>,
     pub max_turns: Option<usize>,
 }
 
@@ -49,6 +55,8 @@ pub(super) struct Transformed {
 enum Anchored {
     Tensor(NodeId),
     GradientOf(NodeId),
+    /// One of those that the optimizer adds.
+    Reading(&'static str),
 }
 
 impl Transform {
@@ -91,7 +99,7 @@ impl Transform {
         let anchored = self.data_flow.anchors().map(|(name, _)| self.resolve(graph, name));
         let anchored: Vec<Anchored> = anchored.collect::<Result<_, _>>()?;
         let watched = anchored.iter().filter_map(|anchored| match anchored {
-            Anchored::Tensor(_) => None,
+            Anchored::Tensor(_) | Anchored::Reading(_) => None,
             Anchored::GradientOf(node) => Some(*node),
         });
         let watched: Vec<NodeId> = watched.collect();
@@ -99,6 +107,7 @@ impl Transform {
         let mut gradients = self.add_backward_passes(graph, &watched)?.into_iter();
         let nodes = anchored.into_iter().map(|anchored| match anchored {
             Anchored::Tensor(node) => node,
+            Anchored::Reading(name) => graph.find(name).expect("the session trains"),
             Anchored::GradientOf(_) => gradients.next().expect("it was watched"),
         });
         Ok(nodes.collect())
@@ -114,7 +123,8 @@ impl Transform {
         let is_frozen = &|name: &str| names::any_covers(&self.frozen, name);
         let objective = self.training.as_ref().map(|Training { loss, optimizer }| {
             training::check_settings(*optimizer)?;
-            Ok::<_, Error>(Objective { loss: find(graph, loss)?, optimizer: *optimizer, is_frozen })
+            let (loss, tuning) = (find(graph, loss)?, self.tuning(graph)?);
+            Ok::<_, Error>(Objective { loss, optimizer: *optimizer, tuning, is_frozen })
         });
         let objective = objective.transpose()?;
         match differentiated.or(objective.as_ref().map(|objective| objective.loss)) {
@@ -125,7 +135,21 @@ impl Transform {
         }
     }
 
+    pub fn tuning(&self, graph: &ValidGraph) -> Result<Tuning, Error> {
+        let overrides = groups::overrides(&self.groups, graph)?;
+        let tuning = Tuning { max_norm: self.max_norm, schedule: self.schedule, overrides };
+        tuning.check()?;
+        Ok(tuning)
+    }
+
     fn resolve(&self, graph: &ValidGraph, name: &str) -> Result<Anchored, Error> {
+        if let Some(reading) = training::READINGS.into_iter().find(|it| *it == name) {
+            return self
+                .training
+                .as_ref()
+                .map(|_| Anchored::Reading(reading))
+                .ok_or(Error::NoOptimizer);
+        }
         match name.strip_suffix(GRADIENT_SUFFIX).filter(|_| graph.find(name).is_none()) {
             None => find(graph, name).map(Anchored::Tensor),
             Some(_) if self.training.is_none() && self.differentiated.is_none() => {

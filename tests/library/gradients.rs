@@ -167,6 +167,7 @@ fn reductions_and_normalisations() {
     check("layer_norm", |c| c.x(&[2, 2, 5]).layer_norm(c.x(&[5]), c.x(&[5]), 1e-3));
     check("group_norm", |c| c.x(&[2, 4, 3]).group_norm(c.x(&[4]), c.x(&[4]), 2.into(), 1e-3));
     check("cross_entropy", |c| c.x(&[2, 3, 4]).cross_entropy(c.labels(&[2, 3], 4)));
+    check("smoothed", |c| c.x(&[2, 3, 4]).cross_entropy_with(c.labels(&[2, 3], 4), 1, 0.25));
     check("mean_squared_error", |c| c.x(&[2, 3]).mean_squared_error(c.x(&[2, 3])));
 }
 

@@ -42,6 +42,7 @@ mod state;
 mod stores;
 mod systems;
 mod training;
+mod tuning;
 mod unreached;
 mod weights;
 mod winograd;

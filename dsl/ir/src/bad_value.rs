@@ -17,7 +17,7 @@ pub enum BadValue {
     #[error("integer division by zero")]
     DivisionByZero,
     /// A label of a loss names no class.
-    #[error("the label {label} is not one of the classes 0..{classes}")]
+    #[error("the label {label} is not one of the classes 0..{classes}{}", padding_hint(*label))]
     Label {
         /// The label, as given.
         label: i64,
@@ -53,6 +53,11 @@ pub enum BadValue {
         /// How many turns they may take together.
         limit: usize,
     },
+}
+
+/// PyTorch ignores this label unless it is told otherwise.
+fn padding_hint(label: i64) -> &'static str {
+    if label == -100 { "; `cross_entropy_with(labels, -100, 0.0)` would ignore it" } else { "" }
 }
 
 impl BadValue {

@@ -1,7 +1,7 @@
 //! Losses, and the layers that behave differently while they are trained.
 
 use crate::{
-    Float, Integer, IntoScalar, SameType, Tensor,
+    Float, Integer, IntoDim, IntoScalar, SameType, Tensor,
     replay::{MethodCall, Replay, Step, rule},
     typed::{axes::HasAxis, operands::NormedBy, shape::Shape, tuples::Same},
 };
@@ -10,7 +10,8 @@ use tilewright_ir::{Element, attempt, rules};
 operators! {
     impl<'g, E: Element> Tensor<'g, E> {
         /// The mean of `-log_softmax(logits)[label]`, of rank 0, for logits `[.., classes]` and labels
-        /// `[..]`. A label outside `0..classes` fails the run: none is ignored.
+        /// `[..]`. A label outside `0..classes` fails the run:
+        /// [`cross_entropy_with`](Self::cross_entropy_with) can ignore one.
         ///
         /// ```
         /// # use tilewright::{ndarray::array, prelude::*};
@@ -27,6 +28,37 @@ operators! {
             };
             typed: [Labels](self, labels: Tensor<'g, impl Integer, Labels>) -> Tensor<'g, E, ()>
                 where [S: LabelledBy<Labels>] => (labels.into_dyn());
+        }
+
+        /// As [`cross_entropy`](Self::cross_entropy), with PyTorch's `ignore_index` and
+        /// `label_smoothing`. The mean is over the labels that are not `ignored`. If all are, the loss
+        /// and its gradients are 0, where PyTorch's loss is NaN. The share `smoothing` of each label is
+        /// spread evenly over the classes.
+        ///
+        /// ```
+        /// # use tilewright::{ndarray::array, prelude::*};
+        /// # let g = Builder::new();
+        /// let logits = g.constant(&array![[5.0_f32, 5.0], [0.0, 9.0]]);
+        /// let loss = logits.cross_entropy_with(g.constant(&array![1_i32, -100]), -100, 0.1);
+        /// assert_eq!(format!("{:.3}", loss.eval().unwrap()), "0.693"); // log(2)
+        /// ```
+        pub fn cross_entropy_with<I: Integer, S>(
+            self, labels: Tensor<'g, I, S>, ignored: impl IntoDim<'g>, smoothing: impl IntoScalar<'g>,
+        ) -> Self where E: Float {
+            build: |x| {
+                let ignored = ignored.known("the ignored label")?;
+                x.cross_entropy_with(labels, ignored, smoothing.known("the smoothing")?)
+            };
+            shape: |judge, x| {
+                let samples = rule!(rules::reduce(x, &[-1], false));
+                rule!(rules::same_shape(judge, &samples, labels));
+                Ok(rules::Shape::SCALAR)
+            };
+            typed: [Labels](
+                self, labels: Tensor<'g, impl Integer, Labels>, ignored: impl IntoDim<'g>,
+                smoothing: impl IntoScalar<'g>
+            ) -> Tensor<'g, E, ()>
+                where [S: LabelledBy<Labels>] => (labels.into_dyn(), ignored, smoothing);
         }
 
         /// The mean of `(x - target)^2`, of rank 0. The shapes are equal: nothing broadcasts.

@@ -36,8 +36,8 @@ impl Replay {
                 );
                 x.contents
             }
-            (b"softmax" | b"log_softmax" | b"cross_entropy", contents) => {
-                let is_loss = matches!(name, b"cross_entropy");
+            (b"softmax" | b"log_softmax" | b"cross_entropy" | b"cross_entropy_with", contents) => {
+                let is_loss = matches!(name, b"cross_entropy" | b"cross_entropy_with");
                 let is_last = matches!(arguments, [Value::Integer(axis, _)] if axis.is(-1) || axis.is(x.rank as i64 - 1));
                 match contents {
                     Contents::Distribution if is_loss || is_last => {

@@ -217,6 +217,7 @@ fn losses() {
     let g = Builder::new();
     let (x, labels) = (sample::<(C<2>, C<3>)>(&g), sample::<(C<2>,)>(&g).cast::<i64>());
     twins!(x, (labels), (labels.into_dyn()): cross_entropy);
+    twins!(x, (labels, 1, 0.25), (labels.into_dyn(), 1, 0.25): cross_entropy_with);
     twins!(x, (-x), (-x): mean_squared_error);
 }
 

@@ -18,16 +18,49 @@ impl<'g> Value<'g> {
     #[track_caller]
     pub fn cross_entropy(self, labels: Self) -> Self {
         self.operator("cross_entropy", &[labels], || {
-            rules::rank_at_least(&self.shape(), 1)?;
-            let samples = &self.dims()[..self.rank() - 1];
-            let labels =
-                labels.expect("cross_entropy", "the labels must be", labels.dtype(), samples);
-            let operands = [labels.as_indices(), self.builder().size(self.dim(-1), DType::I64)];
-            let labels = self.builder().primitive(Primitive::Assert(Claim::Labels), &operands)?;
-            let indices = labels.expand_dims(-1);
-            let chosen = self.widened()?.log_softmax(-1).gather_elements(indices, -1);
+            let (_, chosen) = self.log_probabilities(self.labelled_by(labels)?)?;
             Ok((-chosen.mean_of_all()).cast(self.dtype()))
         })
+    }
+
+    /// As [`cross_entropy`](Self::cross_entropy), over the labels that are not `ignored`, and 0 if
+    /// all are. The share `smoothing` of each label is spread evenly over the classes.
+    #[track_caller]
+    pub fn cross_entropy_with(self, labels: Self, ignored: i64, smoothing: f64) -> Self {
+        self.operator("cross_entropy_with", &[labels], || {
+            let (builder, smoothing) = (self.builder(), share("smoothing", smoothing)?);
+            let labels = self.labelled_by(labels)?;
+            let counts = labels.ne(builder.constant(ignored));
+            let (all, mut terms) =
+                self.log_probabilities(counts.select(labels, builder.constant(0_i64)))?;
+            // Without smoothing, a class may be ruled out by a logit of minus infinity.
+            if smoothing > 0.0 {
+                let spread = all.mean(&[-1], true) * all.scalar_like(smoothing);
+                terms = terms * all.scalar_like(1.0 - smoothing) + spread;
+            }
+            let terms = counts.expand_dims(-1).select(-terms, all.scalar_like(0.0));
+            let count = counts.cast(all.dtype()).sum(&counts.all_axes(), false);
+            let mean = terms.sum(&terms.all_axes(), false) / count.maximum(all.scalar_like(1.0));
+            Ok(mean.cast(self.dtype()))
+        })
+    }
+
+    /// The labels of these logits, as `i64`.
+    fn labelled_by(self, labels: Self) -> Built<'g> {
+        rules::rank_at_least(&self.shape(), 1)?;
+        let samples = &self.dims()[..self.rank() - 1];
+        Ok(labels
+            .expect("cross_entropy", "the labels must be", labels.dtype(), samples)
+            .as_indices())
+    }
+
+    /// Those of all classes, and on a last axis of length 1 that of the label, in at least `f32`.
+    fn log_probabilities(self, labels: Self) -> Result<(Self, Self), Failure> {
+        let operands = [labels, self.builder().size(self.dim(-1), DType::I64)];
+        let labels = self.builder().primitive(Primitive::Assert(Claim::Labels), &operands)?;
+        let indices = labels.expand_dims(-1);
+        let all = self.widened()?.log_softmax(-1);
+        Ok((all, all.gather_elements(indices, -1)))
     }
 
     /// The mean of `(x - target)^2`. The shapes are equal: nothing broadcasts.

@@ -4,14 +4,21 @@ mod finite;
 mod loss_scale;
 mod master;
 mod optimizer;
+mod schedule;
 mod state;
+mod tuning;
 mod updates;
 
 pub use loss_scale::MIN_LOSS_SCALE;
 pub use optimizer::{
     AdamW, Optimizer, SettingError, Sgd, check_learning_rate, check_loss_scale, check_settings,
 };
-pub use state::{Kind, Setting, Substitute, kind_of, loss_scales, settings, substitute_for};
+pub use schedule::Schedule;
+pub use state::{
+    Absent, Kind, Setting, Substitute, kind_of, loss_scales, settings, substitute_for,
+};
+pub use tuning::{Overrides, Tuning};
+pub use updates::READINGS;
 
 use crate::{
     DiagnosticKind, ValidationError,
@@ -27,6 +34,8 @@ pub struct Objective<'a> {
     pub loss: NodeId,
     /// What lowers it.
     pub optimizer: Optimizer,
+    /// What is added to the optimizer.
+    pub tuning: Tuning,
     /// Whether the parameter of this name is left alone.
     pub is_frozen: &'a dyn Fn(&str) -> bool,
 }

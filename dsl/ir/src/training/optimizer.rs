@@ -97,7 +97,7 @@ pub struct SettingError {
     range: &'static str,
 }
 
-fn require(
+pub(super) fn require(
     name: &'static str,
     value: f64,
     holds: bool,
@@ -107,8 +107,12 @@ fn require(
 }
 
 /// Settings are applied in `f32`, unless the parameters are `f64`.
-fn not_negative(name: &'static str, value: f64) -> Result<(), SettingError> {
+pub(super) fn not_negative(name: &'static str, value: f64) -> Result<(), SettingError> {
     require(name, value, (0.0..=3.4e38).contains(&value), "from 0 to 3.4e38")
+}
+
+pub(super) fn positive(name: &'static str, value: f64) -> Result<(), SettingError> {
+    require(name, value, (1.2e-38..=3.4e38).contains(&value), "from 1.2e-38 to 3.4e38")
 }
 
 fn fraction(name: &'static str, value: f64) -> Result<(), SettingError> {
@@ -141,12 +145,7 @@ pub fn check_settings(optimizer: Optimizer) -> Result<(), SettingError> {
             check_learning_rate(learning_rate)?;
             fraction("first beta", betas[0])?;
             fraction("second beta", betas[1])?;
-            require(
-                "epsilon",
-                epsilon,
-                (1.2e-38..=3.4e38).contains(&epsilon),
-                "from 1.2e-38 to 3.4e38",
-            )?;
+            positive("epsilon", epsilon)?;
             not_negative("weight decay", weight_decay)
         }
     }

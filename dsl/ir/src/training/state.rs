@@ -1,7 +1,10 @@
 //! The names under which a checkpoint keeps the state and the settings of training. They are a
 //! stored format, so they must not change.
 
-use super::optimizer::{AdamW, Optimizer, Sgd};
+use super::{
+    Schedule, Tuning,
+    optimizer::{AdamW, Optimizer, Sgd},
+};
 use crate::{HostTensor, STATE_PREFIX, primitive::Culprit, valid::STAND_IN};
 use std::fmt;
 
@@ -90,27 +93,68 @@ pub struct Setting {
     /// In a checkpoint's metadata.
     pub key: String,
     /// In messages.
-    pub name: &'static str,
-    /// The optimizer's.
+    pub name: String,
+    /// The session's.
     pub value: f64,
-    /// What the keys of the state start with that only a value above 0 brings.
-    pub state: Option<String>,
+    /// What it was for a checkpoint that lacks the key.
+    pub if_absent: Absent,
 }
 
-/// All of an optimizer's, which leaves out the learning rate.
-pub fn settings(optimizer: Optimizer) -> Vec<Setting> {
+/// What it means that a checkpoint lacks a setting.
+#[derive(PartialEq)]
+pub enum Absent {
+    /// It is of version 1, which has none.
+    Unknown,
+    /// The same, but only a value above 0 brings state whose keys start with this.
+    ShownBy(String),
+    /// It had this value, which changes nothing and is not written.
+    Neutral(f64),
+}
+
+/// All that decide the updates of these parameters, but for the learning rate.
+pub fn settings<'a>(
+    optimizer: Optimizer,
+    tuning: &Tuning,
+    parameters: impl Iterator<Item = &'a str>,
+) -> Vec<Setting> {
     let kind = kind_of(optimizer);
-    let setting = |name, value| Setting { key: kind.key(name), name, value, state: None };
-    match optimizer {
-        Optimizer::Sgd(Sgd { learning_rate: _, momentum, weight_decay }) => vec![
-            Setting { state: Some(kind.key(VELOCITY)), ..setting("momentum", momentum) },
-            setting("weight_decay", weight_decay),
-        ],
-        Optimizer::AdamW(AdamW { learning_rate: _, betas, epsilon, weight_decay }) => vec![
-            setting("beta1", betas[0]),
-            setting("beta2", betas[1]),
-            setting("epsilon", epsilon),
-            setting("weight_decay", weight_decay),
-        ],
+    let setting = |name: &str, value, if_absent| Setting {
+        key: kind.key(name),
+        name: name.into(),
+        value,
+        if_absent,
+    };
+    let (mut all, weight_decay) = match optimizer {
+        Optimizer::Sgd(Sgd { learning_rate: _, momentum, weight_decay }) => {
+            (vec![setting("momentum", momentum, Absent::ShownBy(kind.key(VELOCITY)))], weight_decay)
+        }
+        Optimizer::AdamW(AdamW { learning_rate: _, betas, epsilon, weight_decay }) => {
+            let own = [("beta1", betas[0]), ("beta2", betas[1]), ("epsilon", epsilon)];
+            (own.map(|(name, value)| setting(name, value, Absent::Unknown)).into(), weight_decay)
+        }
+    };
+    let Schedule { warm_up, end, floor } = tuning.schedule;
+    all.extend([
+        setting("weight_decay", weight_decay, Absent::Unknown),
+        setting(
+            "max_norm",
+            tuning.max_norm.unwrap_or(f64::INFINITY),
+            Absent::Neutral(f64::INFINITY),
+        ),
+        setting("warm_up", warm_up as f64, Absent::Neutral(0.0)),
+        setting("cosine_updates", end.unwrap_or(0) as f64, Absent::Neutral(0.0)),
+        setting("cosine_floor", floor, Absent::Neutral(0.0)),
+    ]);
+    for name in parameters {
+        let own = tuning.pace_of(name, weight_decay);
+        all.extend([
+            setting(&format!("rate_factor.{name}"), own.rate_factor, Absent::Neutral(1.0)),
+            setting(
+                &format!("weight_decay.{name}"),
+                own.weight_decay,
+                Absent::Neutral(weight_decay),
+            ),
+        ]);
     }
+    all
 }

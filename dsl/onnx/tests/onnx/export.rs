@@ -400,6 +400,7 @@ fn slices_at_a_computed_position() {
 #[test]
 fn labels_of_a_loss() {
     round_trip("labels", |x| vec![x.cross_entropy(x.argmin(2, false))]);
+    round_trip("ignored", |x| vec![x.cross_entropy_with(x.argmin(2, false), 0, 0.25)]);
 }
 
 #[test]

@@ -133,6 +133,9 @@ pub fn operators() -> Vec<Operator> {
             c.along(1), c.along(1), c.buffer("mean"), c.buffer("variance"), FLOAT, FLOAT
         );
         f32: cross_entropy => (c.fitting::<i32>(c.dims()[..c.rank().saturating_sub(1)].to_vec()));
+        f32: cross_entropy_with => (
+            c.fitting::<i32>(c.dims()[..c.rank().saturating_sub(1)].to_vec()), c.int(-1..=1), FLOAT
+        );
         f32: group_norm => (c.along(1), c.along(1), c.size(1..=2), FLOAT);
 
         f32: conv1d conv2d conv3d => (c.kernel([c.length(), c.dim(1)]), c.steps(), c.margins());
