@@ -3,10 +3,16 @@
 use std::{collections::BTreeMap, fmt, num::NonZeroUsize, str::FromStr};
 use tilewright_ir::Printable;
 
-/// The counter of a step's batches is a `u32` on the tiles.
+/// The counter of a step's micro-batches is a `u32` on the tiles.
 const MAX_BATCHES: usize = u32::MAX as usize;
 
+/// As many as a target can have chips.
+const MAX_REPLICAS: usize = 4096;
+
 /// Which of a tensor's values come back from a step of `B` batches, for a tensor of shape `S`.
+///
+/// With [accumulation](DataFlow::accumulate) `A` and [replicas](DataFlow::replicas) `R`, `All` and
+/// `EveryN` have the axes `[A, R]` before `S`, and `Final` and `Sum` have `[R]`.
 ///
 /// It parses from text in any letter case: `all`, `final`, `sum` or `EveryN(4)`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -38,6 +44,8 @@ pub enum Anchor {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DataFlow {
     batches_per_step: usize,
+    pub(crate) accumulation: Option<usize>,
+    pub(crate) replicas: Option<usize>,
     anchors: BTreeMap<String, Anchor>,
 }
 
@@ -87,14 +95,24 @@ pub enum DataFlowError {
         /// The batches per step.
         batches: usize,
     },
-    /// There are anchors, and 0 batches per step.
-    #[error("anchors need at least 1 batch per step")]
+    /// There are anchors, accumulation or replicas, and 0 batches per step.
+    #[error("anchors, accumulation and replicas need at least 1 batch per step")]
     NoBatches,
-    /// The batches per step are more than `u32::MAX`.
+    /// A batch would accumulate no micro-batch.
+    #[error("the accumulation is 0, and must be at least 1")]
+    ZeroAccumulation,
+    /// There are no replicas, or more than 4,096.
+    #[error("there are {replicas} replicas, and must be from 1 to {MAX_REPLICAS}")]
+    #[non_exhaustive]
+    Replicas {
+        /// Their number.
+        replicas: usize,
+    },
+    /// The batches per step, or their micro-batches, are more than `u32::MAX`.
     #[error("{batches} batches per step are past the limit of {MAX_BATCHES}")]
     #[non_exhaustive]
     TooManyBatches {
-        /// The batches per step.
+        /// The batches per step, times the accumulation and the replicas.
         batches: usize,
     },
     /// A name is given twice.
@@ -133,7 +151,7 @@ impl DataFlow {
         if batches_per_step > MAX_BATCHES {
             return Err(DataFlowError::TooManyBatches { batches: batches_per_step });
         }
-        let mut flow = Self { batches_per_step, anchors: BTreeMap::new() };
+        let mut flow = Self { batches_per_step, ..Self::default() };
         for (name, anchor) in anchors {
             flow.add(name.into(), anchor)?;
         }
@@ -161,6 +179,55 @@ impl DataFlow {
         anchor: Anchor,
     ) -> Result<Self, DataFlowError> {
         Self::new(batches_per_step, names.into_iter().map(|name| (name, anchor)))
+    }
+
+    /// Makes each batch so many micro-batches, whose gradients are averaged for one update. Inputs
+    /// gain an axis of that length after the first, even if it is 1.
+    ///
+    /// ```
+    /// use tilewright::DataFlow;
+    ///
+    /// // Inputs are [10, 8, 2, ..], and a step makes 10 updates of 16 micro-batches each.
+    /// let flow = DataFlow::from_names(10, ["loss"])?.accumulate(8)?.replicas(2)?;
+    /// assert_eq!(flow.leading_axes(), [10, 8, 2]);
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If it is 0, if there are no batches, or if a step would have more than `u32::MAX` micro-batches.
+    pub fn accumulate(self, micro_batches: usize) -> Result<Self, DataFlowError> {
+        if micro_batches == 0 {
+            return Err(DataFlowError::ZeroAccumulation);
+        }
+        Self { accumulation: Some(micro_batches), ..self }.counted()
+    }
+
+    /// Runs so many copies of the model, each on its share of the target's chips and on micro-batches
+    /// of its own. Their gradients are averaged for one update. Inputs gain an axis of that length
+    /// just before their own, even if it is 1.
+    ///
+    /// # Errors
+    /// If it is 0 or above 4,096, and otherwise as [`accumulate`](Self::accumulate).
+    pub fn replicas(self, replicas: usize) -> Result<Self, DataFlowError> {
+        if !(1..=MAX_REPLICAS).contains(&replicas) {
+            return Err(DataFlowError::Replicas { replicas });
+        }
+        Self { replicas: Some(replicas), ..self }.counted()
+    }
+
+    fn counted(self) -> Result<Self, DataFlowError> {
+        match self.leading_axes().into_iter().fold(1, usize::saturating_mul) {
+            _ if self.batches_per_step == 0 => Err(DataFlowError::NoBatches),
+            batches if batches > MAX_BATCHES => Err(DataFlowError::TooManyBatches { batches }),
+            _ => Ok(self),
+        }
+    }
+
+    /// The axes that every input has before its own: the batches per step, and then the accumulation
+    /// and the replicas, if they were set.
+    pub fn leading_axes(&self) -> Vec<usize> {
+        let batches = Some(self.batches_per_step).filter(|&batches| batches > 0);
+        [batches, self.accumulation, self.replicas].into_iter().flatten().collect()
     }
 
     fn add(&mut self, name: String, anchor: Anchor) -> Result<(), DataFlowError> {

@@ -44,6 +44,17 @@ impl Report {
         self.report.seconds_per_batch()
     }
 
+    /// The share, from 0 to 1, that a pipeline's filling and draining take of the run, its updates aside.
+    /// For `S` equal stages and `A` micro-batches between updates it is `(S - 1) / (A + S - 1)`.
+    pub fn bubble(&self) -> f64 {
+        self.report.bubble()
+    }
+
+    /// How many operators the backward pass runs again, since their results would not fit until then.
+    pub fn recomputed_operators(&self) -> usize {
+        self.report.recomputed_operators()
+    }
+
     /// The type in which products of `f16` are summed.
     pub fn partials(&self) -> Partials {
         self.report.partials()

@@ -25,7 +25,7 @@ pub fn compile(
     splitting: &Splitting,
 ) -> Result<(Executable, Report), Error> {
     check_sizes(graph)?;
-    splitting.check(target.chips())?;
+    splitting.check(target, batch_loop.replicas())?;
     let engine = engine_of(target);
     let request = Request { graph, batch_loop: &batch_loop, target, precision, splitting };
     let program = engine.lower(&request)?;

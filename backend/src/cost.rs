@@ -5,7 +5,9 @@
 
 mod movement;
 
-pub(crate) use movement::{Sender, Traffic, blocks_in_dram, collective, dram, handing_on, hidden};
+pub(crate) use movement::{
+    Sender, Traffic, blocks_in_dram, collective, dram, handing_on, hidden, sharing,
+};
 
 use crate::{
     geometry::{DEPTH, Partition, Read, View, volume},

@@ -417,7 +417,12 @@ impl SessionBuilder {
     /// The graph at the bounds, or that of the first run if inputs are kept, and what leads to it.
     fn largest(&self) -> Result<(Lowering, Bindings, Transformed), Error> {
         let (graph, bindings) = (&self.lowering.graph, self.bindings(&self.sources.merged())?);
-        let kept = self.keep.plan(graph, &bindings, self.lowering.batches().unwrap_or(1))?;
+        let flow = self.lowering.data_flow();
+        let kept = self.keep.plan(
+            graph,
+            &bindings,
+            flow.batches_per_step() * flow.accumulation.unwrap_or(1),
+        )?;
         let lowering = Lowering { kept, ..self.lowering.clone() };
         let largest = lowering.transformed(&bindings)?;
         self.bounds.check(graph, &largest.graph)?;

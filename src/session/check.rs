@@ -1,6 +1,7 @@
 //! Holds the user's tensors against the graph's declarations.
 
 use crate::{
+    data_flow::DataFlow,
     error::{Error, Mismatch, MismatchKind},
     tensors::Inputs,
 };
@@ -11,10 +12,10 @@ use tilewright_ir::{
     valid::Node,
 };
 
-/// The inputs in the graph's order. With a data flow, each has a leading axis of `batches`.
+/// The inputs in the graph's order. Each has the data flow's leading axes.
 pub(super) fn inputs(
     graph: &ValidGraph,
-    batches: Option<usize>,
+    flow: &DataFlow,
     inputs: &Inputs,
 ) -> Result<Vec<HostTensor>, Error> {
     let mut mismatches =
@@ -22,22 +23,33 @@ pub(super) fn inputs(
     let mut tensors = Vec::new();
     for port in graph.inputs() {
         let Node { dtype, shape: of_batch, .. } = &graph[port.node];
-        let shape: Vec<usize> = batches.into_iter().chain(of_batch.iter().copied()).collect();
+        let shape = [&flow.leading_axes()[..], of_batch].concat();
         match matching(&port.name, *dtype, &shape, inputs.get(&port.name)) {
             Ok(values) => tensors.push(values),
             Err(mismatch) => {
                 let hint =
-                    batches.filter(|_| mismatch.kind() == MismatchKind::Shape).map(|count| {
-                        format!(
-                            "the leading axis is the data flow's {count} batches per step, \
-                         and each batch is {of_batch:?}"
-                        )
-                    });
+                    explain_axes(flow, of_batch).filter(|_| mismatch.kind() == MismatchKind::Shape);
                 mismatches.push(Mismatch { hint, ..*mismatch });
             }
         }
     }
     if mismatches.is_empty() { Ok(tensors) } else { Err(Error::Inputs(mismatches)) }
+}
+
+fn explain_axes(flow: &DataFlow, of_batch: &[usize]) -> Option<String> {
+    let batches = Some(flow.batches_per_step()).filter(|&batches| batches > 0)?;
+    let later = [(flow.accumulation, "accumulated micro-batches"), (flow.replicas, "replicas")];
+    let later =
+        later.into_iter().filter_map(|(count, what)| Some(format!(", then its {} {what}", count?)));
+    let (axes, each) = match String::from_iter(later) {
+        later if later.is_empty() => {
+            (format!("axis is the data flow's {batches} batches per step"), "batch")
+        }
+        later => {
+            (format!("axes are the data flow's {batches} batches per step{later}"), "micro-batch")
+        }
+    };
+    Some(format!("the leading {axes}, and each {each} is {of_batch:?}"))
 }
 
 pub(super) fn tensor(

@@ -5,7 +5,7 @@ use super::{
     keep::{self, Growth},
     transform::{Transform, Transformed},
 };
-use crate::{error::Error, names::covers, report::Report, target::Target};
+use crate::{data_flow::DataFlow, error::Error, names::covers, report::Report, target::Target};
 use std::sync::Arc;
 use tilewright_backend::{Executable, Partials, Pin, Precision, Split, Splitting, Store, compile};
 use tilewright_ir::{
@@ -38,14 +38,13 @@ pub(super) struct Lowered {
 }
 
 impl Lowering {
-    /// The length of the inputs' leading axis, if there is a data flow.
-    pub fn batches(&self) -> Option<usize> {
-        Some(self.transform.data_flow.batches_per_step()).filter(|&batches| batches > 0)
+    pub fn data_flow(&self) -> &DataFlow {
+        &self.transform.data_flow
     }
 
-    /// The shape of one batch of an input.
+    /// The shape of one micro-batch of an input.
     pub fn of_batch<'a>(&self, shape: &'a [usize]) -> Option<&'a [usize]> {
-        shape.get(usize::from(self.batches().is_some())..)
+        shape.get(self.data_flow().leading_axes().len()..)
     }
 
     pub fn transformed(&self, bindings: &Bindings) -> Result<Transformed, Error> {

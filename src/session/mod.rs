@@ -91,14 +91,15 @@ impl Session {
     /// mistake at their size or does not fit. With [`keep`](SessionBuilder::keep): those two,
     /// [`Error::CacheFull`] and [`Error::Keep`].
     pub fn run(&mut self, inputs: impl AsRef<Inputs>) -> Result<Outputs, Error> {
-        let (inputs, batches) = (self.take(inputs.as_ref())?, self.sizes.lowering.batches());
+        let inputs = self.take(inputs.as_ref())?;
+        let batches = self.sizes.lowering.data_flow().batches_per_step();
         match self.threads.run(|| Ok(self.runner.run(&inputs)?)) {
             Ok(tensors) => {
                 self.held.clone_from(&self.lowered.growth.after);
                 let names = self.lowered.graph.outputs().iter().map(|port| port.name.clone());
                 Ok(Outputs::new(names.zip(tensors)))
             }
-            Err(Error::Batch { cause, .. }) if batches.is_none() => Err(*cause),
+            Err(Error::Batch { cause, .. }) if batches == 0 => Err(*cause),
             Err(error) => self.restart_sums().and(Err(error)),
         }
     }
@@ -123,13 +124,13 @@ impl Session {
     fn take(&mut self, inputs: &Inputs) -> Result<Vec<HostTensor>, Error> {
         if self.lowered.growth.before == self.held
             && let Ok(inputs) =
-                check::inputs(&self.lowered.graph, self.sizes.lowering.batches(), inputs)
+                check::inputs(&self.lowered.graph, self.sizes.lowering.data_flow(), inputs)
         {
             return Ok(inputs);
         }
         let next = self.sizes.for_inputs(inputs, &self.held)?;
         keep::check(&self.sizes.lowering.kept, &self.held, &next.growth.before)?;
-        let inputs = check::inputs(&next.graph, self.sizes.lowering.batches(), inputs)?;
+        let inputs = check::inputs(&next.graph, self.sizes.lowering.data_flow(), inputs)?;
         self.threads
             .run(|| Ok(self.runner.switch(next.program.clone(), &next.first_sums()?)?))?;
         self.lowered = next;

@@ -81,7 +81,7 @@ impl Sizes {
     fn lower(&self, size: &Size, varied: &str, inputs: &Inputs) -> Result<Arc<Lowered>, Error> {
         let bindings = (size.iter()).fold(self.bindings.clone(), |all, it| all.bind(it.0, *it.1));
         let transformed = self.lowering.transformed(&bindings)?;
-        check::inputs(&transformed.graph, self.lowering.batches(), inputs)?;
+        check::inputs(&transformed.graph, self.lowering.data_flow(), inputs)?;
         self.check_shared(&transformed, varied)?;
         self.lowering.lower(transformed, self.largest.precision.clone())?.fitted()
     }

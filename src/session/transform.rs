@@ -12,9 +12,9 @@ use crate::{
 use tilewright_backend::{BatchLoop, Delivery};
 use tilewright_ir::{
     ValidGraph,
-    batches::{running_sums, set_outputs},
+    batches::{MicroBatches, running_sums, set_outputs},
     region::MAX_TURNS,
-    training::{self, Objective, Optimizer, Schedule, Tuning},
+    training::{self, Backward, Objective, Optimizer, Schedule, Tuning},
     valid::{NodeId, Port},
 };
 
@@ -63,76 +63,105 @@ impl Transform {
     pub fn apply(&self, mut graph: ValidGraph, growth: Growth) -> Result<Transformed, Error> {
         let parameters = graph.parameters().iter().map(|parameter| parameter.name.as_str());
         names::check_all_cover(&self.frozen, parameters)?;
-        let mut nodes = self.anchored_nodes(&mut graph)?;
-        let (batches, lasting) = (self.data_flow.batches_per_step(), graph.parameters().len());
+        let flow = &self.data_flow;
+        let nodes = self.anchored_nodes(&mut graph)?;
+        let (mut outputs, mut batch_loop) =
+            (graph.outputs().to_vec(), BatchLoop::once(graph.outputs().len()));
+        if flow.batches_per_step() > 0 {
+            let ports =
+                flow.anchors().zip(nodes).map(|((name, _), node)| Port { name: name.into(), node });
+            let deliveries = flow.anchors().map(|(_, anchor)| match anchor {
+                Anchor::All => Delivery::Every(1),
+                Anchor::EveryN(period) => Delivery::Every(period),
+                Anchor::Final | Anchor::Sum => Delivery::Last,
+            });
+            let (batches, accumulation, replicas) =
+                (flow.batches_per_step(), flow.accumulation, flow.replicas);
+            outputs = ports.collect();
+            batch_loop = BatchLoop {
+                batches,
+                accumulation,
+                replicas,
+                deliveries: deliveries.collect(),
+                ..batch_loop
+            };
+        }
+        let lasting = set_outputs(&mut graph, outputs);
         let position = |name: String| graph.parameters().iter().position(|it| it.name == name);
         let scales = training::loss_scales().into_iter();
-        let loss_scales = scales.filter_map(|(of, name)| Some((of, position(name)?))).collect();
-        let max_turns = self.max_turns.unwrap_or(MAX_TURNS);
-        if batches == 0 {
-            let batch_loop =
-                BatchLoop { loss_scales, max_turns, ..BatchLoop::once(graph.outputs().len()) };
-            return Ok(Transformed { graph, batch_loop, lasting, growth });
-        }
-
-        let anchors = || self.data_flow.anchors();
-        let summed = nodes.iter_mut().zip(anchors()).filter(|(_, (_, kind))| *kind == Anchor::Sum);
-        let summed: Vec<&mut NodeId> = summed.map(|(node, _)| node).collect();
-        let terms: Vec<NodeId> = summed.iter().map(|node| **node).collect();
-        let sums = running_sums(&mut graph, &terms, batches as u32)?;
-        summed.into_iter().zip(sums).for_each(|(node, sum)| *node = sum);
-
-        let ports = anchors().zip(nodes).map(|((name, _), node)| Port { name: name.into(), node });
-        set_outputs(&mut graph, ports.collect());
-        let deliveries = anchors().map(|(_, anchor)| match anchor {
-            Anchor::All => Delivery::Every(1),
-            Anchor::EveryN(period) => Delivery::Every(period),
-            Anchor::Final | Anchor::Sum => Delivery::Last,
-        });
-        let batch_loop =
-            BatchLoop { batches, deliveries: deliveries.collect(), loss_scales, max_turns };
+        batch_loop.loss_scales =
+            scales.filter_map(|(of, name)| Some((of, position(name)?))).collect();
+        batch_loop.max_turns = self.max_turns.unwrap_or(MAX_TURNS);
         Ok(Transformed { graph, batch_loop, lasting, growth })
     }
 
-    /// The node behind each anchor, once the backward pass and the optimizer are added.
+    /// The node behind each anchor, once the backward pass, the sums and the optimizer are added.
     fn anchored_nodes(&self, graph: &mut ValidGraph) -> Result<Vec<NodeId>, Error> {
-        let anchored = self.data_flow.anchors().map(|(name, _)| self.resolve(graph, name));
+        let flow = &self.data_flow;
+        let anchored = flow.anchors().map(|(name, _)| self.resolve(graph, name));
         let anchored: Vec<Anchored> = anchored.collect::<Result<_, _>>()?;
         let watched = anchored.iter().filter_map(|anchored| match anchored {
-            Anchored::Tensor(_) | Anchored::Reading(_) => None,
             Anchored::GradientOf(node) => Some(*node),
+            Anchored::Tensor(_) | Anchored::Reading(_) => None,
         });
         let watched: Vec<NodeId> = watched.collect();
 
-        let mut gradients = self.add_backward_passes(graph, &watched)?.into_iter();
-        let nodes = anchored.into_iter().map(|anchored| match anchored {
-            Anchored::Tensor(node) => node,
-            Anchored::Reading(name) => graph.find(name).expect("the session trains"),
-            Anchored::GradientOf(_) => gradients.next().expect("it was watched"),
+        let is_frozen = |name: &str| names::any_covers(&self.frozen, name);
+        let differentiated = self.differentiated.as_ref().map(|it| find(graph, it)).transpose()?;
+        let objective = self.objective(graph, &is_frozen)?;
+        let backward = match differentiated.or(objective.as_ref().map(|objective| objective.loss)) {
+            Some(loss) => training::add_backward_passes(graph, loss, &watched, objective.as_ref())?,
+            None => Backward::default(),
+        };
+        let mut gradients = backward.watched.iter();
+        let nodes = anchored.iter().map(|anchored| match anchored {
+            Anchored::Tensor(node) => Some(*node),
+            Anchored::GradientOf(_) => gradients.next().copied(),
+            Anchored::Reading(_) => None,
         });
-        Ok(nodes.collect())
+        let (accumulation, replicas) = (flow.accumulation.unwrap_or(1), flow.replicas.unwrap_or(1));
+        let nodes =
+            self.with_sums(graph, nodes.collect(), flow.batches_per_step() * accumulation)?;
+
+        backward.add_update(graph, objective, MicroBatches { accumulation, replicas })?;
+        let readings = anchored.iter().map(|anchored| match anchored {
+            Anchored::Reading(name) => graph.find(name),
+            Anchored::Tensor(_) | Anchored::GradientOf(_) => None,
+        });
+        let readings = readings.collect();
+        let readings = self.with_sums(graph, readings, flow.batches_per_step())?;
+        Ok(nodes.into_iter().zip(readings).filter_map(|(node, reading)| node.or(reading)).collect())
     }
 
-    /// Gives the gradients of the `watched` tensors.
-    fn add_backward_passes(
+    /// Replaces the nodes of `Sum` anchors by their sums, of so many terms in a step.
+    fn with_sums(
         &self,
         graph: &mut ValidGraph,
-        watched: &[NodeId],
-    ) -> Result<Vec<NodeId>, Error> {
-        let differentiated = self.differentiated.as_ref().map(|it| find(graph, it)).transpose()?;
-        let is_frozen = &|name: &str| names::any_covers(&self.frozen, name);
+        mut nodes: Vec<Option<NodeId>>,
+        period: usize,
+    ) -> Result<Vec<Option<NodeId>>, Error> {
+        let summed = nodes
+            .iter_mut()
+            .zip(self.data_flow.anchors())
+            .filter(|(_, (_, kind))| *kind == Anchor::Sum);
+        let summed: Vec<&mut NodeId> = summed.filter_map(|(node, _)| node.as_mut()).collect();
+        let terms: Vec<NodeId> = summed.iter().map(|node| **node).collect();
+        let sums = running_sums(graph, &terms, period as u32)?;
+        summed.into_iter().zip(sums).for_each(|(node, sum)| *node = sum);
+        Ok(nodes)
+    }
+
+    fn objective<'a>(
+        &self,
+        graph: &ValidGraph,
+        is_frozen: &'a dyn Fn(&str) -> bool,
+    ) -> Result<Option<Objective<'a>>, Error> {
         let objective = self.training.as_ref().map(|Training { loss, optimizer }| {
             training::check_settings(*optimizer)?;
             let (loss, tuning) = (find(graph, loss)?, self.tuning(graph)?);
             Ok::<_, Error>(Objective { loss, optimizer: *optimizer, tuning, is_frozen })
         });
-        let objective = objective.transpose()?;
-        match differentiated.or(objective.as_ref().map(|objective| objective.loss)) {
-            Some(loss) => {
-                Ok(training::add_backward_passes(graph, loss, watched, objective.as_ref())?)
-            }
-            None => Ok(Vec::new()),
-        }
+        objective.transpose()
     }
 
     pub fn tuning(&self, graph: &ValidGraph) -> Result<Tuning, Error> {

@@ -2,8 +2,9 @@
 
 use crate::{
     geometry::{Partition, Read},
-    target::{Chip, Topology},
+    target::{Chip, Likes, Topology},
 };
+use tilewright_ir::sections::Sharing;
 
 /// The bytes that move in one exchange phase.
 #[derive(Clone, Copy, Debug, Default)]
@@ -92,10 +93,30 @@ pub(crate) fn hidden(fetching: f64, computing: f64, turns: usize) -> f64 {
 
 /// The cycles in which each of so many pieces reaches all chips, or is summed from all of them.
 pub(crate) fn collective(chip: &Chip, pieces: usize, piece_bytes: usize) -> f64 {
-    let others = chip.chips - 1;
-    let (hops, on_a_link) = match chip.links.topology {
-        Topology::Ring => (chip.chips / 2, pieces.min(chip.chips / 2)),
-        Topology::Line | Topology::None => (others, pieces.min(others)),
+    among(chip, Likes { topology: chip.links.topology, apart: 1 }, chip.chips, pieces, piece_bytes)
+}
+
+/// The cycles in which so many replicas of a chip come to hold the same bytes. A sum is scattered
+/// and gathered again.
+pub(crate) fn sharing(
+    chip: &Chip,
+    likes: Likes,
+    replicas: usize,
+    sharing: Sharing,
+    bytes: usize,
+) -> f64 {
+    match sharing {
+        Sharing::Sum => 2.0 * among(chip, likes, replicas, replicas, bytes.div_ceil(replicas)),
+        Sharing::First => among(chip, likes, replicas, 1, bytes),
+    }
+}
+
+/// The chips between those that take part do the same meanwhile, over the same links.
+fn among(chip: &Chip, likes: Likes, count: usize, pieces: usize, piece_bytes: usize) -> f64 {
+    let (others, apart) = (count - 1, likes.apart);
+    let (hops, on_a_link) = match likes.topology {
+        Topology::Ring => (count / 2 * apart, pieces.min(count / 2) * apart),
+        Topology::Line | Topology::None => (others * apart, pieces.min(others) * apart),
         Topology::Switch => (2, others),
     };
     link(chip, hops, on_a_link as f64 * piece_bytes as f64)

@@ -117,6 +117,8 @@ impl Emitter<'_> {
                 let buffers = results.iter().map(receive).collect();
                 self.move_data(Step::Receive { from: *from, buffers });
             }
+            Control::Begin(section) => return self.begin(*section),
+            Control::Stash { tensors, .. } => return self.stash(tensors),
         }
         control.operands().into_iter().for_each(|tensor| self.consume(tensor));
     }
@@ -176,7 +178,7 @@ impl Emitter<'_> {
         })));
     }
 
-    fn copy(&mut self, stores: Vec<Store>) {
+    pub(super) fn copy(&mut self, stores: Vec<Store>) {
         if !stores.is_empty() {
             self.move_data(Step::Copy(stores));
         }
@@ -187,7 +189,7 @@ impl Emitter<'_> {
     }
 
     /// A new temporary buffer with room for a tensor.
-    fn spread(&mut self, id: TensorId) -> BufferId {
+    pub(super) fn spread(&mut self, id: TensorId) -> BufferId {
         let tensor = &self.ops.tensors[id.index()];
         let layout = Layout::spread(tensor.len, self.program.target.tiles());
         self.temporary(tensor.dtype, tensor.node, layout)

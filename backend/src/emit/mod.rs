@@ -2,15 +2,18 @@
 //! each operator.
 
 mod controls;
+mod results;
+mod sections;
 
 use crate::{
     Target,
     allocate::{Lanes, allocate},
-    geometry::{Dims, Layout, View},
-    ops::{Action, Control, Op, OpGraph, Source, TensorId, Value},
-    program::{Buffer, BufferId, Home, Place, Program, Step, Store},
+    geometry::{Dims, Layout},
+    ops::{Action, Control, Op, OpGraph, Source, TensorId},
+    program::{Buffer, BufferId, Home, Place, Program, Step},
 };
 use controls::{Open, held_by_regions};
+use results::Pending;
 use std::{
     collections::{BTreeSet, HashSet},
     sync::Arc,
@@ -18,6 +21,7 @@ use std::{
 };
 use tilewright_ir::{
     DType,
+    sections::Section,
     valid::{NodeId, ValidGraph},
 };
 
@@ -54,6 +58,10 @@ pub(crate) struct Emitter<'a> {
     /// What each region that is still to come holds.
     held: vec::IntoIter<BTreeSet<TensorId>>,
     open: Vec<Open>,
+    section: Section,
+    pending: Pending,
+    /// The stash of each tensor that waits for the backward section.
+    stashes: Vec<BufferId>,
 }
 
 impl<'a> Emitter<'a> {
@@ -85,11 +93,15 @@ impl<'a> Emitter<'a> {
             carried: HashSet::new(),
             held: held.into_iter(),
             open: Vec::new(),
+            section: Section::Forward,
+            pending: Pending::of(ops),
+            stashes: Vec::new(),
         }
     }
 
     /// `compute` adds the steps of an operator, and gives the buffer of its result.
     pub fn emit(mut self, mut compute: impl FnMut(&mut Self, &Op) -> BufferId) -> Program {
+        self.begin_batch();
         for action in self.ops.actions() {
             match action {
                 Action::Op(op) => {
@@ -99,31 +111,11 @@ impl<'a> Emitter<'a> {
                 }
                 Action::Control(control) => self.control(control),
             }
+            self.commit_early(action);
         }
-        // The outputs come first, so that the run cannot fail once it has committed.
-        self.ops.outputs.iter().for_each(|(output, value)| self.stream_out(*output, value));
-        let stores = self.stores(&self.ops.updates);
-        if !stores.is_empty() {
-            self.move_data(Step::Commit(stores));
-        }
+        self.end_batch();
         allocate(&mut self.program, self.lanes.as_ref());
         self.program
-    }
-
-    fn stream_out(&mut self, output: usize, value: &Value) {
-        let (mut from, mut view) = (self.place(value.tensor, None), value.view.clone());
-        let buffer @ &Buffer { dtype, node, cut, place, .. } = &self.program[from];
-        if self.spilling.is_some() && place == Place::Tiles {
-            let moved = match cut {
-                Some(_) => buffer.whole(),
-                None => std::mem::replace(&mut view, View::dense(&value.view.shape)),
-            };
-            let to = self.in_dram(dtype, node, moved.len(), Home::TEMPORARY);
-            self.program.buffers[to.index()].cut = cut;
-            self.move_data(Step::Copy(vec![Store { from, view: moved, to }]));
-            from = to;
-        }
-        self.move_data(Step::StreamOut { output, from, view });
     }
 
     /// Where an input or a resident tensor goes.
@@ -144,9 +136,10 @@ impl<'a> Emitter<'a> {
 
     /// Whether nothing needs a tensor's buffer after the read that is being emitted.
     pub fn is_spent(&self, tensor: TensorId) -> bool {
-        let is_carried = self.buffers[tensor.index()].is_some_and(|it| self.carried.contains(&it));
-        let stays = matches!(self.ops.tensors[tensor.index()].source, Source::Resident(_));
-        self.readers[tensor.index()] == 1 && !is_carried && !stays
+        let lasts = |buffer| self.carried.contains(&buffer) || self.program[buffer].is_resident();
+        let stays =
+            self.ops[tensor].is_resident() || self.buffers[tensor.index()].is_some_and(lasts);
+        self.readers[tensor.index()] == 1 && !stays
     }
 
     /// What a tensor that has been placed adds to [`live_bytes`](Self::live_bytes).

@@ -1,8 +1,8 @@
-//! What a graph does besides computing: it enters and leaves regions, moves slices whose positions
+//! What a graph does besides computing: it begins sections, enters and leaves regions, moves slices whose positions
 //! depend on data, and moves tensors between chips. No operator is fused or reordered across one of these.
 
-use super::{Merge, OpGraph, TensorId, Value};
-use tilewright_ir::{region::RegionId, valid::NodeId};
+use super::{Merge, TensorId, Value};
+use tilewright_ir::{region::RegionId, sections::Section, valid::NodeId};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Control {
@@ -47,6 +47,13 @@ pub(crate) enum Control {
         from: StageId,
         results: Vec<TensorId>,
     },
+    Begin(Section),
+    /// Begins the backward section of a stage that has `depth` micro-batches in flight. Each tensor
+    /// waits in a stash meanwhile, and comes back as the second of its pair.
+    Stash {
+        depth: usize,
+        tensors: Vec<(TensorId, TensorId)>,
+    },
 }
 
 /// The position of a stage in a pipeline.
@@ -84,7 +91,8 @@ impl Control {
             Self::Exit { next, .. } => next.iter().map(|(_, value)| value).collect(),
             Self::Collective { from, .. } => return vec![*from],
             Self::Send { tensors, .. } => return tensors.clone(),
-            Self::Receive { .. } => Vec::new(),
+            Self::Stash { tensors, .. } => return tensors.iter().map(|it| it.0).collect(),
+            Self::Receive { .. } | Self::Begin(_) => Vec::new(),
         };
         values.into_iter().map(|value| value.tensor).collect()
     }
@@ -99,7 +107,8 @@ impl Control {
                 carried.iter().map(|(tensor, _)| *tensor).chain(*turn).collect()
             }
             Self::Exit { results, .. } => results.iter().map(|(tensor, _)| *tensor).collect(),
-            Self::Send { .. } => Vec::new(),
+            Self::Send { .. } | Self::Begin(_) => Vec::new(),
+            Self::Stash { tensors, .. } => tensors.iter().map(|it| it.1).collect(),
             Self::Receive { results, .. } => results.clone(),
         }
     }
@@ -127,43 +136,8 @@ impl Control {
             Self::Send { tensors, .. } | Self::Receive { results: tensors, .. } => {
                 tensors.iter_mut().collect()
             }
+            Self::Begin(_) => Vec::new(),
+            Self::Stash { tensors, .. } => tensors.iter_mut().flat_map(|(a, b)| [a, b]).collect(),
         }
-    }
-}
-
-/// An operator or a control.
-#[derive(Clone, Copy)]
-pub(crate) enum Action<'a> {
-    Op(&'a super::Op),
-    Control(&'a Control),
-}
-
-impl Action<'_> {
-    pub fn operands(self) -> Vec<TensorId> {
-        match self {
-            Self::Op(op) => op.operands.clone(),
-            Self::Control(control) => control.operands(),
-        }
-    }
-
-    pub fn results(self) -> Vec<TensorId> {
-        match self {
-            Self::Op(op) => vec![op.result],
-            Self::Control(control) => control.results(),
-        }
-    }
-}
-
-impl OpGraph {
-    /// Everything, in the order in which it runs.
-    pub fn actions(&self) -> impl Iterator<Item = Action<'_>> {
-        let (mut ops, mut controls) = (self.ops.iter().peekable(), self.controls.iter());
-        std::iter::from_fn(move || {
-            let taken = self.controls.len() - controls.len();
-            match ops.next_if(|op| op.controls_before == taken) {
-                Some(op) => Some(Action::Op(op)),
-                None => controls.next().map(Action::Control),
-            }
-        })
     }
 }

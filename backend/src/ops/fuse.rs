@@ -9,7 +9,7 @@ use crate::geometry::{DEPTH, Dims, PerAxis, Read, Span, View, volume};
 use tilewright_ir::{
     DType, HostTensor,
     primitive::{Padding, ReduceOp},
-    valid::NodeId,
+    valid::{NodeId, ValidGraph},
 };
 
 /// All operands of a fused operator are on a tile at once, which limits what is worth fusing.
@@ -229,13 +229,18 @@ impl Fuser {
         Value { tensor, view: View::dense(shape), exclusive: true }
     }
 
-    pub fn finish(self, outputs: Vec<Value>, updates: Vec<(TensorId, Value)>) -> OpGraph {
+    pub fn finish(
+        self,
+        source: &ValidGraph,
+        outputs: Vec<Value>,
+        updates: Vec<(TensorId, Value)>,
+    ) -> OpGraph {
         let ops = self.ops.into_iter().flatten().collect();
         let outputs = outputs.into_iter().enumerate().collect();
         let mut graph =
             OpGraph { tensors: self.tensors, ops, controls: self.controls, outputs, updates };
         resolve_views_on_loading(&mut graph);
-        order::lower_peak(&mut graph);
+        order::lower_peak(&mut graph, source);
         graph
     }
 

@@ -1,5 +1,6 @@
 //! A graph as targets see it: fused operators that read stored tensors through views.
 
+mod actions;
 mod activations;
 mod control;
 mod fuse;
@@ -10,8 +11,9 @@ mod storage_order;
 mod translate;
 mod work;
 
+pub(crate) use actions::{Action, Unit};
 pub(crate) use activations::{Activations, scalar};
-pub(crate) use control::{Action, Collective, Control, SliceOf, StageId};
+pub(crate) use control::{Collective, Control, SliceOf, StageId};
 pub(crate) use fuse::{Fuser, Operand};
 pub(crate) use kernel::{
     Attending, Cell, Cost, Kernel, Merge, Operands, Ranking, Real, Share, TALLIES, merge_axes,
@@ -49,6 +51,14 @@ pub(crate) struct Tensor {
 impl Tensor {
     pub fn bytes(&self) -> usize {
         self.len * self.dtype.size()
+    }
+
+    pub fn is_computed(&self) -> bool {
+        matches!(self.source, Source::Computed)
+    }
+
+    pub fn is_resident(&self) -> bool {
+        matches!(self.source, Source::Resident(_))
     }
 }
 
@@ -120,6 +130,11 @@ impl OpGraph {
     /// Adds an operator after all operators and controls so far.
     pub fn push(&mut self, op: Op) {
         self.ops.push(Op { controls_before: self.controls.len(), ..op });
+    }
+
+    /// A new tensor that is like one of these, but computed.
+    pub fn add_like(&mut self, id: TensorId) -> TensorId {
+        self.add(Tensor { source: Source::Computed, ..self[id].clone() })
     }
 
     /// The outputs, and the next values of the parameters.

@@ -3,10 +3,11 @@
 use super::{Control, Op, OpGraph, Source, TensorId};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
+use tilewright_ir::ValidGraph;
 
 /// Keeps the order in which the user wrote them, unless another has a lower peak.
-pub(super) fn lower_peak(graph: &mut OpGraph) {
-    let flow = Flow::of(graph);
+pub(super) fn lower_peak(graph: &mut OpGraph, source: &ValidGraph) {
+    let flow = Flow::of(graph, source);
     let written: Vec<usize> = (0..graph.ops.len()).collect();
     let others = [flow.hastened(&written), flow.hastened(&flow.depth_first())];
     let best = [written].into_iter().chain(others).min_by_key(|order| flow.peak(order));
@@ -34,11 +35,15 @@ struct Usage {
 }
 
 impl Flow {
-    fn of(graph: &OpGraph) -> Self {
+    fn of(graph: &OpGraph, source: &ValidGraph) -> Self {
         let bytes = graph.tensors.iter().map(|tensor| tensor.len * tensor.dtype.size());
         let mut tensors: Vec<_> = bytes.map(|bytes| Usage { bytes, ..Usage::default() }).collect();
         for value in graph.results() {
             tensors[value.tensor.0].is_kept = true;
+        }
+        // An accumulator takes its next value at once.
+        for (_, value) in graph.updates.iter().filter(|it| source.accumulates(graph[it.0].node)) {
+            tensors[value.tensor.0].bytes = 0;
         }
         graph
             .controls

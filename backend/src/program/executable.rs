@@ -19,6 +19,8 @@ pub struct Executable {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Arrangement {
     pub(crate) replicas: usize,
+    /// Whether those are the data flow's, which take each batch together.
+    pub(crate) in_step: bool,
     pub(crate) stages: usize,
     pub(crate) width: usize,
     pub(crate) dividing: Dividing,
@@ -41,9 +43,9 @@ pub(crate) struct Location {
 
 impl Arrangement {
     pub(crate) const ONE_CHIP: Self =
-        Self { replicas: 1, stages: 1, width: 1, dividing: Dividing::Rows };
+        Self { replicas: 1, in_step: false, stages: 1, width: 1, dividing: Dividing::Rows };
 
-    /// The copies of the whole model, which take a run's batches in turn.
+    /// The copies of the whole model, which take a run's batches in turn, or are the data flow's.
     pub fn replicas(self) -> usize {
         self.replicas
     }
@@ -73,7 +75,10 @@ impl fmt::Display for Arrangement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { replicas, stages, width, .. } = *self;
         let levels = [
-            (replicas > 1).then(|| format!("{replicas} replicas that take batches in turn")),
+            (replicas > 1).then(|| match self.in_step {
+                true => format!("{replicas} replicas that take micro-batches side by side"),
+                false => format!("{replicas} replicas that take batches in turn"),
+            }),
             (stages > 1).then(|| format!("a pipeline of {stages} stages")),
             (width > 1).then(|| match self.dividing {
                 Dividing::Weights => format!("tensors split over {width} chips"),
@@ -100,8 +105,11 @@ impl Executable {
         &self.stages[0].batch_loop
     }
 
-    /// Whether a stage can begin a batch before the later ones have ended the one before.
+    /// Whether a stage can begin a micro-batch before the later ones have ended the one before.
     pub(crate) fn overlaps_batches(&self) -> bool {
+        if self.graph().trains() {
+            return self.stages[0].in_flight > 1;
+        }
         let goes_back = |program: &Program| {
             program
                 .steps

@@ -15,7 +15,7 @@ pub(crate) struct HostLink {
     pub unbuffered_bytes: usize,
     /// The share of the link's cycles that pass during the compute of another batch.
     hidden_share: f64,
-    /// The link's cycles in the average batch.
+    /// The link's cycles in the average batch, or micro-batch of all replicas.
     cycles_per_batch: f64,
 }
 
@@ -28,9 +28,9 @@ impl HostLink {
         }
         let (mut bytes, mut cycles) = (0_usize, 0.0);
         for (step, &times) in program.steps.iter().zip(&assumed.times) {
-            let streamed = timing::streamed_bytes(program, step).saturating_mul(times);
+            let streamed = timing::streamed_bytes(program, step);
             bytes = bytes.saturating_add(streamed);
-            cycles += cost::host_link(chip, streamed) * program.batches_of(step) as f64;
+            cycles += cost::host_link(chip, streamed) * (times * program.batches_of(step)) as f64;
         }
         let buffered_bytes = bytes.min(chip.io_tiles * chip.usable_bytes());
         let busy = (timing::total_cycles(program) as f64 - cycles).max(0.0);
@@ -39,7 +39,7 @@ impl HostLink {
             buffered_bytes,
             unbuffered_bytes: bytes - buffered_bytes,
             hidden_share: f64::min(buffered_bytes as f64 / bytes.max(1) as f64, busy / cycles),
-            cycles_per_batch: cycles / program.batch_loop.batches as f64,
+            cycles_per_batch: cycles / turns(program),
         }
     }
 
@@ -48,7 +48,7 @@ impl HostLink {
     pub fn hidden(&self, program: &Program, step: &Step, times: usize) -> u64 {
         let bytes = timing::streamed_bytes(program, step);
         let once = program.target.chip().map_or(0.0, |chip| cost::host_link(chip, bytes));
-        let overlapping = 1.0 - 1.0 / program.batch_loop.batches as f64;
+        let overlapping = 1.0 - 1.0 / turns(program);
         (once * times as f64 * overlapping * self.hidden_share) as u64
     }
 
@@ -56,4 +56,9 @@ impl HostLink {
     pub fn hidden_between_runs(&self) -> f64 {
         self.cycles_per_batch * self.hidden_share
     }
+}
+
+/// The micro-batches that follow each other in a run.
+fn turns(program: &Program) -> f64 {
+    (program.batch_loop.batches * program.batch_loop.accumulation()) as f64
 }

@@ -6,7 +6,7 @@ use crate::{
     ops::Collective,
 };
 use std::fmt;
-use tilewright_ir::{Printable, region::Turns};
+use tilewright_ir::{Printable, region::Turns, sections::Sharing};
 
 impl fmt::Display for BufferId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -39,6 +39,13 @@ impl fmt::Display for Program {
         writeln!(f, "steps:")?;
         if self.batch_loop.batches > 1 {
             writeln!(f, "  repeat for {} batches:", self.batch_loop.batches)?;
+        }
+        if self.batch_loop.accumulation() > 1 {
+            let (all, at_once) = (self.batch_loop.accumulation(), self.in_flight);
+            writeln!(
+                f,
+                "  repeat up to `check` for {all} micro-batches, with {at_once} in flight:"
+            )?;
         }
         for (index, step) in self.steps.iter().enumerate() {
             write!(f, "{index:>6}  ")?;
@@ -91,7 +98,8 @@ impl Program {
                 let name = Printable(&self.graph.outputs()[*output].name);
                 write!(f, "stream output `{name}` <- {}", seen(*from, view))?;
                 match self.batch_loop.deliveries[*output] {
-                    _ if self.batches_of(step) == self.batch_loop.batches => writeln!(f),
+                    Delivery::Every(1) => writeln!(f),
+                    Delivery::Last if self.batch_loop.micro_batches() == 1 => writeln!(f),
                     Delivery::Last => writeln!(f, ", in the last batch"),
                     Delivery::Every(period) => writeln!(f, ", once in {period} batches"),
                 }
@@ -172,6 +180,29 @@ impl Program {
                     "receive {} <- stage {}",
                     list(buffers.iter().map(BufferId::to_string)),
                     from.0
+                )
+            }
+            Step::Begin(section) => writeln!(f, "{}:", format!("{section:?}").to_lowercase()),
+            Step::Clear(buffers) => {
+                writeln!(
+                    f,
+                    "clear {}, in the first micro-batch",
+                    list(buffers.iter().map(BufferId::to_string))
+                )
+            }
+            Step::Stash { direction, pairs } => {
+                let moves = pairs.iter().map(|(part, stash)| match direction {
+                    Direction::Write => format!("a row of {stash} <- {part}"),
+                    Direction::Read => format!("{part} <- a row of {stash}"),
+                });
+                writeln!(f, "stash {}", list(moves))
+            }
+            Step::Share { sharing, buffers } => {
+                let verb = if *sharing == Sharing::Sum { "all-reduce" } else { "broadcast" };
+                writeln!(
+                    f,
+                    "{verb} {} among the replicas",
+                    list(buffers.iter().map(BufferId::to_string))
                 )
             }
             Step::Exit { enter } => writeln!(f, "end of step {enter}"),

@@ -2,6 +2,7 @@
 
 use super::{BufferId, Program, Step};
 use std::ops::Range;
+use tilewright_ir::sections::Section;
 
 /// For each buffer, the steps from the first that mentions it to the last. A repeat is one step.
 /// A buffer that is overwritten ends before that step, where its bytes become the result's.
@@ -25,6 +26,9 @@ pub(crate) fn lifetimes(program: &Program) -> Vec<Range<usize>> {
             lifetimes[spent.index()].end = index;
         }
     }
+    // A stash holds the tensors of other micro-batches too.
+    let end = program.start_of(Section::Check);
+    program.stashes().for_each(|stash| lifetimes[stash.index()] = 0..end);
     lifetimes
 }
 

@@ -5,6 +5,7 @@
 
 mod batch_loop;
 mod control;
+mod critical_path;
 mod cycles;
 mod executable;
 mod host_link;
@@ -16,6 +17,7 @@ pub(crate) mod timing;
 mod turns;
 mod verify;
 
+pub(crate) use batch_loop::MicroBatch;
 pub use batch_loop::{BatchLoop, Delivery};
 pub(crate) use control::{Direction, Enter, Seen, SliceMove};
 pub(crate) use cycles::Activity;
@@ -33,10 +35,12 @@ use crate::{
     Target,
     geometry::{Cut, Layout, Partition, Peer, Read, View},
     ops::{Collective, Data, Load, StageId, Work},
+    target::{Likes, Topology},
 };
 use std::{collections::BTreeMap, ops::Index, sync::Arc};
 use tilewright_ir::{
     DType,
+    sections::{Section, Sharing},
     valid::{NodeId, ValidGraph},
 };
 
@@ -50,6 +54,12 @@ pub struct Program {
     /// The body of the batch loop.
     pub(crate) steps: Vec<Step>,
     pub(crate) batch_loop: BatchLoop,
+    /// How many micro-batches it has begun and not ended, at most.
+    pub(crate) in_flight: usize,
+    /// How many operators of the forward section it runs again in the backward one.
+    pub(crate) recomputed: usize,
+    /// How its chips are linked to their likes in the other replicas.
+    pub(crate) likes: Likes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -136,6 +146,20 @@ pub(crate) enum Step {
     },
     Receive {
         from: StageId,
+        buffers: Vec<BufferId>,
+    },
+    /// The steps before `Check` are taken for each micro-batch, and the others once for a batch.
+    Begin(Section),
+    /// Fills accumulators with zeros, in the first micro-batch of each batch.
+    Clear(Vec<BufferId>),
+    /// Moves the first of each pair to or from this micro-batch's row of the second.
+    Stash {
+        direction: Direction,
+        pairs: Vec<(BufferId, BufferId)>,
+    },
+    /// Each chip and its likes in the other replicas come to hold the same in these.
+    Share {
+        sharing: Sharing,
         buffers: Vec<BufferId>,
     },
 }
@@ -278,11 +302,13 @@ impl Step {
             Self::StreamIn { to: buffer, .. } | Self::StreamOut { from: buffer, .. } => {
                 visit(*buffer)
             }
-            Self::Sync | Self::Exit { .. } => {}
+            Self::Sync | Self::Exit { .. } | Self::Begin(_) => {}
+            Self::Stash { pairs, .. } => pairs.iter().flat_map(|it| [it.0, it.1]).for_each(visit),
             Self::Collective { from, to, .. } => [*from, *to].into_iter().for_each(visit),
-            Self::Send { buffers, .. } | Self::Receive { buffers, .. } => {
-                buffers.iter().copied().for_each(visit)
-            }
+            Self::Send { buffers, .. }
+            | Self::Receive { buffers, .. }
+            | Self::Clear(buffers)
+            | Self::Share { buffers, .. } => buffers.iter().copied().for_each(visit),
             Self::Slice(slice) => {
                 [&slice.whole, &slice.part, &slice.position].iter().for_each(|it| visit(it.buffer));
             }
@@ -318,6 +344,9 @@ impl Program {
             buffers: Vec::new(),
             steps: Vec::new(),
             batch_loop,
+            in_flight: 1,
+            recomputed: 0,
+            likes: Likes { topology: Topology::Line, apart: 1 },
         }
     }
 
@@ -352,12 +381,28 @@ impl Program {
         self.target.topology().spreading(self.target.chips(), from)
     }
 
-    /// In how many of a run's batches a step is taken.
+    /// In how many of a run's batches a step is taken, counted on each replica of the data flow.
     pub(crate) fn batches_of(&self, step: &Step) -> usize {
-        match step {
+        let batches = match step {
             Step::StreamOut { output, .. } => self.batch_loop.stream_count(*output),
             _ => self.batch_loop.batches,
-        }
+        };
+        batches * self.batch_loop.replicas()
+    }
+
+    /// The position of the step that begins a section, or else the end.
+    pub(crate) fn start_of(&self, section: Section) -> usize {
+        let begins = |step: &Step| matches!(step, Step::Begin(it) if *it == section);
+        self.steps.iter().position(begins).unwrap_or(self.steps.len())
+    }
+
+    /// The buffers in which tensors wait for the backward section.
+    pub(crate) fn stashes(&self) -> impl Iterator<Item = BufferId> {
+        let pairs = self.steps.iter().flat_map(|step| match step {
+            Step::Stash { direction: Direction::Write, pairs } => &pairs[..],
+            _ => &[],
+        });
+        pairs.map(|it| it.1)
     }
 
     /// The parameters' buffers that the program changes. One may come several times.
@@ -382,11 +427,13 @@ impl Program {
     pub(crate) fn node_of(&self, step: &Step) -> Option<NodeId> {
         match step {
             Step::StreamIn { to, .. } | Step::Collective { to, .. } => Some(self[*to].node),
-            Step::Send { buffers, .. } | Step::Receive { buffers, .. } => {
-                Some(self[*buffers.first()?].node)
-            }
+            Step::Stash { pairs, .. } => Some(self[pairs.first()?.0].node),
+            Step::Send { buffers, .. }
+            | Step::Receive { buffers, .. }
+            | Step::Clear(buffers)
+            | Step::Share { buffers, .. } => Some(self[*buffers.first()?].node),
             Step::StreamOut { output, .. } => Some(self.graph.outputs()[*output].node),
-            Step::Sync | Step::Exit { .. } => None,
+            Step::Sync | Step::Exit { .. } | Step::Begin(_) => None,
             Step::Slice(slice) => Some(slice.node),
             Step::Enter(enter) => Some(self.graph[enter.region].turn),
             Step::Exchange(exchange) => Some(exchange.node),
@@ -431,6 +478,17 @@ impl Program {
     /// The DRAM that it needs.
     pub(crate) fn dram_bytes(&self) -> usize {
         self.dram_top(false).max(self.dram_top(true))
+    }
+
+    /// What it needs of its worst tile or of its DRAM, over what that has.
+    pub(crate) fn fullness(&self) -> f64 {
+        let on_a_tile = self.bytes_by_tile().into_iter().max().unwrap_or(0);
+        let shares =
+            [(on_a_tile, self.target.tile_bytes()), (self.dram_bytes(), self.target.dram_bytes())];
+        shares
+            .into_iter()
+            .filter_map(|(needed, all)| Some(needed as f64 / all? as f64))
+            .fold(0.0, f64::max)
     }
 
     /// For each tile, the end of its highest buffer: the memory that it needs.

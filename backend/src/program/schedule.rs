@@ -1,10 +1,13 @@
 //! The time of a whole run, over all stages and replicas.
 //!
 //! A pipeline works in rounds: all stages compute, and then all send. So the first batch takes the
-//! time of every step, and each later one that of the slowest stage and of the slowest send.
+//! time of every step, and each later one that of the slowest stage and of the slowest send. In
+//! training that holds on the way there and on the way back, and starts anew after each update.
 
-use super::{Activity, Assumed, Cycles, Executable, HostLink, Program, Step, timing};
-use crate::ops::StageId;
+use super::{
+    Activity, Assumed, Cycles, Executable, HostLink, Program, Step, critical_path, timing,
+};
+use tilewright_ir::sections::Section;
 
 pub(crate) struct Schedule<'a> {
     /// For each stage.
@@ -13,6 +16,8 @@ pub(crate) struct Schedule<'a> {
     pub cycles: u64,
     /// Those from one batch to the next, while runs follow each other.
     pub between_batches: f64,
+    /// The share of the micro-batches' cycles in which the pipeline fills and drains.
+    pub bubble: f64,
 }
 
 pub(crate) struct StageTime<'a> {
@@ -26,6 +31,7 @@ pub(crate) struct StageTime<'a> {
 pub(crate) struct StepTime<'a> {
     pub step: &'a Step,
     pub index: usize,
+    pub section: Section,
     /// How often it is reached in all batches, and how often that makes it run.
     pub taken: usize,
     pub turns: usize,
@@ -38,27 +44,42 @@ pub(crate) struct StepTime<'a> {
 impl<'a> Schedule<'a> {
     pub fn of(executable: &'a Executable) -> Self {
         let mut stages = Vec::from_iter(executable.stages.iter().map(StageTime::of));
-        let (batches, replicas) =
-            (executable.batch_loop().batches, executable.arrangement.replicas);
-        let slowest = [false, true].map(|sends| {
-            let slowest =
-                stages.iter().max_by_key(|stage| stage.cycles(|it| it.is_send() == sends));
-            slowest.map(|stage| stage.program.stage).unwrap_or_default()
+        let (batch_loop, replicas) = (executable.batch_loop(), executable.arrangement.replicas);
+        let (batches, all) = (batch_loop.batches, batch_loop.micro_batches());
+        let slowest = [Section::Forward, Section::Backward].map(|section| {
+            [false, true].map(|sends| {
+                let counts = |it: &StepTime| (it.section, it.is_send()) == (section, sends);
+                (0..stages.len()).max_by_key(|&stage| stages[stage].cycles(counts))
+            })
         });
-        let overlaps = executable.overlaps_batches();
-        let sets_pace =
-            |stage: StageId, is_send: bool| !overlaps || slowest[usize::from(is_send)] == stage;
+        let (overlaps, drains) = (executable.overlaps_batches(), executable.graph().trains());
+        let awaited = critical_path::of_update(&stages);
 
         let (mut overhead, mut added) = (Some(stages[0].host_link.overhead), 0);
-        let (mut cycles, mut paced) = (0_u64, 0.0);
-        for StageTime { program, host_link, steps, .. } in &mut stages {
-            paced -=
-                if sets_pace(program.stage, false) { host_link.hidden_between_runs() } else { 0.0 };
-            for time in steps {
-                let is_paced = sets_pace(program.stage, time.is_send());
-                paced += if is_paced { time.own.total() as f64 } else { 0.0 };
-                time.counted =
-                    time.own.share(if is_paced { batches.div_ceil(replicas) } else { 1 }, batches);
+        let (mut cycles, mut paced, mut piped) = (0_u64, 0.0, [0.0; 2]);
+        for (stage, StageTime { host_link, steps, .. }) in stages.iter_mut().enumerate() {
+            if !overlaps || slowest[0][0] == Some(stage) {
+                paced -= host_link.hidden_between_runs();
+            }
+            for (position, time) in steps.iter_mut().enumerate() {
+                let round = slowest.get(time.section as usize);
+                let is_slowest = round.map(|it| it[usize::from(time.is_send())] == Some(stage));
+                // For how many micro-batches a run waits for it, and whether that adds to each run.
+                let (waits, recurs) = match is_slowest {
+                    None if !awaited.contains(&(stage, position)) => (0, false),
+                    Some(false) if overlaps => (if drains { batches } else { 1 }, drains),
+                    _ => (all.div_ceil(replicas), true),
+                };
+                time.counted = time.own.share(waits, all);
+                let share = if waits == all.div_ceil(replicas) {
+                    1.0
+                } else {
+                    (waits * replicas) as f64 / all as f64
+                };
+                paced += if recurs { share * time.own.total() as f64 } else { 0.0 };
+                is_slowest
+                    .iter()
+                    .for_each(|&it| piped[usize::from(it)] += time.counted.total() as f64);
                 if let Some(overhead) = overhead.take_if(|_| time.is_stream()) {
                     time.counted =
                         time.counted.plus(Cycles::default().with(Activity::Host, overhead));
@@ -68,7 +89,7 @@ impl<'a> Schedule<'a> {
             }
         }
         let between_batches = (paced.max(0.0) / replicas as f64 + added as f64) / batches as f64;
-        Self { stages, cycles, between_batches }
+        Self { stages, cycles, between_batches, bubble: piped[0] / (piped[0] + piped[1]).max(1.0) }
     }
 }
 
@@ -76,14 +97,20 @@ impl<'a> StageTime<'a> {
     fn of(program: &'a Program) -> Self {
         let (assumed, mut steps) = (Assumed::of(program), Vec::new());
         let host_link = HostLink::of(program, &assumed);
+        let (mut section, has_sections) =
+            (Section::Forward, program.graph.sections().next().is_some());
         for (index, (body, times)) in program.steps.iter().map(Step::unrolled).enumerate() {
+            // Without sections, a stage commits as a part of each batch.
+            if let ([Step::Begin(next)], true) = (body, has_sections) {
+                section = *next;
+            }
             for step in body.iter().filter(|step| program.node_of(step).is_some()) {
                 let taken = assumed.times[index].saturating_mul(program.batches_of(step));
                 let turns = times.saturating_mul(taken);
                 let all = timing::of_step(program, step, turns);
                 let waiting = all.host().saturating_sub(host_link.hidden(program, step, turns));
                 let own = all.with(Activity::Host, waiting);
-                steps.push(StepTime { step, index, taken, turns, own, counted: own });
+                steps.push(StepTime { step, index, section, taken, turns, own, counted: own });
             }
         }
         Self { program, assumed, host_link, steps }

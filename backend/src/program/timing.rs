@@ -119,7 +119,31 @@ pub(crate) fn busy(program: &Program, step: &Step, times: usize) -> Cycles {
         Step::Receive { buffers, .. } => {
             moving(buffers.iter().fold(ends, |ends, &it| ends.receiving(it, all)).traffic)
         }
-        Step::Sync | Step::Repeat { .. } | Step::Exit { .. } => Cycles::default(),
+        Step::Clear(buffers) => {
+            let traffic = buffers.iter().fold(ends, |ends, &it| ends.receiving(it, all)).traffic;
+            // A tile is taken to write zeros as quickly as it receives.
+            moving(traffic).plus(launched)
+        }
+        Step::Stash { direction, pairs } => {
+            let ends = pairs.iter().fold(ends, |ends, &(part, stash)| {
+                let row = program[stash].tile_bytes / program.in_flight;
+                match direction {
+                    Direction::Write => ends.sending(part, all).receiving(stash, row),
+                    Direction::Read => ends.sending(stash, row).receiving(part, all),
+                }
+            });
+            moving(ends.traffic).plus(launched)
+        }
+        Step::Share { sharing, buffers } => {
+            let bytes = buffers.iter().map(|&buffer| program[buffer].tensor_bytes()).sum();
+            let cycles =
+                cost::sharing(chip, program.likes, program.batch_loop.replicas(), *sharing, bytes);
+            linked(
+                cycles,
+                buffers.iter().fold(ends, |ends, &it| ends.sending(it, all).receiving(it, all)),
+            )
+        }
+        Step::Sync | Step::Repeat { .. } | Step::Exit { .. } | Step::Begin(_) => Cycles::default(),
     }
 }
 

@@ -1,8 +1,11 @@
 //! How often each step is taken, as far as a program can say without running.
 
-use super::{Program, Step, timing};
+use super::{Delivery, Program, Step, timing};
 use std::{collections::HashMap, ops::Range};
-use tilewright_ir::region::{RegionId, Turns};
+use tilewright_ir::{
+    region::{RegionId, Turns},
+    sections::Section,
+};
 
 /// What the cycles of a whole run assume.
 pub(crate) struct Assumed {
@@ -28,10 +31,18 @@ impl Assumed {
         if program.graph.regions().len() > 0 {
             settle(program, 0..program.steps.len(), &mut regions);
         }
-        let (mut turns, mut around) = (regions.iter().map(|region| region.turns), vec![1_usize]);
+        let mut turns = regions.iter().map(|region| region.turns);
+        let mut around = vec![program.batch_loop.accumulation()];
         let times = program.steps.iter().map(|step| {
             let outside = around[around.len() - 1];
             match step {
+                Step::Begin(Section::Check) => std::mem::replace(&mut around[0], 1),
+                Step::Clear(_) => 1,
+                Step::StreamOut { output, .. }
+                    if matches!(program.batch_loop.deliveries[*output], Delivery::Last) =>
+                {
+                    1
+                }
                 Step::Enter(enter) => {
                     around.push(outside.saturating_mul(turns.next().expect("it was settled")));
                     let is_branch = matches!(program.graph[enter.region].turns, Turns::Branch(..));

@@ -12,6 +12,7 @@ use crate::{
     ops::Collective,
 };
 use std::collections::{BTreeMap, HashSet};
+use tilewright_ir::sections::Section;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Fault {
@@ -35,6 +36,8 @@ pub(crate) enum Fault {
     Clobber { step: usize, buffer: BufferId },
     #[error("step {step} does not pair with the other end of its region")]
     Unpaired { step: usize },
+    #[error("step {step} overwrites {buffer} for good, while the batch can still fail")]
+    Early { step: usize, buffer: BufferId },
     #[error("stage {to} does not receive just what stage {from} sends it")]
     Undelivered { from: usize, to: usize },
     #[error("{0} and {1} overlap while both are live")]
@@ -50,8 +53,15 @@ pub(crate) enum Fault {
 /// Every fault of the program that would be one on any target.
 pub(crate) fn verify(program: &Program) -> Vec<Fault> {
     let written = program.buffers.iter().map(|it| it.is_resident().then_some(0)).collect();
-    let mut verifier =
-        Verifier { program, step: 0, written, open: Vec::new(), inboxes: None, faults: vec![] };
+    let mut verifier = Verifier {
+        program,
+        step: 0,
+        section: Section::Forward,
+        written,
+        open: Vec::new(),
+        inboxes: None,
+        faults: vec![],
+    };
     verifier.check_bounds();
     if verifier.faults.is_empty() {
         verifier.check_temporaries();
@@ -80,14 +90,14 @@ pub(crate) fn verify_sends(stages: &[Program]) -> Vec<Fault> {
             buffers.iter().map(|&id| &program[id]).map(|it| (it.dtype, it.whole().len(), it.cut));
         channels.entry(channel).or_default()[end].push(Vec::from_iter(contents));
     }
-    let broken =
-        channels.into_iter().filter(|(_, [sent, received])| sent.len() != 1 || sent != received);
+    let broken = channels.into_iter().filter(|(_, [sent, received])| sent != received);
     broken.map(|((from, to), _)| Fault::Undelivered { from: from.0, to: to.0 }).collect()
 }
 
 struct Verifier<'p> {
     program: &'p Program,
     step: usize,
+    section: Section,
     /// For each buffer whose tensor is complete, in how many regions it was first written.
     written: Vec<Option<usize>>,
     /// The steps that entered the regions around this one.
@@ -183,7 +193,7 @@ impl<'p> Verifier<'p> {
                 self.require(is_held, Fault::Unsent { step: index, buffer });
             }
             &Step::Collective { kind, from, to } => self.check_collective(kind, from, to),
-            Step::Send { buffers, .. } => {
+            Step::Send { buffers, .. } | Step::Share { buffers, .. } | Step::Clear(buffers) => {
                 buffers.iter().for_each(|&it| self.check_read(it, &program[it].whole()));
             }
             Step::Receive { buffers, .. } => {
@@ -195,11 +205,44 @@ impl<'p> Verifier<'p> {
                 self.inboxes = None;
             }
             Step::Repeat { .. } => self.faults.push(Fault::Turns { step: index }),
-            Step::Commit(stores) | Step::Copy(stores) => self.check_stores(stores),
+            Step::Commit(stores) => {
+                for &Store { to: buffer, .. } in stores {
+                    let is_due = self.section == Section::Apply
+                        || program.graph.accumulates(program[buffer].node);
+                    self.require(is_due, Fault::Early { step: index, buffer });
+                }
+                self.check_stores(stores)
+            }
+            Step::Copy(stores) => self.check_stores(stores),
+            Step::Begin(section) => self.begin(*section),
+            Step::Stash { direction, pairs } => {
+                for &(part, stash) in pairs {
+                    let len = program[part].whole().len();
+                    let (from, to, written) = match direction {
+                        Direction::Write => (part, stash, len * program.in_flight),
+                        Direction::Read => (stash, part, len),
+                    };
+                    self.check_read(from, &program[from].whole());
+                    self.check_write(to, written);
+                }
+            }
             Step::Slice(slice) => self.check_slice(slice),
             Step::Enter(enter) => self.check_enter(enter),
             Step::Exit { enter } => self.check_exit(*enter),
         }
+    }
+
+    /// Where other micro-batches come between two sections, temporary buffers do not last.
+    fn begin(&mut self, section: Section) {
+        let program = self.program;
+        self.section = section;
+        let lasting: HashSet<BufferId> = match section {
+            Section::Backward if program.in_flight > 1 => program.stashes().collect(),
+            Section::Check if program.batch_loop.accumulation() > 1 => HashSet::new(),
+            _ => return,
+        };
+        let lost = program.buffers().filter(|(id, it)| !it.is_resident() && !lasting.contains(id));
+        lost.for_each(|(id, _)| self.written[id.index()] = None);
     }
 
     fn check_collective(&mut self, kind: Collective, from: BufferId, to: BufferId) {

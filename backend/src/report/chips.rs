@@ -6,9 +6,10 @@ use crate::{
     geometry::Peer,
     ops::Collective,
     program::{Arrangement, Schedule, StageTime, Step},
-    target::Topology,
+    target::{Likes, Topology},
 };
 use std::{collections::BTreeMap, ops::Range};
+use tilewright_ir::sections::{Section, Sharing};
 
 /// The memory and the time of one chip. All are 0 for one that is left idle.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,6 +19,8 @@ pub struct ChipReport {
     tile_bytes: usize,
     dram_bytes: usize,
     resident_bytes: usize,
+    stashed_bytes: usize,
+    in_flight: usize,
     busy_cycles: u64,
     active: Range<u64>,
 }
@@ -38,23 +41,32 @@ impl ChipReport {
         schedule: &Schedule,
         memories: &[Memory],
     ) -> Vec<Self> {
-        let batches = schedule.stages[0].program.batch_loop.batches;
-        let once =
-            Vec::from_iter(schedule.stages.iter().map(|it| it.cycles(|_| true) / batches as u64));
-        let (mut before, mut after) = (0, once.iter().copied().fold(0, u64::saturating_add));
+        let first = schedule.stages[0].program;
+        let (batches, trains) = (first.batch_loop.micro_batches(), first.graph.trains());
+        let onward =
+            |stage: &StageTime| stage.cycles(|it| it.section == Section::Forward) / batches as u64;
+        let (mut before, mut after) =
+            (0, schedule.stages.iter().map(onward).fold(0, u64::saturating_add));
         let mut stages = Vec::new();
-        for (stage, (memory, &once)) in memories.iter().zip(&once).enumerate() {
-            after = after.saturating_sub(once);
+        for (stage, (memory, time)) in memories.iter().zip(&schedule.stages).enumerate() {
+            // In training each stage works until the last update.
+            after = if trains { 0 } else { after.saturating_sub(onward(time)) };
             stages.push(Self {
                 stage: Some(stage),
                 max_tile_bytes: memory.max_tile_bytes(),
                 tile_bytes: memory.total_bytes(),
                 dram_bytes: memory.dram_bytes(),
                 resident_bytes: memory.resident_bytes(),
-                busy_cycles: once,
+                stashed_bytes: time
+                    .program
+                    .stashes()
+                    .map(|it| time.program[it].tensor_bytes())
+                    .sum(),
+                in_flight: time.program.in_flight,
+                busy_cycles: time.cycles(|_| true) / batches as u64,
                 active: before..schedule.cycles.saturating_sub(after).max(before),
             });
-            before = once.saturating_add(before);
+            before = onward(time).saturating_add(before);
         }
         let of_chip = |chip: usize| {
             let (replica, stage) =
@@ -95,6 +107,16 @@ impl ChipReport {
         self.resident_bytes
     }
 
+    /// The size of the activations that wait for their gradients while other micro-batches pass.
+    pub fn stashed_bytes(&self) -> usize {
+        self.stashed_bytes
+    }
+
+    /// The most micro-batches that it has begun and not ended, and has room for in its stash.
+    pub fn micro_batches_in_flight(&self) -> usize {
+        self.in_flight
+    }
+
     /// The cycles of a run in which it takes a step.
     pub fn busy_cycles(&self) -> u64 {
         self.busy_cycles
@@ -114,15 +136,22 @@ impl LinkReport {
         let mut loads = Loads { topology, bytes: vec![[0.0; 2]; chips] };
         schedule.stages.iter().for_each(|stage| loads.add_stage(stage, arrangement.width));
 
-        let (batches, span) =
-            (schedule.stages[0].program.batch_loop.batches, arrangement.stages * arrangement.width);
+        let (batches, span) = (
+            schedule.stages[0].program.batch_loop.micro_batches(),
+            arrangement.stages * arrangement.width,
+        );
+        let mut shared = Loads { topology, bytes: vec![[0.0; 2]; chips] };
+        schedule.stages.iter().for_each(|stage| shared.add_replicas(stage, arrangement.width));
         let capacity = schedule.cycles.max(1) as f64 / chip.clock_hz * chip.links.bytes_per_second;
         let is_closed = topology == Topology::Switch || (topology == Topology::Ring && chips > 2);
         let link = |link: usize| {
             let turns = (batches + arrangement.replicas - 1).saturating_sub(link / span)
                 / arrangement.replicas;
             let turns = if link < arrangement.chips() { turns } else { 0 };
-            let bytes = loads.bytes[link % span].map(|bytes| bytes * turns as f64 / batches as f64);
+            let bytes = [0, 1].map(|way| {
+                loads.bytes[link % span][way] * turns as f64 / batches as f64
+                    + shared.bytes[link][way]
+            });
             Self {
                 ends: (link, (topology != Topology::Switch).then_some((link + 1) % chips)),
                 bytes: bytes.map(|bytes| bytes as u64),
@@ -156,8 +185,8 @@ struct Loads {
 
 impl Loads {
     fn add_stage(&mut self, StageTime { program, steps, .. }: &StageTime, width: usize) {
-        let (first, is_ring) =
-            (program.stage.0 * width, program.target.topology() == Topology::Ring);
+        let (first, ring) =
+            (program.stage.0 * width, (program.target.topology() == Topology::Ring).then_some(1));
         // By whether it gathers, and how many chips have something to give.
         let mut collectives = BTreeMap::<(bool, usize), f64>::new();
         for time in steps {
@@ -173,7 +202,7 @@ impl Loads {
                 Step::Send { to, ref buffers } => {
                     let bytes = buffers.iter().copied().map(bytes).sum();
                     (0..width).for_each(|peer| {
-                        self.add([first + peer, to.0 * width + peer], false, bytes)
+                        self.add([first + peer, to.0 * width + peer], None, bytes)
                     });
                 }
                 _ => {}
@@ -185,8 +214,8 @@ impl Loads {
                 for [Peer(near), Peer(far)] in program.spreading(owner).into_iter().rev() {
                     has_part[near] |= has_part[far];
                     match (gathers, has_part[far]) {
-                        (true, _) => self.add([first + near, first + far], is_ring, bytes),
-                        (false, true) => self.add([first + far, first + near], is_ring, bytes),
+                        (true, _) => self.add([first + near, first + far], ring, bytes),
+                        (false, true) => self.add([first + far, first + near], ring, bytes),
                         (false, false) => {}
                     }
                 }
@@ -194,14 +223,36 @@ impl Loads {
         }
     }
 
-    /// On a ring, the two are neighbours.
-    fn add(&mut self, [from, to]: [usize; 2], is_ring: bool, bytes: f64) {
+    /// What a stage's chips share with their likes. These loads are of all links.
+    fn add_replicas(&mut self, StageTime { program, steps, .. }: &StageTime, width: usize) {
+        let (Likes { topology, apart }, replicas) = (program.likes, program.batch_loop.replicas());
+        let ring = (topology == Topology::Ring).then_some(apart);
+        for time in steps {
+            let Step::Share { sharing, buffers } = time.step else { continue };
+            let owners = if *sharing == Sharing::Sum { replicas } else { 1 };
+            let bytes = buffers.iter().map(|&it| program[it].tensor_bytes()).sum::<usize>();
+            let bytes = bytes as f64 / owners as f64 * (time.turns / replicas) as f64;
+            for ends in (0..owners).flat_map(|owner| topology.spreading(replicas, Peer(owner))) {
+                for peer in program.peers() {
+                    let [near, far] =
+                        ends.map(|it| it.0 * apart + program.stage.0 * width + peer.0);
+                    self.add([near, far], ring, bytes);
+                    self.add([far, near], ring, if *sharing == Sharing::Sum { bytes } else { 0.0 });
+                }
+            }
+        }
+    }
+
+    /// On a `ring`, the two are so many hops apart.
+    fn add(&mut self, [from, to]: [usize; 2], ring: Option<usize>, bytes: f64) {
         let (low, high) = (from.min(to), from.max(to));
         if self.topology == Topology::Switch {
             self.bytes[from][0] += bytes;
             self.bytes[to][1] += bytes;
-        } else if is_ring && high - low > 1 {
-            self.bytes[high][usize::from(from < to)] += bytes;
+        } else if ring.is_some_and(|hops| high - low > hops) {
+            (high..self.bytes.len())
+                .chain(0..low)
+                .for_each(|link| self.bytes[link][usize::from(from < to)] += bytes);
         } else {
             self.bytes[low..high].iter_mut().for_each(|link| link[usize::from(to < from)] += bytes);
         }

@@ -27,6 +27,8 @@ pub(super) fn summary(report: &Report) -> impl DisplayJson + Display {
         json.member("cycles", report.cycles().map(cycles))?;
         json.member("seconds", report.seconds())?;
         json.member("seconds_per_batch", report.seconds_per_batch())?;
+        json.member("bubble", report.bubble())?;
+        json.member("recomputed_operators", report.recomputed_operators())?;
         json.member("flops", report.flops())?;
         json.member("share_of_peak", report.share_of_peak())?;
         json.member("imbalance", report.imbalance())?;
@@ -61,6 +63,8 @@ fn chip(chip: &ChipReport) -> impl DisplayJson {
         json.member("total_bytes", chip.total_bytes())?;
         json.member("dram_bytes", chip.dram_bytes())?;
         json.member("resident_bytes", chip.resident_bytes())?;
+        json.member("stashed_bytes", chip.stashed_bytes())?;
+        json.member("micro_batches_in_flight", chip.micro_batches_in_flight())?;
         json.member("busy_cycles", chip.busy_cycles())?;
         json.member("active_from", chip.active_cycles().start)?;
         json.member("active_until", chip.active_cycles().end)

@@ -41,6 +41,8 @@ pub struct Report {
     /// What the I/O tiles have no room for, of each batch.
     unbuffered_bytes: usize,
     between_batches: f64,
+    bubble: f64,
+    recomputed: usize,
     cycles: Option<Cycles>,
     imbalance: f64,
     memory: Memory,
@@ -90,6 +92,8 @@ impl Report {
             arrangement,
             unbuffered_bytes: schedule.stages.iter().map(|it| it.host_link.unbuffered_bytes).sum(),
             between_batches: schedule.between_batches,
+            bubble: schedule.bubble,
+            recomputed: executable.stages.iter().map(|program| program.recomputed).sum(),
             cycles: target.chip().map(|_| total),
             imbalance: idle / total.compute().max(1) as f64,
             out_of_memory,
@@ -147,6 +151,17 @@ impl Report {
     /// has I/O tiles, and the batches of a run share its fixed overhead.
     pub fn seconds_per_batch(&self) -> Option<f64> {
         Some(self.between_batches / self.target.clock_hz()?)
+    }
+
+    /// The share, from 0 to 1, that a pipeline's filling and draining take of the run, its updates aside.
+    /// For `S` equal stages and `A` micro-batches between updates it is `(S - 1) / (A + S - 1)`.
+    pub fn bubble(&self) -> f64 {
+        self.bubble
+    }
+
+    /// How many operators the backward pass runs again, since their results would not fit until then.
+    pub fn recomputed_operators(&self) -> usize {
+        self.recomputed
     }
 
     /// The type in which products of `f16` are summed.

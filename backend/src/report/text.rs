@@ -63,6 +63,7 @@ impl fmt::Display for Report {
             "memory   {verdict}: worst tile {worst} of {capacity}, mean {mean}; parameters {resident}"
         )?;
         self.write_chips(f)?;
+        self.write_training(f)?;
         self.assumptions().iter().try_for_each(|it| writeln!(f, "assumes  {it}"))?;
         match target.accuracy() {
             Some(accuracy) => writeln!(f, "error    {accuracy};\n{:9}{}", "", accuracy.caveat())?,
@@ -107,6 +108,31 @@ impl Report {
             "links    the busiest carries {bytes} one way, for {:.1}% of the run",
             100.0 * link.busy_share()
         )
+    }
+
+    fn write_training(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.graph.trains() && self.arrangement.stages() > 1 {
+            writeln!(
+                f,
+                "bubble   {:.1}% of the time between updates fills and drains the pipeline",
+                100.0 * self.bubble
+            )?;
+        }
+        let stashing = self.chips.iter().enumerate().rev().max_by_key(|it| it.1.stashed_bytes());
+        if let Some((number, chip)) = stashing.filter(|it| it.1.stashed_bytes() > 0) {
+            let (bytes, count) = (Bytes(chip.stashed_bytes()), chip.micro_batches_in_flight());
+            writeln!(
+                f,
+                "stash    at most {bytes} of activations, for {count} micro-batches on chip {number}"
+            )?;
+        }
+        match self.recomputed {
+            0 => Ok(()),
+            count => writeln!(
+                f,
+                "again    the backward pass recomputes {count} operators, to save memory"
+            ),
+        }
     }
 
     /// The costliest, of which equal ones, such as those of a model's layers, share a line.

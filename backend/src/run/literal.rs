@@ -25,15 +25,15 @@ pub(crate) struct Literal {
     pub(super) tiles: Vec<Buffer>,
     pub(super) poison: u8,
     pub(super) peer: Peer,
-    /// The values of a commit that has been prepared.
-    pub(super) committing: Vec<Buffer>,
+    /// Room for any one value of the commits that have been prepared.
+    pub(super) committing: Buffer,
 }
 
 impl Literal {
     pub fn new(program: &Program, peer: Peer) -> Result<Self, Error> {
         let sizes = program.bytes_by_tile().into_iter().chain([program.dram_bytes()]);
         let tiles = sizes.map(allocate).collect::<Result<_, _>>()?;
-        Ok(Self { tiles, poison: POISON, peer, committing: Vec::new() })
+        Ok(Self { tiles, poison: POISON, peer, committing: Buffer::default() })
     }
 
     pub(super) fn load(&mut self, program: &Program, load: &Loading) -> Result<(), Error> {
@@ -45,6 +45,12 @@ impl Literal {
             tile[program.target.reserved_bytes()..top].fill(self.poison);
         }
         self.tiles[program.target.tiles()][..program.dram_top(false)].fill(self.poison);
+    }
+
+    fn read(&self, program: &Program, from: BufferId, view: &View, bytes: &mut [u8]) {
+        for_each_run(program, from, view, |tile, kept, dense| {
+            bytes[dense].copy_from_slice(&self.tiles[tile][kept]);
+        });
     }
 
     fn exchange(
@@ -173,9 +179,7 @@ impl Literal {
 impl Executor for Literal {
     fn get(&self, program: &Program, from: BufferId, view: &View) -> Result<Buffer, Error> {
         let mut bytes = allocate(view.len() * program[from].dtype.size())?;
-        for_each_run(program, from, view, |tile, kept, dense| {
-            bytes[dense].copy_from_slice(&self.tiles[tile][kept]);
-        });
+        self.read(program, from, view, &mut bytes);
         Ok(bytes)
     }
 
@@ -212,15 +216,20 @@ impl Executor for Literal {
     }
 
     fn prepare(&mut self, program: &Program, stores: &[Store]) -> Result<(), Error> {
-        let values = stores.iter().map(|it| self.get(program, it.from, &it.view));
-        self.committing = values.collect::<Result<_, _>>()?;
+        let bytes = stores.iter().map(|it| program[it.to].tensor_bytes()).max().unwrap_or(0);
+        if bytes > self.committing.len() {
+            self.committing = allocate(bytes)?;
+        }
         Ok(())
     }
 
     fn commit(&mut self, program: &Program, stores: &[Store]) {
-        for (it, value) in stores.iter().zip(std::mem::take(&mut self.committing)) {
+        let mut value = std::mem::take(&mut self.committing);
+        for it in stores {
+            self.read(program, it.from, &it.view, &mut value);
             self.put(program, it.to, &program[it.to].whole(), &value).expect("it takes no memory");
         }
+        self.committing = value;
     }
 }
 

@@ -10,6 +10,7 @@ mod matrix_form;
 pub(crate) mod merge;
 mod packs;
 mod rescale;
+mod rounds;
 mod steps;
 mod system;
 mod values;
@@ -73,20 +74,19 @@ impl Machine {
     }
 
     /// Loads this chip's pieces of the resident tensors whose data `select` gives.
-    fn load<'a, V: Into<Values>>(
+    fn load<'a>(
         &mut self,
         program: &'a Program,
         peer: Peer,
         packs: &mut Packs,
-        select: impl Fn(&'a Data) -> Option<V>,
+        select: impl Fn(&'a Data) -> Option<Result<Values, Error>>,
     ) -> Result<(), Error> {
         let mut loads = Vec::new();
         for (buffer, contents) in program.buffers() {
             let Home::Resident { load, .. } = &contents.home else { continue };
             let Some(values) = select(&load.data) else { continue };
             let is_stored = matches!(load.data, Data::Stored(_));
-            let whole =
-                Loading { buffer, values: values.into(), view: load.view.clone(), is_stored };
+            let whole = Loading { buffer, values: values?, view: load.view.clone(), is_stored };
             loads.push(match contents.cut {
                 Some(cut) => packs.piece(whole, cut, peer)?,
                 None => whole,

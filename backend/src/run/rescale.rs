@@ -2,7 +2,7 @@
 
 use super::{
     Packs, System,
-    batch::{Batch, Streamed},
+    batch::{Arrivals, Batch},
 };
 use crate::{Error, program::Executable};
 use tilewright_ir::{BadValue, primitive::Culprit, training::MIN_LOSS_SCALE};
@@ -13,11 +13,12 @@ impl System {
         &mut self,
         executable: &Executable,
         batch: Batch,
-    ) -> Result<Streamed, Error> {
+        arrivals: &mut [Arrivals],
+    ) -> Result<(), Error> {
         // For each scale that was lowered: whose it is, its position, its first value and its last.
         let mut lowered: Vec<(Culprit, usize, [f32; 2])> = Vec::new();
         let outcome = loop {
-            let outcome = self.run_batch(executable, batch);
+            let outcome = self.run_batch(executable, batch, arrivals);
             let Err(Error::BadValue { fault: BadValue::NotFinite(culprit), .. }) = outcome else {
                 break outcome;
             };

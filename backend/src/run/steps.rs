@@ -1,19 +1,19 @@
-//! Takes the steps of one batch: what is the same wherever the tensors are kept.
+//! Takes the steps of one stage: what is the same wherever the tensors are kept.
 
 use super::{
-    batch::{Batch, Streamed},
+    batch::{Arrivals, Batch},
     collective,
     system::whole_of,
 };
 use crate::{
     Error,
-    bridge::{collect, seen, to_host},
+    bridge::{allocate, collect, seen, to_host},
     geometry::{Dims, Peer, Region, View},
     ops::StageId,
     program::{BufferId, Direction, Enter, Program, Seen, SliceMove, Step, Store},
 };
-use std::collections::HashMap;
-use tilewright_ir::{BadValue, DType, region::Turns};
+use std::collections::{HashMap, VecDeque};
+use tilewright_ir::{BadValue, DType, region::Turns, sections::Section};
 use tilewright_kernels::Buffer;
 
 /// Keeps a program's buffers on one chip, and computes on them.
@@ -33,7 +33,7 @@ pub(super) trait Executor {
     /// Takes the exchange, compute or repeat at this position.
     fn work(&mut self, program: &Program, step: usize) -> Result<(), Error>;
 
-    /// Gets the memory that a commit takes, so that no parameter changes unless all do.
+    /// Gets the memory that a later commit takes, so that no parameter changes unless all do.
     fn prepare(&mut self, program: &Program, stores: &[Store]) -> Result<(), Error>;
 
     fn commit(&mut self, program: &Program, stores: &[Store]);
@@ -41,67 +41,71 @@ pub(super) trait Executor {
 
 type Overwritten = (Peer, BufferId, View, Buffer);
 
-/// What is on its way from one stage to another: for each chip, each buffer.
-type Mail = HashMap<(StageId, StageId), Vec<Buffer>>;
+/// What the stages of one replica have in common.
+#[derive(Default)]
+pub(super) struct Between {
+    /// What is on its way from one stage to another: for each chip, each buffer.
+    mail: HashMap<(StageId, StageId), VecDeque<Vec<Buffer>>>,
+    /// For each micro-batch, the turns of all its `while` loops so far.
+    open_turns: HashMap<usize, usize>,
+}
 
 /// A batch under way in one stage. Dropping it undoes what it wrote to parameters, even in a panic.
-struct Run<'a, E: Executor> {
+pub(super) struct Run<'a, E: Executor> {
     chips: &'a mut [E],
-    program: &'a Program,
+    pub program: &'a Program,
     /// The position of the next step.
-    index: usize,
+    pub index: usize,
+    /// That of the step that begins the check, after which steps stand for all micro-batches.
+    check: usize,
     /// What was overwritten in place, in order.
     undo: Vec<Overwritten>,
     /// The bytes that `undo` takes for each buffer. They reach its size once it is saved whole.
     saved: HashMap<(Peer, BufferId), usize>,
     /// For each region that is entered, its turns so far.
     turns: Vec<usize>,
-    /// Those of all `while` loops, in this stage and those before it.
-    open_turns: usize,
-}
-
-pub(super) fn run(
-    chips: &mut [Vec<impl Executor>],
-    stages: &[Program],
-    batch: Batch,
-) -> Result<Streamed, Error> {
-    let runs = chips.iter_mut().zip(stages).map(|(chips, program)| {
-        let (undo, saved, turns) = Default::default();
-        Run { chips, program, index: 0, undo, saved, turns, open_turns: 0 }
-    });
-    let (mut runs, mut mail, mut outputs) = (Vec::from_iter(runs), Mail::new(), Vec::new());
-    let mut open_turns = 0;
-    // In the second pass, stages get the next values of their parameters from later ones.
-    for at in (0..runs.len()).chain(0..runs.len()) {
-        runs[at].open_turns = open_turns;
-        runs[at].advance(batch, &mut mail, &mut outputs)?;
-        open_turns = runs[at].open_turns;
-    }
-    for run in &mut runs {
-        let stores = run.stores();
-        run.chips.iter_mut().try_for_each(|chip| chip.prepare(run.program, stores))?;
-    }
-    for run in &mut runs {
-        let stores = run.stores();
-        run.chips.iter_mut().for_each(|chip| chip.commit(run.program, stores));
-        run.undo.clear();
-    }
-    Ok(outputs)
 }
 
 impl<'a, E: Executor> Run<'a, E> {
-    /// Takes steps up to the commit, or until it has to wait for another stage.
-    fn advance(
+    pub fn new(chips: &'a mut [E], program: &'a Program) -> Self {
+        let ((undo, saved, turns), check) = (Default::default(), program.start_of(Section::Check));
+        Self { chips, program, index: 0, check, undo, saved, turns }
+    }
+
+    /// Gets the memory for all commits that are still to come.
+    pub fn prepare(&mut self) -> Result<(), Error> {
+        for step in &self.program.steps[self.index..] {
+            let Step::Commit(stores) = step else { continue };
+            self.chips.iter_mut().try_for_each(|chip| chip.prepare(self.program, stores))?;
+        }
+        Ok(())
+    }
+
+    /// Lets all that it wrote stand.
+    pub fn finish(mut self) {
+        assert_eq!(
+            self.index,
+            self.program.steps.len(),
+            "the verifier pairs each receive with a send"
+        );
+        self.undo.clear();
+    }
+
+    /// Takes steps up to a section, or until it has to wait for another stage or replica.
+    pub fn advance(
         &mut self,
         batch: Batch,
-        mail: &mut Mail,
-        outputs: &mut Streamed,
+        until: Option<Section>,
+        between: &mut Between,
+        arrivals: &mut [Arrivals],
     ) -> Result<(), Error> {
-        let program = self.program;
+        let (program, turn) = (self.program, batch.which.turn);
         while let Some(step) = program.steps.get(self.index) {
             match step {
+                Step::Begin(section) if until.is_some_and(|until| *section >= until) => break,
+                Step::Share { .. } => break,
                 Step::StreamIn { input, to } => self.stream_in(batch.input(*input), *to)?,
-                Step::StreamOut { output, from, view } if batch.streams(*output) => {
+                Step::StreamOut { output, from, view } if batch.row_of(*output).is_some() => {
                     let dtype = program[*from].dtype;
                     let bytes = match program[*from].cut {
                         Some(_) => {
@@ -109,9 +113,19 @@ impl<'a, E: Executor> Run<'a, E> {
                         }
                         None => self.chips[0].get(program, *from, view)?,
                     };
-                    outputs.push((*output, to_host(dtype, &view.shape, bytes)?));
+                    let values = to_host(dtype, &view.shape, bytes)?;
+                    let turns = if self.index > self.check { 0 } else { turn }..=turn;
+                    for row in turns.filter_map(|turn| batch.at_turn(turn).row_of(*output)) {
+                        arrivals[*output].receive(row, &values);
+                    }
                 }
-                Step::Sync | Step::StreamOut { .. } => {}
+                Step::Clear(buffers) if turn == 0 => {
+                    buffers.iter().try_for_each(|&it| self.clear(it))?
+                }
+                Step::Sync | Step::StreamOut { .. } | Step::Begin(_) | Step::Clear(_) => {}
+                Step::Stash { direction, pairs } => pairs
+                    .iter()
+                    .try_for_each(|&pair| self.stash(*direction, pair, turn % program.in_flight))?,
                 Step::Exchange(_) | Step::Compute(_) | Step::Repeat { .. } => {
                     self.chips.iter_mut().try_for_each(|chip| chip.work(program, self.index))?
                 }
@@ -119,13 +133,23 @@ impl<'a, E: Executor> Run<'a, E> {
                     program.peers().try_for_each(|peer| self.slice(peer, slice))?
                 }
                 Step::Copy(stores) => stores.iter().try_for_each(|store| self.copy(store))?,
-                Step::Commit(_) => break,
+                Step::Commit(stores) => {
+                    for chip in self.chips.iter_mut() {
+                        chip.prepare(program, stores)?;
+                        chip.commit(program, stores);
+                    }
+                }
                 Step::Enter(enter) => {
                     self.turns.push(0);
-                    self.index = self.next_turn(self.index, enter)?;
+                    self.index = self.next_turn(
+                        self.index,
+                        enter,
+                        between.open_turns.entry(turn).or_default(),
+                    )?;
                 }
-                Step::Exit { enter } => {
-                    self.index = self.next_turn(*enter, program.enter(*enter))?
+                &Step::Exit { enter } => {
+                    let open_turns = between.open_turns.entry(turn).or_default();
+                    self.index = self.next_turn(enter, program.enter(enter), open_turns)?
                 }
                 &Step::Collective { kind, from, to } => {
                     collective::run(self.chips, program, kind, [from, to])?
@@ -134,10 +158,15 @@ impl<'a, E: Executor> Run<'a, E> {
                     let sent = self.chips.iter().flat_map(|chip| {
                         buffers.iter().map(|&it| chip.get(program, it, &program[it].whole()))
                     });
-                    mail.insert((program.stage, *to), sent.collect::<Result<_, _>>()?);
+                    between
+                        .mail
+                        .entry((program.stage, *to))
+                        .or_default()
+                        .push_back(sent.collect::<Result<_, _>>()?);
                 }
                 Step::Receive { from, buffers } => {
-                    let Some(sent) = mail.remove(&(*from, program.stage)) else { break };
+                    let queue = between.mail.entry((*from, program.stage)).or_default();
+                    let Some(sent) = queue.pop_front() else { break };
                     for (chip, sent) in self.chips.iter_mut().zip(sent.chunks(buffers.len())) {
                         for (&it, bytes) in buffers.iter().zip(sent) {
                             chip.put(program, it, &program[it].whole(), bytes)?;
@@ -150,13 +179,25 @@ impl<'a, E: Executor> Run<'a, E> {
         Ok(())
     }
 
-    /// Those of the commit, which is all that is left.
-    fn stores(&self) -> &'a [Store] {
-        match &self.program.steps[self.index..] {
-            [Step::Commit(stores)] => stores,
-            [] => &[],
-            _ => unreachable!("the verifier pairs each receive with a send"),
-        }
+    fn clear(&mut self, buffer: BufferId) -> Result<(), Error> {
+        let (whole, zeros) =
+            (self.program[buffer].whole(), allocate(self.program[buffer].tensor_bytes())?);
+        self.chips.iter_mut().try_for_each(|chip| chip.put(self.program, buffer, &whole, &zeros))
+    }
+
+    fn stash(
+        &mut self,
+        direction: Direction,
+        (part, stash): (BufferId, BufferId),
+        row: usize,
+    ) -> Result<(), Error> {
+        let part = Seen { buffer: part, view: self.program[part].whole() };
+        let row = Seen {
+            buffer: stash,
+            view: View { offset: row * part.view.len(), ..part.view.clone() },
+        };
+        let (from, to) = if direction == Direction::Write { (&part, &row) } else { (&row, &part) };
+        self.program.peers().try_for_each(|peer| self.transfer(peer, from, to))
     }
 
     fn stream_in(&mut self, bytes: &[u8], to: BufferId) -> Result<(), Error> {
@@ -175,7 +216,12 @@ impl<'a, E: Executor> Run<'a, E> {
     }
 
     /// The step to go on after: the region's own if it takes another turn, or else its exit.
-    fn next_turn(&mut self, index: usize, enter: &Enter) -> Result<usize, Error> {
+    fn next_turn(
+        &mut self,
+        index: usize,
+        enter: &Enter,
+        open_turns: &mut usize,
+    ) -> Result<usize, Error> {
         let (program, turn) = (self.program, self.turns.pop().expect("the region was entered"));
         let region = &program.graph[enter.region];
         let goes_on = region.turns.most() != Some(turn)
@@ -187,8 +233,8 @@ impl<'a, E: Executor> Run<'a, E> {
         if !goes_on {
             return Ok(enter.exit);
         }
-        self.open_turns += usize::from(matches!(region.turns, Turns::While(_)));
-        if self.open_turns > program.batch_loop.max_turns {
+        *open_turns += usize::from(matches!(region.turns, Turns::While(_)));
+        if *open_turns > program.batch_loop.max_turns {
             let fault = BadValue::Turns { limit: program.batch_loop.max_turns };
             return Err(Error::bad_value(program.graph.origin_of(region.turn), fault));
         }
@@ -226,9 +272,13 @@ impl<'a, E: Executor> Run<'a, E> {
     }
 
     fn transfer(&mut self, peer: Peer, from: &Seen, to: &Seen) -> Result<(), Error> {
-        let bytes = self.get(peer, from)?;
+        self.put(peer, to, &self.get(peer, from)?)
+    }
+
+    /// A batch that fails takes it back, but for an accumulator, which the next one clears.
+    pub fn put(&mut self, peer: Peer, to: &Seen, bytes: &[u8]) -> Result<(), Error> {
         let before = self.save(peer, to, bytes.len())?;
-        self.chips[peer.0].put(self.program, to.buffer, &to.view, &bytes)?;
+        self.chips[peer.0].put(self.program, to.buffer, &to.view, bytes)?;
         self.undo.extend(before);
         Ok(())
     }
@@ -237,7 +287,7 @@ impl<'a, E: Executor> Run<'a, E> {
     /// would outgrow it, and then whole, so that `undo` does not grow with the turns of a loop.
     fn save(&mut self, peer: Peer, to: &Seen, len: usize) -> Result<Option<Overwritten>, Error> {
         let buffer = &self.program[to.buffer];
-        if !buffer.is_resident() {
+        if !buffer.is_resident() || self.program.graph.accumulates(buffer.node) {
             return Ok(None);
         }
         let saved = self.saved.entry((peer, to.buffer)).or_default();
@@ -250,7 +300,7 @@ impl<'a, E: Executor> Run<'a, E> {
         Ok(Some((peer, to.buffer, view, before)))
     }
 
-    fn get(&self, peer: Peer, seen: &Seen) -> Result<Buffer, Error> {
+    pub fn get(&self, peer: Peer, seen: &Seen) -> Result<Buffer, Error> {
         self.chips[peer.0].get(self.program, seen.buffer, &seen.view)
     }
 }
@@ -318,7 +368,8 @@ mod tests {
             compile(&graph, BatchLoop::once(0), target, &Partials::F32.into(), &Default::default())
                 .unwrap();
         let (mut chips, batch_loop) = ([vec![Counter::default()]], program.batch_loop());
-        run(&mut chips, &program.stages, Batch { index: 0, batch_loop, inputs: &[] }).unwrap();
+        let batch = Batch { which: Default::default(), batch_loop, inputs: &[] };
+        super::super::rounds::run(&mut chips, &program.stages, batch, &mut []).unwrap();
         chips[0][0].0.get()
     }
 

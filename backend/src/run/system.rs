@@ -1,22 +1,24 @@
 //! All chips of a target, each with a machine of its own.
 //!
 //! Replicas that take batches in turn hold the same and change nothing, so one stands for all.
+//! Those of a data flow have their own machines, and the first is the one that is read.
 
 use super::{
     Machine, Packs, Values,
-    batch::{Arrivals, Batch, Streamed},
-    steps::{self, Executor},
+    batch::{Arrivals, Batch},
+    rounds,
+    steps::Executor,
 };
 use crate::{
     Error, bridge,
     geometry::{Peer, View},
     ops::Data,
-    program::{BufferId, Executable, Location, Program},
+    program::{BufferId, Executable, Location, MicroBatch, Program},
 };
-use tilewright_ir::HostTensor;
+use tilewright_ir::{HostTensor, batches::random_state_of};
 use tilewright_kernels::Buffer;
 
-/// For each stage, its chips.
+/// For each stage of each replica in turn, its chips.
 pub(crate) struct System(pub Vec<Vec<Machine>>);
 
 /// Where two programs keep a parameter that both update.
@@ -32,7 +34,8 @@ impl System {
         start: impl Fn(&Program, Peer) -> Result<Machine, Error>,
     ) -> Result<Self, Error> {
         let chips = |program: &Program| program.peers().map(|peer| start(program, peer)).collect();
-        executable.stages.iter().map(chips).collect::<Result<_, _>>().map(Self)
+        let stages = (0..executable.batch_loop().replicas()).flat_map(|_| &executable.stages);
+        stages.map(chips).collect::<Result<_, _>>().map(Self)
     }
 
     /// Loads the resident tensors whose data `select` gives.
@@ -42,9 +45,21 @@ impl System {
         packs: &mut Packs,
         select: impl Fn(&'a Data) -> Option<V>,
     ) -> Result<(), Error> {
-        for (chips, program) in self.0.iter_mut().zip(&executable.stages) {
-            for (machine, peer) in chips.iter_mut().zip(program.peers()) {
-                machine.load(program, peer, packs, &select)?;
+        let random = executable.graph().random_state();
+        for (replica, stages) in self.0.chunks_mut(executable.stages.len()).enumerate() {
+            let select = |data| {
+                let values: Values = select(data)?.into();
+                Some(match data {
+                    Data::Parameter(at) if replica > 0 && Some(*at) == random => values
+                        .to_plain()
+                        .and_then(|first| Ok(random_state_of(replica, &first)?.into())),
+                    _ => Ok(values),
+                })
+            };
+            for (chips, program) in stages.iter_mut().zip(&executable.stages) {
+                for (machine, peer) in chips.iter_mut().zip(program.peers()) {
+                    machine.load(program, peer, packs, select)?;
+                }
             }
         }
         Ok(())
@@ -61,12 +76,10 @@ impl System {
         let arrivals = (0..first.graph.outputs().len()).map(|it| Arrivals::new(first, it));
         let mut arrivals: Vec<Arrivals> = arrivals.collect::<Result<_, _>>()?;
         for index in 0..first.batch_loop.batches {
-            let batch = Batch { index, batch_loop: &first.batch_loop, inputs };
-            let streamed = self.run_rescaling(executable, batch);
-            let failure = |cause| Error::Batch { batch: index, cause: Box::new(cause) };
-            for (output, values) in streamed.map_err(failure)? {
-                arrivals[output].receive(values);
-            }
+            let which = MicroBatch { batch: index, ..MicroBatch::default() };
+            let batch = Batch { which, batch_loop: &first.batch_loop, inputs };
+            let outcome = self.run_rescaling(executable, batch, &mut arrivals);
+            outcome.map_err(|cause| Error::Batch { batch: index, cause: Box::new(cause) })?;
         }
         arrivals.into_iter().enumerate().map(|(output, it)| it.finish(first, output)).collect()
     }
@@ -75,15 +88,16 @@ impl System {
         &mut self,
         executable: &Executable,
         batch: Batch,
-    ) -> Result<Streamed, Error> {
-        for (chips, program) in self.0.iter_mut().zip(&executable.stages) {
+        arrivals: &mut [Arrivals],
+    ) -> Result<(), Error> {
+        for (chips, program) in self.0.iter_mut().zip(executable.stages.iter().cycle()) {
             for machine in chips {
                 if let Machine::Literal(machine) = machine {
                     machine.poison_temporaries(program);
                 }
             }
         }
-        steps::run(&mut self.0, &executable.stages, batch)
+        rounds::run(&mut self.0, &executable.stages, batch, arrivals)
     }
 
     /// Gives the parameter at a position new values.
@@ -104,7 +118,7 @@ impl System {
     pub fn read(&self, executable: &Executable, at: Location) -> Result<HostTensor, Error> {
         let buffer = &executable[at.stage][at.buffer];
         let shape = &executable.graph()[buffer.node].shape;
-        bridge::to_host(buffer.dtype, shape, self.contents(executable, at)?)
+        bridge::to_host(buffer.dtype, shape, self.contents(executable, 0, at)?)
     }
 
     /// Copies parameters from another system, which has its own program.
@@ -114,9 +128,13 @@ impl System {
         (other, its_executable): (&Self, &Executable),
         handovers: &[Handover],
     ) -> Result<(), Error> {
-        for &Handover { from, to } in handovers {
-            let (program, chips) = (&executable[to.stage], &mut self.0[to.stage.0]);
-            let whole = other.contents(its_executable, from)?;
+        let replicas = 0..executable.batch_loop().replicas();
+        for (replica, &Handover { from, to }) in
+            replicas.flat_map(|it| std::iter::repeat(it).zip(handovers))
+        {
+            let chips = &mut self.0[replica * executable.stages.len() + to.stage.0];
+            let (program, whole) =
+                (&executable[to.stage], other.contents(its_executable, replica, from)?);
             if let [machine] = &mut chips[..] {
                 machine.adopt(program, to.buffer, whole)?;
                 continue;
@@ -139,9 +157,7 @@ impl System {
         (old, its_executable): (&mut Self, &Executable),
         handovers: &[Handover],
     ) -> Result<(), Error> {
-        let is_alone = [executable, its_executable]
-            .iter()
-            .all(|it| it.arrangement.chips() == it.arrangement.replicas);
+        let is_alone = [&*self, &*old].iter().all(|it| it.0.len() == 1 && it.0[0].len() == 1);
         match (&mut self.0[0][0], &mut old.0[0][0]) {
             (Machine::Fast(new), Machine::Fast(old)) if is_alone => new.inherit(old, handovers),
             _ => self.copy_from(executable, (old, its_executable), handovers)?,
@@ -149,8 +165,14 @@ impl System {
         Ok(())
     }
 
-    fn contents(&self, executable: &Executable, at: Location) -> Result<Buffer, Error> {
-        let (program, chips) = (&executable[at.stage], &self.0[at.stage.0]);
+    fn contents(
+        &self,
+        executable: &Executable,
+        replica: usize,
+        at: Location,
+    ) -> Result<Buffer, Error> {
+        let (program, chips) =
+            (&executable[at.stage], &self.0[replica * executable.stages.len() + at.stage.0]);
         match &chips[0] {
             Machine::Fast(machine) if program[at.buffer].cut.is_none() => {
                 machine.contents(at.buffer)

@@ -22,6 +22,14 @@ pub(crate) enum Topology {
     Switch,
 }
 
+/// How chips that do the same in different replicas are linked.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Likes {
+    pub topology: Topology,
+    /// The hops from one to the next: the chips of a replica.
+    pub apart: usize,
+}
+
 impl Topology {
     pub const ALL: [Self; 4] = [Self::Line, Self::Ring, Self::Switch, Self::None];
 

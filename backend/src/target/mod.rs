@@ -14,7 +14,7 @@ mod vector;
 pub use accuracy::Accuracy;
 pub(crate) use chip::Chip;
 pub use file::MAX_BYTES as MAX_TARGET_FILE_BYTES;
-pub(crate) use links::Topology;
+pub(crate) use links::{Likes, Topology};
 pub(crate) use matrix::{Format, MatrixMode};
 pub use preset::Preset;
 pub(crate) use vector::VectorUnit;

@@ -94,7 +94,7 @@ pub(super) fn quickest(
         return build(translator, trials[0].1, operands);
     }
     let planned = trials.into_iter().map(|(_, form, trial)| {
-        let attempt = planner.place(&trial.finish(Vec::new(), Vec::new()), thrift);
+        let attempt = planner.place(&trial.finish(planner.graph, Vec::new(), Vec::new()), thrift);
         (price(attempt.cycles as f64, attempt.peak_bytes, thrift.room), form)
     });
     let best = planned.min_by(|a, b| a.0.total_cmp(&b.0));

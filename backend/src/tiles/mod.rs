@@ -8,10 +8,13 @@ mod forms;
 mod groups;
 mod inbox;
 mod long_rows;
+mod parts;
 mod place;
+mod recomputing;
 mod search;
 mod sorting;
 mod spilling;
+mod stashing;
 mod streaming;
 mod verify;
 
@@ -24,12 +27,13 @@ use crate::{
     allocate::Lanes,
     emit::Emitter,
     ops::{OpGraph, translate},
-    program::{Assumed, Buffer, Program, Step, timing::of_step},
+    program::{Assumed, BatchLoop, Buffer, Program, Step, timing::of_step},
     target::Chip,
 };
 use dialect::TileDialect;
 use place::{Placer, Plans, Spreading, Thrift, rung};
 use std::{
+    borrow::Cow,
     cell::{OnceCell, RefCell},
     sync::Arc,
 };
@@ -42,6 +46,7 @@ const PATIENCE: u64 = 6;
 struct Planner<'a> {
     chip: &'a Chip,
     graph: &'a Arc<ValidGraph>,
+    batch_loop: &'a BatchLoop,
     target: &'a Target,
     precision: &'a Precision,
     /// Those of the stage. Without them it has the whole graph, in the forms that suit each attempt.
@@ -69,6 +74,45 @@ impl Attempt {
 }
 
 impl Planner<'_> {
+    /// The program for these operators, or else for all of the graph. If training does not fit,
+    /// large parameters are updated in parts, and then more and more activations are computed again.
+    fn stage(&self, ops: Option<&OpGraph>, in_flight: usize) -> Program {
+        let plan = |ops: Option<&OpGraph>| {
+            let stashing = ops.filter(|_| in_flight > 1).map(|ops| stashing::stash(ops, in_flight));
+            Planner { ops: stashing.as_ref().or(ops), frugal: OnceCell::new(), ..*self }.program()
+        };
+        if !self.graph.trains() {
+            return plan(ops);
+        }
+        let whole = ops.map_or_else(|| Cow::Owned(self.translate_once()), Cow::Borrowed);
+        let has_hope =
+            |ops: &OpGraph| recomputing::least_bytes(ops, in_flight) <= self.chip.capacity();
+        let fits = |best: &Option<Program>| best.as_ref().is_some_and(|it| it.fullness() <= 1.0);
+        let mut best = has_hope(&whole).then(|| plan(ops));
+        if !fits(&best) {
+            let parted = parts::update_in_parts(&whole);
+            let mut choices = recomputing::choices(parted.as_ref().unwrap_or(&whole), in_flight);
+            choices.splice(..0, parted.map(|ops| recomputing::Choice { ops, recomputed: 0 }));
+            for (position, choice) in choices.iter().enumerate() {
+                if !fits(&best) && (position + 1 == choices.len() || has_hope(&choice.ops)) {
+                    let program =
+                        Program { recomputed: choice.recomputed, ..plan(Some(&choice.ops)) };
+                    best = best
+                        .into_iter()
+                        .chain([program])
+                        .min_by(|a, b| a.fullness().total_cmp(&b.fullness()));
+                }
+            }
+        }
+        best.unwrap_or_else(|| plan(ops))
+    }
+
+    /// The operators, in forms that suit most plans.
+    fn translate_once(&self) -> OpGraph {
+        let room = self.chip.usable_bytes() / 4 * 3;
+        self.translate(Thrift { room, spreading: Spreading::AsRead, kept: 0 })
+    }
+
     /// The program may not fit the chip.
     ///
     /// Without DRAM, a plan depends on its [`Thrift`], and not on the size of a tile. That only decides
@@ -120,6 +164,7 @@ impl Planner<'_> {
     fn place(&self, ops: &OpGraph, mut thrift: Thrift) -> Attempt {
         let (chip, mut plans) = (self.chip, self.plans.borrow_mut());
         let mut emitter = Emitter::new(self.graph, ops, self.target, Some(Step::Sync));
+        emitter.program.batch_loop = self.batch_loop.clone();
         emitter.lanes = (thrift.spreading == Spreading::Everything).then(|| Lanes::new(chip.tiles));
         let mut kept_bytes = 0;
         if chip.dram().is_some() {

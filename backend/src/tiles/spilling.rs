@@ -10,6 +10,7 @@ use crate::{
     program::Program,
 };
 use std::collections::{BTreeMap, HashSet};
+use tilewright_ir::sections::Section;
 
 /// How often a plan that overflows a tile is tried again with less room.
 const RETRIES: usize = 12;
@@ -47,7 +48,7 @@ impl Planner<'_> {
     /// What goes to DRAM, the thrift that is left, and the bytes of a tile that parameters keep.
     ///
     /// Small tensors stay first, since each visit to DRAM has its latency. A table that is only
-    /// looked up in comes last.
+    /// looked up in comes after those, and what only the update reads, as an optimizer's state, last.
     pub(super) fn spilling(&self, ops: &OpGraph, thrift: Thrift) -> (Spilling, Thrift, usize) {
         let mut is_read_whole = BTreeMap::new();
         let reads = ops.ops.iter().flat_map(|op| {
@@ -60,7 +61,11 @@ impl Planner<'_> {
             *is_read_whole.entry(id).or_default() |= is_whole;
         }
         let mut residents = Vec::from_iter(is_read_whole);
-        residents.sort_by_key(|&(id, is_whole): &(_, bool)| (!is_whole, ops[id].bytes()));
+        let often = ops.units().into_iter().filter(|unit| unit.section < Section::Check);
+        let often: HashSet<_> = often.flat_map(|unit| unit.operands).collect();
+        residents.sort_by_key(|&(id, is_whole): &(_, bool)| {
+            (!often.contains(&id), !is_whole, ops[id].bytes())
+        });
         let (mut kept, mut bytes) = (HashSet::new(), 0);
         for (id, _) in residents {
             if bytes + ops[id].bytes() <= thrift.kept * self.chip.tiles {

@@ -12,8 +12,15 @@ pub(crate) fn verify(program: &Program) -> Vec<Fault> {
         // A later turn starts after the end of the body, not after the step before the repeat.
         synced &= times == 1;
         for part in body {
-            let moves_data =
-                !matches!(part, Step::Sync | Step::Compute(_) | Step::Enter(_) | Step::Exit { .. });
+            let moves_data = !matches!(
+                part,
+                Step::Sync
+                    | Step::Compute(_)
+                    | Step::Enter(_)
+                    | Step::Exit { .. }
+                    | Step::Begin(_)
+                    | Step::Clear(_)
+            );
             faults.extend((moves_data && !synced).then_some(Fault::Unsynced { step }));
             synced = matches!(part, Step::Sync);
 

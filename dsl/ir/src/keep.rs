@@ -98,6 +98,7 @@ pub fn keep(graph: ValidGraph, all: &[Kept]) -> ValidGraph {
         names: graph.names.into_iter().map(|(name, id)| (name, place(id))).collect(),
         origins: graph.origins,
         nodes: new.nodes,
+        batching: Default::default(),
     };
     graph.verify();
     graph

@@ -5,6 +5,7 @@ use crate::{
     DType, Extent, LazyTensor, Origin, OriginId, TensorInfo,
     primitive::Primitive,
     region::{Region, RegionId},
+    sections::Batching,
 };
 use std::{collections::HashMap, ops::Index};
 
@@ -52,6 +53,9 @@ pub struct Port {
 /// What the names of parameters start with that belong to a session and not to its model, such as
 /// an optimizer's state.
 pub const STATE_PREFIX: &str = "tilewright.";
+
+/// The state of the random numbers, after the prefix.
+pub(crate) const RANDOM: &str = "random";
 
 /// The position from which the second element of a random tensor is drawn. Checkpoints hold it
 /// under this name, after the prefix.
@@ -123,6 +127,7 @@ pub struct ValidGraph {
     pub(crate) regions: Vec<Region>,
     pub(crate) assertions: Vec<NodeId>,
     pub(crate) names: HashMap<String, NodeId>,
+    pub(crate) batching: Batching,
 }
 
 impl ValidGraph {

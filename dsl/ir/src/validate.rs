@@ -271,6 +271,7 @@ impl<'a> Validator<'a> {
             regions,
             assertions,
             names,
+            batching: Default::default(),
         };
         valid.verify();
         Ok(valid)

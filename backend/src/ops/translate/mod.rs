@@ -4,8 +4,8 @@ mod regions;
 mod stored;
 
 use super::{
-    Activations, Data, Function, Fuser, Kernel, OpGraph, Operand, Source, StorageOrder, Value,
-    activations, joins, widened,
+    Activations, Control, Data, Function, Fuser, Kernel, OpGraph, Operand, Source, StorageOrder,
+    Value, activations, joins, widened,
 };
 use crate::{
     Partials, Precision,
@@ -71,13 +71,13 @@ pub(crate) fn translate<D: Dialect>(
             stored.insert(position, (lines, bytes.shared()));
         }
     }
-    translator.items(&schedule.top);
+    translator.sections(&schedule.top);
 
     let outputs = graph.outputs().iter().map(|output| translator.value(output.node)).collect();
     let updates = (graph.updates().iter())
         .map(|update| (translator.value(update.parameter).tensor, translator.value(update.value)));
     let updates = updates.filter(|(_, value)| value.view.len() > 0).collect();
-    translator.fuser.finish(outputs, updates)
+    translator.fuser.finish(graph, outputs, updates)
 }
 
 pub(crate) struct Translator<'a> {
@@ -98,6 +98,21 @@ pub(crate) struct Translator<'a> {
 }
 
 impl Translator<'_> {
+    fn sections(&mut self, mut items: &[Item]) {
+        for (section, first) in self.graph.sections() {
+            let is_reached = |item: &Item| match *item {
+                Item::Node(id) => id.index() >= first,
+                Item::Region(id) => self.graph[id].turn.index() >= first,
+            };
+            let before;
+            (before, items) =
+                items.split_at(items.iter().position(is_reached).unwrap_or(items.len()));
+            self.items(before);
+            self.fuser.control(Control::Begin(section));
+        }
+        self.items(items);
+    }
+
     fn items(&mut self, items: &[Item]) {
         for &item in items {
             match item {

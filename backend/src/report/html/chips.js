@@ -23,6 +23,7 @@ function activeBar({ active_from: from, active_until: until, busy_cycles: busy }
 
 function showChips() {
   const hasDram = memory.dram_capacity_bytes !== null;
+  const hasStash = report.by_chip.some((chip) => chip.stashed_bytes > 0);
   byId("system").hidden = report.chips === 1;
   if (report.chips === 1) return;
   byId("arrangement").textContent = `Split as ${report.split.text}.`;
@@ -33,6 +34,7 @@ function showChips() {
     ["Worst tile", "number", ({ chip }) => filled(chip.max_tile_bytes, memory.tile_capacity_bytes)],
     ...(hasDram ? [["DRAM", "number", ({ chip }) => filled(chip.dram_bytes, memory.dram_capacity_bytes)]] : []),
     ["Parameters", "number", ({ chip }) => bytes(chip.resident_bytes)],
+    ...(hasStash ? [["Stashed", "number", ({ chip }) => bytes(chip.stashed_bytes)]] : []),
     ["Busy", "number", ({ chip }) => shareOfRun(chip.busy_cycles)],
     ["Timeline", "wide", ({ chip }) => activeBar(chip)],
   ];

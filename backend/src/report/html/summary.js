@@ -36,6 +36,8 @@ function figures() {
     ["Throughput", scaled(report.flops / (report.seconds || 1), "FLOP/s"), `${work} in products`],
     ["Share of peak", percent(report.share_of_peak), "host link aside"],
     ["Imbalance", percent(report.imbalance), "of compute, tiles idle"],
+    ...(report.bubble ? [["Bubble", percent(report.bubble), "filling and draining the pipeline"]] : []),
+    ...(report.recomputed_operators ? [["Recomputed", grouped(report.recomputed_operators), "operators, to save memory"]] : []),
     ["Worst tile", bytes(memory.max_tile_bytes), `${fullness} of its memory`],
     ...(memory.dram_capacity_bytes ? [["DRAM", bytes(memory.dram_bytes), `of ${bytes(memory.dram_capacity_bytes)}`]] : []),
     total,

@@ -1,23 +1,22 @@
 //! Chooses where the stages of a pipeline begin.
 
-use super::ways;
+use super::{anchoring::Anchoring, ways};
 use crate::{
     Error, cost,
     ops::{Action, Collective, Control, Data, Load, OpGraph, Source, Work},
     split::Pin,
     target::Chip,
 };
-use std::collections::HashMap;
-use tilewright_ir::ValidGraph;
+use std::collections::{HashMap, HashSet};
+use tilewright_ir::{ValidGraph, sections::Section};
 
 /// At most so many places are tried for each boundary.
 const PLACES: usize = 24;
 
-/// What a stage cannot divide: an operator, a control, or a whole branch or loop.
+/// A unit of the forward section, with all that is [anchored](Anchoring) to it.
 #[derive(Clone, Copy, Default)]
 struct Unit {
-    /// The position of its first action.
-    first: usize,
+    /// Those of a micro-batch, with its share of the update.
     cycles: f64,
     /// Those of the resident tensors that it is the first to read.
     bytes: usize,
@@ -33,39 +32,52 @@ pub(super) struct Outline {
 }
 
 impl Outline {
-    pub fn of(chip: &Chip, graph: &ValidGraph, ops: &OpGraph) -> Self {
-        let (mut units, mut readers) = (Vec::<Unit>::new(), HashMap::new());
+    pub fn of(chip: &Chip, graph: &ValidGraph, ops: &OpGraph, accumulation: usize) -> Self {
+        let (all, mut readers) = (ops.units(), HashMap::new());
+        let anchoring = Anchoring::of(ops, &all);
+        let mut units =
+            vec![Unit::default(); all.partition_point(|it| it.section == Section::Forward)];
         let (mut turns, mut known) = (vec![1.0], HashMap::<&Work, f64>::new());
-        let mut spans: Vec<Option<(usize, usize)>> = vec![None; ops.tensors.len()];
-        for (first, action) in ops.actions().enumerate() {
-            units.extend((turns.len() == 1).then(|| Unit { first, ..Unit::default() }));
-            let (unit, times) = (units.len() - 1, turns[turns.len() - 1]);
-            let mut cycles = 0.0;
-            match action {
-                Action::Op(op) => {
-                    cycles = *known.entry(&op.work).or_insert_with(|| ways::cycles(chip, &op.work))
+        let (mut spans, mut counted) =
+            (vec![None::<(usize, usize)>; ops.tensors.len()], HashSet::new());
+        for (whole, &place) in all.iter().zip(&anchoring.places) {
+            let Some(unit) = units.get_mut(place) else { break };
+            let is_update = whole.section >= Section::Check;
+            for &action in &whole.actions {
+                let times =
+                    if is_update { 1.0 / accumulation as f64 } else { turns[turns.len() - 1] };
+                let mut cycles = 0.0;
+                match action {
+                    Action::Op(op) => {
+                        cycles =
+                            *known.entry(&op.work).or_insert_with(|| ways::cycles(chip, &op.work))
+                    }
+                    Action::Control(&Control::Collective { kind, from, result }) => {
+                        let piece = if kind == Collective::AllGather { from } else { result };
+                        cycles = cost::collective(chip, chip.chips, ops[piece].bytes());
+                    }
+                    Action::Control(Control::Enter { region, .. }) => {
+                        turns.push(times * graph[*region].turns.most().unwrap_or(1) as f64);
+                    }
+                    Action::Control(Control::Exit { .. }) => _ = turns.pop(),
+                    Action::Control(Control::Begin(_)) => {}
+                    Action::Control(_) => cycles = chip.operator_cycles + chip.sync_cycles,
                 }
-                Action::Control(&Control::Collective { kind, from, result }) => {
-                    let piece = if kind == Collective::AllGather { from } else { result };
-                    cycles = cost::collective(chip, chip.chips, ops[piece].bytes());
-                }
-                Action::Control(Control::Enter { region, .. }) => {
-                    turns.push(times * graph[*region].turns.most().unwrap_or(1) as f64);
-                }
-                Action::Control(Control::Exit { .. }) => _ = turns.pop(),
-                Action::Control(_) => cycles = chip.operator_cycles + chip.sync_cycles,
+                unit.cycles += times * cycles;
             }
-            units[unit].cycles += times * cycles;
-            for id in action.operands().into_iter().chain(action.results()) {
-                if let (Source::Resident(Load { data, .. }), None) =
-                    (&ops[id].source, spans[id.index()])
+            for &id in whole.operands.iter().chain(&whole.results) {
+                if let Source::Resident(Load { data, .. }) = &ops[id].source
+                    && counted.insert(id)
                 {
-                    units[unit].bytes += ops[id].bytes();
+                    unit.bytes += ops[id].bytes();
                     if let Data::Parameter(position) | Data::Stored(position) = *data {
-                        readers.entry(position).or_insert(unit);
+                        readers.entry(position).or_insert(place);
                     }
                 }
-                spans[id.index()].get_or_insert((unit, unit)).1 = unit;
+                if !is_update {
+                    let span = spans[id.index()].get_or_insert((place, place));
+                    *span = (span.0.min(place), span.1.max(place));
+                }
             }
         }
 
@@ -73,15 +85,14 @@ impl Outline {
         let mut sent = Vec::new();
         for (parameter, value) in &ops.updates {
             let [home, made] =
-                [*parameter, value.tensor].map(|id| spans[id.index()].map_or(0, |it| it.0));
+                [*parameter, value.tensor].map(|id| anchoring.homes[id.index()].unwrap_or(0));
             sent.push((home.min(made), home.max(made), ops[value.tensor].bytes()));
             sent.extend(
                 spans[parameter.index()]
                     .map(|(first, last)| (first, last, ops[*parameter].bytes())),
             );
         }
-        let results =
-            ops.tensors.iter().zip(spans).filter(|it| matches!(it.0.source, Source::Computed));
+        let results = ops.tensors.iter().zip(spans).filter(|it| it.0.is_computed());
         sent.extend(results.filter_map(|(tensor, span)| Some((span?.0, span?.1, tensor.bytes()))));
         let mut changes = vec![0_i128; units.len() + 1];
         for (first, last, bytes) in sent {
@@ -101,7 +112,7 @@ impl Outline {
         self.units.len().max(1)
     }
 
-    /// About those of one batch, in one stage.
+    /// About those of one micro-batch, in one stage.
     pub fn cycles(&self) -> f64 {
         self.units.iter().map(|unit| unit.cycles).sum()
     }
@@ -119,7 +130,7 @@ impl Outline {
         all.get(all.len() / 4).copied().unwrap_or(0)
     }
 
-    /// The position of each stage's first action, and the resident bytes of the fullest stage. With
+    /// The position of each stage's first unit, and the resident bytes of the fullest stage. With
     /// a `frugality` of 0 the stages take about the same time, and with 1 the same memory.
     pub fn stages(
         &self,
@@ -176,7 +187,7 @@ impl Outline {
             let (end, _, previous) = best[stage + 1][at];
             let units = &self.units[best[stage][previous].0..end];
             fullest = units.iter().map(|unit| unit.bytes).sum::<usize>().max(fullest);
-            (firsts[stage], at) = (units[0].first, previous);
+            (firsts[stage], at) = (best[stage][previous].0, previous);
         }
         Ok((firsts, fullest))
     }

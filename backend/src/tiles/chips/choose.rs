@@ -125,9 +125,10 @@ impl Chooser<'_> {
         task.operands.iter().map(|id| *self.carried.get(id).unwrap_or(id)).collect()
     }
 
-    /// Whether it is a parameter of the model, and no state.
+    /// Whether it is a parameter of the model, and neither state nor an accumulator.
     fn is_weight(&self, id: TensorId) -> bool {
-        matches!(self.ops[id].source, Source::Resident(Load { data: Data::Parameter(at) | Data::Stored(at), .. })
+        !self.graph.accumulates(self.ops[id].node)
+            && matches!(self.ops[id].source, Source::Resident(Load { data: Data::Parameter(at) | Data::Stored(at), .. })
             if self.graph.parameters()[at].role != Role::State)
     }
 

@@ -9,6 +9,7 @@ use crate::{
     },
 };
 use std::{collections::HashSet, rc::Rc, slice};
+use tilewright_ir::sections::Section;
 
 struct Divider<'a> {
     whole: &'a OpGraph,
@@ -31,29 +32,50 @@ pub(super) fn divide(whole: &OpGraph, ways: &[Rc<Way>]) -> OpGraph {
         forms: vec![Vec::new(); whole.tensors.len()],
         gathered: Vec::new(),
     };
+    let (mut outputs, mut updates) = (whole.outputs.clone(), whole.updates.clone());
     for action in whole.actions() {
         match action {
             Action::Op(op) => divider.op(op),
             Action::Control(control) => {
+                if let Control::Begin(_) = control {
+                    divider.take_results(&mut outputs, &mut updates);
+                }
                 let control = divider.control(control);
                 divider.own.controls.push(control);
             }
         }
     }
-    for (position, value) in &whole.outputs {
-        // The host puts pieces together, if it wants all of them.
-        let is_all = value.view.len() == whole[value.tensor].len;
-        let tensor = divider.forms[value.tensor.index()].first().copied().filter(|_| is_all);
-        let tensor = tensor.unwrap_or_else(|| divider.whole_of(value.tensor));
-        divider.own.outputs.push((*position, Value::new(tensor, value.view.clone())));
-    }
-    divider.own.updates = whole.updates.iter().map(|next| divider.next_value(next)).collect();
+    divider.take_results(&mut outputs, &mut updates);
     divider.own
 }
 
 impl<'a> Divider<'a> {
     fn way(&mut self) -> &'a Way {
         self.ways.next().expect("each task has a way")
+    }
+
+    /// Takes the outputs and updates that have been computed, since each leaves in its own section.
+    fn take_results(
+        &mut self,
+        outputs: &mut Vec<(usize, Value)>,
+        updates: &mut Vec<(TensorId, Value)>,
+    ) {
+        let is_at_hand = |Value { tensor, .. }: &Value| {
+            !self.whole[*tensor].is_computed() || !self.forms[tensor.index()].is_empty()
+        };
+        let outputs = Vec::from_iter(outputs.extract_if(.., |it| is_at_hand(&it.1)));
+        let updates = Vec::from_iter(updates.extract_if(.., |it| is_at_hand(&it.1)));
+        for (position, value) in outputs {
+            // The host puts pieces together, if it wants all of them.
+            let is_all = value.view.len() == self.whole[value.tensor].len;
+            let tensor = self.forms[value.tensor.index()].first().copied().filter(|_| is_all);
+            let tensor = tensor.unwrap_or_else(|| self.whole_of(value.tensor));
+            self.own.outputs.push((position, Value::new(tensor, value.view)));
+        }
+        for next in &updates {
+            let update = self.next_value(next);
+            self.own.updates.push(update);
+        }
     }
 
     fn op(&mut self, op: &Op) {
@@ -126,7 +148,17 @@ impl<'a> Divider<'a> {
                 };
                 Control::Exit { next, results: results.iter().map(result).collect() }
             }
-            Control::Collective { .. } | Control::Send { .. } | Control::Receive { .. } => {
+            Control::Begin(section) => {
+                if *section == Section::Check {
+                    // What was gathered of a parameter is out of date.
+                    self.updated.iter().for_each(|id| self.forms[id.index()].truncate(1));
+                }
+                control.clone()
+            }
+            Control::Collective { .. }
+            | Control::Send { .. }
+            | Control::Receive { .. }
+            | Control::Stash { .. } => {
                 unreachable!("a graph is divided once, before it has stages")
             }
         }

@@ -4,22 +4,20 @@
 //! take the same steps, so a stage is planned once, as one chip is. Rough costs say which
 //! arrangements are worth that.
 
+mod anchoring;
 mod balance;
 mod choose;
 mod divide;
 mod stages;
 mod ways;
 
-use super::{
-    Planner,
-    place::{Plans, Spreading, Thrift},
-};
+use super::{Planner, place::Plans};
 use crate::{
     Error, Split, cost,
     ops::{OpGraph, StageId},
     program::{Arrangement, Dividing, Executable, Program, Schedule},
     split::Request,
-    target::Chip,
+    target::{Chip, Likes, Topology},
 };
 use balance::Outline;
 use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
@@ -64,14 +62,18 @@ struct Outcome {
 struct Splitter<'a> {
     chip: &'a Chip,
     request: &'a Request<'a>,
+    /// Those of each of the data flow's replicas.
+    chips: usize,
     plans: RefCell<Plans>,
 }
 
 /// The program may not fit the chips.
 pub(crate) fn lower(chip: &Chip, request: &Request) -> Result<Executable, Error> {
-    let splitter = Splitter { chip, request, plans: RefCell::default() };
-    if chip.chips == 1 {
-        return Ok(Executable::of_one(splitter.stage(Arrangement::ONE_CHIP, None)));
+    let chips = chip.chips / request.batch_loop.replicas();
+    let splitter = Splitter { chip, request, chips, plans: RefCell::default() };
+    if chips == 1 {
+        let arrangement = splitter.arrangement(1, 1, Dividing::Rows);
+        return Ok(Executable { stages: vec![splitter.stage(arrangement, None, 1)], arrangement });
     }
     let mut candidates = splitter.candidates();
     candidates.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
@@ -79,7 +81,7 @@ pub(crate) fn lower(chip: &Chip, request: &Request) -> Result<Executable, Error>
     let (mut best, mut refusal, mut mixtures, mut misfits) = (None::<Outcome>, None, 0, 0);
     for candidate in &candidates {
         let Arrangement { replicas, stages, width, .. } = candidate.arrangement;
-        let is_plain = [replicas, stages, width].contains(&chip.chips);
+        let is_plain = [replicas / request.batch_loop.replicas(), stages, width].contains(&chips);
         let is_worth_it = match best.as_ref().filter(|best| best.overflow == 1.0) {
             Some(best) => {
                 candidate.fullness <= 1.0
@@ -106,16 +108,20 @@ pub(crate) fn lower(chip: &Chip, request: &Request) -> Result<Executable, Error>
 }
 
 impl Splitter<'_> {
+    /// With the data flow's replicas.
+    fn arrangement(&self, stages: usize, width: usize, dividing: Dividing) -> Arrangement {
+        let replicas = self.request.batch_loop.replicas();
+        Arrangement { replicas, in_step: replicas > 1, stages, width, dividing }
+    }
+
     fn candidates(&self) -> Vec<Candidate> {
-        let Request { graph, splitting, .. } = *self.request;
-        let (chips, least_stages) = (self.chip.chips, splitting.least_stages());
-        let room = self.chip.usable_bytes() / 4 * 3;
-        let thrift = Thrift { room, spreading: Spreading::AsRead, kept: 0 };
-        let whole = self.planner(Arrangement::ONE_CHIP, None, |planner| planner.translate(thrift));
+        let Request { graph, splitting, batch_loop, .. } = *self.request;
+        let (chips, least_stages) = (self.chips, splitting.least_stages());
+        let whole = self.planner(Arrangement::ONE_CHIP, |planner| planner.translate_once());
         let (tasks, mut all) = (ways::tasks(&whole), Vec::new());
         // Replicas that take batches in turn would each update their own parameters.
-        let can_replicate = whole.updates.is_empty();
-        let weights = Outline::of(self.chip, graph, &whole).bytes().0;
+        let can_replicate = whole.updates.is_empty() && batch_loop.replicas() == 1;
+        let weights = Outline::of(self.chip, graph, &whole, 1).bytes().0;
 
         let widths = (1..=chips).filter(|it| chips.is_multiple_of(*it) || it.is_power_of_two());
         for (width, dividing) in
@@ -144,15 +150,19 @@ impl Splitter<'_> {
                 1 => whole.clone(),
                 _ => divide::divide(&whole, &choose::choose(chip, graph, &whole, &tasks, dividing)),
             };
-            let divided = Rc::new(Divided { outline: Outline::of(chip, graph, &ops), ops });
+            let divided = Rc::new(Divided {
+                outline: Outline::of(chip, graph, &ops, batch_loop.accumulation()),
+                ops,
+            });
             let is_possible = |&count: &usize| {
                 count <= divided.outline.len()
                     || splitting.split != Split::Auto
                     || count == least_stages
             };
             let mut own = Vec::from_iter(counts.into_iter().filter(is_possible).map(|stages| {
-                let replicas = if can_replicate { most / stages } else { 1 };
-                self.candidate(chip, Arrangement { replicas, stages, width, dividing }, &divided)
+                let mut arrangement = self.arrangement(stages, width, dividing);
+                arrangement.replicas *= if can_replicate { most / stages } else { 1 };
+                self.candidate(chip, arrangement, &divided)
             }));
             // Of one width, those with the fewest and the most stages, and the quickest that has room.
             let quickest = own
@@ -170,9 +180,13 @@ impl Splitter<'_> {
         let (outline, stages) = (&divided.outline, arrangement.stages);
         let sending =
             if stages > 1 { cost::handing_on(chip, 1, outline.usual_crossing()) } else { 0.0 };
-        let later = self.request.batch_loop.batches.div_ceil(arrangement.replicas) - 1;
+        let Request { graph, batch_loop, .. } = *self.request;
+        // The pipeline fills anew after each update.
+        let firsts = if graph.trains() { batch_loop.batches } else { 1 };
+        let later = batch_loop.micro_batches().div_ceil(arrangement.replicas) - firsts;
         let first = outline.cycles() + (stages - 1) as f64 * sending;
-        let cycles = first + later as f64 * (outline.cycles() / stages as f64 + sending);
+        let cycles =
+            firsts as f64 * first + later as f64 * (outline.cycles() / stages as f64 + sending);
         let (all, largest) = outline.bytes();
         let fullness = largest.max(all / stages) as f64 / self.chip.capacity() as f64;
         Candidate { arrangement, divided: divided.clone(), cycles, fullness }
@@ -183,7 +197,7 @@ impl Splitter<'_> {
         let Candidate { arrangement, ref divided, .. } = *candidate;
         if arrangement.stages == 1 {
             let ops = Some(&divided.ops).filter(|_| arrangement.width > 1);
-            return Ok(self.outcome(candidate, vec![self.stage(arrangement, ops)]));
+            return Ok(self.outcome(candidate, vec![self.stage(arrangement, ops, 1)]));
         }
         let chip = &self.chip.left_for(self.request.graph, arrangement.stages, arrangement.width);
         let (pins, mut best) = (&self.request.splitting.pins, None::<Outcome>);
@@ -193,12 +207,21 @@ impl Splitter<'_> {
             if fullest > self.chip.capacity() && frugality < 1.0 {
                 continue;
             }
-            let graphs = stages::cut(&divided.ops, &firsts).into_iter().enumerate();
-            let stages = graphs.map(|(stage, ops)| Program {
-                stage: StageId(stage),
-                ..self.stage(arrangement, Some(&ops))
+            let pipeline = stages::cut(&divided.ops, &firsts);
+            let overlaps = self.request.graph.trains() && !pipeline.is_recurrent;
+            let most = if overlaps { self.request.batch_loop.accumulation() } else { 1 };
+            let stages = pipeline.stages.iter().enumerate().map(|(stage, ops)| {
+                // A micro-batch takes a round for each later stage, there and back.
+                let in_flight = most.min(2 * (arrangement.stages - 1 - stage) + 1);
+                Program { stage: StageId(stage), ..self.stage(arrangement, Some(ops), in_flight) }
             });
-            let outcome = self.outcome(candidate, stages.collect());
+            // Only the last try has to show by how much it misses.
+            let stages =
+                Vec::from_iter(stages.take_while(|it| frugality == 1.0 || it.fullness() <= 1.0));
+            if stages.len() < arrangement.stages {
+                continue;
+            }
+            let outcome = self.outcome(candidate, stages);
             if outcome.overflow == 1.0 {
                 return Ok(outcome);
             }
@@ -208,13 +231,7 @@ impl Splitter<'_> {
     }
 
     fn outcome(&self, candidate: &Candidate, stages: Vec<Program>) -> Outcome {
-        let fullness = |program: &Program| {
-            let on_a_tile = program.bytes_by_tile().into_iter().max().unwrap_or(0);
-            let in_dram =
-                self.chip.dram().map(|dram| program.dram_bytes() as f64 / dram.bytes as f64);
-            in_dram.unwrap_or(0.0).max(on_a_tile as f64 / self.chip.tile_bytes as f64)
-        };
-        let overflow = stages.iter().map(fullness).fold(1.0, f64::max);
+        let overflow = stages.iter().map(Program::fullness).fold(1.0, f64::max);
         let executable = Executable { stages, arrangement: candidate.arrangement };
         let Schedule { cycles, between_batches, .. } = Schedule::of(&executable);
         Outcome {
@@ -226,20 +243,21 @@ impl Splitter<'_> {
     }
 
     /// The program for these operators, or else for all of the graph.
-    fn stage(&self, arrangement: Arrangement, ops: Option<&OpGraph>) -> Program {
-        let program = self.planner(arrangement, ops, |planner| planner.program());
-        Program { batch_loop: self.request.batch_loop.clone(), ..program }
+    fn stage(&self, arrangement: Arrangement, ops: Option<&OpGraph>, in_flight: usize) -> Program {
+        let Arrangement { replicas, stages, width, .. } = arrangement;
+        let is_closed = arrangement.chips() == self.chip.chips && replicas > 2;
+        let topology = match self.chip.links.topology {
+            Topology::Ring if !is_closed => Topology::Line,
+            topology => topology,
+        };
+        let program = self.planner(arrangement, |planner| planner.stage(ops, in_flight));
+        Program { likes: Likes { topology, apart: stages * width }, ..program }
     }
 
-    fn planner<T>(
-        &self,
-        arrangement: Arrangement,
-        ops: Option<&OpGraph>,
-        then: impl FnOnce(&Planner) -> T,
-    ) -> T {
-        let Request { graph, target, precision, .. } = *self.request;
+    fn planner<T>(&self, arrangement: Arrangement, then: impl FnOnce(&Planner) -> T) -> T {
+        let Request { graph, target, precision, batch_loop, .. } = *self.request;
         let chip = &self.chip.left_for(graph, arrangement.stages, arrangement.width);
-        let (target, plans) = (&target.with_figures(chip), &self.plans);
-        then(&Planner { chip, graph, target, precision, ops, plans, frugal: Default::default() })
+        let (target, plans, frugal) = (&target.with_figures(chip), &self.plans, Default::default());
+        then(&Planner { chip, graph, batch_loop, target, precision, ops: None, plans, frugal })
     }
 }

@@ -19,7 +19,7 @@ mod layout;
 mod linear;
 mod norm;
 mod precision;
-mod random;
+pub(crate) mod random;
 mod rearrange;
 mod reduce;
 mod select;

@@ -2,11 +2,14 @@
 //!
 //! A run is repeated from its seed or its checkpoint, so the recipe must not change.
 
-use crate::{Builder, Built, DType, Dim, Init, Value, valid::STAND_IN};
+use crate::{
+    Builder, Built, DType, Dim, Init, Value,
+    valid::{RANDOM, STAND_IN},
+};
 use std::f64::consts::TAU;
 
 /// `2^32` over the golden ratio. Its multiples spread evenly, and repeat only after `2^32` batches.
-const PER_BATCH: i32 = 0x9e37_79b9_u32.cast_signed();
+pub(crate) const PER_BATCH: i32 = 0x9e37_79b9_u32.cast_signed();
 /// The same for the square root of 2, to keep the draws of one batch apart.
 const PER_DRAW: u32 = 0x6a09_e667;
 
@@ -45,7 +48,7 @@ impl Builder {
     /// Uniform `u32`s, which differ for each call, each turn of a loop and each batch.
     pub(super) fn random_bits<'g>(&'g self, shape: &[Dim<'g>]) -> Value<'g> {
         let init = Init::Uniform(-f64::from(i32::MIN));
-        let state = self.own_buffer("random", DType::I32, &[], init);
+        let state = self.own_buffer(RANDOM, DType::I32, &[], init);
         let draw = self.count_draw();
         if draw == 0 {
             self.outside_regions(|| self.update(state, state + self.constant(PER_BATCH)));

@@ -20,7 +20,7 @@ const FIRST_LOSS_SCALE: f64 = 65_536.0;
 const BATCHES_PER_DOUBLING: u32 = 128;
 const OPERATOR: &str = "loss scale";
 
-/// Adds the scale of these gradients, as a parameter of `f32[]` that grows.
+/// Adds the scale of these gradients, as a parameter of `f32[]`.
 pub(super) fn add(
     graph: &mut ValidGraph,
     loss: NodeId,
@@ -29,23 +29,32 @@ pub(super) fn add(
     let added = graph.extend(|extension| {
         let (builder, name) = (extension.builder, scale_of(gradients));
         vec![builder.operator_at(extension.origin(OPERATOR, loss), &[], || {
-            let scale =
-                builder.own_buffer(&name, DType::F32, &[], Init::Constant(FIRST_LOSS_SCALE));
-            let before = builder.own_buffer(
-                &format!("{name}.batches"),
-                DType::U32,
-                &[],
-                Init::Constant(0.0),
-            );
+            Ok(builder.own_buffer(&name, DType::F32, &[], Init::Constant(FIRST_LOSS_SCALE)))
+        })]
+    });
+    Ok(added?[0])
+}
+
+/// Adds the update by which a scale grows.
+pub(super) fn grow(
+    graph: &mut ValidGraph,
+    scale: NodeId,
+    gradients: Culprit,
+) -> Result<(), ValidationError> {
+    let added = graph.extend(|extension| {
+        let (builder, name) = (extension.builder, format!("{}.batches", scale_of(gradients)));
+        vec![builder.operator_at(extension.origin(OPERATOR, scale), &[], || {
+            let before = builder.own_buffer(&name, DType::U32, &[], Init::Constant(0.0));
             let batches =
                 (before + builder.constant(1_u32)) % builder.constant(BATCHES_PER_DOUBLING);
             builder.update(before, batches);
+            let scale = extension.value(scale);
             let doubled = (scale + scale).minimum(builder.constant(MAX_LOSS_SCALE));
             builder.update(scale, batches.eq(builder.constant(0_u32)).select(doubled, scale));
             Ok(scale)
         })]
     });
-    Ok(added?[0])
+    added.map(drop)
 }
 
 /// `watched` has tensors, each with its scaled gradient of `loss`. Gives those at their true size.

@@ -23,6 +23,7 @@ pub use updates::READINGS;
 use crate::{
     DiagnosticKind, ValidationError,
     autodiff::{Gradient, differentiate, passes_through_f16},
+    batches::{MicroBatches, accumulate, end_micro_batch},
     primitive::Culprit,
     valid::{NodeId, Parameter, Role, ValidGraph},
 };
@@ -40,9 +41,75 @@ pub struct Objective<'a> {
     pub is_frozen: &'a dyn Fn(&str) -> bool,
 }
 
-/// Gives the gradients of the `watched` tensors with respect to `loss`. With an objective, also
-/// adds updates that lower its loss, for each float parameter that it depends on and that is neither
-/// a buffer nor frozen. A batch then fails unless that loss and those gradients are finite.
+/// The gradients of a micro-batch, which are still to become an update. The default has none.
+#[derive(Default)]
+pub struct Backward {
+    /// Those of the watched tensors.
+    pub watched: Vec<NodeId>,
+    /// The position of the first node of the backward section, if the graph trains.
+    start: Option<usize>,
+    trained: Vec<(Parameter, NodeId)>,
+    /// For the trained parameters and for the watched tensors.
+    scales: [Option<NodeId>; 2],
+}
+
+impl Backward {
+    /// Ends the micro-batch. With the objective that it was made for, adds updates that lower the
+    /// loss by the mean of the micro-batches' gradients. A batch then fails unless the losses and those
+    /// gradients are finite.
+    ///
+    /// # Errors
+    /// If a sum is too large.
+    pub fn add_update(
+        self,
+        graph: &mut ValidGraph,
+        objective: Option<Objective>,
+        micro_batches: MicroBatches,
+    ) -> Result<(), ValidationError> {
+        let Self { start, mut trained, scales, .. } = self;
+        let (mut objective, mut divisor, count) = (objective, scales[0], micro_batches.count());
+        if let Some(Objective { loss, .. }) = objective.as_mut().filter(|_| count > 1) {
+            let terms = trained.iter().map(|(parameter, gradient)| (parameter.node, *gradient));
+            let sums = accumulate(graph, &Vec::from_iter(terms.chain([(*loss, *loss)])))?;
+            trained
+                .iter_mut()
+                .map(|it| &mut it.1)
+                .chain([loss])
+                .zip(sums)
+                .for_each(|(term, sum)| *term = sum);
+        }
+        end_micro_batch(graph, start, micro_batches);
+        if let Some(objective) = &objective {
+            if count > 1 {
+                divisor = Some(times(graph, objective.loss, divisor, count)?);
+            }
+            updates::add_updates(graph, objective, &trained, divisor)?;
+        }
+        let mut scales = scales.into_iter().zip([Culprit::Gradient, Culprit::Watched]);
+        scales.try_for_each(|(scale, of)| {
+            scale.map_or(Ok(()), |scale| loss_scale::grow(graph, scale, of))
+        })
+    }
+}
+
+/// A count, times the scale if there is one.
+fn times(
+    graph: &mut ValidGraph,
+    loss: NodeId,
+    scale: Option<NodeId>,
+    count: usize,
+) -> Result<NodeId, ValidationError> {
+    let added = graph.extend(|extension| {
+        vec![extension.builder.operator_at(extension.origin("accumulate", loss), &[], || {
+            let count = extension.builder.constant(count as f32);
+            Ok(scale.map_or(count, |scale| extension.value(scale) * count))
+        })]
+    });
+    Ok(added?[0])
+}
+
+/// Adds the gradients of the `watched` tensors with respect to `loss`. With an objective, also adds
+/// those of its loss, for each float parameter that it depends on and that is neither a buffer nor frozen.
 ///
 /// Gradients that pass through `f16` are scaled, by the parameters that [`loss_scales`] names.
 ///
@@ -54,7 +121,8 @@ pub fn add_backward_passes(
     loss: NodeId,
     watched: &[NodeId],
     objective: Option<&Objective>,
-) -> Result<Vec<NodeId>, ValidationError> {
+) -> Result<Backward, ValidationError> {
+    let start = objective.map(|_| graph.nodes().len());
     let is_trained = |it: &&Parameter| {
         let is_free = objective.is_some_and(|objective| !(objective.is_frozen)(&it.name));
         is_free && it.role == Role::Trained && graph[it.node].dtype.is_float()
@@ -76,18 +144,17 @@ pub fn add_backward_passes(
         [of_trained, differentiate(graph, loss, watched, scale)?].concat()
     };
     let (of_trained, of_watched) = gradients.split_at(trained.len());
-    if let Some(objective) = objective {
-        let trained = reached(graph, lowered, parameters, of_trained)?;
-        updates::add_updates(graph, objective, &trained, trained_scale)?;
-    }
+    let trained =
+        objective.map_or(Ok(Vec::new()), |_| reached(graph, lowered, parameters, of_trained))?;
     let of_watched = of_watched.iter().map(|gradient| gradient.node);
-    match scale {
+    let watched = match scale {
         Some(scale) => {
             let watched: Vec<_> = watched.iter().copied().zip(of_watched).collect();
-            loss_scale::unscale(graph, scale, loss, &watched)
+            loss_scale::unscale(graph, scale, loss, &watched)?
         }
-        None => Ok(of_watched.collect()),
-    }
+        None => of_watched.collect(),
+    };
+    Ok(Backward { watched, start, trained, scales: [trained_scale, scale] })
 }
 
 /// The parameters that a gradient flows to, each with that gradient.
