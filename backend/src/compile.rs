@@ -25,7 +25,7 @@ pub fn compile(
     splitting: &Splitting,
 ) -> Result<(Executable, Report), Error> {
     check_sizes(graph)?;
-    splitting.check(target, batch_loop.replicas())?;
+    splitting.check((target.chips() / batch_loop.replicas()).max(1))?;
     let engine = engine_of(target);
     let request = Request { graph, batch_loop: &batch_loop, target, precision, splitting };
     let program = engine.lower(&request)?;

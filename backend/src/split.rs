@@ -91,16 +91,8 @@ impl Splitting {
         self.pins.iter().map(|pin| pin.stage + 1).max().unwrap_or(1)
     }
 
-    /// `replicas` are those of the data flow. The host runs them one after another.
-    pub(crate) fn check(&self, target: &Target, replicas: usize) -> Result<(), Error> {
-        if target.chip().is_some() && replicas > target.chips() {
-            let cause = format!(
-                "the data flow's {replicas} replicas need a chip each, and the target has {}; use `with_chips`",
-                target.chips()
-            );
-            return Err(Error::Split { cause });
-        }
-        let chips = (target.chips() / replicas).max(1);
+    /// `chips` are those of one replica of the data flow.
+    pub(crate) fn check(&self, chips: usize) -> Result<(), Error> {
         let Some(last) = self.pins.iter().max_by_key(|pin| pin.stage) else { return Ok(()) };
         let cause = match self.split {
             _ if last.stage >= chips => {

@@ -71,3 +71,39 @@ graph!(
         }
     }
 );
+
+/// The `mk2` chips that [`profile_training`] makes a pipeline of.
+pub const CHIPS: usize = 16;
+/// Those of a micro-batch, of 128 tokens each.
+pub const SEQUENCES: usize = 4;
+
+/// The report of one update by AdamW, from so many micro-batches.
+///
+/// # Errors
+/// If the accumulation is 0.
+pub fn profile_training(accumulation: usize) -> Result<tilewright::Report, tilewright::Error> {
+    Session::builder(&loss::graph())
+        .bind("B", SEQUENCES)
+        .bind("T", 128)
+        .train("output", AdamW::new(1e-4))
+        .data_flow(DataFlow::from_names(1, ["output"])?.accumulate(accumulation)?)
+        .target(Target::mk2().with_chips(CHIPS)?)
+        .split(Split::Pipeline)
+        .profile()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_fits_and_its_bubble_shrinks_with_accumulation() {
+        for accumulation in [16, 256] {
+            let report = profile_training(accumulation).unwrap();
+            assert!(report.memory().fits(), "{report}");
+            // The embedding and the decoder fill a chip each and do little, so fewer stages count.
+            let formula = |stages: usize| (stages - 1) as f64 / (accumulation + stages - 1) as f64;
+            assert!((formula(10)..formula(CHIPS)).contains(&report.bubble()), "{report}");
+        }
+    }
+}

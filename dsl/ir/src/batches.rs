@@ -3,9 +3,10 @@
 use crate::{
     DType, DataError, DiagnosticKind, HostTensor, Init, Role, STATE_PREFIX, ValidationError, Value,
     ops::random::PER_BATCH,
-    sections::Sharing,
+    sections::{Section, Sharing},
     valid::{NodeId, Port, RANDOM, ValidGraph},
 };
+use std::collections::HashSet;
 
 /// How many micro-batches each replica's random numbers are ahead of those of the one before it.
 const REPLICA_LEAD: i32 = 1 << 20;
@@ -114,8 +115,7 @@ pub(crate) fn end_micro_batch(
         graph.batching.starts = Some([backward.unwrap_or(check), check]);
     }
     let (random, batching) = (graph.random_state(), &mut graph.batching);
-    let changed =
-        std::collections::HashSet::<NodeId>::from_iter(graph.updates.iter().map(|it| it.parameter));
+    let changed = HashSet::<NodeId>::from_iter(graph.updates.iter().map(|it| it.parameter));
     for (position, parameter) in
         graph.parameters.iter().enumerate().filter(|_| micro_batches.replicas > 1)
     {
@@ -132,6 +132,33 @@ pub(crate) fn end_micro_batch(
 }
 
 impl ValidGraph {
+    /// Each section but the first, with the position of its first node. One plain pass has none.
+    pub fn sections(&self) -> impl Iterator<Item = (Section, usize)> + use<> {
+        let checked = self.assertions.iter().map(|id| id.index() + 1).max().unwrap_or(0);
+        self.batching.starts.into_iter().flat_map(move |[backward, check]| {
+            [
+                (Section::Backward, backward),
+                (Section::Check, check),
+                (Section::Apply, checked.max(check)),
+            ]
+        })
+    }
+
+    /// Whether it has a backward section that leads to an update.
+    pub fn trains(&self) -> bool {
+        self.batching.starts.is_some_and(|[backward, check]| backward < check)
+    }
+
+    /// Whether a node is a parameter that each batch starts as zeros, and each micro-batch adds to.
+    pub fn accumulates(&self, id: NodeId) -> bool {
+        self.batching.accumulators.contains(&id)
+    }
+
+    /// How replicas share a parameter. Without that, each has its own or they compute the same.
+    pub fn sharing(&self, id: NodeId) -> Option<Sharing> {
+        self.batching.shared.get(&id).copied()
+    }
+
     /// The position of the parameter that is the state of the random numbers, if it draws any.
     pub fn random_state(&self) -> Option<usize> {
         self.parameters.iter().position(|it| it.name.strip_prefix(STATE_PREFIX) == Some(RANDOM))

@@ -4,7 +4,7 @@
 //! list. Updates that the first two compute take effect after each micro-batch, and the last two read
 //! the parameters as all micro-batches have left them.
 
-use crate::valid::{NodeId, ValidGraph};
+use crate::ids::NodeId;
 use std::collections::{HashMap, HashSet};
 
 /// In the order in which they run.
@@ -39,33 +39,4 @@ pub(crate) struct Batching {
     /// The parameters that serve one step alone, the accumulators among them.
     pub passing: HashSet<NodeId>,
     pub shared: HashMap<NodeId, Sharing>,
-}
-
-impl ValidGraph {
-    /// Each section but the first, with the position of its first node. One plain pass has none.
-    pub fn sections(&self) -> impl Iterator<Item = (Section, usize)> + use<> {
-        let checked = self.assertions.iter().map(|id| id.index() + 1).max().unwrap_or(0);
-        self.batching.starts.into_iter().flat_map(move |[backward, check]| {
-            [
-                (Section::Backward, backward),
-                (Section::Check, check),
-                (Section::Apply, checked.max(check)),
-            ]
-        })
-    }
-
-    /// Whether it has a backward section that leads to an update.
-    pub fn trains(&self) -> bool {
-        self.batching.starts.is_some_and(|[backward, check]| backward < check)
-    }
-
-    /// Whether a node is a parameter that each batch starts as zeros, and each micro-batch adds to.
-    pub fn accumulates(&self, id: NodeId) -> bool {
-        self.batching.accumulators.contains(&id)
-    }
-
-    /// How replicas share a parameter. Without that, each has its own or they compute the same.
-    pub fn sharing(&self, id: NodeId) -> Option<Sharing> {
-        self.batching.shared.get(&id).copied()
-    }
 }

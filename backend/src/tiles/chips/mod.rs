@@ -69,7 +69,14 @@ struct Splitter<'a> {
 
 /// The program may not fit the chips.
 pub(crate) fn lower(chip: &Chip, request: &Request) -> Result<Executable, Error> {
-    let chips = chip.chips / request.batch_loop.replicas();
+    let (all, replicas) = (chip.chips, request.batch_loop.replicas());
+    let chips = all / replicas;
+    if chips == 0 {
+        let cause = format!(
+            "the data flow's {replicas} replicas need a chip each, and the target has {all}; use `with_chips`"
+        );
+        return Err(Error::Split { cause });
+    }
     let splitter = Splitter { chip, request, chips, plans: RefCell::default() };
     if chips == 1 {
         let arrangement = splitter.arrangement(1, 1, Dividing::Rows);
