@@ -4,15 +4,18 @@ use tilewright::onnx::{self, Operator};
 
 fn entry(operator: &Operator) -> String {
     let constants: Vec<String> = operator.constant_inputs().map(|it| format!("`{it}`")).collect();
+    let name = operator.name().rsplit('.').next().unwrap();
     match constants.join(", ") {
-        list if list.is_empty() => operator.name().to_owned(),
-        list => format!("{} ({list})", operator.name()),
+        list if list.is_empty() => name.to_owned(),
+        list => format!("{name} ({list})"),
     }
 }
 
 #[test]
 fn the_manual_lists_the_table_of_operators() {
-    let letter = |operator: &Operator| &operator.name()[..1];
+    let letter = |operator: &Operator| {
+        operator.name().rsplit_once('.').map_or(&operator.name()[..1], |(domain, _)| domain)
+    };
     let all: Vec<&Operator> = onnx::operators().collect();
     let rows = all.chunk_by(|a, b| letter(a) == letter(b)).map(|same| {
         let entries: Vec<String> = same.iter().copied().map(entry).collect();

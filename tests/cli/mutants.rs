@@ -47,10 +47,98 @@ fn seeds() -> Vec<String> {
         .into()
 }
 
+/// An initializer whose `count` entries of `int32_data` are all 2.
+fn twos(name: &str, dtype: u8, dims: &[usize], count: usize) -> String {
+    let dims: String = dims.iter().map(|len| format!("dims: {len} ")).collect();
+    // A list is one word, which leaves more of the changes to what matters.
+    let data = format!("int32_data:[{}] int32_data: 2", vec!["2"; count - 1].join(","));
+    format!("initializer {{ name: {name:?} data_type: {dtype} {dims} {data} }} ")
+}
+
+/// Fused and quantised models. An operator with a star is of onnxruntime's domain.
+fn published_seeds() -> Vec<String> {
+    let floats = |name: &str, dims: &[&str]| input(name, F32, dims) + " ";
+    let (u8, i32, f8, i4) = (2, 6, 17, 22);
+    let heads = ["'num_heads' i: 2", "'unidirectional' i: 1"];
+    let grouped =
+        ["'num_heads' i: 2", "'kv_num_heads' i: 1", "'do_rotary' i: 1", "'local_window_size' i: 3"];
+    let blocks =
+        ["'K' i: 4", "'N' i: 2", "'block_size' i: 32", "'bits' i: 4", "'accuracy_level' i: 4"];
+    let graphs = [
+        floats("w", &["4", "12"])
+            + &twos("m", i32, &[2], 2)
+            + &floats("p", &["2", "n", "2", "1", "2"])
+            + &node("y z = *Attention x w _ m p", &heads),
+        floats("p", &["n", "2", "1", "2"])
+            + &floats("b", &["12"])
+            + &node("y k v = *MultiHeadAttention x x x b _ _ p p", &heads),
+        floats("k", &["n", "3", "2"])
+            + &floats("p", &["n", "1", "4", "2"])
+            + &floats("c", &["9", "1"])
+            + &twos("l", i32, &[2], 2)
+            + &ints("t", &[3])
+            + &node("y z = *GroupQueryAttention x k k p p l t c c", &grouped),
+        floats("c", &["9", "1"])
+            + &ints("p", &[1])
+            + &node(
+                "y = *RotaryEmbedding x p c c",
+                &["'num_heads' i: 2", "'rotary_embedding_dim' i: 2"],
+            ),
+        floats("g", &["4"])
+            + &floats("e", &["5", "4"])
+            + &twos("i", i32, &[2, 3], 6)
+            + &node("z m = *EmbedLayerNormalization i i e e e g g i", &[])
+            + &node("y _ _ s = *SkipLayerNormalization z x g g g", &["'epsilon' f: 0.1"]),
+        twos("w", u8, &[2, 1, 16], 32)
+            + &floats("s", &["2"])
+            + &twos("z", u8, &[2], 2)
+            + &node("y = *MatMulNBits x w s z _ s", &blocks),
+        twos("w", u8, &[4], 4)
+            + &floats("s", &["1"])
+            + &node("y = *MatMulBnb4 x w s", &[&blocks[..3], &["'quant_type' i: 1"]].concat()),
+        twos("w", i4, &[3, 4], 6)
+            + &floats("s", &["3", "2"])
+            + &twos("z", i4, &[3, 2], 3)
+            + &ints("i", &[1, -1])
+            + &node(
+                "y = *GatherBlockQuantized w i s z",
+                &["'block_size' i: 2", "'gather_axis' i: 0", "'quantize_axis' i: 1"],
+            ),
+        floats("s", &["n", "2", "4"])
+            + &twos("z", f8, &[2, 2, 4], 16)
+            + &node(
+                "q = QuantizeLinear x s z",
+                &["'block_size' i: 2", "'axis' i: 1", "'saturate' i: 0"],
+            )
+            + &node("y = DequantizeLinear q s z", &["'block_size' i: 2", "'axis' i: 1"]),
+        floats("s", &[])
+            + &twos("z", u8, &[], 1)
+            + &node("q = QuantizeLinear x s z", &[])
+            + &node("c = *QLinearConcat s z q s z q s z", &["'axis' i: 1"])
+            + &node(
+                "y = *QLinearAveragePool c s z s z",
+                &["'kernel_shape' ints: 2", "'channels_last' i: 1"],
+            ),
+        twos("c", u8, &[2, 3], 6)
+            + &ints("k", &[3])
+            + &node("p = Pack c", &["'radix' i: 3", "'group_size' i: 5"])
+            + &node("y = Unpack p k", &["'bits' i: 2", "'axis' i: 1"]),
+    ];
+    let imports = "opset_import { version: 29 } opset_import { domain: 'com.microsoft' version:1 }";
+    let model = |graph: String| {
+        let graph = graph.replace("op_type: \"*", "domain: 'com.microsoft' op_type: \"");
+        format!(
+            "{imports} graph {{ {} {graph} output {{ name: 'y' }} }}",
+            floats("x", &["n", "3", "4"])
+        )
+    };
+    graphs.map(model).into()
+}
+
 #[test]
 fn no_mutant_panics() {
     let (mut random, mut survivors) = (fastrand::Rng::with_seed(1), 0);
-    for seed in seeds() {
+    for seed in seeds().into_iter().chain(published_seeds()) {
         assert!(runs(&seed), "{seed}");
         for _ in 0..100 {
             let mutant = mutate(&seed, &mut random);

@@ -55,8 +55,19 @@ fn replacement(words: &[String], at: usize, random: &mut Rng) -> Option<String> 
         "i:" | "ints:" | "int64_data:" | "dim_value:" => random.choice(INTEGERS)?.to_string(),
         "f:" | "floats:" | "float_data:" => random.choice(FLOATS)?.to_owned(),
         "elem_type:" => random.choice(TYPES)?.to_string(),
-        "version:" => random.u8(6..29).to_string(),
-        "op_type:" => format!("{:?}", random.choice(onnx::operators().collect::<Vec<_>>())?.name()),
+        // Those of a byte or less.
+        "data_type:" if old.len() > 1 => random.u8(17..29).to_string(),
+        "dims:" if random.u8(..4) == 0 => random.u8(..5).to_string(),
+        "int32_data:" => {
+            random.choice(INTEGERS)?.clamp(i32::MIN.into(), i32::MAX.into()).to_string()
+        }
+        "version:" => random.u8(6..31).to_string(),
+        "op_type:" => {
+            // The node's domain stays.
+            let is_own = words[at - 2] == "{";
+            let peers = onnx::operators().filter(|it| it.name().contains('.') != is_own);
+            format!("{:?}", random.choice(Vec::from_iter(peers))?.name().rsplit('.').next()?)
+        }
         "input:" | "output:" if random.u8(..4) == 0 => "''".to_owned(),
         "input:" | "s:" => {
             let peers: Vec<_> = words.windows(2).filter(|pair| pair[0] == field).collect();

@@ -26,6 +26,7 @@ impl Computer for HostComputer {
         Packing::of_product(work, |weights| match work.kernel {
             Kernel::Conv { .. } => Some(Form::filters(&work.reads[0])),
             Kernel::CodedMatMul(_) => Some(Form::Coded),
+            Kernel::QuantizedMatMul(_) => None,
             Kernel::IntegerMatMul => Some(Form::Integers),
             _ => (weights.view.shape.len() == 2).then_some(Form::Matrix),
         })
@@ -94,6 +95,7 @@ fn multiply(job: &Job, cell: Cell, out: &mut [u8]) {
             let (x, original) = (merge_axes(x, 1), filters.original());
             filters.packed.convolve(&x, &original, &cell.windows(), epilogue, out, threads);
         }
+        (Kernel::QuantizedMatMul(form), _) => cell.multiply_quantized(*form, epilogue, out),
         (Kernel::Conv { .. }, _) => {
             let (groups, filters) = (x.shape()[1], merge_axes(&cell.operands[1], 0));
             kernels::conv(

@@ -3,7 +3,7 @@
 
 use super::{
     attention::{self, Attention},
-    integers,
+    integers, quantized,
 };
 use crate::{
     geometry::View,
@@ -12,7 +12,7 @@ use crate::{
 use std::collections::{HashMap, HashSet};
 use tilewright_ir::{
     DType, ValidGraph,
-    primitive::Primitive,
+    primitive::{Primitive, Quantized},
     valid::{Node, NodeId},
 };
 
@@ -22,12 +22,14 @@ const MIN_POOLED_CHANNELS: usize = 4;
 pub(super) struct HostDialect {
     attentions: HashMap<NodeId, Attention>,
     integer_products: HashSet<NodeId>,
+    quantized_products: HashMap<NodeId, Quantized>,
 }
 
 impl HostDialect {
     pub fn new(graph: &ValidGraph, uses: &mut [usize]) -> Self {
         let integer_products = integers::find_all(graph, uses);
-        Self { attentions: attention::find_all(graph, uses), integer_products }
+        let quantized_products = quantized::find_all(graph, uses);
+        Self { attentions: attention::find_all(graph, uses), integer_products, quantized_products }
     }
 }
 
@@ -38,6 +40,9 @@ impl Dialect for HostDialect {
         }
         if self.integer_products.contains(&id) {
             return integers::translate(translator, node);
+        }
+        if let Some(&form) = self.quantized_products.get(&id) {
+            return quantized::translate(translator, form, node);
         }
         let mut values = translator.operands(node);
         if let Some(order) = StorageOrder::to_keep(&translator.fuser, node, &values) {

@@ -5,6 +5,7 @@ mod computer;
 mod dialect;
 mod finish;
 mod integers;
+mod quantized;
 
 pub(crate) use computer::HostComputer;
 

@@ -86,7 +86,13 @@ impl Work {
     }
 
     pub fn is_product(&self) -> bool {
-        matches!(self.kernel, Kernel::MatMul { .. } | Kernel::CodedMatMul(_) | Kernel::Conv { .. })
+        matches!(
+            self.kernel,
+            Kernel::MatMul { .. }
+                | Kernel::CodedMatMul(_)
+                | Kernel::QuantizedMatMul(_)
+                | Kernel::Conv { .. }
+        )
     }
 
     /// The type after the last stage.

@@ -11,6 +11,20 @@ pub enum Composite {
     /// `[a, b, a_zero, b_zero]`: the matrix product of `a - a_zero` and `b - b_zero`, in `i32`, which
     /// is the type of the zero points.
     IntegerMatMul,
+    /// `[x, codes, scales]` and perhaps `zeros`: `x` times a matrix whose columns are blocks of
+    /// `(code - zero) * scale`. The codes are bytes `[columns, blocks, bytes]`, each filled from its
+    /// lowest bits, and the scales `[columns, blocks]`. The zeros are as the scales, or bytes of codes.
+    /// Without them, zero is the middle code.
+    QuantizedMatMul(Quantized),
+}
+
+/// The form of a [`Composite::QuantizedMatMul`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Quantized {
+    /// The bits of a code: 2, 4 or 8.
+    pub bits: u8,
+    /// Whether a kernel may round blocks of `x` to 8 bits.
+    pub may_round: bool,
 }
 
 /// Which keys a query of [`Composite::Attention`] sees.

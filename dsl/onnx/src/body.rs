@@ -1,12 +1,12 @@
 //! A model's graph with its names resolved, its functions inlined and its nodes in order.
 
-use crate::{Error, tensor::Stored};
+use crate::{Error, narrow::Packed, tensor::Stored};
 use std::{
     cmp::Reverse,
     collections::{BinaryHeap, HashMap},
     sync::Arc,
 };
-use tilewright_ir::LazyTensor;
+use tilewright_ir::{HostTensor, LazyTensor};
 
 /// Identifies a tensor in a model and all its subgraphs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -18,6 +18,8 @@ pub(crate) struct Body {
     /// Without those that are initializers.
     pub(crate) inputs: Vec<TensorId>,
     pub(crate) initializers: Vec<(TensorId, Stored<LazyTensor>)>,
+    /// The initializers that are the bytes of a narrow type.
+    pub(crate) packed: Vec<(TensorId, Packed)>,
     /// Each comes after those whose outputs it reads.
     pub(crate) steps: Vec<Step>,
     pub(crate) outputs: Vec<TensorId>,
@@ -55,6 +57,7 @@ pub(crate) enum Attribute {
     Floats(Vec<f32>),
     Texts(Vec<String>),
     Tensor(Stored),
+    Packed(HostTensor, Packed),
     Graph(Body),
     /// A type, or a list of tensors, graphs or types. No supported operator takes one.
     Other,

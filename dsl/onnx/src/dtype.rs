@@ -22,11 +22,13 @@ const PAIRS: [(DataType, DType); 13] = [
 /// The element type, or the words that refuse it.
 pub(crate) fn from_onnx(code: DataType) -> Result<DType, String> {
     let pair = PAIRS.iter().find(|pair| pair.0 == code);
-    pair.map(|pair| pair.1).ok_or_else(|| {
-        let name = usize::try_from(code.0).ok().and_then(|code| DataType::NAMES.get(code));
-        let name = name.map_or_else(|| code.0.to_string(), |name| name.to_string());
-        format!("the element type {name} is not supported")
-    })
+    pair.map(|pair| pair.1).ok_or_else(|| refusal(code))
+}
+
+pub(crate) fn refusal(code: DataType) -> String {
+    let name = usize::try_from(code.0).ok().and_then(|code| DataType::NAMES.get(code));
+    let name = name.map_or_else(|| code.0.to_string(), |name| name.to_string());
+    format!("the element type {name} is not supported")
 }
 
 pub(crate) fn to_onnx(dtype: DType) -> DataType {

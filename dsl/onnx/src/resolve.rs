@@ -123,10 +123,13 @@ impl Resolver<'_> {
     ) -> Result<Body, Error> {
         let first_own = TensorId(self.names.len());
         let mut scope = Scope { tensors: HashMap::new(), outer };
-        let mut initializers = Vec::new();
+        let (mut initializers, mut packed) = (Vec::new(), Vec::new());
         for tensor in &graph.initializer {
-            let stored = self.tensors.lazy(tensor)?;
-            initializers.push((self.define(&tensor.name, &mut scope, frame)?, stored));
+            let (bytes, form) = self.tensors.packed(tensor)?.unzip();
+            let stored = bytes.map_or_else(|| self.tensors.lazy(tensor), |bytes| Ok(Ok(bytes)))?;
+            let id = self.define(&tensor.name, &mut scope, frame)?;
+            initializers.push((id, stored));
+            packed.extend(form.map(|form| (id, form)));
         }
         for tensor in &graph.sparse_initializer {
             let stored = self.tensors.sparse(tensor)?.map(Into::into);
@@ -154,7 +157,7 @@ impl Resolver<'_> {
         let bytes = self.name_bytes(leaves.chain(&outputs).copied());
         let listed = initializers.len() + graph.input.len() + outputs.len();
         let weight = 1 + surcharge(listed, bytes);
-        Ok(Body { inputs, initializers, steps: sorted(steps)?, outputs, captured, weight })
+        Ok(Body { inputs, initializers, packed, steps: sorted(steps)?, outputs, captured, weight })
     }
 
     fn nodes<'a>(
@@ -310,7 +313,12 @@ impl Resolver<'_> {
     fn plain_attribute(&mut self, proto: &AttributeProto) -> Result<Attribute, Error> {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         if let Some(tensor) = &proto.t.0 {
-            return self.tensors.dense(tensor).map(Attribute::Tensor);
+            return match self.tensors.packed(tensor)? {
+                Some((bytes, form)) => {
+                    Ok(Attribute::Packed(bytes.read().map_err(Error::unread)?, form))
+                }
+                None => self.tensors.dense(tensor).map(Attribute::Tensor),
+            };
         }
         if let Some(tensor) = &proto.sparse_tensor.0 {
             return self.tensors.sparse(tensor).map(Attribute::Tensor);

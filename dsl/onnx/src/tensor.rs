@@ -5,6 +5,7 @@ use crate::{
     external::ExternalFiles,
     file,
     limits::MAX_SPARSE_BYTES,
+    narrow::{Narrow, Packed},
     proto::{self, DataLocation, Message, SparseTensorProto, TensorProto},
 };
 use bytes::Bytes;
@@ -91,7 +92,29 @@ impl TensorReader {
             Ok(dtype) => dtype,
             Err(cause) => return Ok(Err(cause)),
         };
-        let (shape, size) = measure(&proto.name, &proto.dims, dtype)?;
+        self.with_shape(proto, dtype, &proto.dims).map(Ok)
+    }
+
+    /// The bytes of a tensor of a narrow type, and what they stand for.
+    pub(crate) fn packed(
+        &mut self,
+        proto: &TensorProto,
+    ) -> Result<Option<(LazyTensor, Packed)>, Error> {
+        let Some(narrow) = proto.data_type.and_then(Narrow::of) else { return Ok(None) };
+        self.files.note(proto);
+        let (_, count) = measure(&proto.name, &proto.dims, DType::U8)?;
+        let len = count.div_ceil((8 / narrow.bits).into()) as i64;
+        let bytes = self.with_shape(proto, DType::U8, &[len])?;
+        Ok(Some((bytes, Packed { narrow, shape: proto.dims.clone() })))
+    }
+
+    fn with_shape(
+        &mut self,
+        proto: &TensorProto,
+        dtype: DType,
+        dims: &[i64],
+    ) -> Result<LazyTensor, Error> {
+        let (shape, size) = measure(&proto.name, dims, dtype)?;
         let data = match &proto.raw_data {
             _ if proto.data_location == Some(DataLocation::EXTERNAL) => {
                 self.files.data(proto, size)?
@@ -99,8 +122,8 @@ impl TensorReader {
             Some(raw) if !raw.is_empty() => raw.clone(),
             _ => Bytes::from(listed_data(proto, dtype)).into(),
         };
-        let tensor = LazyTensor::new(dtype, shape, data);
-        tensor.map(Ok).map_err(|cause| malformed(&proto.name, &cause.to_string()))
+        LazyTensor::new(dtype, shape, data)
+            .map_err(|cause| malformed(&proto.name, &cause.to_string()))
     }
 
     pub(crate) fn sparse(&mut self, proto: &SparseTensorProto) -> Result<Stored, Error> {

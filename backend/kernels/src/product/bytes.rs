@@ -3,6 +3,7 @@
 
 use super::coded::{CodedMatrix, WIDTH};
 use super::epilogue::Finish;
+use super::quantized::{Columns, Piece};
 use crate::buffer::Scratch;
 use crate::coding::{BLOCK, Coding, ROUNDER, largest_size, padded};
 use crate::simd::{Dots, Lanes, prefetch, prefetch_ahead, unrolled, with_dots, with_lanes};
@@ -20,6 +21,21 @@ const LINE: usize = 64;
 pub(super) const WORDS: usize = BLOCK / 4;
 
 type Sums = [[f32; WIDTH]; ROWS];
+
+#[derive(Clone, Copy)]
+pub(super) enum Weights<'a> {
+    Coded(&'a CodedMatrix),
+    /// Of 4 or 8 bits, in blocks of 32 or more.
+    Given(&'a Columns<'a>),
+}
+
+/// The factors of a panel of [given](Weights::Given) weights, for each `1 << shift` blocks.
+#[derive(Default)]
+struct Factors<'a> {
+    scales: &'a [[f32; WIDTH]],
+    zeros: &'a [[f32; WIDTH]],
+    shift: u32,
+}
 
 /// A block of the left operand, as whole multiples of a scale.
 pub(super) struct Rounded {
@@ -39,6 +55,16 @@ impl Rounded {
             *whole = (number * inverse + ROUNDER).to_bits() as i8;
         }
         Self { whole, scale }
+    }
+
+    /// In the order of weights that have neighbours in a byte: the low halves, and then the high.
+    #[inline(always)]
+    fn evens_first(mut self) -> Self {
+        let pairs: [u16; BLOCK / 2] = bytemuck::cast(self.whole);
+        for (at, pair) in pairs.map(u16::from_le).into_iter().enumerate() {
+            (self.whole[at], self.whole[at + BLOCK / 2]) = (pair as i8, (pair >> 8) as i8);
+        }
+        self
     }
 
     /// What dense rows of `k` become.
@@ -93,12 +119,15 @@ const fn block_words<D: Dots>(is_q4: bool) -> usize {
 pub(super) fn multiply_quantized(
     a: &[f32],
     [m, k]: [usize; 2],
-    b: &CodedMatrix,
+    b: Weights,
     finish: &Finish<f32>,
     out: &mut [f32],
     threads: Threads,
 ) {
-    let (n, is_q4) = (b.columns(), b.coding() == Coding::Q4);
+    let (n, is_q4, is_given) = match b {
+        Weights::Coded(b) => (b.columns(), b.coding() == Coding::Q4, false),
+        Weights::Given(b) => (b.shape[1], b.bits == 4, true),
+    };
     assert_eq!(out.len(), volume([m, n]), "the output does not fit the product");
     let (words, tallest) = with_dots!(D => (block_words::<D>(is_q4), tallest::<D>()));
     let row_words = k.div_ceil(BLOCK) * words;
@@ -112,7 +141,11 @@ pub(super) fn multiply_quantized(
             for (row, numbers) in rows.chunks(k).enumerate() {
                 for (block, numbers) in numbers.chunks(BLOCK).enumerate() {
                     let out = &mut left[block * stride + row * words..][..words];
-                    Rounded::new(numbers).spell::<D>(is_q4, out);
+                    let rounded = Rounded::new(numbers);
+                    match is_q4 && is_given {
+                        true => rounded.evens_first().spell::<D>(is_q4, out),
+                        false => rounded.spell::<D>(is_q4, out),
+                    }
                 }
             }
         })
@@ -123,15 +156,28 @@ pub(super) fn multiply_quantized(
     let (left, panels, out) = (&*left, n.div_ceil(WIDTH), Shared(out.as_mut_ptr()));
     threads.each(m.div_ceil(task_rows) * panels, volume([m + 8, n, k]) / 32, &|task| {
         let (first, column) = (task / panels * task_rows, task % panels * WIDTH);
-        let (weights, end) = (b.panel(column), m.min(first + task_rows));
+        let end = m.min(first + task_rows);
+        let piece: Piece;
+        let (weights, following, factors) = match b {
+            Weights::Coded(b) => {
+                let weights = b.panel(column);
+                (weights, weights.as_ptr_range().end, Factors::default())
+            }
+            Weights::Given(b) => {
+                piece = b.piece::<WIDTH>(0..k.next_multiple_of(BLOCK), column);
+                let (scales, zeros) = (piece.scales.as_chunks().0, piece.zeros.as_chunks().0);
+                let factors = Factors { scales, zeros, shift: b.block_shift - BLOCK.ilog2() };
+                (bytemuck::cast_slice(&piece.words), b.words.at(0, column + WIDTH).cast(), factors)
+            }
+        };
         let mut sums = [[0.0; WIDTH]; ROWS];
         for (tile, row) in (first..end).step_by(tallest).enumerate() {
             let count = tallest.min(m - row);
             let left = &left[row * row_words..][..count * row_words];
             // The next panel arrives while this one is in use, a part with each tile.
-            let next = weights.as_ptr_range().end.wrapping_add(tile * weights.len() / AHEAD_PARTS);
+            let next = following.wrapping_add(tile * weights.len() / AHEAD_PARTS);
             let ahead = if tile < AHEAD_PARTS { next } else { weights.as_ptr() };
-            with_dots!(D => kernel::<D>(is_q4, count)(left, weights, ahead, &mut sums));
+            with_dots!(D => kernel::<D>(is_q4, is_given, count)(left, weights, &factors, ahead, &mut sums));
             // SAFETY: `out` has `m` rows of `n`, and only this task has these.
             unsafe { finish.store(&mut sums[..count], [row, column], out.get()) }
         }
@@ -143,28 +189,34 @@ pub(super) const fn tallest<D: Dots>() -> usize {
     if D::IN_PAIRS { 4 } else { ROWS }
 }
 
-type Kernel = fn(&[u32], &[u8], *const u8, &mut Sums);
+type Kernel = fn(&[u32], &[u8], &Factors, *const u8, &mut Sums);
 
 #[inline(always)]
-fn kernel<D: Dots>(is_q4: bool, rows: usize) -> Kernel {
+fn kernel<D: Dots>(is_q4: bool, is_given: bool, rows: usize) -> Kernel {
     #[inline(always)]
-    fn of<D: Dots, const IS_Q4: bool>(rows: usize) -> Kernel {
+    fn of<D: Dots, const IS_Q4: bool, const IS_GIVEN: bool>(rows: usize) -> Kernel {
         match rows {
-            1 => panel::<D, IS_Q4, 1>,
-            2 => panel::<D, IS_Q4, 2>,
-            3 => panel::<D, IS_Q4, 3>,
-            5 if const { tallest::<D>() == ROWS } => panel::<D, IS_Q4, 5>,
-            6 if const { tallest::<D>() == ROWS } => panel::<D, IS_Q4, 6>,
-            _ => panel::<D, IS_Q4, 4>,
+            1 => panel::<D, IS_Q4, IS_GIVEN, 1>,
+            2 => panel::<D, IS_Q4, IS_GIVEN, 2>,
+            3 => panel::<D, IS_Q4, IS_GIVEN, 3>,
+            5 if const { tallest::<D>() == ROWS } => panel::<D, IS_Q4, IS_GIVEN, 5>,
+            6 if const { tallest::<D>() == ROWS } => panel::<D, IS_Q4, IS_GIVEN, 6>,
+            _ => panel::<D, IS_Q4, IS_GIVEN, 4>,
         }
     }
-    if is_q4 { of::<D, true>(rows) } else { of::<D, false>(rows) }
+    match (is_q4, is_given) {
+        (true, false) => of::<D, true, false>(rows),
+        (false, false) => of::<D, false, false>(rows),
+        (true, true) => of::<D, true, true>(rows),
+        (false, true) => of::<D, false, true>(rows),
+    }
 }
 
 /// The product of `COUNT` rows and a panel. A full tile prefetches a part of a panel from `ahead` on.
-fn panel<D: Dots, const IS_Q4: bool, const COUNT: usize>(
+fn panel<D: Dots, const IS_Q4: bool, const IS_GIVEN: bool, const COUNT: usize>(
     left: &[u32],
     weights: &[u8],
+    factors: &Factors,
     ahead: *const u8,
     out: &mut Sums,
 ) {
@@ -172,7 +224,8 @@ fn panel<D: Dots, const IS_Q4: bool, const COUNT: usize>(
         #[inline(always)]
         move || {
             let coding = if IS_Q4 { Coding::Q4 } else { Coding::Q8 };
-            let (size, words) = (WIDTH * coding.block_bytes(), COUNT * block_words::<D>(IS_Q4));
+            let bytes = if IS_GIVEN { coding.code_bytes() } else { coding.block_bytes() };
+            let (size, words) = (WIDTH * bytes, COUNT * block_words::<D>(IS_Q4));
             assert_eq!(left.len(), weights.len() / size * words, "the inner dimensions differ");
             let (lanes, is_full) = (D::V::LANES, COUNT == tallest::<D>());
             let vectors = if COUNT > 2 { 2 } else { (WIDTH / lanes).min(4) };
@@ -182,15 +235,22 @@ fn panel<D: Dots, const IS_Q4: bool, const COUNT: usize>(
                 for (block, (weights, left)) in blocks.enumerate() {
                     let part = if is_full { size / AHEAD_PARTS } else { size };
                     let lines = part.div_ceil(LINE);
-                    unrolled!(line < lines => match is_full {
+                    unrolled!(line < lines => match is_full || IS_GIVEN {
                         true => prefetch(ahead.wrapping_add(block * part + line * LINE).cast()),
                         false => prefetch_ahead(weights.as_ptr().wrapping_add(line * LINE)),
                     });
+                    let at = block >> factors.shift;
+                    let given = if IS_GIVEN {
+                        Some([&factors.scales[at], &factors.zeros[at]])
+                    } else {
+                        None
+                    };
                     // SAFETY: these are a block of each row and of a panel, which has the columns.
                     unsafe {
                         tile::<D, IS_Q4, COUNT>(
                             left.as_ptr(),
                             weights,
+                            given,
                             column,
                             vectors,
                             &mut totals,
@@ -205,7 +265,8 @@ fn panel<D: Dots, const IS_Q4: bool, const COUNT: usize>(
     );
 }
 
-/// Adds the products of one block, for so many vectors of columns.
+/// Adds the products of one block, for so many vectors of columns. Unless scales and zero points are
+/// `given`, the scales follow the codes.
 ///
 /// # Safety
 /// `left` must have a block of `COUNT` rows, and `weights` one of a panel with those columns.
@@ -213,6 +274,7 @@ fn panel<D: Dots, const IS_Q4: bool, const COUNT: usize>(
 unsafe fn tile<D: Dots, const IS_Q4: bool, const COUNT: usize>(
     left: *const u32,
     weights: &[u8],
+    given: Option<[&[f32; WIDTH]; 2]>,
     column: usize,
     vectors: usize,
     totals: &mut [[D::V; 4]; COUNT],
@@ -251,12 +313,26 @@ unsafe fn tile<D: Dots, const IS_Q4: bool, const COUNT: usize>(
                 });
             });
         });
-        let scales = codes.add(steps * WIDTH).cast::<u16>().add(column);
+        macro_rules! number {
+            ($sums:expr) => {
+                (if IS_Q4 { D::total($sums) } else { $sums }).bits_as_number()
+            };
+        }
         unrolled!(v < vectors => {
-            let scale = D::V::load_f16(scales.add(v * lanes));
+            let at = column + v * lanes;
+            let scale = match given {
+                Some([scales, _]) => D::V::load(scales.as_ptr().add(at)),
+                None => D::V::load_f16(codes.add(steps * WIDTH).cast::<u16>().add(at)),
+            };
             unrolled!(r < COUNT => {
-                let whole = if IS_Q4 { D::total(sums[r][v]) } else { sums[r][v] };
-                totals[r][v] = (whole.bits_as_number() * scale).mul_add(word!(r, factors + 1), totals[r][v]);
+                let mut whole = number!(sums[r][v]);
+                if let Some([_, zeros]) = given {
+                    // The sums started from what takes out a zero point in the middle.
+                    let share = D::V::splat(if IS_Q4 { 1.0 / 8.0 } else { 1.0 / 128.0 });
+                    let excess = D::V::load(zeros.as_ptr().add(at)).mul_add(share, D::V::splat(-1.0));
+                    whole = number!(word!(r, factors)).mul_add(excess, whole);
+                }
+                totals[r][v] = (whole * scale).mul_add(word!(r, factors + 1), totals[r][v]);
             });
         });
     }

@@ -1,6 +1,6 @@
 //! A matrix in a [`Coding`], laid out for products.
 
-use super::bytes::{Rounded, multiply_quantized};
+use super::bytes::{Rounded, Weights, multiply_quantized};
 use super::epilogue::{Epilogue, Finish};
 use super::gemm::{Right, small_product};
 use super::halves::{FEW_ROWS, multiply_few};
@@ -112,7 +112,7 @@ impl CodedMatrix {
             let finish = &Finish::new(epilogue, ty, n, out.len());
             match self.coding.half() {
                 Some(_) => multiply_few(&a, k, self, finish, out, threads),
-                None => multiply_quantized(&a, [m, k], self, finish, out, threads),
+                None => multiply_quantized(&a, [m, k], Weights::Coded(self), finish, out, threads),
             }
         });
     }

@@ -5,6 +5,7 @@ use super::coded::CodedMatrix;
 use super::epilogue::Finish;
 use super::halves::widen;
 use super::matrix::{Listed, Matrix, PANEL, Panels};
+use super::quantized::Columns;
 use crate::buffer::Scratch;
 use crate::size::{span, volume};
 use crate::threads::{Shared, Threads};
@@ -31,6 +32,7 @@ pub(super) enum Right<'a> {
     Packed(&'a Panels, usize),
     /// So many rows of 16-bit floats.
     Halves(&'a CodedMatrix, usize),
+    Quantized(&'a Columns<'a>),
 }
 
 /// `count` products of `[m, k]` by `[k, n]`.
@@ -122,6 +124,7 @@ impl Products<'_> {
             Right::Strided(b) => b.shape(),
             Right::Packed(panels, _) => panels.shape(),
             Right::Halves(b, rows) => [rows, b.columns()],
+            Right::Quantized(b) => b.shape,
         };
         assert_eq!((left_shape, right_shape), ([m, k], [k, n]), "the operands do not fit");
         let (start, first_channel, stride) = match self.side_by_side {
@@ -168,6 +171,10 @@ impl Products<'_> {
                             let [start, len] = [steps.start, steps.len()].map(|it| it * PANEL / 2);
                             block.upcoming = (next.wrapping_add(start), len);
                         }
+                    }
+                    Right::Quantized(b) => {
+                        b.widen(steps.clone(), column, &mut copied);
+                        (block.b, block.b_stride) = (copied.as_ptr(), PANEL as isize);
                     }
                     Right::Strided(b)
                         if b.has_dense_rows() && (rows.len() <= FEW_ROWS || n <= PANEL) =>

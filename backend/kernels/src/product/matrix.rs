@@ -59,6 +59,12 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// Dense rows of any 32-bit words, to [`pack`](Self::pack).
+    pub fn words(bytes: &'a [u8], shape: [usize; 2]) -> Self {
+        assert!(volume([shape[0], shape[1], 4]) <= bytes.len());
+        Self { bytes, offset: 0, shape, strides: [shape[1] as isize, 1] }
+    }
+
     pub fn transposed(mut self) -> Self {
         self.shape.reverse();
         self.strides.reverse();

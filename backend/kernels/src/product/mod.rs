@@ -17,6 +17,7 @@ mod multicast;
 mod packed;
 mod partials;
 mod plain;
+mod quantized;
 mod winograd;
 mod winograd_check;
 
@@ -28,6 +29,7 @@ pub use matmul::{matmul, tile_matmul};
 pub use multicast::Multicast;
 pub use packed::PackedMatrix;
 pub use partials::Partials;
+pub use quantized::QuantizedMatrix;
 
 pub(crate) use gemm::small_product;
 pub(crate) use matrix::Matrix;

@@ -8,7 +8,7 @@ use crate::{
 use smallvec::SmallVec;
 use tilewright_ir::{
     BadValue, DType,
-    primitive::{Claim, ReduceOp},
+    primitive::{Claim, Quantized, ReduceOp},
 };
 use tilewright_kernels::{self as kernels, Buffer, Layout, Part, Partials, Threads, View, Window};
 
@@ -36,6 +36,24 @@ impl Cell<'_> {
     /// Fills the cell with an operand, repeated along its axes of length 1.
     pub(super) fn repeat(&self, x: &View, out: &mut [u8]) {
         kernels::copy(&x.with_layout(x.layout().broadcast(self.shape())), out, self.threads);
+    }
+
+    pub fn multiply_quantized(
+        &self,
+        form: Quantized,
+        epilogue: &kernels::Epilogue,
+        out: &mut [u8],
+    ) {
+        let [x, codes, scales, zeros @ ..] = &self.operands[..self.work.arity] else {
+            unreachable!("it has its arguments")
+        };
+        let matrix = kernels::QuantizedMatrix {
+            bits: form.bits.into(),
+            codes,
+            scales,
+            zeros: zeros.first(),
+        };
+        matrix.multiply(x, form.may_round, epilogue, out, self.threads);
     }
 
     pub(super) fn partials(&self, sums: DType) -> Partials {

@@ -27,7 +27,7 @@ use crate::{
 use Cost::Sweep;
 use tilewright_ir::{
     BadValue, DType,
-    primitive::{Claim, Extreme, Primitive, Reach, ReduceOp},
+    primitive::{Claim, Extreme, Primitive, Quantized, Reach, ReduceOp},
     valid::Node,
 };
 use tilewright_kernels::{self as kernels, Coding};
@@ -231,6 +231,14 @@ kernels! {
         call: |cell, [a, b, a_zero, b_zero], out| {
             kernels::IntegerMatrix::new(b).multiply(a, [a_zero, b_zero], out, cell.threads)
         };
+    }
+
+    /// `[m, k]` by the other arguments of the composite of this name, on the host only.
+    QuantizedMatMul(form: Quantized) {
+        split: |work| Split::Rows(work.shape().len() - 1);
+        flops: |work| work.product_flops();
+        cost: |_, _| unreachable!("a chip runs it as its decomposition");
+        call: |cell, _, out| cell.multiply_quantized(*form, &kernels::Epilogue::default(), out);
     }
 
     /// `[.., bytes]` of coded blocks as `[.., 32]` of `f32`.

@@ -133,7 +133,7 @@ impl<'g> Value<'g> {
     }
 
     /// One node for a composite of `arguments`, of which this tensor is the decomposition.
-    pub(crate) fn standing_for(self, composite: Composite, arguments: &[Self]) -> Self {
+    pub fn standing_for(self, composite: Composite, arguments: &[Self]) -> Self {
         let operands = [&[self], arguments].concat();
         let node = self.builder.primitive(Primitive::Composite(composite), &operands);
         node.unwrap_or_else(|failure| self.builder.push_failure(failure))

@@ -3,7 +3,8 @@
 use super::{call::Caller, constants::Constants};
 use crate::{
     Error, Unsupported,
-    body::{Step, TensorId},
+    body::{Body, Step, TensorId},
+    dtype,
     limits::{EntryCount, NodeBudget, surcharge},
     operators::{self, Node, Operand, Operator, Outcome, Position, Refusal, SHAPE_ELEMENTS},
     tensor::vector,
@@ -196,6 +197,28 @@ impl<'a, 'g> Importer<'a, 'g> {
             Err(cause) => self.slots[id.0].operand = Err(format!("`{name}`: {cause}")),
         }
         Ok(())
+    }
+
+    /// Turns the initializers that are the bytes of a narrow type into its numbers.
+    pub(super) fn unpack(&mut self, body: &Body) {
+        for (id, packed) in &body.packed {
+            let origin = origin("initializer", self.names[id.0].as_str());
+            if let Ok(Some(operand @ Operand { narrow: None, .. })) = &mut self.slots[id.0].operand
+            {
+                self.builder.operator_at(origin, &[], || {
+                    *operand = operators::unpacked(operand.value, packed);
+                    Ok(operand.value)
+                });
+            }
+        }
+    }
+
+    /// A tensor that leaves its graph, which one of a narrow type cannot.
+    pub(super) fn output(&self, id: TensorId) -> Result<Option<Operand<'g>>, String> {
+        match self.operand(id)? {
+            Some(Operand { narrow: Some(narrow), .. }) => Err(dtype::refusal(narrow.code)),
+            operand => Ok(operand),
+        }
     }
 
     /// The operator and operands of a step, unless it or something before it is refused.

@@ -81,7 +81,7 @@ fn outputs<'a, 'g>(
         if !listed.insert(id) && caller.is_none() {
             continue;
         }
-        match port.dtype.clone().and_then(|_| importer.operand(id)) {
+        match port.dtype.clone().and_then(|_| importer.output(id)) {
             Err(cause) => importer.refuse(Unsupported::tensor(&port.name, cause)),
             Ok(None) => {}
             Ok(Some(Operand { value, .. })) => {
@@ -128,17 +128,18 @@ fn running_statistics(body: &Body) -> HashSet<TensorId> {
 }
 
 fn add_steps(importer: &mut Importer, body: &Body) -> Result<(), Error> {
+    importer.unpack(body);
     let readers = rounding::Readers::of(body);
     for step in &body.steps {
         let Some((operator, mut node)) = importer.prepare(step)? else { continue };
         node.precision = readers.precision(&node);
-        let outputs = match operator.form {
+        let outputs = node.admit_narrow().and_then(|()| match operator.form {
             Form::One(build) => importer.build(operator, &node, |node| Ok(vec![build(node)?])),
             Form::Many(build) => importer.build(operator, &node, build),
             Form::If => branch::import(importer, &node, add_steps),
             Form::Loop => loops::import_loop(importer, &node, add_steps),
             Form::Scan => loops::import_scan(importer, &node, add_steps),
-        };
+        });
         importer.complete(operator, &node, outputs)?;
     }
     Ok(())

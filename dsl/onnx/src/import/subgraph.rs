@@ -52,7 +52,7 @@ impl<'a, 'g> Subgraph<'a, 'g> {
             return Err(Refusal::Follows);
         }
         let result = |&id: &TensorId| {
-            let operand = importer.operand(id).map_err(Refusal::Unsupported)?;
+            let operand = importer.output(id).map_err(Refusal::Unsupported)?;
             Ok((operand.ok_or(Refusal::Follows)?, importer.varies_with(id)))
         };
         body.outputs.iter().map(result).collect()

@@ -1,7 +1,7 @@
 //! Attention, and its position embedding.
 
 use super::{
-    node::{Node, required},
+    node::Node,
     operator::{Operator, many, one},
     refusal::{Outcome, ensure},
     tensors::{ONE, ZERO, along, narrow, pad_last, scaled, shape, shaped_as, size},
@@ -17,6 +17,8 @@ pub(super) const OPERATORS: &[Operator] = &[
         "kv_num_heads",
         "q_num_heads",
         "qk_matmul_output_mode",
+        "left_window_size",
+        "right_window_size",
         "scale",
         "softcap",
         "softmax_precision",
@@ -27,6 +29,7 @@ pub(super) const OPERATORS: &[Operator] = &[
         "q_num_heads",
         "scale",
         "update_rule",
+        "v_num_heads",
     ]),
     one("RotaryEmbedding", 23, rotary_embedding).with(&[
         "interleaved",
@@ -36,18 +39,26 @@ pub(super) const OPERATORS: &[Operator] = &[
 ];
 
 /// `[batch, heads, steps, width]`, from that or from `[batch, steps, heads * width]`.
-fn split_heads<'g>(n: &Node<'_, 'g>, x: Value<'g>, attribute: &str) -> Outcome<Value<'g>> {
-    let heads = n.optional_int(attribute)?;
+pub(super) fn split_heads<'g>(
+    n: &Node<'_, 'g>,
+    x: Value<'g>,
+    attribute: &str,
+) -> Outcome<Value<'g>> {
+    n.optional_int(attribute)?;
     if x.rank() == 4 {
         return Ok(x);
     }
-    let ([batch, steps, packed], heads) = (shape(x)?, required(heads, attribute)?);
-    ensure!(heads > 0, "`{attribute}` cannot be {heads}");
-    Ok(x.reshape(&[batch, steps, heads.into(), packed / heads]).transpose(1, 2))
+    as_heads(x, n.positive(attribute, None)?.into())
+}
+
+/// `[batch, steps, heads * width]` as `[batch, heads, steps, width]`.
+pub(super) fn as_heads<'g>(x: Value<'g>, heads: Dim<'g>) -> Outcome<Value<'g>> {
+    let [batch, steps, packed] = shape(x)?;
+    Ok(x.reshape(&[batch, steps, heads, packed / heads]).transpose(1, 2))
 }
 
 /// The reverse of [`split_heads`], for an input of this rank.
-fn merge_heads(x: Value, rank: usize) -> Value {
+pub(super) fn merge_heads(x: Value, rank: usize) -> Value {
     if rank == 4 { x } else { x.transpose(1, 2).flatten(2) }
 }
 
@@ -62,7 +73,7 @@ fn repeat_heads<'g>(x: Value<'g>, heads: Dim<'g>) -> Outcome<Value<'g>> {
 }
 
 /// The factor of scores like `x`, which is `1 / sqrt(width)` unless it is given.
-fn scale_of<'g>(x: Value<'g>, given: Option<f32>, width: Dim<'g>) -> Value<'g> {
+pub(super) fn scale_of<'g>(x: Value<'g>, given: Option<f32>, width: Dim<'g>) -> Value<'g> {
     match given {
         Some(scale) => x.scalar_like(scale.into()),
         None => x.builder().size(width, DType::F64).rsqrt().cast(x.dtype()),
@@ -93,7 +104,8 @@ fn attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     let masked = bias.map_or(capped, |bias| shaped_as(capped + bias, capped));
     let precision = n.dtype("softmax_precision")?.filter(|&dtype| dtype == DType::F64);
     // A query that may attend to nothing gives zeros. A causal mask alone hides no whole row.
-    let is_blind = (bias.filter(|_| n.optional(3).or(n.optional(6)).is_some()))
+    let may_hide_rows = n.optional(3).or(n.optional(6)).is_some() || window(n)?[0].is_some();
+    let is_blind = (bias.filter(|_| may_hide_rows))
         .map(|bias| bias.max(&[-1], true).eq(bias.scalar_like(f64::NEG_INFINITY)));
     let cleared = |x: Value<'g>| is_blind.map_or(x, |rows| rows.select(x.scalar_like(0.0), x));
     // Cleared before the softmax too, whose NaN would reach the gradients.
@@ -115,7 +127,17 @@ fn attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     Ok([y, keys, values].into_iter().chain(shown).collect())
 }
 
-/// The sum of the given mask, the causal one and that of the padding, and what it leaves in reach.
+/// How far a query sees to the left and to the right, if that is bounded.
+fn window(n: &Node) -> Outcome<[Option<i64>; 2]> {
+    let side = |name| {
+        let len = n.int(name, -1)?;
+        ensure!(len >= -1, "`{name}` cannot be {len}");
+        Ok((len >= 0).then_some(len))
+    };
+    Ok([side("left_window_size")?, side("right_window_size")?])
+}
+
+/// The sum of the given mask and those of causality, padding and the window, and what it leaves in reach.
 fn bias<'g>(n: &Node<'_, 'g>, scores: Value<'g>) -> Outcome<(Option<Value<'g>>, Reach)> {
     let (queries, keys) = (scores.dim(2), scores.dim(3));
     let hidden = || scores.scalar_like(f64::NEG_INFINITY);
@@ -127,19 +149,24 @@ fn bias<'g>(n: &Node<'_, 'g>, scores: Value<'g>) -> Outcome<(Option<Value<'g>>, 
         if n.opset() < 24 { mask } else { pad_last(mask, &[(ZERO, keys - mask.dim(-1))], hidden()) }
     });
     let earlier = n.optional(4).map_or(ZERO, |past| past.dim(2));
-    let causal = n.flag("is_causal", false)?.then(|| {
-        // The queries are the last of the keys that count.
+    // The queries are the last of the keys that count.
+    let distance = || {
         let past = match (n.optional(4), n.optional(6)) {
             (None, Some(lengths)) => along(lengths, 0, 4) - size(scores, queries),
             _ => size(scores, earlier),
         };
-        as_bias(n.builder.arange(keys).le(n.builder.arange(queries).expand_dims(1) + past))
-    });
+        n.builder.arange(keys) - (n.builder.arange(queries).expand_dims(1) + past)
+    };
+    let up_to = |most: i64| as_bias(distance().le(size(scores, most.into())));
+    let causal = n.flag("is_causal", false)?.then(|| up_to(0));
+    let [left, right] = window(n)?;
+    let left = left.map(|most| as_bias(distance().ge(size(scores, (-most).into()))));
     let padding =
         n.optional(6).map(|lengths| as_bias(n.builder.arange(keys).lt(along(lengths, 0, 4))));
-    let is_only_causal = matches!([given, causal, padding], [None, Some(_), None])
+    let all = [causal, given, padding, left, right.map(up_to)];
+    let is_only_causal = matches!(all, [Some(_), None, None, None, None])
         && (earlier + queries).compare(CompareOp::Eq, keys) == Some(true);
-    let sum = [given, causal, padding].into_iter().flatten().reduce(|sum, bias| sum + bias);
+    let sum = all.into_iter().flatten().reduce(|sum, bias| sum + bias);
     Ok((sum, if is_only_causal { Reach::Causal } else { Reach::All }))
 }
 
@@ -148,8 +175,14 @@ fn linear_attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     let input = n.input(0)?;
     let heads =
         |index, attribute| split_heads(n, n.input(index)?.cast(input.wide().dtype()), attribute);
-    let (queries, keys, values) =
-        (heads(0, "q_num_heads")?, heads(1, "kv_num_heads")?, heads(2, "kv_num_heads")?);
+    let (mut queries, mut keys) = (heads(0, "q_num_heads")?, heads(1, "kv_num_heads")?);
+    let value_heads = if n.int("v_num_heads", 0)? == 0 { "kv_num_heads" } else { "v_num_heads" };
+    let values = heads(2, value_heads)?;
+    if n.int("v_num_heads", 0)? != 0 {
+        n.require_equal(queries.dim(1), keys.dim(1), "each head of queries needs one of keys")?;
+        (queries, keys) =
+            (repeat_heads(queries, values.dim(1))?, repeat_heads(keys, values.dim(1))?);
+    }
     let rules = [
         ("gated_delta", (true, true)),
         ("linear", (false, false)),
@@ -157,7 +190,7 @@ fn linear_attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
         ("delta", (false, true)),
     ];
     let (is_gated, is_delta) = n.choice("update_rule", &rules)?;
-    let decays = is_gated.then(|| heads(4, "kv_num_heads").map(Value::exp)).transpose()?;
+    let decays = is_gated.then(|| heads(4, value_heads).map(Value::exp)).transpose()?;
     let rates = is_delta.then(|| n.input(5)).transpose()?;
     let rates = rates.map(|rates| rates.cast(keys.dtype()).transpose(1, 2).expand_dims(3));
 
@@ -174,14 +207,17 @@ fn linear_attention<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
         let written = rates.map_or(value, |rates| row(rates) * (value - key.matmul(state)));
         let state = state + key.transpose(2, 3) * written;
         let read = repeat_heads(state, queries.dim(1)).map_err(|refusal| outcome = Err(refusal));
-        let stacked = read.map(|read| row(queries).matmul(read).squeeze(2)).into_iter().collect();
+        let output = read.map(|read| row(queries).matmul(read).squeeze(2));
+        let stacked = output.into_iter().chain(n.wants(2).then_some(state)).collect();
         Yielded { carried: vec![state], stacked }
     });
     outcome?;
     let (outputs, state) = (all.stacked[0].permute(&[1, 2, 0, 3]), all.carried[0]);
     let scale = n.optional_float("scale")?.filter(|&scale| scale != 0.0);
     let y = merge_heads(outputs * scale_of(outputs, scale, width), 3);
-    Ok(vec![y.cast(input.dtype()), state.cast(past.unwrap_or(input).dtype())])
+    let states = [state].into_iter().chain(all.stacked.get(1).map(|all| all.transpose(0, 1)));
+    let states = states.map(|state| state.cast(past.unwrap_or(input).dtype()));
+    Ok([y.cast(input.dtype())].into_iter().chain(states).collect())
 }
 
 fn rotary_embedding<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
@@ -190,12 +226,20 @@ fn rotary_embedding<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let turned = Some(n.int("rotary_embedding_dim", 0)?)
         .filter(|&len| len != 0)
         .map_or(x.dim(3), Dim::fixed);
-    let [cos, sin] = [cos, sin].map(|table| {
-        let angles = n.optional(3).map_or(table, |positions| table.gather(positions, 0));
-        narrow(angles, -1, ZERO, turned / 2).expand_dims(1)
-    });
+    let angles = [cos, sin].map(|table| n.optional(3).map_or(table, |at| table.gather(at, 0)));
+    Ok(merge_heads(rotated(x, angles, turned, n.flag("interleaved", false)?), input.rank()))
+}
+
+/// Turns the front of each head by the cosines and sines `[batch, steps, turned / 2]`.
+pub(super) fn rotated<'g>(
+    x: Value<'g>,
+    angles: [Value<'g>; 2],
+    turned: Dim<'g>,
+    is_interleaved: bool,
+) -> Value<'g> {
+    let [cos, sin] = angles.map(|angles| narrow(angles, -1, ZERO, turned / 2).expand_dims(1));
     let front = narrow(x, 3, ZERO, turned);
-    let front = if n.flag("interleaved", false)? {
+    let front = if is_interleaved {
         // Each pair of neighbours is the two halves of an axis of its own.
         let pairs = front.reshape(&[x.dim(0), x.dim(1), x.dim(2), turned / 2, 2.into()]);
         pairs.rotary(cos.expand_dims(-1), sin.expand_dims(-1)).flatten(3)
@@ -203,10 +247,9 @@ fn rotary_embedding<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
         front.rotary(cos, sin)
     };
     let rest = x.dim(3) - turned;
-    let y = if rest.get() == Some(0) {
+    if rest.get() == Some(0) {
         front
     } else {
-        n.builder.concat(&[front, narrow(x, 3, turned, rest)], 3)
-    };
-    Ok(merge_heads(y, input.rank()))
+        x.builder().concat(&[front, narrow(x, 3, turned, rest)], 3)
+    }
 }

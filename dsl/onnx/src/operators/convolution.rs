@@ -25,7 +25,7 @@ pub(super) const OPERATORS: &[Operator] = &[
         "pads",
         "strides",
     ]),
-    many("CausalConvWithState", 27, causal_conv).with(&["activation"]),
+    many("CausalConvWithState", 27, causal_conv).with(&["activation", "dilation"]),
     one("Col2Im", 18, columns_to_image)
         .with(&["dilations", "pads", "strides"])
         .fixing(&[(1, "image_shape"), (2, "block_shape")]),
@@ -90,12 +90,18 @@ fn conv_transpose<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 
 fn causal_conv<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     let [x, weight] = n.inputs()?;
-    let ([batch, channels, len], kept) = (shape(x)?, weight.dim(2) - 1);
+    let dilation = Dim::fixed(n.positive("dilation", Some(1))?);
+    let ([batch, channels, len], kept) = (shape(x)?, (weight.dim(2) - 1) * dilation);
     let past = n.optional(3).unwrap_or_else(|| filled(x, 0.0, &[batch, channels, kept]));
-    n.require_equal(past.dim(2), kept, "the state must be one shorter than the kernel")?;
+    n.require_equal(past.dim(2), kept, "the state must be one shorter than the kernel's reach")?;
     let whole = n.builder.concat(&[past, x], 2);
-    let unpadded = Sliding { stride: vec![ONE], padding: vec![(ZERO, ZERO)], dilation: vec![ONE] };
-    let y = with_bias(n, whole.conv_to(Sums::Wide, weight, &unpadded, channels), 2)?;
+    let unpadded =
+        Sliding { stride: vec![ONE], padding: vec![(ZERO, ZERO)], dilation: vec![dilation] };
+    let sums = match len.get() {
+        Some(0) => x.wide(),
+        _ => whole.conv_to(Sums::Wide, weight, &unpadded, channels),
+    };
+    let y = with_bias(n, sums, 2)?;
     let has_silu = n.choice("activation", &[("none", false), ("silu", true), ("swish", true)])?;
     Ok(vec![if has_silu { y.silu() } else { y }.cast(x.dtype()), narrow(whole, 2, len, kept)])
 }

@@ -43,9 +43,12 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("HannWindow", 17, |n| cosine_window(n, &[0.5, -0.5]))
         .with(WINDOW_OPTIONS)
         .fixing(&[(0, "size")]),
-    one("HammingWindow", 17, |n| cosine_window(n, &[25.0 / 46.0, -21.0 / 46.0]))
-        .with(WINDOW_OPTIONS)
-        .fixing(&[(0, "size")]),
+    one("HammingWindow", 17, |n| match n.opset() {
+        ..29 => cosine_window(n, &[25.0 / 46.0, -21.0 / 46.0]),
+        _ => cosine_window(n, &[n.float("alpha", 0.54)?, -n.float("beta", 0.46)?]),
+    })
+    .with(&["alpha", "beta", "output_datatype", "periodic"])
+    .fixing(&[(0, "size")]),
     one("BlackmanWindow", 17, |n| cosine_window(n, &[0.42, -0.5, 0.08]))
         .with(WINDOW_OPTIONS)
         .fixing(&[(0, "size")]),
@@ -55,20 +58,20 @@ fn constant<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     if n.text("value_string")?.is_some() || n.texts("value_strings")?.is_some() {
         return Err(unsupported("strings are not supported"));
     }
-    let given = [
-        n.tensor("value")?,
-        n.tensor("sparse_value")?,
+    let tensors = [n.tensor("value")?, n.tensor("sparse_value")?];
+    let numbers = [
         n.optional_float("value_float")?.map(HostTensor::from),
         n.optional_int("value_int")?.map(HostTensor::from),
         n.floats("value_floats")?.map(vector),
         n.ints("value_ints")?.map(vector),
     ];
-    Ok(n.builder.constant(only(given.into_iter().flatten().collect(), "the attributes")?))
+    let numbers = numbers.into_iter().flatten().map(|it| n.builder.constant(it));
+    only(tensors.into_iter().flatten().chain(numbers).collect(), "the attributes")
 }
 
 fn constant_of_shape<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
-    let value = n.tensor("value")?.unwrap_or_else(|| 0.0_f32.into());
-    Ok(n.builder.constant(value).reshape(&[]).broadcast_to(&n.dims(0)?))
+    let value = n.tensor("value")?.unwrap_or_else(|| n.builder.constant(0.0_f32));
+    Ok(value.reshape(&[]).broadcast_to(&n.dims(0)?))
 }
 
 fn listed_dims<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Dim<'g>>> {

@@ -4,10 +4,13 @@ use super::{
     follow,
     node::{Node, required},
     operator::{Operator, one},
+    packing::rounded_to,
     refusal::{Outcome, ensure, unsupported},
 };
+use crate::narrow::Narrow;
 use tilewright_ir::{DType, Value, primitive::CompareOp, rules::DimOp};
 
+const PAIR_OPTIONS: &[&str] = &["axis", "broadcast"];
 const CAST_OPTIONS: &[&str] = &["saturate", "round_mode"];
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -23,8 +26,10 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("Cosh", 9, |n| Ok(n.input(0)?.cosh())),
     one("Erf", 9, |n| Ok(n.input(0)?.erf())),
     one("Exp", 6, |n| Ok(n.input(0)?.exp())),
+    one("Expm1", 29, |n| Ok(n.input(0)?.expm1())),
     one("Floor", 6, |n| Ok(n.input(0)?.floor())),
     one("Log", 6, |n| Ok(n.input(0)?.log())),
+    one("Log1p", 29, |n| Ok(n.input(0)?.log1p())),
     one("Neg", 6, |n| Ok(-n.input(0)?)),
     one("Reciprocal", 6, |n| Ok(n.input(0)?.recip())),
     one("Round", 11, |n| Ok(n.input(0)?.round())),
@@ -36,47 +41,70 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("Tanh", 6, |n| Ok(n.input(0)?.tanh())),
     one("IsNaN", 9, |n| Ok(n.input(0)?.is_nan())),
     one("IsInf", 10, is_inf).with(&["detect_negative", "detect_positive"]),
-    one("Add", 7, |n| Ok(n.input(0)? + n.input(1)?))
+    one("Add", 6, |n| pair(n).map(|[a, b]| a + b))
+        .with(PAIR_OPTIONS)
         .following(|n| follow::arithmetic(n, DimOp::Add)),
-    one("Sub", 7, |n| Ok(n.input(0)? - n.input(1)?))
+    one("Sub", 6, |n| pair(n).map(|[a, b]| a - b))
+        .with(PAIR_OPTIONS)
         .following(|n| follow::arithmetic(n, DimOp::Sub)),
-    one("Mul", 7, |n| Ok(n.input(0)? * n.input(1)?))
+    one("Mul", 6, |n| pair(n).map(|[a, b]| a * b))
+        .with(PAIR_OPTIONS)
         .following(|n| follow::arithmetic(n, DimOp::Mul)),
-    one("Div", 7, |n| Ok(n.input(0)? / n.input(1)?))
+    one("Div", 6, |n| pair(n).map(|[a, b]| a / b))
+        .with(PAIR_OPTIONS)
         .following(|n| follow::arithmetic(n, DimOp::Div)),
     one("Mod", 10, modulo).with(&["fmod"]).following(|n| follow::arithmetic(n, DimOp::Rem)),
-    one("Pow", 7, pow),
+    one("Pow", 1, pow).with(PAIR_OPTIONS),
     one("Max", 6, |n| fold(n, Value::maximum)).following(|n| follow::arithmetic(n, DimOp::Max)),
     one("Min", 6, |n| fold(n, Value::minimum)).following(|n| follow::arithmetic(n, DimOp::Min)),
     one("Sum", 6, |n| Ok(n.builder.add_n(&n.variadic()?))),
     one("Mean", 6, mean),
     one("Clip", 6, clip).with(&["min", "max"]),
     one("Not", 1, |n| Ok(!n.input(0)?)),
-    one("And", 7, |n| Ok(n.input(0)? & n.input(1)?)),
-    one("Or", 7, |n| Ok(n.input(0)? | n.input(1)?)),
-    one("Xor", 7, |n| Ok(n.input(0)? ^ n.input(1)?)),
+    one("And", 1, |n| pair(n).map(|[a, b]| a & b)).with(PAIR_OPTIONS),
+    one("Or", 1, |n| pair(n).map(|[a, b]| a | b)).with(PAIR_OPTIONS),
+    one("Xor", 1, |n| pair(n).map(|[a, b]| a ^ b)).with(PAIR_OPTIONS),
     one("BitwiseNot", 18, |n| Ok(!n.input(0)?)),
     one("BitwiseAnd", 18, |n| Ok(n.input(0)? & n.input(1)?)),
     one("BitwiseOr", 18, |n| Ok(n.input(0)? | n.input(1)?)),
     one("BitwiseXor", 18, |n| Ok(n.input(0)? ^ n.input(1)?)),
     one("BitShift", 11, bit_shift).with(&["direction"]),
-    one("Equal", 7, |n| Ok(n.input(0)?.eq(n.input(1)?)))
+    one("Equal", 1, |n| pair(n).map(|[a, b]| a.eq(b)))
+        .with(PAIR_OPTIONS)
         .following(|n| follow::comparison(n, CompareOp::Eq)),
-    one("Greater", 7, |n| Ok(n.input(0)?.gt(n.input(1)?)))
+    one("Greater", 1, |n| pair(n).map(|[a, b]| a.gt(b)))
+        .with(PAIR_OPTIONS)
         .following(|n| follow::comparison(n, CompareOp::Gt)),
     one("GreaterOrEqual", 12, |n| Ok(n.input(0)?.ge(n.input(1)?)))
         .following(|n| follow::comparison(n, CompareOp::Ge)),
-    one("Less", 7, |n| Ok(n.input(0)?.lt(n.input(1)?)))
+    one("Less", 1, |n| pair(n).map(|[a, b]| a.lt(b)))
+        .with(PAIR_OPTIONS)
         .following(|n| follow::comparison(n, CompareOp::Lt)),
     one("LessOrEqual", 12, |n| Ok(n.input(0)?.le(n.input(1)?)))
         .following(|n| follow::comparison(n, CompareOp::Le)),
     one("Where", 9, |n| Ok(n.input(0)?.select(n.input(1)?, n.input(2)?))).following(follow::select),
-    one("Cast", 6, |n| cast(n, required(n.dtype("to")?, "to")?))
+    one("Cast", 6, |n| cast(n, n.narrow_type("to")?, || required(n.dtype("to")?, "to")))
         .with(&["to", "saturate", "round_mode"])
         .following(follow::cast),
-    one("CastLike", 15, |n| cast(n, n.input(1)?.dtype())).with(CAST_OPTIONS).described_by(1),
+    one("CastLike", 15, |n| cast(n, n.operand(1)?.narrow, || Ok(n.input(1)?.dtype())))
+        .with(CAST_OPTIONS)
+        .described_by(1),
     one("BitCast", 26, bit_cast).with(&["to"]),
 ];
+
+/// Two operands. Before opset 7, the second could line up with the first from an `axis` on.
+fn pair<'g>(n: &Node<'_, 'g>) -> Outcome<[Value<'g>; 2]> {
+    let [a, b] = n.inputs()?;
+    if n.opset() >= 7 {
+        return Ok([a, b]);
+    }
+    let (Some(axis), true) = (n.optional_int("axis")?, n.flag("broadcast", false)?) else {
+        return Ok([a, b]);
+    };
+    let end = a.axis(axis)? + b.rank();
+    ensure!(end <= a.rank(), "the second input has too many axes to start at axis {axis}");
+    Ok([a, (end..a.rank()).fold(b, |b, _| b.expand_dims(-1))])
+}
 
 fn fold<'g>(
     n: &Node<'_, 'g>,
@@ -107,12 +135,17 @@ fn modulo<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
         return Ok(rest);
     }
     let has_other_sign = rest.ne(zero) & (rest.lt(zero) ^ b.lt(zero));
-    Ok(has_other_sign.select(rest + b, rest))
+    let floored = has_other_sign.select(rest + b, rest);
+    if !a.dtype().is_float() {
+        return Ok(floored);
+    }
+    // A zero has the divisor's sign too.
+    Ok(rest.eq(zero).select(b.sign() * zero, floored))
 }
 
 /// The exponent may be of any type, and the result has that of the base.
 fn pow<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
-    let [base, exponent] = n.inputs()?;
+    let [base, exponent] = pair(n)?;
     let common = match (base.dtype(), exponent.dtype()) {
         (a, b) if a == b => a,
         (a, _) if a.is_float() && is_exact_in_f32(exponent) => base.wide().dtype(),
@@ -165,10 +198,15 @@ fn bit_shift<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     })
 }
 
-fn cast<'g>(n: &Node<'_, 'g>, to: DType) -> Outcome<Value<'g>> {
-    // They concern 8-bit floats only.
+fn cast<'g>(
+    n: &Node<'_, 'g>,
+    narrow: Option<Narrow>,
+    to: impl FnOnce() -> Outcome<DType>,
+) -> Outcome<Value<'g>> {
+    // They concern narrow floats only.
     n.ignore(CAST_OPTIONS);
-    Ok(n.input(0)?.cast(to))
+    let x = n.input(0)?;
+    narrow.map_or_else(|| Ok(x.cast(to()?)), |narrow| rounded_to(n, x, narrow))
 }
 
 fn bit_cast<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {

@@ -6,7 +6,7 @@ use super::{
     operand::known,
     operator::{Operator, many, one},
     refusal::{Outcome, ensure},
-    tensors::{ONE, ZERO, along, narrow, pad_last, pick, size},
+    tensors::{ONE, ZERO, along, filled, narrow, pad_last, pick, size},
 };
 use tilewright_ir::{
     DType, Value,
@@ -62,11 +62,34 @@ fn gather_nd<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 fn scatter_nd<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let [x, indices, updates] = n.inputs()?;
     known(indices.dim(-1), "the length of an index")?;
-    Ok(x.scatter_nd(indices, updates, reduction(n)?))
+    reduced(n, [x, updates], |x, updates, op| x.scatter_nd(indices, updates, op))
 }
 
-fn reduction(n: &Node) -> Outcome<Option<ReduceOp>> {
+/// What `scatter` makes of `x` and the updates, under the node's `reduction`.
+fn reduced<'g>(
+    n: &Node<'_, 'g>,
+    [x, updates]: [Value<'g>; 2],
+    scatter: impl Fn(Value<'g>, Value<'g>, Option<ReduceOp>) -> Value<'g>,
+) -> Outcome<Value<'g>> {
     use ReduceOp::*;
+    if n.text("reduction")?.is_some_and(|name| name == "mean") {
+        let dtype = x.dtype();
+        ensure!(dtype != DType::Bool && updates.dtype() == dtype, "{dtype} cannot take this mean");
+        // The sums need not fit the type.
+        let wide = match dtype {
+            DType::U64 => dtype,
+            _ if dtype.is_float() => DType::F64,
+            _ => DType::I64,
+        };
+        let sums = scatter(x.cast(wide), updates.cast(wide), Some(Sum));
+        let [own, others] = [x, updates].map(|it| filled(sums, 1.0, &it.dims()));
+        let counts = scatter(own, others, Some(Sum));
+        if dtype.is_float() {
+            return Ok((sums / counts).cast(dtype));
+        }
+        let is_rounded_up = (sums % counts).lt(sums.scalar_like(0.0));
+        return Ok((sums / counts - is_rounded_up.cast(wide)).cast(dtype));
+    }
     let choices = [
         ("none", None),
         ("add", Some(Sum)),
@@ -74,12 +97,14 @@ fn reduction(n: &Node) -> Outcome<Option<ReduceOp>> {
         ("max", Some(Max)),
         ("min", Some(Min)),
     ];
-    n.choice("reduction", &choices)
+    Ok(scatter(x, updates, n.choice("reduction", &choices)?))
 }
 
 fn scatter_elements<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let ([x, indices, updates], axis) = (n.inputs()?, n.int("axis", 0)?);
-    let part = covered(x, indices, axis)?.scatter(indices, updates, axis, reduction(n)?);
+    let part = reduced(n, [covered(x, indices, axis)?, updates], |x, updates, op| {
+        x.scatter(indices, updates, axis, op)
+    })?;
     let rest: Vec<_> =
         x.dims().into_iter().zip(part.dims()).map(|(all, len)| (ZERO, all - len)).collect();
     if rest.iter().all(|(_, len)| len.get() == Some(0)) {

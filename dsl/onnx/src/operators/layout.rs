@@ -22,7 +22,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("Expand", 8, expand).fixing(&[(1, "shape")]),
     one("Tile", 6, |n| Ok(n.input(0)?.tile(&n.dims(1)?))).fixing(&[(1, "repeats")]),
     one("DepthToSpace", 1, depth_to_space).with(&["blocksize", "mode"]),
-    one("SpaceToDepth", 1, space_to_depth).with(&["blocksize"]),
+    one("SpaceToDepth", 1, space_to_depth).with(&["blocksize", "mode"]),
 ];
 
 fn reshape<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
@@ -120,7 +120,7 @@ fn space_to_depth<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let (x, block) = (n.input(0)?, block_size(n)?);
     let [batch, channels, height, width] = shape(x)?;
     let (rows, columns) = (height / block, width / block);
-    let blocks =
-        x.reshape(&[batch, channels, rows, block, columns, block]).permute(&[0, 3, 5, 1, 2, 4]);
+    let order = n.choice("mode", &[("DCR", [0, 3, 5, 1, 2, 4]), ("CRD", [0, 1, 3, 5, 2, 4])])?;
+    let blocks = x.reshape(&[batch, channels, rows, block, columns, block]).permute(&order);
     Ok(blocks.reshape(&[batch, channels * block * block, rows, columns]))
 }

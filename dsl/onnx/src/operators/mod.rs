@@ -14,10 +14,12 @@ mod indexing;
 mod layout;
 mod linear;
 mod loss;
+mod microsoft;
 mod node;
 mod normalization;
 mod operand;
 mod operator;
+mod packing;
 mod pooling;
 mod position;
 mod quantization;
@@ -34,7 +36,9 @@ use crate::body::Step;
 pub(crate) use node::{Node, Precision};
 pub(crate) use operand::{Operand, SHAPE_ELEMENTS, as_condition, truth};
 pub(crate) use operator::Form;
+use operator::NEWEST_OPSET;
 pub use operator::Operator;
+pub(crate) use packing::unpacked;
 pub(crate) use position::Position;
 pub(crate) use refusal::{Outcome, Refusal, ensure, unsupported};
 use std::{collections::BTreeMap, sync::LazyLock};
@@ -65,7 +69,13 @@ static TABLE: LazyLock<BTreeMap<&str, &Operator>> = LazyLock::new(|| {
         layout::OPERATORS,
         linear::OPERATORS,
         loss::OPERATORS,
+        microsoft::attention::OPERATORS,
+        microsoft::blocks::OPERATORS,
+        microsoft::fused::OPERATORS,
+        microsoft::norms::OPERATORS,
+        microsoft::quantized::OPERATORS,
         normalization::OPERATORS,
+        packing::OPERATORS,
         pooling::OPERATORS,
         quantization::OPERATORS,
         recurrent::OPERATORS,
@@ -94,6 +104,13 @@ pub(crate) fn admit(step: &Step) -> Result<&'static Operator, String> {
         }
         _ => "the operator is not supported",
     })?;
+    if step.opset > NEWEST_OPSET {
+        return Err(format!(
+            "this needs a later release of tilewright than {}, which reads opsets up to \
+             {NEWEST_OPSET} (ONNX 1.24); or convert the model to that opset",
+            env!("CARGO_PKG_VERSION")
+        ));
+    }
     if !operator.opsets().contains(&step.opset) {
         let (first, last) = operator.opsets().into_inner();
         return Err(format!("the operator is supported in opsets {first} to {last}"));

@@ -2,12 +2,14 @@
 
 use super::{
     operand::{Operand, known, only},
+    packing,
     refusal::{Outcome, Refusal, ensure, invalid, unsupported},
 };
 use crate::{
     body::{Attribute, Body, Step},
     dtype,
     limits::{NodeBudget, surcharge},
+    narrow::Narrow,
     proto::DataType,
 };
 use std::{
@@ -38,7 +40,9 @@ pub(crate) struct Node<'s, 'g> {
     pub(crate) wants_proof: bool,
     operands: Vec<Option<Operand<'g>>>,
     read_inputs: Vec<Cell<bool>>,
-    read_attributes: Vec<Cell<bool>>,
+    read_attributes: Rc<[Cell<bool>]>,
+    /// The type of its result, if that is narrow.
+    narrow: Cell<Option<Narrow>>,
     budget: Rc<RefCell<NodeBudget>>,
 }
 
@@ -50,7 +54,7 @@ impl<'s, 'g> Node<'s, 'g> {
         budget: &Rc<RefCell<NodeBudget>>,
     ) -> Self {
         let read_inputs = operands.iter().map(|operand| Cell::new(operand.is_none())).collect();
-        let read_attributes = vec![Cell::new(false); step.attributes.len()];
+        let read_attributes = vec![Cell::new(false); step.attributes.len()].into();
         Self {
             builder,
             step,
@@ -59,8 +63,16 @@ impl<'s, 'g> Node<'s, 'g> {
             operands,
             read_inputs,
             read_attributes,
+            narrow: Cell::new(None),
             budget: budget.clone(),
         }
+    }
+
+    /// The same node with other inputs, for the operator that it wraps. The attributes are shared.
+    pub(super) fn with_inputs(&self, inputs: impl IntoIterator<Item = Option<Value<'g>>>) -> Self {
+        let operands = inputs.into_iter().map(|input| input.map(Operand::from)).collect();
+        let read_attributes = self.read_attributes.clone();
+        Self { read_attributes, ..Self::new(self.builder, self.step, operands, &self.budget) }
     }
 
     /// Makes all that `build` adds to the graph one use of `operator` at this node.
@@ -93,6 +105,16 @@ impl<'s, 'g> Node<'s, 'g> {
             Some(index) => Err(unsupported(format!("output {index} is not supported"))),
             None => Ok(()),
         }
+    }
+
+    /// Refuses inputs of narrow types, unless the operator reads them or passes them on.
+    pub(crate) fn admit_narrow(&self) -> Outcome<()> {
+        self.narrow.set(packing::passed_on(&self.step.operator, &self.operands)?);
+        Ok(())
+    }
+
+    pub(super) fn give_narrow(&self, narrow: Narrow) {
+        self.narrow.set(Some(narrow));
     }
 
     /// Counts work towards the limit on nodes.
@@ -156,7 +178,9 @@ impl<'s, 'g> Node<'s, 'g> {
 
     /// An output, in the type that the file has for it.
     pub(crate) fn result(&self, value: Value<'g>) -> Operand<'g> {
-        let Some(Precision { dtype, sums, .. }) = self.precision else { return value.into() };
+        let Some(Precision { dtype, sums, .. }) = self.precision else {
+            return Operand { narrow: self.narrow.get(), ..value.into() };
+        };
         let unrounded = (sums == Sums::Wide && value.dtype() != dtype).then_some(value);
         Operand { unrounded, ..value.cast(dtype).into() }
     }
@@ -261,6 +285,21 @@ impl<'s, 'g> Node<'s, 'g> {
         Ok(self.optional_int(name)?.unwrap_or(default))
     }
 
+    /// A count, which must be given unless it has a default.
+    pub(super) fn positive(&self, name: &str, default: Option<i64>) -> Outcome<i64> {
+        let count = required(self.optional_int(name)?.or(default), name)?;
+        ensure!(count > 0, "`{name}` cannot be {count}");
+        Ok(count)
+    }
+
+    /// Refuses the node if one of these attributes is anything but 0.
+    pub(super) fn refuse_flags(&self, names: &[&str]) -> Outcome<()> {
+        names.iter().try_for_each(|name| match self.int(name, 0)? {
+            0 => Ok(()),
+            value => Err(unsupported(format!("`{name}` cannot be {value}"))),
+        })
+    }
+
     pub(super) fn flag(&self, name: &str, default: bool) -> Outcome<bool> {
         Ok(self.int(name, default.into())? != 0)
     }
@@ -290,8 +329,23 @@ impl<'s, 'g> Node<'s, 'g> {
         code.map(dtype::from_onnx).transpose().map_err(Refusal::Unsupported)
     }
 
-    pub(super) fn tensor(&self, name: &str) -> Outcome<Option<HostTensor>> {
-        self.stored(name)?.transpose().map_err(Refusal::Unsupported)
+    /// The type that an attribute names, if it is narrow.
+    pub(super) fn narrow_type(&self, name: &str) -> Outcome<Option<Narrow>> {
+        Ok(self.optional_int(name)?.map(DataType).and_then(Narrow::of))
+    }
+
+    /// An attribute that the result is made of.
+    pub(super) fn tensor(&self, name: &str) -> Outcome<Option<Value<'g>>> {
+        let constant = |values: &HostTensor| self.builder.constant(values.clone());
+        let given = self.attribute(name, |given| match given {
+            Attribute::Tensor(stored) => Some(stored.as_ref().map(constant)),
+            Attribute::Packed(bytes, packed) => {
+                self.give_narrow(packed.narrow);
+                Some(Ok(packing::unpacked(constant(bytes), packed).value))
+            }
+            _ => None,
+        });
+        given?.transpose().map_err(unsupported)
     }
 
     pub(super) fn optional_subgraph(&self, name: &str) -> Outcome<Option<&'s Body>> {
@@ -325,5 +379,5 @@ macro_rules! attribute_readers {
 
 attribute_readers!(
     optional_int Int i64, optional_float Float f32, text Text String, ints Ints Vec<i64>,
-    floats Floats Vec<f32>, texts Texts Vec<String>, stored Tensor crate::tensor::Stored
+    floats Floats Vec<f32>, texts Texts Vec<String>
 );

@@ -13,7 +13,13 @@ use tilewright_ir::{DType, Dim, Sliding, Value, primitive::ReduceOp};
 const LAYER_OPTIONS: &[&str] = &["axis", "epsilon", "stash_type"];
 
 pub(super) const OPERATORS: &[Operator] = &[
-    many("BatchNormalization", 7, batch).with(&["epsilon", "momentum", "spatial", "training_mode"]),
+    many("BatchNormalization", 6, batch).with(&[
+        "epsilon",
+        "is_test",
+        "momentum",
+        "spatial",
+        "training_mode",
+    ]),
     one("InstanceNormalization", 6, |n| {
         Ok(n.input(0)?.instance_norm(n.input(1)?, n.input(2)?, epsilon(n)?))
     })
@@ -21,8 +27,10 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("GroupNormalization", 18, group).with(&["epsilon", "num_groups", "stash_type"]),
     many("LayerNormalization", 17, layer).with(LAYER_OPTIONS),
     one("RMSNormalization", 23, rms).with(LAYER_OPTIONS),
+    // onnxruntime puts this one in ONNX's domain.
+    one("SimplifiedLayerNormalization", 1, rms).with(LAYER_OPTIONS),
     one("LpNormalization", 1, lp).with(&["axis", "p"]),
-    one("MeanVarianceNormalization", 9, mean_variance).with(&["axes"]),
+    one("MeanVarianceNormalization", 9, mean_variance).with(&["axes", "epsilon"]),
     one("LRN", 1, local_response).with(&["alpha", "beta", "bias", "size"]),
 ];
 
@@ -31,6 +39,8 @@ fn epsilon(n: &Node) -> Outcome<f64> {
 }
 
 fn batch<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
+    // Before opset 14, the outputs that a node has say whether it trains.
+    n.ignore(&["is_test"]);
     let [input, weight, bias, mean, variance] = n.inputs()?;
     let (epsilon, momentum) = (epsilon(n)?, n.float("momentum", 0.9)?);
     // Without `spatial`, each position of a sample has statistics of its own.
@@ -129,7 +139,8 @@ fn lp<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 fn mean_variance<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let (input, axes) = (n.input(0)?, n.ints("axes")?.unwrap_or_else(|| vec![0, 2, 3]));
     let x = input.wide();
-    let deviation = x.var(&axes, true).sqrt() + x.scalar_like(1e-9);
+    let axes = if axes.is_empty() { axes_from(x, 0) } else { axes };
+    let deviation = x.var(&axes, true).sqrt() + x.scalar_like(n.float("epsilon", 1e-9)?);
     Ok(((x - x.mean(&axes, true)) / deviation).cast(input.dtype()))
 }
 

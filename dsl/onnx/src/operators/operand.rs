@@ -4,7 +4,7 @@ use super::{
     position::Position,
     refusal::{Outcome, Refusal, ensure, unsupported},
 };
-use crate::limits::MAX_PORTS;
+use crate::{limits::MAX_PORTS, narrow::Narrow};
 use std::rc::Rc;
 use tilewright_ir::{DType, Dim, EAGER_FOLD_ELEMENTS, Element, Failure, Value};
 
@@ -20,11 +20,15 @@ pub(crate) struct Operand<'g> {
     pub(crate) unrounded: Option<Value<'g>>,
     /// Its one element, if that is an integer which the run computes.
     pub(crate) position: Option<Position<'g>>,
+    /// Its type in the file, if the value only holds the numbers of that.
+    pub(crate) narrow: Option<Narrow>,
+    /// The bytes that those numbers come from, if the file has them.
+    pub(crate) bytes: Option<Value<'g>>,
 }
 
 impl<'g> From<Value<'g>> for Operand<'g> {
     fn from(value: Value<'g>) -> Self {
-        Self { value, elements: None, unrounded: None, position: None }
+        Self { value, elements: None, unrounded: None, position: None, narrow: None, bytes: None }
     }
 }
 

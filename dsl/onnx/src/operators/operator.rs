@@ -6,7 +6,7 @@ use std::{fmt, ops::RangeInclusive};
 use tilewright_ir::{Dim, Value};
 
 /// The last opset of ONNX's own domain that these operators have been read against.
-const NEWEST_OPSET: i64 = 27;
+pub(super) const NEWEST_OPSET: i64 = 29;
 
 type BuildOne = for<'s, 'g> fn(&Node<'s, 'g>) -> Outcome<Value<'g>>;
 type BuildMany = for<'s, 'g> fn(&Node<'s, 'g>) -> Outcome<Vec<Value<'g>>>;
@@ -84,14 +84,15 @@ impl Operator {
         Self { follow: Some(follow), ..self }
     }
 
-    /// Its name in ONNX.
+    /// Its name in ONNX. One of onnxruntime's own starts with its domain, `com.microsoft.`.
     pub fn name(&self) -> &'static str {
         self.name
     }
 
     /// The opsets in which it can be imported.
     pub fn opsets(&self) -> RangeInclusive<i64> {
-        self.since..=NEWEST_OPSET
+        // onnxruntime extends its own operators without counting versions.
+        self.since..=if self.name.contains('.') { self.since } else { NEWEST_OPSET }
     }
 
     /// The names of its attributes, in any of those opsets.

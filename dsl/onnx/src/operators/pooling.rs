@@ -23,7 +23,7 @@ const MAX_POOL: Operator = many("MaxPool", 1, max_pool).with(pool_options!("stor
 
 pub(super) const OPERATORS: &[Operator] = &[
     MAX_POOL,
-    one("AveragePool", 7, average_pool).with(pool_options!("count_include_pad")),
+    one("AveragePool", 1, average_pool).with(pool_options!("count_include_pad")),
     one("LpPool", 2, |n| {
         let Pool { kernel, sliding, .. } = Pool::of(n)?;
         lp_norm(n, |x| x.pool(ReduceOp::Sum, &kernel, &sliding))
@@ -71,7 +71,7 @@ fn kernel_shape<'g>(n: &Node, axes: usize) -> Outcome<Vec<Dim<'g>>> {
     per_axis(n, "kernel_shape", axes, 1)
 }
 
-fn max_pool<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
+pub(super) fn max_pool<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     let (x, is_column_major) = (n.input(0)?, n.flag("storage_order", false)?);
     let Pool { lengths, kernel, sliding, .. } = Pool::of(n)?;
     let y = x.pool(ReduceOp::Max, &kernel, &sliding);
@@ -92,7 +92,7 @@ fn max_pool<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     Ok(vec![y, (planes * size(x, area) + first).reshape(&y.dims())])
 }
 
-fn average_pool<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
+pub(super) fn average_pool<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let (x, counts_padding) = (n.input(0)?, n.flag("count_include_pad", false)?);
     let Pool { lengths, kernel, sliding, written } = Pool::of(n)?;
     // Each window is divided by how much of it lies in the part that counts.

@@ -11,17 +11,22 @@ use tilewright_ir::{DType, Dim, Sums, Value, Yielded};
 
 macro_rules! options {
     ($($own:literal)?) => {
-        &["activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size", "layout" $(, $own)?]
+        &["activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size", "layout", "output_sequence" $(, $own)?]
     };
 }
 
 pub(super) const OPERATORS: &[Operator] = &[
-    many("RNN", 7, |n| layer(n, Cell::Plain)).with(options!()),
-    many("GRU", 7, |n| layer(n, Cell::Gru { resets_late: n.flag("linear_before_reset", false)? }))
+    many("RNN", 1, |n| layer(n, Cell::Plain)).with(options!()),
+    many("GRU", 1, |n| layer(n, Cell::Gru { resets_late: n.flag("linear_before_reset", false)? }))
         .with(options!("linear_before_reset")),
-    many("LSTM", 7, |n| layer(n, Cell::Lstm { couples_gates: n.flag("input_forget", false)? }))
-        .with(options!("input_forget")),
+    many("LSTM", 1, lstm).with(LSTM_OPTIONS),
 ];
+
+pub(super) const LSTM_OPTIONS: &[&str] = options!("input_forget");
+
+pub(super) fn lstm<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
+    layer(n, Cell::Lstm { couples_gates: n.flag("input_forget", false)? })
+}
 
 #[derive(Clone, Copy)]
 enum Cell {
@@ -137,6 +142,7 @@ impl<'g> Direction<'_, 'g> {
 }
 
 fn layer<'g>(n: &Node<'_, 'g>, cell: Cell) -> Outcome<Vec<Value<'g>>> {
+    n.ignore(&["output_sequence"]);
     let (gates, states, defaults): (i64, usize, &[&str]) = match cell {
         Cell::Plain => (1, 1, &["Tanh"]),
         Cell::Gru { .. } => (3, 1, &["Sigmoid", "Tanh"]),

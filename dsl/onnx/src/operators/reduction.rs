@@ -5,9 +5,10 @@ use super::{
     node::Node,
     operand::{known, product},
     operator::{Operator, one},
-    refusal::Outcome,
+    refusal::{Outcome, ensure},
     tensors::{ONE, ZERO, axes_from, narrow, pad_axis, size},
 };
+use std::ops::Mul;
 use tilewright_ir::{DType, Dim, Value, primitive::Primitive};
 
 const ARG_OPTIONS: &[&str] = &["axis", "keepdims", "select_last_index"];
@@ -40,9 +41,15 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("CumSum", 11, |n| running(n, 0.0, running_sum))
         .with(RUNNING_OPTIONS)
         .fixing(&[(1, "axis")]),
-    one("CumProd", 26, |n| running(n, 1.0, running_product))
+    one("CumProd", 26, |n| running(n, 1.0, |x, axis| by_doubling(x, axis, 1.0, Mul::mul)))
         .with(RUNNING_OPTIONS)
         .fixing(&[(1, "axis")]),
+    one("LogCumSumExp", 29, |n| {
+        let x = n.input(0)?;
+        ensure!(x.dtype().is_float(), "the input cannot be {}", x.dtype());
+        by_doubling(x, x.axis(n.int("axis", 0)?)? as i64, f64::NEG_INFINITY, log_add_exp)
+    })
+    .with(&["axis"]),
 ];
 
 fn as_floats(x: Value) -> Value {
@@ -102,10 +109,21 @@ fn running_sum(x: Value, axis: i64) -> Outcome<Value> {
     Ok(x.apply("cumsum", Primitive::CumSum(x.axis(axis)?), &[]))
 }
 
-/// Each step doubles the number of factors in every product.
-fn running_product(x: Value, axis: i64) -> Outcome<Value> {
+fn log_add_exp<'g>(a: Value<'g>, b: Value<'g>) -> Value<'g> {
+    // Two infinities have no distance.
+    let distance = a.eq(b).select(a.scalar_like(0.0), (a - b).abs());
+    a.maximum(b) + (-distance).exp().log1p()
+}
+
+/// Each step doubles the number of elements that every running result has combined.
+fn by_doubling<'g>(
+    x: Value<'g>,
+    axis: i64,
+    identity: f64,
+    combine: fn(Value<'g>, Value<'g>) -> Value<'g>,
+) -> Outcome<Value<'g>> {
     let len = known(x.dim(axis), "the length of the axis")?;
     let distances = std::iter::successors(Some(1_i64), |distance| distance.checked_mul(2));
-    let step = |x, distance: i64| x * shifted(x, axis as usize, distance.into(), 1.0);
+    let step = |x, distance: i64| combine(x, shifted(x, axis as usize, distance.into(), identity));
     Ok(distances.take_while(|&distance| distance < len).fold(x.wide(), step).cast(x.dtype()))
 }

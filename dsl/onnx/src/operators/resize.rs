@@ -66,9 +66,6 @@ const ROUNDINGS: &[(&str, Rounding)] = &[
     ("ceil", Rounding::Up),
 ];
 
-const FRACTIONAL_CORNERS: &str = "releases of ONNX disagree on `align_corners` where a scale gives \
-                                  no whole length; give exact `sizes`";
-
 /// What happens to one axis. The tensors are `f64` of rank 0.
 struct Stretch<'g> {
     axis: usize,
@@ -196,13 +193,6 @@ fn apply<'g>(
         let Stretch { axis, scale, .. } = *stretch;
         if number(scale) == Some(1.0) && mapping != Mapping::Crop {
             continue;
-        }
-        if let (Mapping::AlignCorners, Some(exact_len)) = (mapping, stretch.exact_len) {
-            // In floats, 49 * (32 / 49) falls just short of 32.
-            let slack = exact_len.scalar_like(1e-9);
-            for rounded in [(exact_len + slack).floor(), (exact_len - slack).ceil()] {
-                n.refuse_unless_equal(length(rounded), stretch.new_len, FRACTIONAL_CORNERS)?;
-            }
         }
         let bound = |at: usize| {
             Ok::<_, Refusal>(pick(required(region, "roi")?, 0, at as i64).cast(DType::F64))

@@ -89,11 +89,16 @@ fn random_operand(name: &str, random: &mut fastrand::Rng) -> String {
     let dims = ["1", "2", "2", "4", "0", "n", "4611686018427387904"];
     let shape: Vec<&str> =
         (0..random.usize(..6)).map(|_| dims[random.usize(..dims.len())]).collect();
-    match random.u8(..9) {
+    match random.u8(..10) {
         0 | 1 => ints(name, &numbers),
         2 => int(name, numbers.first().copied().unwrap_or(1)),
         3 => floats(name, &[numbers.len()], &numbers.iter().map(|&x| x as f32).collect::<Vec<_>>()),
         4 => input(name, [I64, BOOL, 2, 10][random.usize(..4)], &shape.join(" ")),
+        5 => {
+            let narrow = random.i32(17..29);
+            let (bytes, bits) = (&[0x7f, 0x80, 0xff, 0x38], [8, 8, 8, 8, 4, 4, 4, 8, 2, 2, 6, 6]);
+            packed(name, narrow, &[2, 16 / bits[narrow as usize - 17]], bytes)
+        }
         _ => input(name, F32, &shape.join(" ")),
     }
 }
@@ -104,8 +109,8 @@ fn random_nodes_never_panic() {
     let mut valid = 0;
     for operator in operators() {
         for _ in 0..30 {
-            let names = &["a", "b", "c", "d", "e", "f", "g", "h"]
-                [..[1, 1, 2, 2, 3, 3, 4, 5, 8][random.usize(..9)]];
+            let names = &Vec::from_iter("a b c d e f g h i j k l m n o p q r".split(' '))
+                [..[1, 1, 2, 2, 3, 3, 4, 5, 8, random.usize(6..19)][random.usize(..10)]];
             let mut parts: Vec<String> =
                 names.iter().map(|name| random_operand(name, &mut random)).collect();
             let mut attributes = Vec::new();
@@ -115,6 +120,7 @@ fn random_nodes_never_panic() {
                     && !name.ends_with("xis")
                     && !name.ends_with("dims")
                     && !name.ends_with("heads")
+                    && name != "bits"
                     || name.ends_with("shape");
                 let value = if is_list {
                     format!("ints: {:?}", &[a, b, a, b][..random.usize(1..5)])

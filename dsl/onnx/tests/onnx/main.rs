@@ -7,5 +7,6 @@ mod export;
 mod loading;
 mod numbers;
 mod operators;
+mod quantized;
 mod refusals;
 mod support;

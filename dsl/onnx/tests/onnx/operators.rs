@@ -329,7 +329,7 @@ fn negative_padding_may_reach_into_that_of_the_other_side() {
 }
 
 #[test]
-fn corners_are_aligned_only_for_a_whole_length() {
+fn corners_are_aligned_for_the_length_that_a_scale_rounds_to() {
     let corners =
         [("mode", "s: 'linear'"), ("coordinate_transformation_mode", "s: 'align_corners'")];
     let halving = |len| {
@@ -337,9 +337,8 @@ fn corners_are_aligned_only_for_a_whole_length() {
         model(19, &[input("x", F32, len), scales, node_with("y = Resize x _ s", &corners)])
     };
     assert_eq!(run(&halving("n"), &[("x", ramp(&[6]))]).1, [0.0, 2.5, 5.0]);
-    let open = try_run(&halving("n").graph().unwrap(), &[("x", ramp(&[5]))]).unwrap_err();
-    for refusal in [&open, &refusals(&halving("5"))[0]] {
-        assert!(refusal.contains("releases of ONNX disagree on `align_corners`"), "{refusal}");
+    for len in ["n", "5"] {
+        assert_eq!(run(&halving(len), &[("x", ramp(&[5]))]).1, [0.0, 4.0]);
     }
 
     let policy = [corners[0], corners[1], ("keep_aspect_ratio_policy", "s: 'not_larger'")];

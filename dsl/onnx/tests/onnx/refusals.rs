@@ -23,7 +23,7 @@ fn every_unsupported_node_is_listed_at_once() {
     let expected = [
         "node `a` (NonZero, opset 13): the shape of its result depends on data",
         "node `c` (Relu, opset 13): the attribute `slope` is not supported",
-        "node `d` (Gelu, opset 13): the operator is supported in opsets 20 to 27",
+        "node `d` (Gelu, opset 13): the operator is supported in opsets 20 to 29",
         "node `e` (ReduceSum, opset 13): the attribute `axes` does not apply here",
         "node `f` (Relu, opset 13): input 1 does not apply here",
         "node `g` (Relu, opset 13): output 1 is not supported",
@@ -31,6 +31,21 @@ fn every_unsupported_node_is_listed_at_once() {
         "node `own` (com.example.Relu, opset 0): the operator is not supported",
     ];
     assert_eq!(refusals(&model), expected);
+}
+
+#[test]
+fn a_later_opset_asks_for_a_later_release() {
+    let relu = |opset| model(opset, &[input("x", F32, "2"), node("y = Relu x")]);
+    assert_eq!(run(&relu(29), &[("x", ramp(&[2]))]).1, [0.0, 1.0]);
+    let refusal = &refusals(&relu(30))[0];
+    assert!(refusal.contains("later release") && refusal.contains("up to 29"), "{refusal}");
+}
+
+#[test]
+fn classical_machine_learning_is_refused_by_name() {
+    let scaler = "node { op_type: 'Scaler' domain: 'ai.onnx.ml' input: 'x' output: 'y' }".into();
+    let found = refusals(&model(13, &[input("x", F32, "2"), scaler]));
+    assert_eq!(found, ["node `y` (ai.onnx.ml.Scaler, opset 0): the operator is not supported"]);
 }
 
 #[test]

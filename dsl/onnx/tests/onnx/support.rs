@@ -34,6 +34,13 @@ pub fn floats(name: &str, shape: &[usize], values: &[f32]) -> String {
     format!("initializer {{ name: '{name}' data_type: 1 dims: {shape:?} float_data: {values:?} }}")
 }
 
+/// An initializer of a type of at most 8 bits.
+pub fn packed(name: &str, dtype: i32, shape: &[usize], bytes: &[u8]) -> String {
+    format!(
+        "initializer {{ name: '{name}' data_type: {dtype} dims: {shape:?} int32_data: {bytes:?} }}"
+    )
+}
+
 /// A node from `"y z = Op a _ b"`, where `_` is left out, and attributes such as `("axis", "i: 1")`.
 pub fn node_with(line: &str, attributes: &[(&str, &str)]) -> String {
     let (outputs, call) = line.split_once(" = ").unwrap();
