@@ -92,6 +92,18 @@ fn a_model_that_does_not_fit_has_a_report_and_an_error_that_says_why() {
 }
 
 #[test]
+fn a_model_in_16_bits_is_not_told_to_try_f16() {
+    for dtype in [DType::F16, DType::BF16] {
+        let builder = Builder::new();
+        let wide = builder.input("x", dtype, &dims(&[1024, 1024])).cast(DType::F32);
+        builder.output("y", wide.softmax(1));
+        let report = Session::builder(&builder.finish()).target(Target::tiny()).profile().unwrap();
+        let error = report.out_of_memory().unwrap().to_string();
+        assert!(error.contains("f32[1024, 1024]") && !error.contains("f16, a target"), "{error}");
+    }
+}
+
+#[test]
 fn absurd_sizes_are_errors() {
     let build =
         |size, target| Session::builder(&product(DType::F32, size)).target(target).seed(0).build();

@@ -8,7 +8,7 @@ use crate::{
     program::{Buffer, Executable, Place, Program, lifetimes},
 };
 use std::{cmp::Reverse, collections::HashMap};
-use tilewright_ir::DType;
+use tilewright_ir::{DType, ValidGraph};
 
 /// How many tensors an error lists.
 const LISTED: usize = 5;
@@ -184,10 +184,25 @@ impl Memory {
             available,
             reserved: if shortage == Shortage::Dram { 0 } else { program.target.reserved_bytes() },
             resident: residents.iter().map(|(buffer, _)| buffer.tile_bytes).sum(),
-            has_wide_floats: live.iter().any(|it| matches!(it.dtype, DType::F32 | DType::F64)),
+            has_wide_floats: live.iter().any(|it| is_wide(it.dtype)) && !is_narrow(graph),
             largest: largest.collect(),
         })
     }
+}
+
+fn is_wide(dtype: DType) -> bool {
+    matches!(dtype, DType::F32 | DType::F64)
+}
+
+/// Whether most floats of its inputs and parameters have 16 bits. Such a model still sums in `f32`.
+fn is_narrow(graph: &ValidGraph) -> bool {
+    let inputs = graph.inputs().iter().map(|it| it.node);
+    let given = inputs.chain(graph.parameters().iter().map(|it| it.node)).map(|it| &graph[it]);
+    let [wide, narrow] = [true, false].map(|wide| {
+        let nodes = given.clone().filter(|it| it.dtype.is_float() && is_wide(it.dtype) == wide);
+        nodes.map(|it| volume(&it.shape)).fold(0, usize::saturating_add)
+    });
+    narrow > wide
 }
 
 fn least_chips(executable: &Executable, target: &Target) -> usize {
