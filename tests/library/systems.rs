@@ -1,12 +1,12 @@
 //! Several chips, and DRAM.
 
-use crate::harness::{dims, floats, tensor};
+use crate::harness::{cumsum, dims, floats, tensor};
 use ndarray::{Array2, Axis};
 use serde_json::Value as Json;
 use tilewright::{
     Bound, DataFlow, Error, Inputs, Report, Session, SessionBuilder, Sgd, Split, Store, Target,
 };
-use tilewright_ir::{Builder, DType, Graph, HostTensor};
+use tilewright_ir::{Builder, DType, Graph, HostTensor, Value, primitive::Extreme};
 
 const SPLITS: [Split; 4] = [Split::Tensor, Split::Pipeline, Split::Replicas, Split::Auto];
 
@@ -201,6 +201,7 @@ fn auto_is_no_slower_than_any_split_and_mixes_them_where_that_pays() {
         (layers(8, 64), 64, 1),
         (layers(8, 64), 2, 50),
         (layers(12, 160), 8, 200),
+        (layers(14, 150), 2, 200),
     ] {
         let [tensor, pipeline, replicas, auto] =
             SPLITS.map(|split| flowing(on(6, &graph, rows).split(split), batches));
@@ -211,6 +212,29 @@ fn auto_is_no_slower_than_any_split_and_mixes_them_where_that_pays() {
             assert!((2..6).contains(&auto.arrangement().replicas()), "{auto}");
         }
     }
+}
+
+#[test]
+fn only_chips_that_stream_share_a_host_link() {
+    let slow_links = "links.chips_per_host_link = 2\nlinks.hop_seconds = 1";
+    let target = Target::from_toml(&format!("format = 1\nbase = 'tiny'\n{slow_links}")).unwrap();
+    let builder = Builder::new();
+    builder.output("y", builder.input("x", DType::F32, &dims(&[16_000])).softmax(0));
+    let setup = Session::builder(&builder.finish());
+    let on = |chips| setup.clone().target(target.clone().with_chips(chips).unwrap());
+    let alone = on(1).profile().unwrap().cycles().unwrap();
+    for chips in [2, 3] {
+        assert_eq!(on(chips).profile().unwrap().cycles(), Some(alone));
+    }
+    // Each of two replicas takes one batch, at half of the 64 bytes a cycle.
+    let both = flowing(on(2), 2).cycles().unwrap();
+    assert_eq!(both.host() - alone.host(), 2 * 16_000 * 4 / 64);
+}
+
+#[test]
+fn the_largest_system_has_a_report() {
+    let largest = Target::from_toml("format = 1\nchips = 1024\ntiles = 65535\ntile_bytes = 1e12");
+    assert!(on(1, &layers(1, 8), 2).target(largest.unwrap()).profile().unwrap().memory().fits());
 }
 
 #[test]
@@ -289,6 +313,26 @@ fn dram_holds_what_the_tiles_cannot_and_bounds_a_thin_product() {
             && error.to_string().contains("the DRAM needs"),
         "{error}"
     );
+}
+
+#[test]
+fn rows_of_any_length_stream_from_dram() {
+    let operators: [for<'g> fn(Value<'g>) -> Value<'g>; 4] = [
+        |x| cumsum(x, 1),
+        |x| x.argmax(1, false),
+        |x| x.softmax(1),
+        |x| x.argsort(1, Extreme::Max),
+    ];
+    for (position, operator) in operators.into_iter().enumerate() {
+        for shape in [[64, 128_256], [128, 128_256], [64, 262_144], [512, 262_144], [70, 1_000_000]]
+        {
+            let builder = Builder::new();
+            builder.output("y", operator(builder.input("x", DType::F32, &dims(&shape))));
+            let setup = Session::builder(&builder.finish()).target(Target::wormhole());
+            let report = setup.profile().unwrap();
+            assert!(report.memory().fits(), "operator {position} of {shape:?}\n{report}");
+        }
+    }
 }
 
 #[test]

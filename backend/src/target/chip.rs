@@ -113,16 +113,22 @@ impl Chip {
 
     /// What is left for a graph's tensors, and so what is planned for. Its `tiles` are those that
     /// compute, with the I/O tiles beside them, and its reserve includes the graph's code. Its `chips`
-    /// are the `width` of one of so many `stages`.
+    /// are the `width` of one of so many `stages`. The host link is shared among those chips.
     pub fn left_for(&self, graph: &ValidGraph, stages: usize, width: usize) -> Self {
         let mut left = Self { chips: width, tiles: self.tiles - self.io_tiles, ..self.clone() };
         left.reserved_bytes += code::bytes_per_tile(&left, graph).div_ceil(stages);
-        left.host_bytes_per_second /=
-            self.links.chips_per_host_link.min(self.chips / stages) as f64;
+        left.host_bytes_per_second /= self.links.chips_per_host_link.min(width) as f64;
         if self.links.topology == Topology::Ring && (width < self.chips || width <= 2) {
             left.links.topology = Topology::Line;
         }
         left
+    }
+
+    /// The same stage, if so many replicas of it stream at once.
+    pub fn among(mut self, replicas: usize) -> Self {
+        let sharing = |chips: usize| self.links.chips_per_host_link.min(chips) as f64;
+        self.host_bytes_per_second *= sharing(self.chips) / sharing(self.chips * replicas);
+        self
     }
 
     /// The bytes of a tile that tensors may use.

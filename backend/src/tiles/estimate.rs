@@ -368,7 +368,20 @@ pub(super) fn rough(chip: &Chip, work: &Work) -> (f64, usize) {
         + launch
         + if received > 0 { moving(chip, 0, (received as f64 * cells) as usize) } else { 0.0 }
         + if partition.parts() > 1 { turn_cycles(chip) } else { 0.0 };
-    (cycles, (bytes as f64 * cells) as usize)
+    match chip.dram() {
+        Some(_) => (cycles, least_streamed_bytes(chip, work)),
+        None => (cycles, (bytes as f64 * cells) as usize),
+    }
+}
+
+/// What a tile needs if operands and results stay in DRAM, and it takes the smallest blocks.
+fn least_streamed_bytes(chip: &Chip, work: &Work) -> usize {
+    let least = |(axis, &len): (usize, &usize)| if work.can_cut(axis) { 1 } else { len.max(1) };
+    let cell: Dims = work.space.iter().enumerate().map(least).collect();
+    let partition = Partition::new(&work.space, &cell, 1, usize::MAX);
+    let halves = if partition.results.blocks() > chip.tiles { chip.exchange.buffers } else { 1 };
+    let inboxes: usize = work.reads.iter().map(|read| read.cell_bytes(&partition)).sum();
+    halves * inboxes + work.outbox_bytes(&partition)
 }
 
 /// The cycles of a cell's kernel, if so many tiles shared it evenly.

@@ -25,7 +25,7 @@ use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 /// A rough cost may be off by this factor.
 const DOUBT: f64 = 2.0;
 
-/// So many mixtures that fit are compared, beside the plain splits.
+/// So many mixtures that fit are compared, beside those whose stages have one chip or all.
 const MIXTURES: usize = 2;
 
 /// After so many that do not fit, only the one with the most memory is still tried.
@@ -87,8 +87,9 @@ pub(crate) fn lower(chip: &Chip, request: &Request) -> Result<Executable, Error>
     let roomiest = candidates.iter().map(|it| it.fullness).fold(f64::INFINITY, f64::min);
     let (mut best, mut refusal, mut mixtures, mut misfits) = (None::<Outcome>, None, 0, 0);
     for candidate in &candidates {
-        let Arrangement { replicas, stages, width, .. } = candidate.arrangement;
-        let is_plain = [replicas / request.batch_loop.replicas(), stages, width].contains(&chips);
+        let width = candidate.arrangement.width;
+        // Rough costs favour wide stages, which would crowd out those of one chip.
+        let is_plain = width == 1 || width == chips;
         let is_worth_it = match best.as_ref().filter(|best| best.overflow == 1.0) {
             Some(best) => {
                 candidate.fullness <= 1.0
@@ -128,6 +129,9 @@ impl Splitter<'_> {
         let (tasks, mut all) = (ways::tasks(&whole), Vec::new());
         // Replicas that take batches in turn would each update their own parameters.
         let can_replicate = whole.updates.is_empty() && batch_loop.replicas() == 1;
+        // A run of one batch gains nothing from them, and would lose a part of a shared host link.
+        let would_slow = batch_loop.micro_batches() == 1 && self.chip.links.chips_per_host_link > 1;
+        let can_replicate = can_replicate && !(would_slow && splitting.split == Split::Auto);
         let weights = Outline::of(self.chip, graph, &whole, 1).bytes().0;
 
         let widths = (1..=chips).filter(|it| chips.is_multiple_of(*it) || it.is_power_of_two());
@@ -144,7 +148,7 @@ impl Splitter<'_> {
                 {
                     [1].into()
                 }
-                Split::Auto if is_rows && width > 1 && weights > most * self.chip.capacity() => {
+                Split::Auto if is_rows && width > 1 && weights / most > self.chip.capacity() => {
                     continue;
                 }
                 Split::Auto if most >= least_stages => {
@@ -263,7 +267,8 @@ impl Splitter<'_> {
 
     fn planner<T>(&self, arrangement: Arrangement, then: impl FnOnce(&Planner) -> T) -> T {
         let Request { graph, target, precision, batch_loop, .. } = *self.request;
-        let chip = &self.chip.left_for(graph, arrangement.stages, arrangement.width);
+        let Arrangement { replicas, stages, width, .. } = arrangement;
+        let chip = &self.chip.left_for(graph, stages, width).among(replicas);
         let (target, plans, frugal) = (&target.with_figures(chip), &self.plans, Default::default());
         then(&Planner { chip, graph, batch_loop, target, precision, ops: None, plans, frugal })
     }
