@@ -32,6 +32,13 @@ pub enum Error {
     /// Every parameter that is missing or does not fit, and every key that is left over.
     #[error("the weights do not fit the graph:{}", lines(&mismatch::in_brief(.0)))]
     Weights(Vec<Mismatch>),
+    /// LoRA adapters do not fit the weights that they are to be merged into.
+    #[error("the adapters cannot be merged: {}", Printable(cause))]
+    #[non_exhaustive]
+    Adapters {
+        /// What is wrong, and with which key.
+        cause: String,
+    },
     /// A finite number of the weights would become infinite in the graph's type.
     #[error(
         "the weights hold {value:e} for `{}`, which is past the range of {dtype}; give the \

@@ -225,8 +225,11 @@ impl SessionBuilder {
     /// state of the random numbers. No default or seed makes up for what it lacks, no type is
     /// converted, and the optimizer's other settings must be the ones that it was trained with, as
     /// must the clipping, the schedule and the groups.
+    ///
+    /// A checkpoint of [changes](Session::save_changes) is laid over the `weights` instead, whether
+    /// they come before this call or after it.
     pub fn resume(mut self, checkpoint: Weights) -> Self {
-        (self.sources.weights, self.sources.resumes) = (vec![checkpoint], true);
+        self.sources.resume(checkpoint);
         self
     }
 
@@ -386,6 +389,7 @@ impl SessionBuilder {
         Ok(Session {
             first_state: threads.run(|| first_state.collect())?,
             unused_weights: sources.unused_weights(declared),
+            as_given: sources.as_given(graph),
             idle_state: sources.idle_state(declared)?,
             sizes: Arc::new(Sizes::new(lowering, bindings, self.bounds, largest.clone())),
             held: largest.growth.before.clone(),

@@ -26,7 +26,7 @@ use crate::{
 use keep::Held;
 use lowering::Lowered;
 use sizes::Sizes;
-use std::{fmt, sync::Arc};
+use std::{collections::HashSet, fmt, sync::Arc};
 use threads::Threads;
 use tilewright_backend::{Executable as Program, Runner};
 use tilewright_ir::{Graph, HostTensor, training::Optimizer};
@@ -64,6 +64,8 @@ pub struct Session {
     held: Held,
     optimizer: Option<Optimizer>,
     unused_weights: Vec<String>,
+    /// The positions of the parameters that are still as the builder's `weights` gave them.
+    as_given: HashSet<usize>,
     /// What the session was resumed with and has no use for. It is saved again, and so not lost.
     idle_state: Checkpoint,
     threads: Threads,
@@ -154,6 +156,7 @@ impl Session {
             held: self.held.clone(),
             optimizer: self.optimizer,
             unused_weights: self.unused_weights.clone(),
+            as_given: self.as_given.clone(),
             idle_state: self.idle_state.clone(),
             threads: self.threads.clone(),
         })

@@ -53,17 +53,29 @@ fn saved_names(declared: &[Parameter]) -> HashSet<&str> {
 }
 
 impl Sources {
+    pub fn resume(&mut self, checkpoint: Weights) {
+        let replaced =
+            if checkpoint.is_partial() { self.resumes.into() } else { self.weights.len() };
+        self.weights.splice(..replaced, [checkpoint]);
+        self.resumes = true;
+    }
+
     pub fn checkpoint(&self) -> Option<&Weights> {
         self.weights.first().filter(|_| self.resumes)
     }
 
-    pub fn merged(&self) -> Merged<'_> {
+    pub fn merged<'a>(&'a self) -> Merged<'a> {
         let resumed = self.checkpoint().into_iter().flat_map(Weights::entries);
         let resumed = resumed.map(|entry| Entry { is_resumed: true, ..entry });
         let others = self.weights.iter().skip(self.resumes.into()).flat_map(Weights::entries);
         let others = others.filter(|it| !is_ours(it.name));
         let mut entries = BTreeMap::new();
-        entries.extend(resumed.chain(others).map(|entry| (entry.name, entry)));
+        let named = |entry: Entry<'a>| (entry.name, entry);
+        if self.checkpoint().is_some_and(Weights::is_partial) {
+            entries.extend(others.chain(resumed).map(named));
+        } else {
+            entries.extend(resumed.chain(others).map(named));
+        }
         Merged { sources: self, entries }
     }
 }
@@ -190,7 +202,9 @@ impl<'a> Merged<'a> {
             let nearest = spare.iter().filter(is_alike).min_by_key(distance)?;
             Some(format!("the nearest key is `{}`", nearest.key))
         };
-        let remedy = if self.sources.resumes {
+        let remedy = if self.sources.checkpoint().is_some_and(Weights::is_partial) {
+            "the checkpoint holds only changes, so give the `weights` that they were made to".into()
+        } else if self.sources.resumes {
             "`resume` needs every parameter".into()
         } else {
             format!("`initialize({name:?})` would take it from the seed")
@@ -215,6 +229,16 @@ impl<'a> Merged<'a> {
         keys.sort_unstable();
         keys.dedup();
         keys
+    }
+
+    /// The positions of the parameters that come from `weights`, and that no run changes.
+    pub fn as_given(&self, graph: &ValidGraph) -> HashSet<usize> {
+        let updated: HashSet<_> = graph.updates().iter().map(|update| update.parameter).collect();
+        let is_given = |it: &Parameter| {
+            let is_constant = it.role != Role::State && !updated.contains(&it.node);
+            is_constant && self.entry(&it.name).is_some_and(|entry| !entry.is_resumed)
+        };
+        (0..graph.parameters().len()).filter(|&at| is_given(&graph.parameters()[at])).collect()
     }
 
     /// The training state of the checkpoint that these parameters have no use for.

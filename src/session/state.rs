@@ -6,9 +6,10 @@ use crate::{
     weights::{
         Weights,
         checkpoint::{self, Checkpoint},
+        metadata::LEFT_OUT,
     },
 };
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 use tilewright_ir::{DType, HostTensor, Role, training};
 
 impl Session {
@@ -45,6 +46,7 @@ impl Session {
             .map_err(|mismatch| Error::Weights(vec![*mismatch]))?;
         check::setting(self.optimizer, name, &values)?;
         self.write(position, values)?;
+        self.as_given.remove(&position);
         if let Some(at) = kept {
             self.held[at] = shape;
         }
@@ -83,7 +85,7 @@ impl Session {
     /// # Errors
     /// [`Error::HostMemory`] if the system refuses the memory.
     pub fn weights(&self) -> Result<Weights, Error> {
-        Ok(Weights::of(self.state()?))
+        Ok(Weights::of(self.state(&HashSet::new())?))
     }
 
     /// The bytes of this computer's memory that hold the parameters which no run changes, in every
@@ -100,7 +102,20 @@ impl Session {
     /// [`Error::Io`] if it cannot be written. The old file is then as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        checkpoint::write(path, &self.state()?).map_err(Error::io(path))
+        checkpoint::write(path, &self.state(&HashSet::new())?).map_err(Error::io(path))
+    }
+
+    /// As [`save`](Self::save), but leaves out each parameter that came from
+    /// [`weights`](super::SessionBuilder::weights), is not trained or updated, and was not set since.
+    /// Of a frozen model with [adapters](crate::nn::Lora), it writes those and their optimizer's state.
+    /// To go on, [`resume`](super::SessionBuilder::resume) from it with the same `weights`.
+    ///
+    /// # Errors
+    /// Those of [`save`](Self::save).
+    pub fn save_changes(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let (path, mut state) = (path.as_ref(), self.state(&self.as_given)?);
+        state.settings.insert(LEFT_OUT.into(), self.as_given.len() as f64);
+        checkpoint::write(path, &state).map_err(Error::io(path))
     }
 
     /// Makes the next batch the first of a step, whose sums start from nothing.
@@ -109,10 +124,11 @@ impl Session {
         self.write_all((self.lowered.lasting..).zip(first_sums))
     }
 
-    fn state(&self) -> Result<Checkpoint, Error> {
+    fn state(&self, left_out: &HashSet<usize>) -> Result<Checkpoint, Error> {
         let mut state = self.idle_state.clone();
+        state.settings.remove(LEFT_OUT);
         for (position, parameter) in self.lowered.declared().iter().enumerate() {
-            if parameter.role == Role::State {
+            if parameter.role == Role::State || left_out.contains(&position) {
                 continue;
             }
             state.tensors.insert(parameter.name.clone(), Ok(self.read(position)?));

@@ -10,6 +10,9 @@ const VERSION: u32 = 2;
 /// Transformers and accelerate refuse a file that does not name a framework.
 const FRAMEWORK: (&str, &str) = ("format", "pt");
 
+/// The entry of a checkpoint of changes, which counts the parameters that it leaves out.
+pub(crate) const LEFT_OUT: &str = "tilewright.left_out";
+
 /// An optimizer's settings, by their keys in the metadata.
 pub(crate) type Settings = BTreeMap<String, f64>;
 

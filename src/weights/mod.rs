@@ -3,7 +3,8 @@
 pub(crate) mod checkpoint;
 pub(crate) mod convert;
 mod listing;
-mod metadata;
+mod lora;
+pub(crate) mod metadata;
 pub(crate) mod read;
 mod shards;
 
@@ -178,6 +179,11 @@ impl Weights {
 
     pub(crate) fn settings(&self) -> &Settings {
         &self.contents.settings
+    }
+
+    /// Whether it is a checkpoint that leaves out what its session took from other weights.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.settings().contains_key(metadata::LEFT_OUT)
     }
 
     /// A misspelt prefix would exempt every key, and so load nothing without a word.

@@ -19,6 +19,7 @@ mod harness;
 mod imported;
 mod keep;
 mod keys;
+mod lora;
 mod micro_batches;
 mod mixed_precision;
 mod models;

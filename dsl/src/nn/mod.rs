@@ -10,9 +10,11 @@
 //! Plain Rust gives the dimensions to [`Builder::parameter_struct`](crate::Builder::parameter_struct).
 
 mod cache;
+mod lora;
 mod rotary;
 
 pub use cache::KvCache;
+pub use lora::Lora;
 pub use rotary::{rotary_tables, rotary_tables_with};
 
 use crate::{
