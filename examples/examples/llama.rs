@@ -11,7 +11,7 @@ use std::{
     process::ExitCode,
     time::Instant,
 };
-use tilewright::Store;
+use tilewright::{Store, Weights};
 use tilewright_examples::{
     hub,
     llama::{
@@ -38,6 +38,9 @@ struct Arguments {
     model: String,
     #[command(flatten)]
     options: hub::Options,
+    /// Merge in the adapters that `finetune` saved
+    #[arg(long, value_name = "FILE")]
+    adapters: Option<PathBuf>,
     /// How the weights are kept: f32, f16, bf16, q8 or q4
     #[arg(long, value_name = "FORMAT", default_value = "f32")]
     store: Store,
@@ -141,8 +144,8 @@ impl Chat {
         ensure!((0.0..=1.0).contains(&top_p), "--top-p must be from 0 to 1");
 
         let file = hub::read_json(&options.file(model, "config.json")?)?;
-        let Description { config, is_tied, positions } =
-            Description::read(&file).context("config.json")?;
+        let description = Description::read(&file).context("config.json")?;
+        let positions = description.positions;
         let context = arguments.context.map_or(positions.min(DEFAULT_CONTEXT), NonZeroUsize::get);
         ensure!(
             context <= positions,
@@ -169,10 +172,11 @@ impl Chat {
             }
         };
 
-        // Older checkpoints store the rotary frequencies, and some tied ones the head.
-        let weights = options.weights(model)?.ignore("model.layers.*.self_attn.rotary_emb");
-        let has_head = !is_tied || weights.keys().any(|key| key == "lm_head.weight");
-        let graph = llama::logits::graph(has_head, &config);
+        let mut weights = options.weights(model)?.ignore(llama::FREQUENCIES);
+        if let Some(path) = &arguments.adapters {
+            weights = weights.merge_lora(&Weights::open(path)?, llama::LORA_SCALE)?;
+        }
+        let graph = llama::logits::graph(description.has_head(&weights), &description.config);
         let builder = options.builder(&graph)?;
         let mut builder = builder.weights(weights).store(arguments.store);
         if let Some(threads) = arguments.threads {

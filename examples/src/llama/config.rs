@@ -4,6 +4,7 @@ use super::{Config, Llama3};
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tilewright::Weights;
 
 /// Far more than any model has. The graph grows with each, before any weight is looked at.
 const MAX_LAYERS: usize = 1024;
@@ -66,6 +67,11 @@ impl Description {
             is_tied: optional(file, "tie_word_embeddings")?.unwrap_or(false),
             positions: size("max_position_embeddings", Some(if is_qwen { 32768 } else { 2048 }))?,
         })
+    }
+
+    /// Whether the graph needs an `lm_head`, which some tied checkpoints store too.
+    pub fn has_head(&self, weights: &Weights) -> bool {
+        !self.is_tied || weights.keys().any(|key| key == "lm_head.weight")
     }
 }
 
