@@ -6,11 +6,11 @@ use crate::{
     ops::Data,
     parallel,
     program::{Executable, Location},
-    run::{Handover, MatrixForm, Packs, System, Values},
+    run::{Handover, MatrixForm, Packs, System, Values, own_copy},
     store::Precision,
 };
 use std::sync::Arc;
-use tilewright_ir::HostTensor;
+use tilewright_ir::{HostTensor, Role};
 
 /// Runs a program on the current rayon pool, and keeps its parameters from run to run. A parameter
 /// goes by its position among those of the program's graph.
@@ -19,8 +19,9 @@ pub struct Runner {
     system: System,
     packs: Packs,
     literal: bool,
-    /// What each parameter was last loaded with.
-    loaded: Vec<Values>,
+    /// What each parameter was last loaded with. Of those that the program updates, only state keeps
+    /// it: a second copy of all that is trained would never be read.
+    loaded: Vec<Option<Values>>,
     /// For each parameter, where it is if the program updates it.
     updated: Vec<Option<Location>>,
 }
@@ -39,16 +40,32 @@ impl Runner {
         let system = start(&program, literal)?;
         let forms =
             system.0[0][0].matrix_forms(&program.stages[0], precision).into_iter().enumerate();
-        let mut slots: Vec<_> = forms.map(|(position, form)| (None, position, form)).collect();
-        parallel::try_each(&mut slots, |(slot, position, form)| {
-            source(*position, form.take()).map(|values| *slot = Some(values))
+        let mut slots: Vec<_> =
+            forms.map(|(position, form)| (position, form, None, None)).collect();
+        let (updated, is_alone) = (program.updated(), system.is_alone());
+        parallel::try_each(&mut slots, |(position, form, values, own)| {
+            let given = source(*position, form.take())?;
+            // Copied one by one as they come, they never exist twice in the allocator's heaps.
+            match updated[*position].filter(|_| is_alone && !is_state(&program, *position)) {
+                Some(at) => *own = Some((at, own_copy(given.to_plain()?.as_bytes())?)),
+                None => *values = Some(given),
+            }
+            Ok::<_, E>(())
         })?;
-        let loaded = slots.into_iter().filter_map(|slot| slot.0).collect();
-        Ok(Self::load(program, system, loaded, literal, Packs::default())?)
+        let (loaded, own): (_, Vec<_>) = slots.into_iter().map(|slot| (slot.2, slot.3)).unzip();
+        let mut runner = Self::load(program, system, loaded, literal, Packs::default())?;
+        for (at, bytes) in own.into_iter().flatten() {
+            runner.system.0[0][0].adopt(&runner.program[at.stage], at.buffer, bytes)?;
+        }
+        Ok(runner)
     }
 
     /// A runner that shares the packed forms of this one.
-    fn another(&self, program: Arc<Executable>, loaded: Vec<Values>) -> Result<Self, Error> {
+    fn another(
+        &self,
+        program: Arc<Executable>,
+        loaded: Vec<Option<Values>>,
+    ) -> Result<Self, Error> {
         let system = start(&program, self.literal)?;
         Self::load(program, system, loaded, self.literal, self.packs.offer())
     }
@@ -56,16 +73,27 @@ impl Runner {
     fn load(
         program: Arc<Executable>,
         mut system: System,
-        loaded: Vec<Values>,
+        loaded: Vec<Option<Values>>,
         literal: bool,
         mut packs: Packs,
     ) -> Result<Self, Error> {
         system.load(&program, &mut packs, |data| match data {
-            Data::Parameter(position) | Data::Stored(position) => Some(loaded[*position].clone()),
+            Data::Parameter(position) | Data::Stored(position) => loaded[*position].clone(),
             Data::Constant(values) => Some(values.into()),
         })?;
-        packs.trim(&loaded);
-        Ok(Self { updated: program.updated(), program, system, packs, loaded, literal })
+        packs.trim(loaded.iter().flatten());
+        let mut runner =
+            Self { updated: program.updated(), program, system, packs, loaded, literal };
+        (0..runner.loaded.len()).for_each(|position| runner.release(position));
+        Ok(runner)
+    }
+
+    /// Leaves the values of a parameter to the machines, if the program updates it.
+    fn release(&mut self, position: usize) {
+        let is_spare = self.updated[position].is_some() && !is_state(&self.program, position);
+        if let Some(values) = self.loaded[position].take_if(|_| is_spare) {
+            self.packs.forget(&values);
+        }
     }
 
     /// A runner with a copy of the parameters that the program updates. It shares the others, in
@@ -84,11 +112,11 @@ impl Runner {
     pub fn switch(&mut self, program: Arc<Executable>, fresh: &[HostTensor]) -> Result<(), Error> {
         let (kept, updated) = (program.graph().parameters().len() - fresh.len(), program.updated());
         let (mut loaded, mut handovers) = (self.loaded[..kept].to_vec(), Vec::new());
-        loaded.extend(fresh.iter().map(Values::from));
+        loaded.extend(fresh.iter().map(|values| Some(values.into())));
         for position in 0..kept {
             match (self.updated[position], updated[position]) {
                 (Some(from), Some(to)) => handovers.push(Handover { from, to }),
-                (Some(_), None) => loaded[position] = self.read(position)?.into(),
+                (Some(_), None) => loaded[position] = Some(self.read(position)?.into()),
                 (None, _) => {}
             }
         }
@@ -112,25 +140,32 @@ impl Runner {
         }
     }
 
-    /// What a parameter was last loaded with.
+    /// What state, or a parameter that the program does not update, was last loaded with.
     pub fn loaded(&self, position: usize) -> Result<HostTensor, Error> {
-        self.loaded[position].to_plain()
+        self.loaded[position].as_ref().expect("it is kept").to_plain()
     }
 
     /// The memory of the parameters that the program does not update, in all their forms.
     pub fn weight_bytes(&self) -> usize {
         let fixed = self.loaded.iter().zip(&self.updated).filter(|it| it.1.is_none());
-        self.packs.bytes(fixed.map(|it| it.0))
+        self.packs.bytes(fixed.filter_map(|it| it.0.as_ref()))
     }
 
     /// Gives a parameter new values, of its type and shape.
     pub fn write(&mut self, position: usize, values: HostTensor) -> Result<(), Error> {
-        let values = self.loaded[position].replaced_by(values)?;
-        self.packs.forget(&self.loaded[position]);
+        let values = match &self.loaded[position] {
+            Some(old) => old.replaced_by(values).inspect(|_| self.packs.forget(old))?,
+            None => values.into(),
+        };
         self.system.write(&self.program, &mut self.packs, position, &values)?;
-        self.loaded[position] = values;
+        self.loaded[position] = Some(values);
+        self.release(position);
         Ok(())
     }
+}
+
+fn is_state(executable: &Executable, position: usize) -> bool {
+    executable.graph().parameters()[position].role == Role::State
 }
 
 fn start(executable: &Executable, literal: bool) -> Result<System, Error> {

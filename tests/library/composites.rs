@@ -2,12 +2,13 @@
 
 use crate::{
     gradients::gradients,
-    harness::{Case, agree, gives},
+    harness::{Case, agree, gives, shape_of},
 };
-use tilewright::{Session, Target};
+use tilewright::{DataFlow, Inputs, Session, Target};
 use tilewright_ir::{
-    Bindings, DType, Value,
+    Bindings, DType, Graph, Value,
     primitive::{Composite, Primitive, Reach},
+    rules::Sight,
     validate,
 };
 
@@ -81,6 +82,88 @@ fn a_gradient_passes_through_the_decomposition() {
     for found in gradients(&graph, &inputs, &["t0", "t1", "t2"]) {
         assert_eq!(found, [&[0.0; 12][..], &of_keys, &[1.5, 0.5]]);
     }
+}
+
+/// A graph whose loss is a weighted sum of what `build` gives, from `f32` inputs that it takes as `dtype`.
+fn weighted(dtype: DType, shapes: &[&[usize]], build: Build) -> (Graph, Inputs) {
+    let case = Case::new(3);
+    let inputs = shapes.iter().map(|shape| case.input(DType::F32, shape).cast(dtype));
+    let y = build(&case, &Vec::from_iter(inputs));
+    let terms = y * case.input(DType::F32, &shape_of(y)).cast(dtype);
+    case.builder.output("loss", terms.sum(&Vec::from_iter(0..y.rank() as i64), false));
+    case.finish()
+}
+
+type Build = for<'g> fn(&'g Case, &[Value<'g>]) -> Value<'g>;
+
+/// In `f64` the gradient comes from the parts, which finite differences check.
+#[track_caller]
+fn assert_gradients_are_those_in_f64(shapes: &[&[usize]], build: Build) {
+    let names = &["t0", "t1", "t2", "t3"][..shapes.len()];
+    let [narrow, wide] = [DType::F32, DType::F64].map(|dtype| {
+        let (graph, inputs) = weighted(dtype, shapes, build);
+        gradients(&graph, &inputs, names)
+    });
+    for found in narrow {
+        for (found, expected) in found.concat().into_iter().zip(wide[0].concat()) {
+            assert!((found - expected).abs() < 1e-4, "{found} is not {expected} for {shapes:?}");
+        }
+    }
+}
+
+#[test]
+fn the_rule_of_attention_gives_the_gradients_of_its_parts() {
+    for (queries, keys) in [(53, 53), (1, 19), (6, 21)] {
+        let shapes: [&[usize]; 3] = [&[1, 4, queries, 3], &[1, 2, keys, 3], &[1, 2, keys, 5]];
+        assert_gradients_are_those_in_f64(&shapes, |_, x| {
+            x[0].grouped_attention([x[1], x[2]], None, Sight::Causal)
+        });
+    }
+    assert_gradients_are_those_in_f64(&[&[1, 7, 3], &[1, 3, 3]], |_, x| {
+        x[0].causal_attention(x[1], x[1], None)
+    });
+    let shapes: [&[usize]; 4] = [&[5, 4], &[2, 1, 6, 4], &[2, 3, 6, 2], &[5, 6]];
+    assert_gradients_are_those_in_f64(&shapes, |_, x| x[0].attention(x[1], x[2], Some(x[3])));
+    assert_gradients_are_those_in_f64(&shapes[..3], |_, x| x[0].attention(x[1], x[2], None));
+    assert_gradients_are_those_in_f64(&[&[2, 3, 5, 4]], |case, x| {
+        let mask = case.numbers(DType::Bool, &[2, 1, 5, 5], &[0.0, 0.0, 1.0, 1.0]);
+        let once = x[0].causal_attention(x[0], x[0], Some(mask));
+        once.attention(x[0], x[0], None) + once.attention(x[0], x[0], None).silu()
+    });
+}
+
+#[test]
+fn the_host_stores_no_scores_for_a_gradient() {
+    let len = 300;
+    let (graph, _) =
+        weighted(DType::F32, &[&[1, len, 2]], |_, x| x[0].causal_attention(x[0], x[0], None));
+    let flow = DataFlow::from_names(1, ["t0.grad"]).unwrap();
+    let setup = Session::builder(&graph).target(Target::host()).differentiate("loss");
+    let session = setup.data_flow(flow).build().unwrap();
+    let listing = session.program().to_string();
+    assert_eq!(listing.matches("<- attentiongradients").count(), 1, "{listing}");
+    assert!(session.report().memory().total_bytes() < len * len, "{listing}");
+}
+
+#[test]
+fn the_host_takes_a_formula_with_branches_in_one_pass() {
+    let on_the_host = |listings: String| {
+        listings.split("program for").nth(1).unwrap().matches("compute ").count()
+    };
+    let diamond = agree(|case| {
+        let [x, y] = [&[9, 130][..], &[130]].map(|shape| case.input(DType::F32, shape));
+        let shared = (x * y).tanh();
+        case.output((shared * x + y).abs().sqrt() - shared.exp() / (y * y + x.scalar_like(1.0)));
+    });
+    // The divisor is smaller than the result, and so is computed apart.
+    assert_eq!(on_the_host(diamond), 2);
+    let repeated = agree(|case| {
+        let [x, y] = [[40, 30], [30, 40]].map(|shape| case.input(DType::F32, &shape));
+        let cheap = (x * x.scalar_like(0.5)).transpose(0, 1);
+        case.output(y.sin() + cheap);
+        case.output(y.cos().lt(cheap));
+    });
+    assert!(on_the_host(repeated) <= 3);
 }
 
 #[test]

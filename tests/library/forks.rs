@@ -6,8 +6,8 @@ use crate::{
     state::{WAYS, append, cache},
     training::{batches, network, started},
 };
-use ndarray::array;
-use tilewright::{AdamW, DType::F32, DataFlow, Inputs, Session};
+use ndarray::{Array2, array};
+use tilewright::{AdamW, DType::F32, DataFlow, Error, HostTensor, Inputs, Session, Target};
 use tilewright_ir::Builder;
 
 #[test]
@@ -60,5 +60,32 @@ fn a_fork_shares_a_parameter_until_one_of_them_sets_it() {
         second.set_parameter("w", array![[3.0_f32], [4.0]]).unwrap();
         let mut third = second.fork().unwrap();
         assert_eq!([&mut first, &mut second, &mut third].map(run), [[21.0], [43.0], [43.0]]);
+    }
+}
+
+#[test]
+fn the_host_updates_in_place_where_nobody_else_sees_it() {
+    let (builder, shape) = (Builder::new(), [200, 300]);
+    let weight = builder.parameter("w", F32, &dims(&shape), Default::default());
+    let y = builder.input("x", F32, &dims(&[1, 300])).matmul(weight.transpose(0, 1));
+    builder.output("loss", y.sum(&[0, 1], false));
+    let given = HostTensor::from(Array2::from_elem(shape, 2.0_f32));
+    let setup = Session::builder(&builder.finish()).target(Target::host()).parameter("w", &given);
+    let mut session = setup.train("loss", AdamW::new(0.5).weight_decay(0.0)).build().unwrap();
+    // The parameter, its gradient and two moments.
+    let copies = session.report().memory().total_bytes() as f64 / given.as_bytes().len() as f64;
+    assert!(copies < 4.1, "{copies}\n{}", session.program());
+
+    let batch = |x: f32| Inputs::new().with("x", Array2::from_elem([1, 300], x));
+    let is_all =
+        |values: &HostTensor, x: f64| floats(values).iter().all(|it| (it - x).abs() < 1e-5);
+    // With a steady gradient, each step of Adam is the learning rate.
+    for before in [2.0, 1.5] {
+        let (fork, weights) = (session.fork().unwrap(), session.weights().unwrap());
+        assert!(matches!(session.run(batch(f32::NAN)), Err(Error::NotFinite { .. })));
+        session.run(batch(1.0)).unwrap();
+        assert!(is_all(&session.parameter("w").unwrap(), before - 0.5));
+        assert!(is_all(&fork.parameter("w").unwrap(), before));
+        assert!(is_all(weights.get("w").unwrap(), before) && is_all(&given, 2.0));
     }
 }

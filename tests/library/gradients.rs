@@ -124,6 +124,15 @@ fn functions_of_two_elements_broadcast() {
 }
 
 #[test]
+fn a_table_that_is_gathered_and_multiplied() {
+    check("tied", |c| {
+        let table = c.x(&[4, 3]);
+        let rows = table.gather(c.indices(&[2, 3], 4), 0) + table.gather(c.indices(&[3], 4), 0);
+        rows.matmul(table.transpose(0, 1))
+    });
+}
+
+#[test]
 fn rearrangements() {
     let range = |start: i64, end: i64, step: i64| Cut::Range {
         start: Some(start.into()),

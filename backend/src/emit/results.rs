@@ -3,8 +3,8 @@
 use super::Emitter;
 use crate::{
     geometry::View,
-    ops::{Action, OpGraph, TensorId, Value},
-    program::{Buffer, Home, Place, Step, Store},
+    ops::{Action, Op, OpGraph, TensorId, Value},
+    program::{Buffer, BufferId, Home, Place, Step, Store},
 };
 use std::collections::{BTreeMap, HashMap};
 use tilewright_ir::sections::Section;
@@ -76,6 +76,24 @@ impl Emitter<'_> {
                 self.commit(update);
             }
         }
+    }
+
+    /// The buffer into which an operator may write its result at once: that of the parameter whose
+    /// next value it is, if nothing later reads the old one. Its operands have been placed.
+    pub fn parameter_to_overwrite(&mut self, op: &Op) -> Option<BufferId> {
+        let &[position] = &self.pending.concerned.get(&op.result)?[..] else { return None };
+        let &(parameter, Value { ref view, .. }) = self.pending.updates.get(&position)?;
+        let (tensor, reads) = (&self.ops[parameter], op.operands.iter().zip(&op.work.reads));
+        let (own, others): (Vec<_>, Vec<_>) = reads.partition(|it| *it.0 == parameter);
+        let is_inside = |id: &TensorId| self.buffers[id.index()] == self.buffers[parameter.index()];
+        let suits = (self.section == Section::Apply || self.program.graph.accumulates(tensor.node))
+            && self.open.is_empty()
+            && op.work.is_pure_chain()
+            && view.is_all_of(self.ops[op.result].len)
+            && self.readers[parameter.index()] == own.len()
+            && own.iter().all(|it| it.1.view.is_all_of(tensor.len))
+            && !others.iter().any(|it| is_inside(it.0));
+        suits.then(|| self.place(parameter, None))
     }
 
     fn commit(&mut self, update: (TensorId, Value)) {

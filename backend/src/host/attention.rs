@@ -1,14 +1,14 @@
 //! Gives attention to one kernel: the composite, and `softmax(scale * query x key' + mask) x value`
-//! where a graph spells that out.
+//! where a graph spells that out. Another kernel gives the composite's gradients.
 
 use crate::{
-    geometry::{Dims, View},
+    geometry::{Dims, View, volume},
     ops::{Kernel, Real, Translator, Value, scalar, whole},
 };
-use std::collections::HashMap;
+use std::{cell::RefCell, collections::HashMap};
 use tilewright_ir::{
     DType,
-    primitive::{BinaryOp, Composite, Primitive, Reach},
+    primitive::{Attended, BinaryOp, Composite, Primitive, Reach},
     valid::{Node, NodeId, ValidGraph},
 };
 
@@ -42,17 +42,73 @@ impl Attention {
     }
 }
 
-/// Each attention, by its last node. The nodes inside it lose their uses.
-pub(super) fn find_all(graph: &ValidGraph, uses: &mut [usize]) -> HashMap<NodeId, Attention> {
-    let find = |(id, node): (NodeId, &Node)| {
+/// The gradients of attentions. One kernel gives those of the queries, the keys and the values.
+#[derive(Default)]
+pub(super) struct Gradients {
+    scales: HashMap<NodeId, f64>,
+    /// What each kernel so far gave, by its operands.
+    results: RefCell<HashMap<(Vec<NodeId>, Reach), Value>>,
+}
+
+impl Gradients {
+    pub fn translate(&self, translator: &mut Translator, id: NodeId, node: &Node) -> Option<Value> {
+        let Primitive::Composite(Composite::AttentionGradient(reach, of)) = node.primitive else {
+            return None;
+        };
+        let kernel = Kernel::AttentionGradients(Real::new(*self.scales.get(&id)?), reach);
+        let (batch, &[_, columns]) = node.shape.split_last_chunk()?;
+        let [queries, keys, values] = [1, 2, 3].map(|position| {
+            let shape = &translator.graph[node.operands[position]].shape;
+            volume(&shape[shape.len() - 2..])
+        });
+        let mut results = self.results.borrow_mut();
+        let all = results.entry((node.operands[1..].to_vec(), reach)).or_insert_with(|| {
+            let operands = node.operands[1..4].iter().chain(&node.operands[5..]);
+            let operands: Vec<_> = operands.map(|&it| whole(&translator.value(it))).collect();
+            let shape = [batch, &[queries + keys + values]].concat();
+            translator.fuser.op(kernel, operands, node.dtype, &shape).shared()
+        });
+        let offset = match of {
+            Attended::Queries => 0,
+            Attended::Keys => queries,
+            Attended::Values => queries + keys,
+        };
+        let strides = [&all.view.strides[..batch.len()], &[columns as isize, 1]].concat();
+        Some(all.with_view(View { shape: node.shape[..].into(), strides: strides.into(), offset }))
+    }
+}
+
+/// Each attention, by its last node, and their gradients. The nodes inside them lose their uses.
+pub(super) fn find_all(
+    graph: &ValidGraph,
+    uses: &mut [usize],
+) -> (HashMap<NodeId, Attention>, Gradients) {
+    let (mut attentions, mut gradients) = (HashMap::new(), Gradients::default());
+    // The gradients that were met so far, by the arguments of their attention.
+    let mut families = HashMap::<_, Vec<NodeId>>::new();
+    for (id, node) in graph.nodes().rev() {
+        let is_used = uses[id.index()] > 0;
         let attention = match node.primitive {
-            _ if uses[id.index()] == 0 => None,
-            Primitive::Composite(Composite::Attention(reach)) => composite(graph, uses, id, reach),
+            Primitive::Composite(Composite::Attention(reach)) => {
+                let family = families.remove(&(&node.operands[1..], reach)).unwrap_or_default();
+                // The gradients may be all that is wanted of it.
+                let all = Vec::from_iter(family.iter().copied().chain(is_used.then_some(id)));
+                let found = composite(graph, id, reach);
+                found.filter(|_| graph.bypass_decompositions(&all, uses)).inspect(|attention| {
+                    gradients.scales.extend(family.iter().map(|&it| (it, attention.scale)));
+                })
+            }
+            _ if !is_used => None,
+            Primitive::Composite(Composite::AttentionGradient(reach, _)) => {
+                let arguments = &node.operands[1..node.operands.len() - 1];
+                families.entry((arguments, reach)).or_default().push(id);
+                None
+            }
             _ => spelt_out(graph, uses, id),
         };
-        Some((id, attention?))
-    };
-    graph.nodes().rev().filter_map(find).collect()
+        attentions.extend(attention.map(|attention| (id, attention)));
+    }
+    (attentions, gradients)
 }
 
 /// The weights and the values of a last product, if the kernel takes their shapes.
@@ -70,12 +126,7 @@ fn last_product(graph: &ValidGraph, id: NodeId) -> Option<[NodeId; 2]> {
     suits.then_some([weights, value])
 }
 
-fn composite(
-    graph: &ValidGraph,
-    uses: &mut [usize],
-    id: NodeId,
-    reach: Reach,
-) -> Option<Attention> {
+fn composite(graph: &ValidGraph, id: NodeId, reach: Reach) -> Option<Attention> {
     let [decomposition, query, key, value, scale, ref rest @ ..] = graph[id].operands[..] else {
         unreachable!("attention has four arguments or five");
     };
@@ -83,8 +134,7 @@ fn composite(
     let gains = graph[id].dtype == DType::F32 || reach == Reach::Filled;
     let scale = last_product(graph, decomposition).filter(|_| gains).and(scalar(graph, scale))?;
     let operands = [&[query, key, value], rest].concat();
-    let attention = Attention { operands, is_key_transposed: false, reach, scale };
-    graph.bypass_decomposition(id, uses).then_some(attention)
+    Some(Attention { operands, is_key_transposed: false, reach, scale })
 }
 
 fn spelt_out(graph: &ValidGraph, uses: &mut [usize], last: NodeId) -> Option<Attention> {

@@ -53,6 +53,10 @@ impl Computer for HostComputer {
         let operands = cropped.as_deref().unwrap_or(&job.views);
         let mut call = job.call(region, operands);
         call.cell.threads = Threads::Pool;
+        if job.program[job.compute.result].is_resident() {
+            job.vertex.update(call, out);
+            return Ok(());
+        }
         if !work.is_product() && job.packed.is_none() {
             return job.vertex.run(call, out, &mut self.registers);
         }

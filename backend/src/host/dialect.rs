@@ -21,15 +21,20 @@ const MIN_POOLED_CHANNELS: usize = 4;
 
 pub(super) struct HostDialect {
     attentions: HashMap<NodeId, Attention>,
+    attention_gradients: attention::Gradients,
     integer_products: HashSet<NodeId>,
     quantized_products: HashMap<NodeId, Quantized>,
+    /// They keep the order of their parameters, to be written over them.
+    next_values: HashSet<NodeId>,
 }
 
 impl HostDialect {
     pub fn new(graph: &ValidGraph, uses: &mut [usize]) -> Self {
         let integer_products = integers::find_all(graph, uses);
         let quantized_products = quantized::find_all(graph, uses);
-        Self { attentions: attention::find_all(graph, uses), integer_products, quantized_products }
+        let (attentions, attention_gradients) = attention::find_all(graph, uses);
+        let next_values = graph.updates().iter().map(|update| update.value).collect();
+        Self { attentions, attention_gradients, integer_products, quantized_products, next_values }
     }
 }
 
@@ -38,6 +43,9 @@ impl Dialect for HostDialect {
         if let Some(attention) = self.attentions.get(&id) {
             return attention.translate(translator, node);
         }
+        if let Some(gradient) = self.attention_gradients.translate(translator, id, node) {
+            return gradient;
+        }
         if self.integer_products.contains(&id) {
             return integers::translate(translator, node);
         }
@@ -45,9 +53,11 @@ impl Dialect for HostDialect {
             return quantized::translate(translator, form, node);
         }
         let mut values = translator.operands(node);
-        if let Some(order) = StorageOrder::to_keep(&translator.fuser, node, &values) {
+        if let Some(order) = StorageOrder::to_keep(&translator.fuser, node, &values)
+            && !self.next_values.contains(&id)
+        {
             let values: Vec<_> = values.iter().map(|value| order.stored(value)).collect();
-            return order.as_in_graph(&translator.primitive(&order.node(node), &values));
+            return order.as_in_graph(&plain(translator, &order.node(node), &values));
         }
         // Products give the type of their left operand, which they would widen anyway.
         let is_product = matches!(node.primitive, Primitive::MatMul | Primitive::Conv { .. });
@@ -79,8 +89,15 @@ impl Dialect for HostDialect {
                     &images().arrange(&node.shape),
                 )
             }
-            _ => return translator.primitive(node, &values),
+            _ => return plain(translator, node, &values),
         };
         images().as_in_graph(&stored.with_view(View::dense(&images().arrange(&node.shape))))
     }
+}
+
+fn plain(translator: &mut Translator, node: &Node, values: &[Value]) -> Value {
+    let value = translator.primitive(node, values);
+    // A stage would make the total of one tensor wait for those that it is added to.
+    let is_total = matches!(node.primitive, Primitive::Reduce(..)) && value.view.len() == 1;
+    if is_total { value.shared() } else { value }
 }

@@ -141,6 +141,12 @@ impl OpGraph {
     pub fn results(&self) -> impl Iterator<Item = &Value> {
         self.outputs.iter().map(|it| &it.1).chain(self.updates.iter().map(|it| &it.1))
     }
+
+    /// The tensors that something other than an operator reads.
+    pub fn kept(&self) -> impl Iterator<Item = TensorId> {
+        let controlled = self.controls.iter().flat_map(Control::operands);
+        self.results().map(|value| value.tensor).chain(controlled)
+    }
 }
 
 impl Index<TensorId> for OpGraph {

@@ -53,6 +53,8 @@ pub(crate) enum Argument {
     Running,
     /// A position in [`Work::reads`].
     Read(usize),
+    /// What the stage at this position gave. Only the host has these.
+    Stage(usize),
     /// A constant that is part of the code: its little-endian bytes.
     Scalar(DType, u64),
 }
@@ -93,6 +95,16 @@ impl Work {
                 | Kernel::QuantizedMatMul(_)
                 | Kernel::Conv { .. }
         )
+    }
+
+    /// Whether it is only elementwise stages.
+    pub fn is_chain(&self) -> bool {
+        self.kernel == Kernel::Copy
+    }
+
+    /// Whether it is a chain that cannot fail.
+    pub fn is_pure_chain(&self) -> bool {
+        self.is_chain() && !self.stages.iter().any(Stage::can_fail)
     }
 
     /// The type after the last stage.

@@ -192,6 +192,7 @@ pub(crate) struct Compute {
     pub partition: Arc<Partition>,
     /// One for each of the work's reads.
     pub operands: Vec<BufferId>,
+    /// On the host it may be a parameter, which the step then commits in place.
     pub result: BufferId,
     /// Working memory of the kernel.
     pub scratch: Option<BufferId>,
@@ -410,6 +411,7 @@ impl Program {
         let written = self.steps.iter().flat_map(|step| match step {
             Step::Commit(stores) | Step::Copy(stores) => stores.iter().map(|it| it.to).collect(),
             Step::Slice(slice) if slice.direction == Direction::Write => vec![slice.whole.buffer],
+            Step::Compute(compute) => vec![compute.result],
             _ => Vec::new(),
         });
         written.filter(|&buffer| self[buffer].is_resident())

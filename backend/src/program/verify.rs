@@ -206,11 +206,7 @@ impl<'p> Verifier<'p> {
             }
             Step::Repeat { .. } => self.faults.push(Fault::Turns { step: index }),
             Step::Commit(stores) => {
-                for &Store { to: buffer, .. } in stores {
-                    let is_due = self.section == Section::Apply
-                        || program.graph.accumulates(program[buffer].node);
-                    self.require(is_due, Fault::Early { step: index, buffer });
-                }
+                stores.iter().for_each(|store| self.check_due(store.to));
                 self.check_stores(stores)
             }
             Step::Copy(stores) => self.check_stores(stores),
@@ -376,6 +372,9 @@ impl<'p> Verifier<'p> {
             Fault::Misfit { step, buffer },
         );
         let (buffer, result) = (compute.result, &program[compute.result]);
+        if result.is_resident() {
+            return self.check_update(compute);
+        }
         let is_laid_out = match result.place {
             Place::Tiles => result.layout.as_deref() == Some(&partition.results),
             Place::Dram => result.whole().len() == partition.results.len(),
@@ -384,8 +383,7 @@ impl<'p> Verifier<'p> {
         let outbox_bytes = compute.outbox.map(|outbox| program[outbox].tile_bytes);
         let fits = is_laid_out
             && (!needs_outbox || outbox_bytes >= Some(work.outbox_bytes(partition)))
-            && result.dtype == compute.work.result_dtype()
-            && !result.is_resident();
+            && result.dtype == compute.work.result_dtype();
         self.require(fits, Fault::Misfit { step, buffer });
         self.written[buffer.index()] = Some(self.open.len());
         if let Some(buffer) = compute.overwrites {
@@ -401,6 +399,27 @@ impl<'p> Verifier<'p> {
             self.require(is_safe, Fault::Clobber { step, buffer });
             self.written[buffer.index()] = None;
         }
+    }
+
+    /// A step that writes a parameter cannot fail, and reads each of its elements where it writes it.
+    fn check_update(&mut self, Compute { work, operands, result, partition, .. }: &Compute) {
+        let (program, step, buffer, len) = (self.program, self.step, *result, volume(work.shape()));
+        self.check_due(buffer);
+        self.check_write(buffer, len);
+        let fits = program[buffer].dtype == work.result_dtype() && partition.results.blocks() == 1;
+        self.require(fits, Fault::Misfit { step, buffer });
+        let mut reads = operands.iter().zip(&work.reads);
+        let is_safe = work.is_pure_chain()
+            && reads.all(|(&operand, read)| operand != buffer || read.view.is_all_of(len));
+        self.require(is_safe, Fault::Clobber { step, buffer });
+    }
+
+    fn check_due(&mut self, buffer: BufferId) {
+        let is_sum = self.program.graph.accumulates(self.program[buffer].node);
+        self.require(
+            is_sum || self.section == Section::Apply,
+            Fault::Early { step: self.step, buffer },
+        );
     }
 }
 

@@ -18,7 +18,12 @@ use crate::{
     program::{BufferId, Compute, Program, Step, Store, lifetimes, pack},
 };
 use smallvec::SmallVec;
-use std::{collections::HashMap, mem::swap, ops::Range, sync::Arc};
+use std::{
+    collections::HashMap,
+    mem::{swap, take},
+    ops::Range,
+    sync::Arc,
+};
 use tilewright_ir::HostTensor;
 use tilewright_kernels::{self as kernels, Buffer, Threads};
 
@@ -171,6 +176,7 @@ impl Fast {
                     let packable = is_packable.then(|| packed_operand(&compute.work));
                     let plain = sources.iter().enumerate().filter(|(at, _)| Some(*at) != packable);
                     plain.for_each(|(_, source)| want(*source));
+                    want(compute.result);
                     tables.extend(table.map(|packing| (index, (sources[0], packing))));
                     self.tasks[index] =
                         Some(Task { vertex: self.computer.vertex(compute), sources, pack });
@@ -245,15 +251,16 @@ impl Fast {
     fn range(&self, buffer: BufferId) -> Range<usize> {
         match &self.storage[buffer.index()] {
             Storage::Arena(range) => range.clone(),
-            _ => unreachable!("vertices write temporary buffers, and commits read them"),
+            _ => unreachable!("it is a temporary buffer"),
         }
     }
 
-    /// Gives a parameter bytes of its own, to overwrite.
-    fn own(&mut self, parameter: BufferId) -> Result<(), Error> {
+    /// Gives a parameter bytes of its own, to overwrite all or a part of.
+    fn own(&mut self, parameter: BufferId, is_all_written: bool) -> Result<(), Error> {
         let storage = &mut self.storage[parameter.index()];
         if let Storage::Shared(values) = storage {
-            *storage = Storage::Owned(sparse_copy(values.as_bytes())?);
+            let copy = if is_all_written { own_copy } else { sparse_copy };
+            *storage = Storage::Owned(copy(values.as_bytes())?);
         }
         Ok(())
     }
@@ -267,7 +274,12 @@ impl Fast {
     }
 
     fn compute(&mut self, program: &Program, compute: &Compute, step: usize) -> Result<(), Error> {
-        let range = self.range(compute.result);
+        self.own(compute.result, true)?;
+        // A parameter is set aside while it is written.
+        let (mut parameter, range) = match &mut self.storage[compute.result.index()] {
+            Storage::Owned(bytes) => (Some(take(bytes)), 0..0),
+            _ => (None, self.range(compute.result)),
+        };
         let task = self.tasks[step].as_ref().expect("each step that computes has a task");
         let (below, rest) = self.arena.split_at_mut(range.start);
         let (out, above) = rest.split_at_mut(range.len());
@@ -276,19 +288,35 @@ impl Fast {
             task.sources.iter().map(|&id| memory.bytes(id)).collect();
         let packed = task.pack.and_then(|pack| self.packs[pack].packed.as_deref());
         let job = Job::new(program, compute, &task.vertex, &sources, packed, self.peer);
-        self.computer.run(&job, out)
+        let outcome = self.computer.run(&job, parameter.as_deref_mut().unwrap_or(out));
+        drop(job);
+        drop(sources);
+        if let Some(bytes) = parameter {
+            self.adopt(compute.result, bytes);
+        }
+        outcome
     }
 }
 
 /// A cache starts as zeros, which cost no memory until their pages are written.
 fn sparse_copy(bytes: &[u8]) -> Result<Buffer, Error> {
-    const ZEROS: [u8; 4096] = [0; _];
+    Ok(copy_over_zeros(bytes, allocate(bytes.len())?))
+}
+
+/// The same for a parameter that each update writes all of.
+pub(crate) fn own_copy(bytes: &[u8]) -> Result<Buffer, Error> {
     let mut copy = allocate(bytes.len())?;
+    copy.prefer_huge_pages();
+    Ok(copy_over_zeros(bytes, copy))
+}
+
+fn copy_over_zeros(bytes: &[u8], mut copy: Buffer) -> Buffer {
+    const ZEROS: [u8; 4096] = [0; _];
     let pages = copy.chunks_mut(ZEROS.len()).zip(bytes.chunks(ZEROS.len()));
     pages
         .filter(|(_, from)| !ZEROS.starts_with(from))
         .for_each(|(to, from)| to.copy_from_slice(from));
-    Ok(copy)
+    copy
 }
 
 impl Executor for Fast {
@@ -303,7 +331,7 @@ impl Executor for Fast {
         view: &View,
         bytes: &[u8],
     ) -> Result<(), Error> {
-        self.own(to)?;
+        self.own(to, false)?;
         let out = match &mut self.storage[to.index()] {
             Storage::Arena(range) => &mut self.arena[range.clone()],
             Storage::Owned(own) => own,
@@ -325,7 +353,11 @@ impl Executor for Fast {
     }
 
     fn prepare(&mut self, _: &Program, stores: &[Store]) -> Result<(), Error> {
-        stores.iter().try_for_each(|store| self.own(store.to))
+        stores.iter().try_for_each(|store| self.own(store.to, true))
+    }
+
+    fn prepare_result(&mut self, parameter: BufferId) -> Result<(), Error> {
+        self.own(parameter, true)
     }
 
     fn commit(&mut self, program: &Program, stores: &[Store]) {

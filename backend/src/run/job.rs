@@ -18,7 +18,7 @@ pub(crate) struct Job<'a> {
     pub vertex: &'a Vertex,
     /// For each read, the bytes of its tensor.
     pub sources: &'a [&'a [u8]],
-    /// For each read, its whole view.
+    /// For each read, its whole view. It is empty if the tensor is packed, or is being written.
     pub views: Operands<'a>,
     pub packed: Option<&'a Packed>,
     peer: Peer,
@@ -37,7 +37,9 @@ impl<'a> Job<'a> {
         let views = work.reads.iter().zip(sources).enumerate().map(|(position, (read, bytes))| {
             match (position, &work.kernel) {
                 (0, Kernel::Merge(_)) => seen(read.dtype, bytes, &View::dense(work.shape())),
-                _ if packed.is_some() && position == packed_operand(work) => {
+                _ if (packed.is_some() && position == packed_operand(work))
+                    || compute.operands[position] == compute.result =>
+                {
                     seen(read.dtype, &[], &View::dense(&[0]))
                 }
                 _ => seen(read.dtype, bytes, &read.view_on(peer)),

@@ -17,7 +17,7 @@ mod values;
 pub(crate) mod vertex;
 pub(crate) mod weights;
 
-pub(crate) use fast::{Computer, Fast};
+pub(crate) use fast::{Computer, Fast, own_copy};
 pub(crate) use job::Job;
 pub(crate) use literal::Literal;
 pub use matrix_form::MatrixForm;
@@ -99,7 +99,7 @@ impl Machine {
     }
 
     /// Makes these bytes those of a parameter that the program updates.
-    fn adopt(&mut self, program: &Program, to: BufferId, bytes: Buffer) -> Result<(), Error> {
+    pub fn adopt(&mut self, program: &Program, to: BufferId, bytes: Buffer) -> Result<(), Error> {
         match self {
             Self::Fast(machine) => machine.adopt(to, bytes),
             Self::Literal(machine) => machine.put(program, to, &program[to].whole(), &bytes)?,
@@ -139,6 +139,10 @@ impl Executor for Machine {
 
     fn prepare(&mut self, program: &Program, stores: &[Store]) -> Result<(), Error> {
         self.executor().prepare(program, stores)
+    }
+
+    fn prepare_result(&mut self, parameter: BufferId) -> Result<(), Error> {
+        self.executor().prepare_result(parameter)
     }
 
     fn commit(&mut self, program: &Program, stores: &[Store]) {

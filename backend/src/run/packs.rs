@@ -128,8 +128,8 @@ impl Packs {
 
     /// Drops the forms that are not in use, but for the latest of each parameter: two programs
     /// that take turns then pack nothing again, and many cost no more memory than two.
-    pub fn trim(&mut self, parameters: &[Values]) {
-        let parameters: HashSet<Identity> = parameters.iter().map(Identity::of).collect();
+    pub fn trim<'a>(&mut self, parameters: impl Iterator<Item = &'a Values>) {
+        let parameters: HashSet<Identity> = parameters.map(Identity::of).collect();
         self.0.retain(|identity, forms| {
             forms.spare.truncate(usize::from(parameters.contains(identity)));
             !(forms.in_use.is_empty() && forms.spare.is_empty())

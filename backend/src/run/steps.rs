@@ -36,6 +36,11 @@ pub(super) trait Executor {
     /// Gets the memory that a later commit takes, so that no parameter changes unless all do.
     fn prepare(&mut self, program: &Program, stores: &[Store]) -> Result<(), Error>;
 
+    /// Likewise, for a parameter that a later step computes in place.
+    fn prepare_result(&mut self, _parameter: BufferId) -> Result<(), Error> {
+        Ok(())
+    }
+
     fn commit(&mut self, program: &Program, stores: &[Store]);
 }
 
@@ -75,8 +80,11 @@ impl<'a, E: Executor> Run<'a, E> {
     /// Gets the memory for all commits that are still to come.
     pub fn prepare(&mut self) -> Result<(), Error> {
         for step in &self.program.steps[self.index..] {
-            let Step::Commit(stores) = step else { continue };
-            self.chips.iter_mut().try_for_each(|chip| chip.prepare(self.program, stores))?;
+            self.chips.iter_mut().try_for_each(|chip| match step {
+                Step::Commit(stores) => chip.prepare(self.program, stores),
+                Step::Compute(compute) => chip.prepare_result(compute.result),
+                _ => Ok(()),
+            })?;
         }
         Ok(())
     }

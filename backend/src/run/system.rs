@@ -38,6 +38,11 @@ impl System {
         stages.map(chips).collect::<Result<_, _>>().map(Self)
     }
 
+    /// Whether it is one machine.
+    pub fn is_alone(&self) -> bool {
+        self.0.len() == 1 && self.0[0].len() == 1
+    }
+
     /// Loads the resident tensors whose data `select` gives.
     pub fn load<'a, V: Into<Values>>(
         &mut self,
@@ -157,7 +162,7 @@ impl System {
         (old, its_executable): (&mut Self, &Executable),
         handovers: &[Handover],
     ) -> Result<(), Error> {
-        let is_alone = [&*self, &*old].iter().all(|it| it.0.len() == 1 && it.0[0].len() == 1);
+        let is_alone = self.is_alone() && old.is_alone();
         match (&mut self.0[0][0], &mut old.0[0][0]) {
             (Machine::Fast(new), Machine::Fast(old)) if is_alone => new.inherit(old, handovers),
             _ => self.copy_from(executable, (old, its_executable), handovers)?,

@@ -7,6 +7,8 @@ use crate::{
     ops::{Argument, Cell, Function, Kernel, Operands, Stage, Work},
     program::{Compute, Program},
 };
+use smallvec::SmallVec;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use tilewright_ir::{BadValue, DType};
 use tilewright_kernels::{self as kernels, Buffer, Chain, UnaryOp, View};
 
@@ -107,6 +109,23 @@ impl Vertex {
         self.chain.is_some()
     }
 
+    /// Runs a chain that cannot fail, over the parameter that is its result.
+    pub fn update(&self, Call { compute, cell, .. }: Call, out: &mut [u8]) {
+        let input =
+            |read: usize| (compute.operands[read] != compute.result).then_some(cell.operands[read]);
+        let Some((chain, reads)) = &self.chain else {
+            let repeated = input(0).map(|x| x.with_layout(x.layout().broadcast(cell.shape())));
+            return repeated.iter().for_each(|x| kernels::copy(x, out, cell.threads));
+        };
+        let inputs: SmallVec<[_; 4]> = [&0].into_iter().chain(reads).map(|&it| input(it)).collect();
+        let run = || chain.run_in_place(&inputs, cell.shape(), out, cell.threads);
+        // Only a few kilobytes of scratch could be refused. As with any small allocation, that ends
+        // the process, which would otherwise go on with half an update.
+        if !matches!(catch_unwind(AssertUnwindSafe(run)), Ok(Ok(()))) {
+            std::process::abort();
+        }
+    }
+
     /// Applies the stages to what the kernel left.
     pub fn finish(&self, call: Call, head: View, out: &mut [u8]) -> Result<(), Error> {
         let (chain, reads) = self.chain.as_ref().expect("the vertex has stages");
@@ -136,13 +155,19 @@ fn chain(work: &Work, head: DType, stages: &[Stage]) -> (Chain, Vec<usize>) {
     let (mut chain, mut reads) = (Chain::new(), Vec::new());
     let input = chain.input(bridge::ty(head));
     let mut running = chain.cast(input, bridge::ty(work.dtype));
+    // The value of each read so far, and of each stage.
+    let (mut inputs, mut results) = (vec![None; work.reads.len()], Vec::new());
+    if work.is_chain() {
+        inputs[0] = Some(running);
+    }
     for stage in stages {
         let values = stage.arguments.iter().map(|argument| match *argument {
             Argument::Running => running,
-            Argument::Read(read) => {
+            Argument::Stage(stage) => results[stage],
+            Argument::Read(read) => *inputs[read].get_or_insert_with(|| {
                 reads.push(read);
                 chain.input(bridge::ty(work.reads[read].dtype))
-            }
+            }),
             Argument::Scalar(dtype, bits) => {
                 chain.constant(bridge::ty(dtype), &bits.to_le_bytes()[..dtype.size()])
             }
@@ -159,6 +184,7 @@ fn chain(work: &Work, head: DType, stages: &[Stage]) -> (Chain, Vec<usize>) {
             Function::Select => chain.select(values[0], values[1], values[2]),
             Function::Cast => chain.cast(values[0], bridge::ty(stage.dtype)),
         };
+        results.push(running);
     }
     (chain, reads)
 }

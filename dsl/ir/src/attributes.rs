@@ -8,6 +8,9 @@ pub enum Composite {
     /// `[queries, keys, values, scale]` and what the [`Reach`] adds:
     /// `softmax(queries * keys^T * scale) * values`. The scale has rank 0.
     Attention(Reach),
+    /// The arguments of an `Attention`, and the gradient of its result: the gradient of one of them,
+    /// not yet summed over the axes along which that broadcasts.
+    AttentionGradient(Reach, Attended),
     /// `[a, b, a_zero, b_zero]`: the matrix product of `a - a_zero` and `b - b_zero`, in `i32`, which
     /// is the type of the zero points.
     IntegerMatMul,
@@ -25,6 +28,17 @@ pub struct Quantized {
     pub bits: u8,
     /// Whether a kernel may round blocks of `x` to 8 bits.
     pub may_round: bool,
+}
+
+/// One of the first arguments of [`Composite::Attention`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Attended {
+    /// The first.
+    Queries,
+    /// The second.
+    Keys,
+    /// The third.
+    Values,
 }
 
 /// Which keys a query of [`Composite::Attention`] sees.

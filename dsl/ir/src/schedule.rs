@@ -68,8 +68,14 @@ impl ValidGraph {
     /// Changes `uses` to those of a run in which a kernel computes a [`Primitive::Composite`] from
     /// its arguments. It refuses if something else, such as a gradient, reads a part of it.
     pub fn bypass_decomposition(&self, id: NodeId, uses: &mut [usize]) -> bool {
-        let (decomposition, arguments) = self[id].operands.split_at(1);
-        let (mut reads, mut pending) = (HashMap::new(), decomposition.to_vec());
+        self.bypass_decompositions(&[id], uses)
+    }
+
+    /// The same for all or none of several composites, which may share their parts.
+    pub fn bypass_decompositions(&self, ids: &[NodeId], uses: &mut [usize]) -> bool {
+        let arguments = Vec::from_iter(ids.iter().flat_map(|&id| &self[id].operands[1..]).copied());
+        let mut pending = Vec::from_iter(ids.iter().map(|&id| self[id].operands[0]));
+        let mut reads = HashMap::new();
         while let Some(part) = pending.pop() {
             let count = *reads.entry(part).and_modify(|count| *count += 1).or_insert(1);
             if count == 1 && !arguments.contains(&part) && !self[part].is_empty() {

@@ -187,7 +187,7 @@ fn totals<V: Lanes>(mut sums: [V; 16]) -> V {
 
 /// Turns one query's scores into weights.
 #[inline(always)]
-fn weigh<V: Lanes>(scale: f32, mask: Option<&[f32]>, scores: &mut [f32]) {
+pub(super) fn weigh<V: Lanes>(scale: f32, mask: Option<&[f32]>, scores: &mut [f32]) {
     let scale = V::splat(scale);
     match mask {
         Some(mask) => zip(

@@ -1,6 +1,7 @@
 //! Scaled dot-product attention.
 
 mod fused;
+mod gradients;
 
 use crate::buffer::Scratch;
 use crate::dense::{Widened, dense, view_of, write_as};

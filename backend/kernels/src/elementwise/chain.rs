@@ -89,7 +89,22 @@ impl Chain {
         threads: Threads,
     ) -> Result<(), Error> {
         assert_eq!(inputs.len(), self.inputs, "wrong number of inputs");
-        run(&self.steps, inputs, shape, out, threads)
+        run(&self.steps, &|index| Some(&inputs[index]), shape, out, threads)
+    }
+
+    /// As [`run`](Self::run), where an input that is `None` is what `out` holds beforehand.
+    ///
+    /// # Errors
+    /// Those of `run`, which leave some of `out` written.
+    pub fn run_in_place(
+        &self,
+        inputs: &[Option<View>],
+        shape: &[usize],
+        out: &mut [u8],
+        threads: Threads,
+    ) -> Result<(), Error> {
+        assert_eq!(inputs.len(), self.inputs, "wrong number of inputs");
+        run(&self.steps, &|index| inputs[index].as_ref(), shape, out, threads)
     }
 
     fn ty(&self, value: Value) -> Type {

@@ -69,5 +69,5 @@ fn single(
         steps[index] = Step { operation: Operation::Input(index), ty: input.ty() };
     }
     let common = Layout::common(inputs.iter().map(View::shape));
-    run::run(&steps[..=inputs.len()], inputs, common.shape(), out, threads)
+    run::run(&steps[..=inputs.len()], &|index| Some(&inputs[index]), common.shape(), out, threads)
 }

@@ -4,6 +4,7 @@ use super::step::{Operation, Step};
 use crate::buffer::Scratch;
 use crate::copy::{Axis, copy_runs};
 use crate::error::Error;
+use crate::simd::prefetch;
 use crate::size::volume;
 
 use crate::ops::Type;
@@ -11,10 +12,12 @@ use crate::threads::Threads;
 use crate::view::{View, check_output};
 
 pub(super) const MAX_INPUTS: usize = 16;
-pub(super) const MAX_STEPS: usize = 64;
+pub(super) const MAX_STEPS: usize = 192;
 
 /// The most elements in a chunk.
 const CHUNK: usize = 1024;
+/// From so many elements on, operands are likely to come from beyond the nearest caches.
+const STREAMED: usize = 64 << 10;
 
 /// How the chunks of one input are found.
 #[derive(Clone, Copy)]
@@ -25,11 +28,14 @@ enum Source<'a> {
     Strided(&'a View<'a>),
     /// They are all alike, so only the first is copied.
     Repeating(&'a View<'a>),
+    /// They are copied from the result, before that is written.
+    Result,
 }
 
-pub(super) fn run(
+/// `inputs` gives each by its number, or `None` for the result itself.
+pub(super) fn run<'a>(
     steps: &[Step],
-    inputs: &[View],
+    inputs: &dyn Fn(usize) -> Option<&'a View<'a>>,
     shape: &[usize],
     out: &mut [u8],
     threads: Threads,
@@ -37,11 +43,17 @@ pub(super) fn run(
     let result = steps.last().expect("a chain has a value");
     let len = volume(shape.iter().copied());
     check_output(out, result.ty, len);
-    let mut sources = [Source::Dense(&[]); MAX_INPUTS];
+    let (mut sources, mut count) = ([Source::Result; MAX_INPUTS], 0);
     for step in steps {
         if let Operation::Input(index) = step.operation {
-            let input = &inputs[index];
-            assert_eq!(input.ty(), step.ty, "input {index} has the wrong type");
+            count += 1;
+            let input = inputs(index);
+            assert_eq!(
+                input.map_or(result.ty, View::ty),
+                step.ty,
+                "input {index} has the wrong type"
+            );
+            let Some(input) = input else { continue };
             let whole = input.as_slice().filter(|bytes| bytes.len() == len * step.ty.size());
             sources[index] = whole.map_or(Source::Strided(input), Source::Dense);
         }
@@ -49,7 +61,7 @@ pub(super) fn run(
     // Chunks of whole rows let a row that is broadcast, such as a bias, stay in its register.
     let row = shape.last().copied().filter(|row| (1..=CHUNK).contains(row)).unwrap_or(1);
     let chunk = if len <= CHUNK { CHUNK } else { CHUNK - CHUNK % row };
-    for source in &mut sources[..inputs.len()] {
+    for source in &mut sources[..count] {
         if let Source::Strided(view) = *source
             && view
                 .layout()
@@ -61,7 +73,16 @@ pub(super) fn run(
             *source = Source::Repeating(view);
         }
     }
-    let job = Job { steps, sources: &sources, shape, chunk };
+    let (mut streams, mut streamed) = ([(&[][..], result.ty); MAX_INPUTS], 0);
+    for step in steps.iter().filter(|_| len >= STREAMED) {
+        if let Operation::Input(index) = step.operation
+            && let Source::Dense(bytes) = sources[index]
+        {
+            streams[streamed] = (bytes, step.ty);
+            streamed += 1;
+        }
+    }
+    let job = Job { steps, sources: &sources, streams: &streams[..streamed], shape, chunk };
     let work = len * steps.len() / 2;
     if threads.count(work) == 1 {
         return job.run(0, out);
@@ -72,6 +93,8 @@ pub(super) fn run(
 struct Job<'a> {
     steps: &'a [Step],
     sources: &'a [Source<'a>],
+    /// The inputs that are prefetched. If there are any, so is the result.
+    streams: &'a [(&'a [u8], Type)],
     shape: &'a [usize],
     /// The number of elements in a chunk.
     chunk: usize,
@@ -89,8 +112,19 @@ impl Job<'_> {
         for (chunk, out) in out.chunks_mut(self.chunk * size).enumerate() {
             let (start, len) = (first + chunk * self.chunk, ty.count(out.len()));
             for (index, step) in self.steps.iter().enumerate() {
+                if !self.streams.is_empty() {
+                    self.prefetch(start + len, out.as_ptr_range().end, index);
+                }
                 let size = step.ty.size();
                 let (earlier, rest) = registers.split_at_mut(index * register);
+                if let Operation::Input(input) = step.operation
+                    && let Source::Result = self.sources[input]
+                {
+                    if index < last {
+                        rest[..len * size].copy_from_slice(out);
+                    }
+                    continue;
+                }
                 let target = if index == last { &mut *out } else { &mut rest[..len * size] };
                 let filled = chunk > 0 && index < last;
                 match step.operation {
@@ -101,6 +135,7 @@ impl Job<'_> {
                         Source::Dense(bytes) => {
                             target.copy_from_slice(&bytes[start * size..][..len * size])
                         }
+                        Source::Result => unreachable!("it was copied above"),
                         Source::Repeating(_) if filled => {}
                         Source::Strided(view) | Source::Repeating(view) => {
                             read(view, self.shape, start, target)
@@ -114,6 +149,21 @@ impl Job<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Asks for this step's part of the chunk that starts at an element, and at `out` in the result.
+    /// Otherwise one step would wait for memory while it is idle during all others.
+    fn prefetch(&self, start: usize, out: *const u8, step: usize) {
+        let lines = |first: *const u8, ty: Type| {
+            let share = (self.chunk * ty.size()).div_ceil(64 * self.steps.len());
+            for line in step * share..(step + 1) * share {
+                prefetch(first.wrapping_add(64 * line).cast());
+            }
+        };
+        lines(out, self.steps[self.steps.len() - 1].ty);
+        for &(bytes, ty) in self.streams {
+            lines(bytes.as_ptr().wrapping_add(start * ty.size()), ty);
+        }
     }
 
     fn operand<'a>(

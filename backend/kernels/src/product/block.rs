@@ -27,7 +27,34 @@ pub(crate) struct Block {
     pub is_cold: bool,
     /// Memory that the next block will want, and its number of elements.
     pub upcoming: (*const f32, usize),
+    /// Likewise, where that memory is not in one piece.
+    pub upcoming_runs: Runs,
 }
+
+/// Evenly spaced runs of elements, to prefetch.
+#[derive(Clone, Copy)]
+pub(crate) struct Runs {
+    pub first: *const f32,
+    pub len: usize,
+    pub stride: isize,
+    pub count: usize,
+}
+
+impl Runs {
+    pub const NONE: Self = Self { first: null(), len: 0, stride: 0, count: 0 };
+
+    /// Asks for one of many parts, each of so many runs.
+    #[inline(always)]
+    fn prefetch(&self, part: usize, runs: usize) {
+        for run in part * runs..self.count.min((part + 1) * runs) {
+            let start = self.first.wrapping_offset(run as isize * self.stride);
+            (0..self.len).step_by(LINE).for_each(|at| prefetch(start.wrapping_add(at)));
+        }
+    }
+}
+
+/// The elements of a cache line.
+const LINE: usize = 16;
 
 /// How a block finds the rows and columns of `a` and the rows of `b`.
 pub(crate) trait Addressing: Copy {
@@ -109,6 +136,7 @@ impl Block {
         tail: Tail::NONE,
         is_cold: false,
         upcoming: (null(), 0),
+        upcoming_runs: Runs::NONE,
     };
 
     /// # Safety
@@ -146,13 +174,17 @@ impl Block {
                 len if len > 0 && column == 0 => (4 * len).div_ceil(tiles * self.k.max(1)).min(64),
                 _ => 0,
             };
+            let runs = match self.upcoming_runs.count {
+                count if count > 0 && column == 0 => count.div_ceil(self.m),
+                _ => 0,
+            };
             for (first, count, height) in
                 [(0, taller, height + 1), (taller, tiles - taller, height)]
             {
                 if count > 0 {
                     let upcoming = self.upcoming.0.wrapping_byte_add(first * self.k * lookahead);
-                    let strip =
-                        Strip { row: first * (height + 1), column, count, upcoming, lookahead };
+                    let row = first * (height + 1);
+                    let strip = Strip { row, column, count, upcoming, lookahead, runs };
                     // SAFETY: the strips cover the block, and no more.
                     unsafe { kernel::<V, A>(height, vectors)(self, addressing, &strip) }
                 }
@@ -186,6 +218,8 @@ struct Strip {
     /// Where prefetching starts, and how many bytes it advances with each step.
     upcoming: *const f32,
     lookahead: usize,
+    /// How many of the upcoming runs are prefetched for each row.
+    runs: usize,
 }
 
 type Kernel<A> = unsafe fn(&Block, A, &Strip);
@@ -231,7 +265,6 @@ unsafe fn strip<V: Lanes, A: Addressing, const ROWS: usize, const VECTORS: usize
 
 #[inline(always)]
 fn prefetch_row<V: Lanes, const VECTORS: usize>(start: *const f32) {
-    const LINE: usize = 16;
     let lines = (VECTORS * V::LANES).div_ceil(LINE);
     unrolled!(line < lines => prefetch(start.wrapping_add(line * LINE)));
 }
@@ -297,9 +330,12 @@ unsafe fn tile<V: Lanes, A: Addressing, const ROWS: usize, const VECTORS: usize>
             steps!(0..block.k, V::LANES, {});
         } else {
             // Cold rows are asked for one by one between the steps. All at once, they would stall.
-            let stretch = if block.is_cold { block.k.div_ceil(ROWS) } else { block.k };
-            let (mut first, mut cold) = (0, corner);
+            let pauses = block.is_cold || strip.runs > 0;
+            let stretch = if pauses { block.k.div_ceil(ROWS) } else { block.k };
+            let (mut first, mut cold, mut part) = (0, corner, row);
             while first < block.k {
+                block.upcoming_runs.prefetch(part, strip.runs);
+                part += 1;
                 if block.is_cold {
                     prefetch_row::<V, VECTORS>(block.c.wrapping_offset(cold));
                     if !block.tail.residual.is_null() {

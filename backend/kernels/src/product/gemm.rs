@@ -134,8 +134,25 @@ impl Products<'_> {
 
         let mut copied =
             Scratch::<f32>::new(depth_cuts(k).next().map_or(0, |steps| steps.len()) * PANEL);
+        let mut left_rows = None;
         for steps in depth_cuts(k) {
+            // Each step of a transposed operand is on another line, and they compete for few sets.
+            let (left, corner) = match left {
+                Left::Strided(a) if !a.has_dense_rows() && columns.len() > PANEL => {
+                    let stride = 16 * (steps.len().div_ceil(16) | 1);
+                    let copy = left_rows.get_or_insert_with(|| Scratch::new(rows.len() * stride));
+                    a.pack(rows.clone(), steps.clone(), copy, stride);
+                    (Left::Strided(Matrix::rows(copy, [rows.len(), steps.len()], stride)), [0, 0])
+                }
+                left => (left, [rows.start, steps.start]),
+            };
+            let left = (left, corner);
             for column in columns.clone().step_by(PANEL) {
+                let (next_step, next_column) = match (column + PANEL < columns.end, steps.end < k) {
+                    (false, true) => (steps.end, columns.start),
+                    (false, false) => (0, column + PANEL),
+                    (true, _) => (steps.start, column + PANEL),
+                };
                 let width = PANEL.min(n - column);
                 let corner = start + rows.start * stride + column;
                 let mut block = Block {
@@ -152,14 +169,9 @@ impl Products<'_> {
                     Right::Packed(panels, group) => {
                         let panel = panels.panel(group, column);
                         (block.b, block.b_stride) = (panel.at(steps.start, 0), panel.strides()[0]);
-                        let (step, column) = match (column + PANEL < columns.end, steps.end < k) {
-                            (false, true) => (steps.end, columns.start),
-                            (false, false) => (0, column + PANEL),
-                            (true, _) => (steps.start, column + PANEL),
-                        };
-                        if column < n {
-                            block.upcoming =
-                                (panels.panel(group, column).at(step, 0), steps.len() * PANEL);
+                        if next_column < n {
+                            let next = panels.panel(group, next_column).at(next_step, 0);
+                            block.upcoming = (next, steps.len() * PANEL);
                         }
                     }
                     Right::Halves(b, _) => {
@@ -183,6 +195,10 @@ impl Products<'_> {
                     }
                     Right::Strided(b) => {
                         b.pack(steps.clone(), column..column + width, &mut copied, PANEL);
+                        block.upcoming_runs = b.runs(
+                            next_step..k.min(next_step + steps.len()),
+                            next_column..n.min(next_column + PANEL),
+                        );
                         (block.b, block.b_stride) = (copied.as_ptr(), PANEL as isize);
                     }
                 }
@@ -190,17 +206,22 @@ impl Products<'_> {
                     block.tail = self.finish.tail(corner, first_channel + column);
                 }
                 // SAFETY: the operands have the product's shapes, and the block is this task's.
-                unsafe { self.block(block, left, rows.clone(), steps.clone()) }
+                unsafe { self.block(block, left, steps.end == k) }
             }
         }
     }
 
-    /// Runs a block that lacks only its left operand.
+    /// Runs a block that lacks only its left operand, which comes with its first row and column.
     ///
     /// # Safety
     /// As for [`Block::run`].
-    unsafe fn block(&self, mut block: Block, left: Left, rows: Range<usize>, steps: Range<usize>) {
-        let is_last = steps.end == self.k;
+    unsafe fn block(
+        &self,
+        mut block: Block,
+        (left, [row, step]): (Left, [usize; 2]),
+        is_last: bool,
+    ) {
+        let (rows, steps) = (row..row + block.m, step..step + block.k);
         match left {
             Left::Strided(a) => {
                 (block.a, block.a_strides) = (a.at(rows.start, steps.start), a.strides());

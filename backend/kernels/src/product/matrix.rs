@@ -1,6 +1,6 @@
 //! Matrices of `f32` as the products read them: strided, or packed in panels.
 
-use super::block::ListedLeft;
+use super::block::{ListedLeft, Runs};
 use crate::buffer::{Buffer, Scratch, typed, typed_mut};
 use crate::copy::{Axis, copy_runs};
 use crate::dense::read_as;
@@ -94,6 +94,16 @@ impl<'a> Matrix<'a> {
     pub fn at(&self, row: usize, column: usize) -> *const f32 {
         let within = row as isize * self.strides[0] + column as isize * self.strides[1];
         self.bytes.as_ptr().cast::<f32>().wrapping_add(self.offset).wrapping_offset(within)
+    }
+
+    /// The memory of a block, if its rows or its columns are dense.
+    pub(super) fn runs(&self, rows: Range<usize>, columns: Range<usize>) -> Runs {
+        let first = self.at(rows.start, columns.start);
+        match self.strides {
+            [stride, 1] => Runs { first, len: columns.len(), stride, count: rows.len() },
+            [1, stride] => Runs { first, len: rows.len(), stride, count: columns.len() },
+            _ => Runs::NONE,
+        }
     }
 
     /// Copies a block to rows of `out` that start `stride` apart.

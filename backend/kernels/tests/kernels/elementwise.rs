@@ -286,6 +286,25 @@ fn a_chain_broadcasts_and_gives_the_bits_of_its_steps() {
 }
 
 #[test]
+fn a_chain_in_place_reads_each_element_before_it_writes_it() {
+    on_each_isa(|| {
+        for shape in [vec![3], vec![5, 41, 203]] {
+            let [old, x] = [(); 2].map(|()| Tensor::random(Type::F32, &shape));
+            let mut chain = Chain::new();
+            let (own, other) = (chain.input(Type::F32), chain.input(Type::F32));
+            let product = chain.binary(BinaryOp::Mul, own, other);
+            chain.binary(BinaryOp::Sub, product, own);
+            let found = run(Type::F32, old.values.len(), |out, threads| {
+                out.copy_from_slice(&old.dense_bytes());
+                chain.run_in_place(&[None, Some(x.view())], &shape, out, threads).unwrap()
+            });
+            let expected = old.values.iter().zip(&x.values).map(|(old, x)| old * x - old);
+            assert_close(Type::F32, &found, expected, &shape);
+        }
+    });
+}
+
+#[test]
 fn a_zero_divisor_is_found_on_any_thread() {
     on_each_isa(|| {
         let (mut x, mut out) = (vec![1i32; 100_000], Buffer::zeroed(400_000));

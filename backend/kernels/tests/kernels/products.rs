@@ -328,3 +328,63 @@ fn products_of_bytes_are_exact_with_any_zero_points() {
         }
     });
 }
+
+/// The gradients of one head's queries, keys and values, one after another.
+fn attention_gradients_of(
+    [query, key, value, gradient]: [&Tensor; 4],
+    head: usize,
+    bias: impl Fn(usize, usize) -> f64,
+    scale: f64,
+) -> Vec<f64> {
+    let rows = |x: &Tensor| {
+        let row = |row| Vec::from_iter((0..x.shape[2]).map(|column| x.at(&[head, row, column])));
+        Vec::from_iter((0..x.shape[1]).map(row))
+    };
+    let [query, key, value, gradient] = [query, key, value, gradient].map(rows);
+    let mut all = [&query, &key, &value].map(|x| vec![vec![0.0; x[0].len()]; x.len()]);
+    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    let add = |to: &mut [f64], factor: f64, row: &[f64]| {
+        to.iter_mut().zip(row).for_each(|(to, x)| *to += factor * x);
+    };
+    for i in 0..query.len() {
+        let scores = (0..key.len()).map(|j| dot(&query[i], &key[j]) * scale + bias(i, j));
+        let weights = softmax_of(&Vec::from_iter(scores));
+        let slopes = Vec::from_iter(value.iter().map(|value| dot(&gradient[i], value)));
+        for j in 0..key.len() {
+            let of_product = (slopes[j] - dot(&slopes, &weights)) * weights[j] * scale;
+            add(&mut all[0][i], of_product, &key[j]);
+            add(&mut all[1][j], of_product, &query[i]);
+            add(&mut all[2][j], weights[j], &gradient[i]);
+        }
+    }
+    all.concat().concat()
+}
+
+#[test]
+fn gradients_of_attention() {
+    on_each_isa(|| {
+        for [queries, keys, depth, width] in [[1, 1, 1, 1], [7, 3, 5, 18], [50, 70, 17, 4]] {
+            let shapes = [[3, queries, depth], [1, keys, depth], [3, keys, width]];
+            let [query, key, value] = shapes.map(|shape| Tensor::random(Type::F32, &shape));
+            let gradient = Tensor::random(Type::F32, &[3, queries, width]);
+            let mask = Tensor::random(Type::F32, &[pick(&[1, queries]), keys]);
+            for causal in [false, true] {
+                let bias = |i: usize, j: usize| match causal {
+                    true if j > (keys + i).saturating_sub(queries) => f64::NEG_INFINITY,
+                    true => 0.0,
+                    false => mask.at(&[i, j]),
+                };
+                let operands = [&query, &key, &value, &gradient];
+                let heads = (0..3).flat_map(|it| attention_gradients_of(operands, it, bias, 0.5));
+                let expected = Vec::from_iter(heads);
+                let [query, key, value, gradient] = operands.map(Tensor::view);
+                let mask = (!causal).then(|| mask.view());
+                let attention = Attention { query, key, value, mask, causal, scale: 0.5 };
+                let found = run(Type::F32, expected.len(), |out, threads| {
+                    attention.gradients(&gradient, out, threads)
+                });
+                assert_close(Type::F32, &found, expected, attention);
+            }
+        }
+    });
+}

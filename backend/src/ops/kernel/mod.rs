@@ -378,4 +378,23 @@ kernels! {
             }
         };
     }
+
+    /// The operands of `Attention` and the gradient of its result, on the host only. For each head it
+    /// gives one row, with the gradients of the queries, the keys and the values.
+    AttentionGradients(scale: Real, reach: Reach) {
+        split: |work| Split::Rows(work.shape().len() - 1);
+        flops: |work| {
+            let [key, gradient] = [1, work.arity - 1].map(|at| &work.reads[at].view.shape);
+            let (keys, depth, rows) = (key[key.len() - 2], key[key.len() - 1], gradient.len() - 1);
+            let per_score = 3 * depth + 2 * gradient[rows];
+            2.0 * volume(&gradient[..rows]) as f64 * keys as f64 * per_score as f64
+        };
+        cost: |_, _| unreachable!("a chip runs it as its decomposition");
+        call: |cell, &[query, key, value, ref mask @ .., ref gradient], out| {
+            let (mask, causal) = (mask.first().copied(), *reach == Reach::Causal);
+            let attention =
+                kernels::Attention { query, key, value, mask, causal, scale: scale.get() };
+            attention.gradients(gradient, out, cell.threads)
+        };
+    }
 }

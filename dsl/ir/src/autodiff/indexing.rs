@@ -14,11 +14,20 @@ pub(super) fn gather<'g>(
     axis: usize,
     table: &[Dim<'g>],
 ) -> Value<'g> {
-    let mut taken = table.to_vec();
+    add_rows(gradient.scalar_like(0.0).broadcast_to(table), gradient, indices, axis)
+}
+
+/// The gradient of a table so far, with that of the slices which were taken from it.
+pub(super) fn add_rows<'g>(
+    sum: Value<'g>,
+    gradient: Value<'g>,
+    indices: Value<'g>,
+    axis: usize,
+) -> Value<'g> {
+    let mut taken = sum.dims();
     taken[axis] = indices.dims().into_iter().fold(Dim::fixed(1), |count, len| count * len);
     let indices = along(indices, axis as i64, &taken);
-    let zeros = gradient.scalar_like(0.0).broadcast_to(table);
-    zeros.scatter(indices, gradient.reshape(&taken), axis as i64, Some(ReduceOp::Sum))
+    sum.scatter(indices, gradient.reshape(&taken), axis as i64, Some(ReduceOp::Sum))
 }
 
 /// The gradient of a table so far, with that of the one slice which was gathered from it.

@@ -3,6 +3,7 @@
 //! Each primitive has a rule that takes the gradient of its result to those of its operands. What
 //! a rule builds is put down to the line of the forward operator.
 
+mod composites;
 mod elementwise;
 mod forward;
 mod indexing;
@@ -17,7 +18,7 @@ mod windows;
 use crate::{
     DType, DiagnosticKind, Origin, ValidationError, Value,
     extend::{Extension, dims},
-    primitive::{Primitive, UnaryOp},
+    primitive::{Composite, Primitive, UnaryOp},
     region::RegionId,
     schedule::{Item, Schedule},
     valid::{Node, NodeId, ValidGraph},
@@ -180,6 +181,11 @@ impl<'g> Backward<'_, 'g> {
             Primitive::WriteSlice(_) => gradient,
             _ => self.at(id, || gradient.cast(node.dtype)),
         };
+        if let Primitive::Composite(composite) = node.primitive
+            && self.composite(id, composite, gradient, reach)
+        {
+            return;
+        }
         let mut places: Vec<(usize, usize)> = Vec::new();
         let mut offset = 0;
         for (position, &operand) in node.reads().iter().enumerate() {
@@ -201,6 +207,14 @@ impl<'g> Backward<'_, 'g> {
                     indexing::add_gathered(step, sum, axis)
                 });
             }
+            // A table that has a share already, as a tied embedding does, needs no second one of its size.
+            Primitive::Gather(axis)
+                if node.region.is_none() && self.gradients[node.operands[0].index()].is_some() =>
+            {
+                return self.add_in_place(id, gradient, |step, sum| {
+                    indexing::add_rows(sum, gradient.cast(sum.dtype()), step.operand(1), axis)
+                });
+            }
             Primitive::WriteSlice(_) => places.reverse(),
             _ => {}
         }
@@ -210,6 +224,31 @@ impl<'g> Backward<'_, 'g> {
                 reach.masked(&node.primitive, share)
             });
         }
+    }
+
+    /// Takes the gradient of a composite straight to its arguments, if it has a rule for that.
+    fn composite(
+        &mut self,
+        id: NodeId,
+        composite: Composite,
+        gradient: Value<'g>,
+        reach: Reach<'g>,
+    ) -> bool {
+        let node = &self.graph[id];
+        let varies = |position: usize| self.varies[node.operands[position].index()];
+        let shares = self.at(id, || {
+            let gradient = gradient.cast(node.dtype);
+            composites::shares(
+                &Step { forward: &self.forward, id, node, gradient },
+                composite,
+                varies,
+            )
+        });
+        let Some(shares) = shares else { return false };
+        for (&argument, share) in node.operands[1..].iter().zip(shares) {
+            self.add(argument, id, reach, |_| reach.only(share));
+        }
+        true
     }
 
     /// The gradient of a node so far, unless no run gives it one.

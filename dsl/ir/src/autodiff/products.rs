@@ -1,7 +1,11 @@
 //! Gradients of matrix products and convolutions.
 
 use super::step::{Step, dim, span};
-use crate::{Dim, Sliding, Value, primitive::Window, rules::Cut};
+use crate::{
+    Dim, Sliding, Value,
+    primitive::{Primitive, Window},
+    rules::Cut,
+};
 
 /// The gradient in the operands' type, which is not the result's if that was left wide.
 fn narrow_gradient<'g>(step: &Step<'_, 'g>) -> Value<'g> {
@@ -14,13 +18,24 @@ pub(super) fn matmul<'g>(step: &Step<'_, 'g>, position: usize) -> Value<'g> {
     if position == 0 {
         return step.summed_to_operand(gradient.matmul(across(b)), position);
     }
+    // A weight that is read transposed, as a linear layer's is, gets a gradient that lies as it does.
+    let product = |a: Value<'g>, gradient: Value<'g>| match is_transposed(step, 1) {
+        true => across(across(gradient).matmul(a)),
+        false => across(a).matmul(gradient),
+    };
     let batch = &step.operand_shape(1)[..b.rank() - 2];
     if batch.iter().all(|&len| len == 1) {
         // One long product sums over the batches, without a matrix for each of them.
         let rows = |matrices: Value<'g>| matrices.reshape(&[Dim::fixed(-1), matrices.dim(-1)]);
-        return across(rows(a)).matmul(rows(gradient)).reshape(&b.dims());
+        return product(rows(a), rows(gradient)).reshape(&b.dims());
     }
-    step.summed_to_operand(across(a).matmul(gradient), position)
+    step.summed_to_operand(product(a, gradient), position)
+}
+
+/// Whether an operand is a tensor whose last axis was moved to be the rows.
+fn is_transposed(step: &Step, position: usize) -> bool {
+    let operand = &step.forward.extension.graph[step.node.operands[position]];
+    matches!(&operand.primitive, Primitive::Permute(order) if order[order.len() - 2] == order.len() - 1)
 }
 
 fn sliding<'g>(windows: impl Iterator<Item = Window> + Clone) -> Sliding<'g> {

@@ -90,8 +90,12 @@ impl<'g> Reach<'g> {
 
     /// What the rule of a primitive gave, or zeros in a run that does not reach it.
     pub fn masked(self, primitive: &Primitive, share: Value<'g>) -> Value<'g> {
+        if keeps_zeros(primitive) { share } else { self.only(share) }
+    }
+
+    /// A share, or zeros in a run that does not reach it.
+    pub fn only(self, share: Value<'g>) -> Value<'g> {
         match self {
-            _ if keeps_zeros(primitive) => share,
             Self::When(condition, true) => condition.select(share, share.scalar_like(0.0)),
             Self::When(condition, false) => condition.select(share.scalar_like(0.0), share),
             Self::Never | Self::Always => share,
