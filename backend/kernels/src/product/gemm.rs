@@ -13,6 +13,9 @@ use std::ops::Range;
 
 /// The most steps of a sum that are taken before moving on to other sums.
 const DEPTH: usize = 384;
+/// Past this many steps, each cut of a sum starts from zero. One running sum would round away the
+/// small terms after a large one, as in the gradient of logits over a vocabulary.
+const LONG_SUM: usize = 16384;
 /// The most rows and panels of the result in one task.
 const TASK_ROWS: usize = 264;
 const TASK_PANELS: usize = 4;
@@ -131,6 +134,8 @@ impl Products<'_> {
             true => (product * n, product * n, self.count * n),
             false => (product * m * n, 0, n),
         };
+        let mut totals = (k > LONG_SUM).then(|| Scratch::<f32>::new(rows.len() * columns.len()));
+        totals.iter_mut().for_each(|totals| totals.fill(0.0));
 
         let mut copied =
             Scratch::<f32>::new(depth_cuts(k).next().map_or(0, |steps| steps.len()) * PANEL);
@@ -165,6 +170,11 @@ impl Products<'_> {
                     is_cold: steps.start == 0 || steps.end == k,
                     ..Block::EMPTY
                 };
+                if let Some(totals) = totals.as_mut().filter(|_| block.accumulate) {
+                    let totals = &mut totals[(column - columns.start) * rows.len()..];
+                    // SAFETY: the block is this task's, and the cut before this one has filled it.
+                    unsafe { set_aside(&mut block, totals, steps.end == k) }
+                }
                 match right {
                     Right::Packed(panels, group) => {
                         let panel = panels.panel(group, column);
@@ -244,6 +254,24 @@ impl Products<'_> {
             }
         }
     }
+}
+
+/// Adds the block's sums to `totals`, and has it start from zero, or from those if it is the last cut.
+///
+/// # Safety
+/// The block's results must be valid, and nothing else may use them meanwhile.
+unsafe fn set_aside(block: &mut Block, totals: &mut [f32], is_last: bool) {
+    for (row, totals) in (0..block.m as isize).zip(totals.chunks_exact_mut(block.n)) {
+        // SAFETY: this is a row of the block.
+        let sums = unsafe {
+            std::slice::from_raw_parts_mut(block.c.offset(row * block.c_stride), block.n)
+        };
+        totals.iter_mut().zip(&*sums).for_each(|(total, sum)| *total += sum);
+        if is_last {
+            sums.copy_from_slice(totals);
+        }
+    }
+    block.accumulate = is_last;
 }
 
 /// A product on the calling thread, which copies `b` only if its rows are not dense.

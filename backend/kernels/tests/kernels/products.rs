@@ -20,6 +20,24 @@ fn product(a: &Tensor, b: &Tensor, batch: &[usize]) -> Vec<f64> {
     sums
 }
 
+/// Each small term is below half the last digit of the large one, so a running sum loses them all.
+#[test]
+fn a_long_sum_keeps_the_small_terms_after_a_large_one() {
+    let (m, k, n) = (3, 20_000, 70);
+    let term = |at: usize| (at / k + 1) as f32 * if at.is_multiple_of(k) { 1.0 } else { 2e-8 };
+    let a = Vec::from_iter((0..m * k).map(term));
+    let b = Vec::from_iter((0..k * n).map(|at| (at % n + 1) as f32));
+    let left = View::dense(Type::F32, bytemuck::cast_slice(&a), &[m, k]);
+    let right = View::dense(Type::F32, bytemuck::cast_slice(&b), &[k, n]);
+    let found = run(Type::F32, m * n, |out, threads| {
+        matmul(&left, &right, &Epilogue::default(), out, threads);
+    });
+    for (at, found) in found.iter().enumerate() {
+        let expected = ((at / n + 1) * (at % n + 1)) as f64 * (1.0 + 2e-8 * (k - 1) as f64);
+        assert!((found / expected - 1.0).abs() < 3e-5, "{found} is not {expected}");
+    }
+}
+
 /// A random epilogue, with its meaning.
 pub struct Extras {
     scale: Option<(Vec<f64>, Vec<u8>)>,
