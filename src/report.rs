@@ -65,7 +65,8 @@ impl Report {
         self.report.store()
     }
 
-    /// What the cycles assume, a sentence each. [`Target::accuracy`] has the error that was measured.
+    /// What the figures assume, a sentence each, such as each size that comes from data.
+    /// [`Target::accuracy`] has the error that was measured.
     pub fn assumptions(&self) -> Vec<String> {
         self.report.assumptions()
     }

@@ -38,6 +38,9 @@ impl Bounds {
         graph: &Graph,
         inputs: impl Iterator<Item = (&'a str, &'a [usize])>,
     ) -> Result<Size, SizeError> {
+        if self.0.is_empty() {
+            return Ok(Size::new());
+        }
         let shown: Vec<_> =
             inputs.map(|it| (it.0, bind_shapes(graph, Bindings::new(), [it]))).collect();
         let value = |(symbol, &bound): (&String, &usize)| {
@@ -70,7 +73,7 @@ fn parameter_shaped_by<'a>(parts: &'a Parts, symbol: &str) -> Option<&'a str> {
             DimExpr::Fixed(_) => false,
             DimExpr::Symbol(it) => it.index() == symbol,
             DimExpr::Apply(_, a, b) => varies[a.index()] || varies[b.index()],
-            DimExpr::Axis(..) | DimExpr::Element(..) => {
+            DimExpr::Axis(..) | DimExpr::Element(..) | DimExpr::Measured(..) => {
                 dim.poly.symbol_set().unbounded_shr(symbol as u32) & 1 == 1
             }
         });

@@ -24,7 +24,7 @@ use crate::{
 use std::sync::Arc;
 use tilewright_backend::{MatrixForm, Partials, Runner, Split, Store, Values};
 use tilewright_ir::{
-    Bindings, Graph, HostTensor, Role, bind_shapes,
+    Bindings, Graph, HostTensor, Role, bind_shapes, cut, loose,
     training::{Optimizer, Schedule},
 };
 
@@ -58,6 +58,7 @@ impl SessionBuilder {
                 store: Store::default(),
                 split: Split::default(),
                 pins: Vec::new(),
+                assumed: Default::default(),
             },
             bindings: Bindings::new(),
             bounds: Bounds::default(),
@@ -177,9 +178,19 @@ impl SessionBuilder {
 
     /// Takes the symbols that [`bind`](Self::bind) leaves open from the shapes of these inputs,
     /// as a run takes them: with a data flow, they have its leading axis.
+    ///
+    /// If they give a dimension of an ONNX model several lengths, each axis of that name gets a
+    /// symbol of its own, with any [bound](Self::bind_up_to) that the name has.
     pub fn bind_inputs(mut self, inputs: &Inputs) -> Self {
         let shapes = inputs.iter().map(|(name, tensor)| (name.into(), tensor.shape().into()));
         self.example_shapes.extend(shapes);
+        self
+    }
+
+    /// What reports take a size that comes from data to be, until a run reads it. Otherwise they
+    /// assume the most that it can be, or else 1. [`Report::assumptions`] has the names.
+    pub fn assume(mut self, name: impl Into<String>, size: usize) -> Self {
+        self.lowering.assumed.insert(name.into(), size);
         self
     }
 
@@ -332,8 +343,15 @@ impl SessionBuilder {
     /// [`Error::Keep`] and [`Error::CacheFull`] for what cannot be [kept](Self::keep).
     /// [`Error::Split`] for a [`split`](Self::split) or a [`stage`](Self::stage) that cannot work.
     pub fn profile(&self) -> Result<Report, Error> {
-        let (lowering, _, largest) = self.largest()?;
-        Ok(lowering.lower_largest(largest)?.report)
+        let (lowering, bindings, mut largest) = self.clone().loosened().largest()?;
+        if !largest.graph.is_last() {
+            largest = lowering.whole(&bindings, &cut::Sizes::new())?;
+        }
+        let names = || largest.graph.measurements().iter().map(|it| it.name.as_str());
+        if let Some(name) = lowering.assumed.keys().find(|name| !names().any(|it| it == *name)) {
+            return Err(Error::unknown_name(name, names()));
+        }
+        Ok(lowering.lower_largest(largest, &bindings)?.report)
     }
 
     /// Lowers the graph and loads its parameters.
@@ -347,6 +365,7 @@ impl SessionBuilder {
     /// tiles, and [`Error::HostMemory`] or [`Error::Threads`] if the system refuses.
     /// [`Error::FileChanged`] or [`Error::Io`] if a file of weights cannot be read.
     pub fn build(mut self) -> Result<Session, Error> {
+        self = self.loosened();
         let (lowering, bindings, largest) = self.largest()?;
         let (parameters, Transformed { graph, growth, .. }) =
             (&mut self.sources.parameters, &largest);
@@ -358,7 +377,7 @@ impl SessionBuilder {
         }
         let given =
             sources.values(&largest.graph, &largest.graph.parameters()[..largest.lasting])?;
-        let largest = lowering.lower_largest(largest)?.fitted()?;
+        let largest = lowering.lower_largest(largest, &bindings)?.fitted()?;
         let (graph, declared) = (&largest.graph, largest.declared());
 
         let (threads, seed) = (Threads::start(self.threads)?, self.sources.seed.unwrap_or(0));
@@ -394,19 +413,42 @@ impl SessionBuilder {
             sizes: Arc::new(Sizes::new(lowering, bindings, self.bounds, largest.clone())),
             held: largest.growth.before.clone(),
             lowered: largest,
+            whole: Default::default(),
             optimizer,
             runner,
             threads,
         })
     }
 
+    /// The shape of one batch of each example.
+    fn examples(&self) -> impl Iterator<Item = (&str, &[usize])> {
+        (self.example_shapes.iter())
+            .filter_map(|(name, shape)| Some((name.as_str(), self.lowering.of_batch(shape)?)))
+    }
+
+    /// The same, for a graph that takes the examples although they disagree on a symbol.
+    fn loosened(mut self) -> Self {
+        let may_part = |it: &str| self.bindings.get(it).is_none() || self.bounds.0.contains_key(it);
+        let loose = loose::separate(&self.lowering.graph, self.examples(), may_part);
+        let Some((graph, renamed)) = loose else { return self };
+        let bounds = self.bounds.clone();
+        self.lowering.graph = graph;
+        for (old, new) in renamed {
+            if let Some(&bound) = bounds.0.get(&old) {
+                self.bounds.0.remove(&old);
+                self.bindings = self.bindings.without(&old);
+                self = self.bind_up_to(new, bound);
+            }
+        }
+        self
+    }
+
     fn bindings(&self, sources: &Merged) -> Result<Bindings, Error> {
         let (graph, kept) = (&self.lowering.graph, self.keep.pairs(&self.lowering.graph)?);
         let first_values =
             kept.iter().filter_map(|it| self.sources.parameters.get_key_value(&it.0));
-        let examples = (self.example_shapes.iter())
-            .filter_map(|(name, shape)| Some((name.as_str(), self.lowering.of_batch(shape)?)));
-        let shapes = examples.chain(first_values.map(|(name, values)| (&**name, values.shape())));
+        let shapes =
+            self.examples().chain(first_values.map(|(name, values)| (&**name, values.shape())));
         let bindings = bind_shapes(graph, self.bindings.clone(), shapes);
         if graph.symbols().iter().all(|symbol| bindings.get(symbol).is_some()) {
             return Ok(bindings);
@@ -428,7 +470,7 @@ impl SessionBuilder {
             flow.batches_per_step() * flow.accumulation.unwrap_or(1),
         )?;
         let lowering = Lowering { kept, ..self.lowering.clone() };
-        let largest = lowering.transformed(&bindings)?;
+        let largest = lowering.transformed(&bindings, &cut::Progress::default())?;
         self.bounds.check(graph, &largest.graph)?;
         Ok((lowering, bindings, largest))
     }

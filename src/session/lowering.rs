@@ -6,10 +6,14 @@ use super::{
     transform::{Transform, Transformed},
 };
 use crate::{data_flow::DataFlow, error::Error, names::covers, report::Report, target::Target};
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 use tilewright_backend::{Executable, Partials, Pin, Precision, Split, Splitting, Store, compile};
 use tilewright_ir::{
-    Bindings, Graph, HostTensor, ValidGraph, keep::Kept, valid::Parameter, validate,
+    Bindings, Graph, HostTensor, ValidGraph,
+    cut::{self, Progress},
+    keep::Kept,
+    valid::Parameter,
+    validate,
 };
 
 /// All that a program depends on, but the symbols.
@@ -24,6 +28,8 @@ pub(super) struct Lowering {
     pub split: Split,
     /// The names that are pinned, each with its stage.
     pub pins: Vec<(String, usize)>,
+    /// What reports take sizes from data to be, by name.
+    pub assumed: BTreeMap<String, usize>,
 }
 
 /// The program for one value of each symbol.
@@ -47,14 +53,41 @@ impl Lowering {
         shape.get(self.data_flow().leading_axes().len()..)
     }
 
-    pub fn transformed(&self, bindings: &Bindings) -> Result<Transformed, Error> {
-        let (graph, growth) = keep::apply(validate(&self.graph, bindings)?, &self.kept)?;
+    /// The graph, or the part of it that runs next if a size comes from data.
+    pub fn transformed(
+        &self,
+        bindings: &Bindings,
+        progress: &Progress,
+    ) -> Result<Transformed, Error> {
+        let Transform { training, differentiated, .. } = &self.transform;
+        let has_gradients = training.is_some() || differentiated.is_some();
+        let graph =
+            match has_gradients || self.data_flow().batches_per_step() > 0 || !self.kept.is_empty()
+            {
+                true => validate(&self.graph, bindings)?,
+                false => cut::next_part(&self.graph, bindings, progress)?,
+            };
+        let (graph, growth) = keep::apply(graph, &self.kept)?;
         self.transform.apply(graph, growth)
     }
 
+    /// A graph that is cut, in one piece, with the sizes that were read and assumptions for the others.
+    pub fn whole(&self, bindings: &Bindings, sizes: &cut::Sizes) -> Result<Transformed, Error> {
+        let graph = cut::whole(&self.graph, bindings, sizes, &self.assumed)?;
+        self.transform.apply(graph, Growth::default())
+    }
+
     /// The program of the largest size, which decides what is stored. It may not fit the target.
-    pub fn lower_largest(&self, largest: Transformed) -> Result<Lowered, Error> {
-        let precision = Precision::new(&largest.graph, self.partials, self.store);
+    pub fn lower_largest(
+        &self,
+        largest: Transformed,
+        bindings: &Bindings,
+    ) -> Result<Lowered, Error> {
+        // A first part reads only some of the weights.
+        let asks_whole = !largest.graph.is_last() && self.store != Store::F32;
+        let whole = asks_whole.then(|| self.whole(bindings, &cut::Sizes::new()).ok()).flatten();
+        let graph = &whole.as_ref().unwrap_or(&largest).graph;
+        let precision = Precision::new(graph, self.partials, self.store);
         self.lower(largest, precision)
     }
 

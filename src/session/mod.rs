@@ -3,6 +3,7 @@
 mod bounds;
 mod builder;
 mod check;
+mod cuts;
 mod groups;
 mod initialise;
 mod keep;
@@ -23,6 +24,7 @@ use crate::{
     tensors::{Inputs, Outputs},
     weights::checkpoint::Checkpoint,
 };
+use cuts::Whole;
 use keep::Held;
 use lowering::Lowered;
 use sizes::Sizes;
@@ -58,6 +60,7 @@ pub struct Session {
     /// The program that the runner holds.
     lowered: Arc<Lowered>,
     runner: Runner,
+    whole: Whole,
     /// The position of each tensor of state, with its first value.
     first_state: Vec<(usize, HostTensor)>,
     /// The present shapes of the kept inputs.
@@ -91,9 +94,11 @@ impl Session {
     /// With [`bind_up_to`](SessionBuilder::bind_up_to): [`Error::Size`] if the inputs are past a
     /// bound or disagree, and [`Error::Validation`] or [`Error::OutOfMemory`] if the graph has a
     /// mistake at their size or does not fit. With [`keep`](SessionBuilder::keep): those two,
-    /// [`Error::CacheFull`] and [`Error::Keep`].
+    /// [`Error::CacheFull`] and [`Error::Keep`]. At a size that comes from data: those two, and
+    /// [`Error::TooLarge`].
     pub fn run(&mut self, inputs: impl AsRef<Inputs>) -> Result<Outputs, Error> {
-        let inputs = self.take(inputs.as_ref())?;
+        let first = self.take(inputs.as_ref())?;
+        let inputs = self.run_to_last_part(inputs.as_ref(), first)?;
         let batches = self.sizes.lowering.data_flow().batches_per_step();
         match self.threads.run(|| Ok(self.runner.run(&inputs)?)) {
             Ok(tensors) => {
@@ -125,6 +130,7 @@ impl Session {
     /// Goes on with the program that takes these inputs, and gives them in its order.
     fn take(&mut self, inputs: &Inputs) -> Result<Vec<HostTensor>, Error> {
         if self.lowered.growth.before == self.held
+            && self.lowered.graph.is_first()
             && let Ok(inputs) =
                 check::inputs(&self.lowered.graph, self.sizes.lowering.data_flow(), inputs)
         {
@@ -133,10 +139,15 @@ impl Session {
         let next = self.sizes.for_inputs(inputs, &self.held)?;
         keep::check(&self.sizes.lowering.kept, &self.held, &next.growth.before)?;
         let inputs = check::inputs(&next.graph, self.sizes.lowering.data_flow(), inputs)?;
+        self.switch(next)?;
+        Ok(inputs)
+    }
+
+    fn switch(&mut self, next: Arc<Lowered>) -> Result<(), Error> {
         self.threads
             .run(|| Ok(self.runner.switch(next.program.clone(), &next.first_sums()?)?))?;
         self.lowered = next;
-        Ok(inputs)
+        Ok(())
     }
 
     /// A session that goes on from where this one is, and on its own.
@@ -152,6 +163,7 @@ impl Session {
             runner: self.threads.run(|| Ok(self.runner.fork()?))?,
             sizes: self.sizes.clone(),
             lowered: self.lowered.clone(),
+            whole: self.whole.clone(),
             first_state: self.first_state.clone(),
             held: self.held.clone(),
             optimizer: self.optimizer,
@@ -165,11 +177,17 @@ impl Session {
     /// The cycles and memory of one run, with all of its batches. With
     /// [`bind_up_to`](SessionBuilder::bind_up_to) it is of the size that ran last, and before any
     /// run of the largest.
+    ///
+    /// If sizes come from data, it is of the graph in one piece, which is lowered for this call: with
+    /// the sizes of the last run, and before any run as for [`profile`](SessionBuilder::profile).
+    /// Where that would fail, it is of the [`program`](Self::program) alone.
     pub fn report(&self) -> &Report {
-        &self.lowered.report
+        let is_cut = !(self.lowered.graph.is_first() && self.lowered.graph.is_last());
+        is_cut.then(|| self.whole.report(&self.sizes)).flatten().unwrap_or(&self.lowered.report)
     }
 
-    /// What the target executes, for the size that the [`report`](Self::report) is of.
+    /// What the target executes, for the size that the [`report`](Self::report) is of. If sizes come
+    /// from data, it is the part that ran last, and before any run the first.
     pub fn program(&self) -> &Program {
         &self.lowered.program
     }
@@ -185,7 +203,7 @@ impl Session {
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Session")
-            .field("target", &self.report().target().name())
+            .field("target", &self.lowered.report.target().name())
             .finish_non_exhaustive()
     }
 }

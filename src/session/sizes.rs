@@ -9,15 +9,20 @@ use super::{
 };
 use crate::{
     error::{Error, SizeError},
+    report::Report,
     tensors::Inputs,
 };
 use std::{
     collections::VecDeque,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
-use tilewright_ir::{Bindings, bind_shapes, valid::Parameter};
+use tilewright_ir::{
+    Bindings, bind_shapes,
+    cut::{self, MAX_PARTS, Progress},
+    valid::Parameter,
+};
 
-/// How many programs are kept beside the largest. They hold no weights and no working memory.
+/// For how many sizes programs are kept beside the largest. They hold no weights and no working memory.
 const MAX_KEPT: usize = 32;
 
 /// A session shares them with its forks.
@@ -31,7 +36,7 @@ pub(super) struct Sizes {
     kept: Mutex<Kept>,
 }
 
-type Kept = VecDeque<(Size, Arc<Lowered>)>;
+type Kept = VecDeque<((Size, cut::Sizes), Arc<Lowered>)>;
 
 impl Sizes {
     pub fn new(
@@ -50,6 +55,29 @@ impl Sizes {
 
     /// The program for the size that these inputs show, and the kept ones.
     pub fn for_inputs(&self, inputs: &Inputs, held: &Held) -> Result<Arc<Lowered>, Error> {
+        let (size, start) = (self.shown(inputs, held)?, Progress::default());
+        let Some(varied) = size.keys().find(|&it| Some(size[it]) != self.bindings.get(it)) else {
+            return Ok(self.largest.clone());
+        };
+        self.program(&size, &start, |transformed| {
+            check::inputs(&transformed.graph, self.lowering.data_flow(), inputs)?;
+            Ok(self.check_shared(transformed, varied)?)
+        })
+    }
+
+    /// The program that follows a cut.
+    pub fn after_cut(&self, size: &Size, progress: &Progress) -> Result<Arc<Lowered>, Error> {
+        self.program(size, progress, |_| Ok(()))
+    }
+
+    /// Of a graph that is cut, as if it ran in one piece.
+    pub fn report_of_whole(&self, size: &Size, read: &cut::Sizes) -> Result<Report, Error> {
+        let whole = self.lowering.whole(&self.bindings_at(size), read)?;
+        Ok(self.lowering.lower(whole, self.largest.precision.clone())?.report)
+    }
+
+    /// The size that these inputs show, and the kept ones.
+    pub fn shown(&self, inputs: &Inputs, held: &Held) -> Result<Size, Error> {
         let Lowering { graph, kept, .. } = &self.lowering;
         let shapes = self.largest.graph.inputs().iter().filter_map(|port| {
             Some((&*port.name, self.lowering.of_batch(inputs.get(&port.name)?.shape())?))
@@ -62,28 +90,37 @@ impl Sizes {
             let symbols = graph.symbols().into_iter();
             size.extend(symbols.filter_map(|it| Some((it.to_owned(), shown.get(it)?))));
         }
-        let Some(varied) = size.keys().find(|&it| Some(size[it]) != self.bindings.get(it)) else {
-            return Ok(self.largest.clone());
-        };
-        let known = self.kept().iter().find(|it| it.0 == size).map(|it| it.1.clone());
-        let lowered = match known {
-            Some(lowered) => lowered,
-            None => self.lower(&size, varied, inputs)?,
-        };
-        let mut kept = self.kept();
-        kept.retain(|it| it.0 != size);
-        kept.push_front((size, lowered.clone()));
-        kept.truncate(MAX_KEPT);
-        Ok(lowered)
+        Ok(size)
     }
 
-    /// `varied` is a symbol that has another value than at `build`.
-    fn lower(&self, size: &Size, varied: &str, inputs: &Inputs) -> Result<Arc<Lowered>, Error> {
-        let bindings = (size.iter()).fold(self.bindings.clone(), |all, it| all.bind(it.0, *it.1));
-        let transformed = self.lowering.transformed(&bindings)?;
-        check::inputs(&transformed.graph, self.lowering.data_flow(), inputs)?;
-        self.check_shared(&transformed, varied)?;
-        self.lowering.lower(transformed, self.largest.precision.clone())?.fitted()
+    fn bindings_at(&self, size: &Size) -> Bindings {
+        size.iter().fold(self.bindings.clone(), |all, it| all.bind(it.0, *it.1))
+    }
+
+    /// The one that is kept, or else a new one, whose graph must pass `check`.
+    fn program(
+        &self,
+        size: &Size,
+        progress: &Progress,
+        check: impl FnOnce(&Transformed) -> Result<(), Error>,
+    ) -> Result<Arc<Lowered>, Error> {
+        let key = (size.clone(), progress.sizes().clone());
+        let known = self.kept().iter().find(|it| it.0 == key).map(|it| it.1.clone());
+        let lowered = match known {
+            Some(lowered) => lowered,
+            None => {
+                let transformed = self.lowering.transformed(&self.bindings_at(size), progress)?;
+                check(&transformed)?;
+                self.lowering.lower(transformed, self.largest.precision.clone())?.fitted()?
+            }
+        };
+        // Only the last part shows how many programs a run takes.
+        let parts = if lowered.graph.is_last() { progress.parts() + 1 } else { MAX_PARTS };
+        let mut kept = self.kept();
+        kept.retain(|it| it.0 != key);
+        kept.push_front((key, lowered.clone()));
+        kept.truncate(MAX_KEPT * parts);
+        Ok(lowered)
     }
 
     /// The graph must have the parameters of the largest, in their order and shapes.

@@ -235,9 +235,20 @@ fn a_recurrent_layer_over_too_many_steps_is_refused() {
 }
 
 #[test]
+fn an_enormous_size_from_data_is_refused() {
+    let expanding = |factor: i64, calls: &[&str], cause: &str| {
+        let count = node("at = NonZero x", &[]) + &node("n = Size at", &[]);
+        let size = ints("factor", &[factor]) + &node("s = Mul n factor", &[]);
+        refuses(&model(&[&count, &size, &node("y = ConstantOfShape s", &[])]), calls, cause);
+    };
+    expanding(1 << 40, LOWERING, "the limit for a tensor");
+    expanding(1 << 30, &["run --target host"], "cannot allocate");
+}
+
+#[test]
 fn a_refused_node_ends_its_loop() {
-    let body = node("r = Neg v", &[]) + &node("q = NonZero v", &[]);
-    refuses(&model(&[TRUE, &repeat("y = Loop _ true x", &body)]), &CALLS, "`q` (NonZero");
+    let body = node("r = Neg v", &[]) + &node("q = Det v", &[]);
+    refuses(&model(&[TRUE, &repeat("y = Loop _ true x", &body)]), &CALLS, "`q` (Det");
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn check_finds_mistakes_while_a_dimension_is_open() {
     let (x, w) = (input("x", F32, &["n", "3"]), input("w", F32, &["4", "5"]));
     let folder = Folder::with_model(&[&x, &w, &output("product", "MatMul", &["x", "w"])]);
     folder.fails(1, "check model.txtpb", "node `product`");
-    reshaping().fails(1, "check model.txtpb", "--input to=FILE");
+    assert!(reshaping().succeeds("check model.txtpb").ends_with("y: f32[_, _]\n"));
 }
 
 #[test]

@@ -14,6 +14,9 @@ fn seeds() -> Vec<String> {
     let pool = [&window[..], &["'kernel_shape' ints: 2 ints: 2", "'ceil_mode' i: 1"]].concat();
     let body = subgraph("i c v", &node("r = Add v x", &[]), "c r v");
     let (sizes, pads) = (ints("s", &[1, 2, 7, 3]), ints("p", &[0, 0, 1, -1, 0, 1, 2, 0]));
+    let branch = |side: &str, of: &str| {
+        format!("'{side}_branch' {}", subgraph("", &node(&format!("r = Neg {of}"), &[]), "r"))
+    };
     let graphs = [
         node("y = Conv x x", &window[..2]),
         node("y = ConvTranspose x w", &window),
@@ -34,6 +37,33 @@ fn seeds() -> Vec<String> {
         node("a b = Split x", &["'axis' i: 3"])
             + &node("c = Concat b a", &["'axis' i: -1"])
             + &node("y = Softmax c", &[]),
+        node("e = Cos x", &[])
+            + &node("at = NonZero e", &[])
+            + &node("y = Gather x at", &["'axis' i: 2"]),
+        node("z i j y = Unique x", &["'axis' i: 2", "'sorted' i: 0"]),
+        ints("k", &[1, 2])
+            + &node("u = ReduceMax x", &["'keepdims' i: 0"])
+            + &node("c = Cast u", &["'to' i: 7"])
+            + &node("s = Add c k", &[])
+            + &node("e = Expand u s", &[])
+            + &node("y = Sin e", &[]),
+        ints("s", &[1, -1, 4])
+            + &ints("k", &[9])
+            + &node("b = Reshape x s", &[])
+            + &node("t = Transpose b", &["'perm' ints: 0 ints: 2 ints: 1"])
+            + &node("y = NonMaxSuppression b t k", &["'center_point_box' i: 1"]),
+        ints("s", &[2, 4])
+            + &ints("k", &[0, 1])
+            + &node("r = Reshape w s", &[])
+            + &node("y = RoiAlign x r k", &["'output_height' i: 2", "'sampling_ratio' i: 2"]),
+        ints("k", &[2, 3])
+            + &ints("at", &[1])
+            + &node("p = SplitToSequence x k", &["'axis' i: 2"])
+            + &node("r = RandomNormalLike x", &["'scale' f: 2"])
+            + &node("q = SequenceInsert p r at", &[])
+            + &node("y = ConcatFromSequence q", &["'axis' i: 2"]),
+        node("t = ReduceMax w", &[])
+            + &node("y = If t", &[&branch("then", "x"), &branch("else", "w")]),
         ints("m", &[3]) + &node("z y = Loop m _ x", &[&format!("'body' {body}")]),
     ];
     let leaves =

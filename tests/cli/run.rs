@@ -95,12 +95,15 @@ fn inputs_that_do_not_fit_are_refused() {
 }
 
 #[test]
-fn inputs_that_disagree_on_a_dimension_are_told_from_a_wrong_shape() {
+fn inputs_may_disagree_on_a_dimension_unless_an_operator_needs_it_equal() {
     let (a, b) = (input("a", I64, &["n"]), input("b", I64, &["n"]));
     let folder = Folder::with_model(&[&a, &b, &output("y", "Add", &["a", "b"])]);
     onnx::write_tensor(folder.path("three.pb"), "", &array![1_i64, 2, 3].into()).unwrap();
     let call = "run model.txtpb --input a=i64-shape.npy --input b=three.pb";
-    folder.fails(1, call, "it declares b: i64[n], and an earlier input fixed a dimension");
+    folder.fails(1, call, "node `y`: Add");
+    let apart = Folder::with_model(&[&a, &b, &output("y", "Gather", &["b", "b"])]);
+    onnx::write_tensor(apart.path("three.pb"), "", &array![2_i64, 0, 1].into()).unwrap();
+    assert!(apart.succeeds(call).contains("[1, 2, 0]"));
     let first = folder.exits(1, "run model.txtpb --input a=i64-scalar.npy").stderr;
     assert!(first.ends_with("the model has a: i64[n], not the shape []\n"), "{first}");
 }

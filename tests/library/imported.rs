@@ -1,4 +1,4 @@
-//! ONNX's recurrent layers and spelled-out functions in sessions.
+//! ONNX's recurrent layers, random operators and spelled-out functions in sessions.
 
 use crate::{harness::floats, sessions::setups};
 use ndarray::Array;
@@ -91,4 +91,38 @@ fn a_gelu_in_f16_is_the_same_however_it_is_written() {
         setup.profile().unwrap().cycles().unwrap().compute() as f64
     });
     assert!((spelled_out / whole - 1.0).abs() < 0.05, "{spelled_out} against {whole}");
+}
+
+#[test]
+fn random_operators_have_their_distributions_and_follow_the_seed() {
+    let text = "opset_import { version: 22 } graph {
+        initializer { name: 'logits' data_type: 1 dims: [1, 4] float_data: [0, -inf, 1.0986123, -inf] }
+        initializer { name: 'share' data_type: 1 float_data: 0.2 }
+        initializer { name: 'training' data_type: 9 int32_data: 1 }
+        node { op_type: 'RandomUniform' output: 'uniform' attribute { name: 'shape' ints: 10000 }
+            attribute { name: 'low' f: 1 } attribute { name: 'high' f: 4 } }
+        node { op_type: 'RandomNormalLike' input: 'uniform' output: 'normal'
+            attribute { name: 'mean' f: -3 } attribute { name: 'scale' f: 2 } }
+        node { op_type: 'Shape' input: 'normal' output: 'shape' }
+        node { op_type: 'Expand' input: ['share', 'shape'] output: 'shares' }
+        node { op_type: 'Bernoulli' input: 'shares' output: 'coins' }
+        node { op_type: 'Dropout' input: ['shares', 'share', 'training'] output: 'dropped' }
+        node { op_type: 'Multinomial' input: 'logits' output: 'classes'
+            attribute { name: 'sample_size' i: 10000 } }
+        output [{ name: 'uniform' }, { name: 'normal' }, { name: 'coins' }, { name: 'dropped' },
+            { name: 'classes' }] }";
+    let graph = Model::from_text(text).unwrap().graph().unwrap();
+    let [host, chip, ..] = setups(&graph);
+    let [outputs, on_chip, other] = [host.clone().seed(1), chip.seed(1), host.seed(2)]
+        .map(|setup| setup.build().unwrap().run(Inputs::new()).unwrap());
+    assert!(outputs[4] == on_chip[4] && outputs[4] != other[4]);
+    let classes = outputs[4].to_vec::<i32>().unwrap();
+    assert!(classes.iter().all(|class| [0, 2].contains(class)));
+    let drawn = (0..4).map(|at| floats(&outputs[at]));
+    let drawn = drawn.chain([classes.into_iter().map(f64::from).collect()]).map(Array::from);
+    let moments = [(2.5, 0.75), (-3.0, 4.0), (0.2, 0.16), (0.2, 0.01), (1.5, 0.75_f64)];
+    for (drawn, (mean, variance)) in drawn.zip(moments) {
+        assert!((drawn.mean().unwrap() - mean).abs() < 0.04 * variance.sqrt(), "{drawn}");
+        assert!((drawn.var(0.0) / variance - 1.0).abs() < 0.06, "{drawn}");
+    }
 }

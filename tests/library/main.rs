@@ -7,6 +7,8 @@ mod case;
 mod checkpoints;
 mod composites;
 mod costs;
+#[cfg(feature = "onnx")]
+mod cuts;
 mod data_flow;
 mod dropout;
 mod edges;

@@ -2,10 +2,26 @@
 
 use super::Report;
 use crate::{Store, error::Bytes};
+use tilewright_ir::{Printable, valid::Measurement};
 
 impl Report {
-    /// What the cycles assume, a sentence each. The host, which counts none, has none.
+    /// What the figures assume, a sentence each. The host, which counts no cycles, has only the cuts.
     pub fn assumptions(&self) -> Vec<String> {
+        [self.assumed_of_chip(), self.assumed_of_cuts()].concat()
+    }
+
+    fn assumed_of_cuts(&self) -> Vec<String> {
+        let sizes = self.graph.measurements().iter().map(|Measurement { name, origin, value }| {
+            format!("`{}` is {value}, where the graph is cut after {origin}", Printable(name))
+        });
+        let mut all = Vec::from_iter(sizes);
+        if !all.is_empty() {
+            all.push("a cut costs nothing: neither lowering nor transfers are counted".into());
+        }
+        all
+    }
+
+    fn assumed_of_chip(&self) -> Vec<String> {
         let Some(chip) = self.target.chip() else { return Vec::new() };
         let mut all = vec![format!("products of f16 are summed in {}", self.partials().dtype())];
         all.push(match (self.store(), self.precision.stored.len()) {

@@ -21,6 +21,7 @@ impl fmt::Display for Report {
         else {
             writeln!(f, "target   {}, which counts no cycles", Printable(target.name()))?;
             writeln!(f, "work     {}", scaled(flops, "FLOP"))?;
+            self.assumptions().iter().try_for_each(|it| writeln!(f, "assumes  {it}"))?;
             return write!(
                 f,
                 "memory   {}, of which parameters {resident}",

@@ -24,6 +24,13 @@ impl Bindings {
         self
     }
 
+    /// The same, without a value for this symbol.
+    #[doc(hidden)]
+    pub fn without(mut self, symbol: &str) -> Self {
+        self.values.remove(symbol);
+        self
+    }
+
     /// The value of a symbol, if it is bound.
     pub fn get(&self, symbol: &str) -> Option<usize> {
         self.values.get(symbol).map(|(value, _)| *value)

@@ -8,7 +8,13 @@ use crate::{
     rules::{MAX_SYMBOLS, Poly},
     valid::{NodeId, Parameter, Port, Role, Update},
 };
-use std::{collections::HashMap, ops::Index, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    ops::Index,
+    panic::RefUnwindSafe,
+    sync::Arc,
+};
 
 /// A model: its inputs, parameters, operators and outputs. Cloning is cheap.
 ///
@@ -101,9 +107,23 @@ pub struct Parts {
     pub regions: Vec<Region<DimId>>,
     /// The [`Primitive::Assert`](crate::primitive::Primitive::Assert)s that run although nothing reads them.
     pub assertions: Vec<NodeId>,
+    /// For a model whose symbols are only names that a file put on its axes.
+    pub(crate) reimport: Option<Reimport>,
     pub(crate) calls: Vec<Call>,
     /// Every name given to a tensor, in order.
     pub(crate) names: Vec<(Option<CallId>, Arc<str>, NodeId)>,
+}
+
+type Import = dyn Fn(&HashSet<&str>) -> Option<Graph> + Send + Sync + RefUnwindSafe;
+
+/// Builds a graph again, with a symbol of its own for each axis that has one of some symbols.
+#[derive(Clone)]
+pub(crate) struct Reimport(pub(crate) Arc<Import>);
+
+impl fmt::Debug for Reimport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reimport").finish_non_exhaustive()
+    }
 }
 
 /// One operator and its result.
@@ -123,6 +143,8 @@ pub struct Node {
     pub origin: OriginId,
     /// The innermost branch or loop that it runs in.
     pub region: Option<RegionId>,
+    /// A dimension, if the node is left out wherever that is 0.
+    pub guard: Option<DimId>,
     /// The user's first name for the result.
     pub name: Option<Arc<str>>,
 }
@@ -188,6 +210,17 @@ impl Parts {
         let (node, symbols) = (&self[node], self.symbol_names());
         let shape = node.shape.iter().map(|dim| Extent::of(dim, &symbols)).collect();
         TensorInfo { name: name.to_owned(), dtype: node.dtype, shape }
+    }
+
+    /// Each axis of an input that is a symbol, as the input's name, the axis and the symbol.
+    pub(crate) fn symbolic_axes(&self) -> impl Iterator<Item = (&str, usize, &str)> {
+        self.inputs.iter().flat_map(move |port| {
+            let dims = if let Op::Input(dims) = &self[port.node].op { &dims[..] } else { &[] };
+            dims.iter().enumerate().filter_map(move |(axis, &dim)| match self[dim].expr {
+                DimExpr::Symbol(it) => Some((&*port.name, axis, &*self.symbols[it.index()].name)),
+                _ => None,
+            })
+        })
     }
 
     /// How messages refer to a node.

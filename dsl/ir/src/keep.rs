@@ -96,9 +96,9 @@ pub fn keep(graph: ValidGraph, all: &[Kept]) -> ValidGraph {
         regions: graph.regions.iter().map(|region| region.map(place, |count| count)).collect(),
         assertions: graph.assertions.iter().copied().map(place).collect(),
         names: graph.names.into_iter().map(|(name, id)| (name, place(id))).collect(),
-        origins: graph.origins,
         nodes: new.nodes,
         batching: Default::default(),
+        ..graph
     };
     graph.verify();
     graph

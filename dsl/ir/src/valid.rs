@@ -113,6 +113,34 @@ pub struct Update {
     pub value: NodeId,
 }
 
+/// A size that comes from data, and the value that a graph has for it.
+#[derive(Clone, Debug)]
+pub struct Measurement {
+    /// That of the tensor which holds it, with a position if that has several elements.
+    pub name: String,
+    /// The operator that computes the tensor.
+    pub origin: Origin,
+    /// What it was read as, or is assumed to be.
+    pub value: i64,
+}
+
+/// How one part of a graph that is [cut](crate::cut) joins the others. Tensors go by their nodes in
+/// the graph before validation. A whole graph has none of it.
+#[derive(Clone, Debug, Default)]
+pub struct Joints {
+    /// Whether a part comes before it.
+    pub(crate) follows: bool,
+    /// What its inputs are.
+    pub(crate) takes: Vec<NodeId>,
+    /// What its outputs are, unless it is the last.
+    pub(crate) gives: Vec<NodeId>,
+    /// The sizes to read, each with the position of the output that holds it.
+    pub(crate) reads: Vec<(SizeId, usize)>,
+}
+
+/// A tensor of a graph before validation, and the position in it of an element that is a size.
+pub type SizeId = (NodeId, usize);
+
 /// A graph with its symbols bound, its small constants folded and every rule satisfied.
 ///
 /// Nodes that no output needs are kept, since a session may ask for any named tensor.
@@ -128,6 +156,8 @@ pub struct ValidGraph {
     pub(crate) assertions: Vec<NodeId>,
     pub(crate) names: HashMap<String, NodeId>,
     pub(crate) batching: Batching,
+    pub(crate) measurements: Vec<Measurement>,
+    pub(crate) joints: Joints,
 }
 
 impl ValidGraph {
@@ -154,6 +184,21 @@ impl ValidGraph {
     /// The updates, at most one for each parameter.
     pub fn updates(&self) -> &[Update] {
         &self.updates
+    }
+
+    /// The sizes in it that come from data.
+    pub fn measurements(&self) -> &[Measurement] {
+        &self.measurements
+    }
+
+    /// Whether it takes the graph's own inputs, and not what a part before a cut gave.
+    pub fn is_first(&self) -> bool {
+        !self.joints.follows
+    }
+
+    /// Whether it gives the graph's own outputs, and does not end at a cut.
+    pub fn is_last(&self) -> bool {
+        self.joints.reads.is_empty()
     }
 
     /// Every branch and loop, each before those inside it.

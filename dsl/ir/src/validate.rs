@@ -10,10 +10,11 @@ use crate::{
     op::{Check, DimExpr, DimId, Op},
     origin_at,
     primitive::Primitive,
+    region::{Region, RegionId, Turns},
     rules::{Judge, Poly, Shape, Symbols},
-    valid::{Node, NodeId, Parameter, Port, Update, ValidGraph},
+    valid::{Joints, Measurement, Node, NodeId, Parameter, Port, SizeId, Update, ValidGraph},
 };
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// A function of constants is folded if no tensor involved has more elements than this.
 const FOLD_ELEMENTS: usize = 1 << 16;
@@ -22,12 +23,13 @@ const FOLD_BYTES: usize = 1 << 26;
 const SHAPE_ELEMENTS: usize = 64;
 
 impl Graph {
-    /// Binds the symbols, and checks everything that building could not.
+    /// Binds the symbols, and checks everything that building could not. What follows a size that
+    /// comes from data is left to the run.
     ///
     /// # Errors
     /// Every independent mistake in the graph or the bindings.
     pub fn check(&self, bindings: &Bindings) -> Result<(), ValidationError> {
-        validate(self, bindings).map(drop)
+        validate_with(self, bindings, &Sizes::new(), Unread::Waits).map(drop)
     }
 
     /// Checks what can be checked while the symbols are open.
@@ -35,16 +37,18 @@ impl Graph {
     /// # Errors
     /// Every independent mistake that shows without their values.
     pub fn check_open(&self) -> Result<(), ValidationError> {
-        let (parts, open) = (Parts::of(self), Bindings::new());
-        let mut validator = Validator::new(parts, &open, Vec::new());
+        let (parts, open, sizes) = (Parts::of(self), Bindings::new(), Sizes::new());
+        let mut validator = Validator::new(parts, &open, &sizes, Unread::Waits);
         parts.nodes.iter().for_each(|node| validator.visit(node));
-        validator.verdict(parts.nodes.iter().position(|node| matches!(node.op, Op::Failed(_))))
+        let has_failed =
+            |node: &graph::Node| matches!(node.op, Op::Failed(_)) && node.guard.is_none();
+        validator.verdict(parts.nodes.iter().position(has_failed))
     }
 
     /// The [`outputs`](Self::outputs) once the symbols are bound, when every length is a number.
     ///
     /// # Errors
-    /// Those of [`check`](Self::check).
+    /// Those of [`check`](Self::check), and any size that comes from data.
     pub fn outputs_for(&self, bindings: &Bindings) -> Result<Vec<TensorInfo>, ValidationError> {
         let valid = validate(self, bindings)?;
         let info = |port: &Port| TensorInfo { name: port.name.clone(), ..valid.info(port.node) };
@@ -54,8 +58,42 @@ impl Graph {
 
 /// As [`Graph::check`], giving what a target runs.
 pub fn validate(graph: &Graph, bindings: &Bindings) -> Result<ValidGraph, ValidationError> {
+    Ok(validate_with(graph, bindings, &Sizes::new(), Unread::Fails)?.graph)
+}
+
+/// The sizes that have been read from data.
+pub type Sizes = BTreeMap<SizeId, i64>;
+
+/// What becomes of a size that comes from data and has not been read.
+#[derive(Clone, Copy)]
+pub(crate) enum Unread<'a> {
+    Fails,
+    /// All that depends on it is left out.
+    Waits,
+    /// It has the value under its name, or else its most, or else 1.
+    Assumed(&'a BTreeMap<String, usize>),
+}
+
+/// A graph, as far as its sizes are known.
+pub(crate) struct Validated {
+    pub graph: ValidGraph,
+    /// For each of its nodes, the one that it was before validation.
+    pub sources: Vec<NodeId>,
+    /// The sizes that the rest waits for, each with its tensor.
+    pub awaited: BTreeMap<SizeId, NodeId>,
+    /// What that rest reads.
+    pub frontier: Vec<NodeId>,
+}
+
+pub(crate) fn validate_with(
+    graph: &Graph,
+    bindings: &Bindings,
+    sizes: &Sizes,
+    unread: Unread,
+) -> Result<Validated, ValidationError> {
     let parts = Parts::of(graph);
-    let mut validator = Validator::new(parts, bindings, check_bindings(parts, bindings));
+    let mut validator = Validator::new(parts, bindings, sizes, unread);
+    validator.diagnostics = check_bindings(parts, bindings);
     parts.nodes.iter().for_each(|node| validator.visit(node));
     validator.finish()
 }
@@ -63,10 +101,17 @@ pub fn validate(graph: &Graph, bindings: &Bindings) -> Result<ValidGraph, Valida
 struct Validator<'a> {
     graph: &'a Parts,
     bindings: &'a Bindings,
+    sizes: &'a Sizes,
+    unread: Unread<'a>,
+    awaited: BTreeMap<SizeId, NodeId>,
+    measurements: BTreeMap<SizeId, Measurement>,
+    /// For the regions of which it is settled, whether some part of it is left out.
+    is_spoilt: HashMap<RegionId, bool>,
     dims: Vec<Result<i64, Failure>>,
     /// For each node visited, its place in `nodes`, unless it is poisoned.
     resolved: Vec<Option<NodeId>>,
     nodes: Vec<Node>,
+    sources: Vec<NodeId>,
     folded_bytes: usize,
     failed_uses: HashSet<OriginId>,
     badly_called: HashSet<CallId>,
@@ -74,17 +119,23 @@ struct Validator<'a> {
 }
 
 impl<'a> Validator<'a> {
-    fn new(graph: &'a Parts, bindings: &'a Bindings, diagnostics: Vec<Diagnostic>) -> Self {
+    fn new(graph: &'a Parts, bindings: &'a Bindings, sizes: &'a Sizes, unread: Unread<'a>) -> Self {
         Self {
             graph,
             bindings,
+            sizes,
+            unread,
+            awaited: BTreeMap::new(),
+            measurements: BTreeMap::new(),
+            is_spoilt: HashMap::new(),
+            sources: Vec::new(),
             dims: Vec::new(),
             resolved: Vec::new(),
             nodes: Vec::new(),
             folded_bytes: 0,
             failed_uses: HashSet::new(),
             badly_called: HashSet::new(),
-            diagnostics,
+            diagnostics: Vec::new(),
         }
     }
 
@@ -92,17 +143,23 @@ impl<'a> Validator<'a> {
         while let Some(entry) = self.graph.dims.get(self.dims.len())
             && entry.nodes_before <= self.resolved.len()
         {
-            self.dims.push(self.evaluate_dim(entry.expr));
+            let value = self.evaluate_dim(entry.expr);
+            self.dims.push(value);
         }
         let resolved =
             self.resolve(node).map_err(|failure| self.report(node.origin, &failure)).ok();
         if let (Some(id), Some(name)) = (resolved, &node.name) {
             self.nodes[id.index()].name.get_or_insert_with(|| name.to_string());
         }
+        if let (None, Some(region)) = (resolved, node.region) {
+            let around =
+                std::iter::successors(Some(region), |it| self.graph.regions[it.index()].parent);
+            self.is_spoilt.extend(around.map(|region| (region, true)));
+        }
         self.resolved.push(resolved);
     }
 
-    fn evaluate_dim(&self, expr: DimExpr) -> Result<i64, Failure> {
+    fn evaluate_dim(&mut self, expr: DimExpr) -> Result<i64, Failure> {
         match expr {
             DimExpr::Fixed(value) => Ok(value),
             DimExpr::Symbol(symbol) => {
@@ -119,7 +176,10 @@ impl<'a> Validator<'a> {
             DimExpr::Axis(node, axis) => {
                 Ok(self.nodes[self.find(node)?.index()].shape[axis] as i64)
             }
-            DimExpr::Element(node, index) => {
+            DimExpr::Measured(node, index, most) if self.can_read(self.find(node)?) => {
+                self.measure((node, index), most)
+            }
+            DimExpr::Element(node, index) | DimExpr::Measured(node, index, _) => {
                 let value =
                     self.constant(self.find(node)?).and_then(|value| value.integer_at(index));
                 value.ok_or_else(|| {
@@ -129,6 +189,67 @@ impl<'a> Validator<'a> {
                 })
             }
         }
+    }
+
+    /// Whether a tensor has one value in each run, which only the run knows.
+    fn can_read(&self, node: NodeId) -> bool {
+        self.constant(node).is_none() && self.nodes[node.index()].region.is_none()
+    }
+
+    fn measure(&mut self, id @ (node, index): SizeId, most: Option<DimId>) -> Result<i64, Failure> {
+        let (tensor, declared) = (self.find(node)?, &self.graph[node]);
+        let origin = self.graph[declared.origin].origin.clone();
+        let mut name = match (&declared.name, origin.place()) {
+            (Some(name), _) | (None, Place::Node(name)) => name.to_string(),
+            (None, place) => place.to_string(),
+        };
+        match self.nodes[tensor.index()].shape.iter().product::<usize>() {
+            len if len <= index => {
+                return Err(Failure::new(DiagnosticKind::Value, format!("`{name}` is too short")));
+            }
+            1 => {}
+            _ => name += &format!("[{index}]"),
+        }
+        let value = match (self.sizes.get(&id), self.unread) {
+            (Some(&value), _) => value,
+            (None, Unread::Assumed(given)) => match (given.get(&name), most) {
+                (Some(&value), _) => value.try_into().map_err(|_| too_large())?,
+                (None, Some(most)) => self.dims[most.index()].clone()?,
+                (None, None) => 1,
+            },
+            (None, Unread::Waits) => {
+                self.awaited.insert(id, tensor);
+                return Err(Failure::Poisoned);
+            }
+            (None, Unread::Fails) => {
+                let cause = format!(
+                    "`{name}` decides a shape and comes from data, which is not supported in \
+                     training, in a data flow or with kept inputs"
+                );
+                return Err(Failure::new(DiagnosticKind::NotConstant, cause));
+            }
+        };
+        self.measurements.insert(id, Measurement { name, origin, value });
+        Ok(value)
+    }
+
+    /// Whether a node is not to be validated: in a branch that is not chosen, or as the result of a
+    /// region of which some part waits for a size.
+    fn leaves_out(&mut self, node: &graph::Node) -> bool {
+        if node.guard.is_some_and(|guard| !matches!(self.dims[guard.index()], Ok(1..))) {
+            return true;
+        }
+        let left = match node.op {
+            _ if self.awaited.is_empty() => None,
+            Op::Plain(Primitive::Last) => self.graph[node.operands[0]].region,
+            Op::Stacked(region, _) => Some(region),
+            _ => None,
+        };
+        left.is_some_and(|id| {
+            let mut ends = ends_of(&self.graph.regions[id.index()]);
+            let waits = || ends.any(|it| self.resolved[it.index()].is_none());
+            *self.is_spoilt.entry(id).or_insert_with(waits)
+        })
     }
 
     fn find(&self, node: NodeId) -> Result<NodeId, Failure> {
@@ -143,6 +264,12 @@ impl<'a> Validator<'a> {
     }
 
     fn resolve(&mut self, node: &graph::Node) -> Result<NodeId, Failure> {
+        if self.leaves_out(node) {
+            return Err(Failure::Poisoned);
+        }
+        if let Op::Chosen(flag) = node.op {
+            return self.find(node.operands[usize::from(self.dims[flag.index()].clone()? == 0)]);
+        }
         let mut operands: Vec<NodeId> =
             node.operands.iter().map(|&id| self.find(id)).collect::<Result<_, _>>()?;
         let shapes: Vec<Shape> =
@@ -182,15 +309,20 @@ impl<'a> Validator<'a> {
         let (dtype, origin) = (node.dtype, node.origin);
         let region = node.region.filter(|_| !matches!(primitive, Primitive::Constant(_)));
         self.nodes.push(Node { primitive, operands, dtype, shape, origin, region, name: None });
+        self.sources.push(NodeId(self.resolved.len() as u32));
         Ok(NodeId(self.nodes.len() as u32 - 1))
     }
 
     /// Records a failure, unless it follows from one that is recorded already.
     fn report(&mut self, origin: OriginId, failure: &Failure) {
         let (graph, used) = (self.graph, &self.graph[origin]);
-        let Some((kind, cause)) = failure.explain(&graph.symbol_names()) else {
+        let Some((kind, mut cause)) = failure.explain(&graph.symbol_names()) else {
             return;
         };
+        if let Some(Measurement { name, value, .. }) = self.measurements.values().next_back() {
+            let is = if matches!(self.unread, Unread::Assumed(_)) { "is assumed as" } else { "is" };
+            cause += &format!(" (`{name}`, the last size from data, {is} {value})");
+        }
         let mut calls = graph.calls_from(used.call);
         if !self.failed_uses.insert(origin) || calls.any(|call| self.badly_called.contains(&call)) {
             return;
@@ -231,26 +363,64 @@ impl<'a> Validator<'a> {
         if diagnostics.is_empty() { Ok(()) } else { Err(ValidationError { diagnostics }) }
     }
 
-    fn finish(mut self) -> Result<ValidGraph, ValidationError> {
-        self.verdict(self.resolved.iter().position(Option::is_none))?;
-        let Self { graph, resolved, nodes, dims, .. } = self;
-        let find = |id: NodeId| resolved[id.index()].expect("poison starts at a diagnostic");
+    /// A region that is left out stays as a loop of no turns, which nothing reads.
+    fn region(&mut self, id: RegionId) -> Region {
+        let (graph, resolved) = (self.graph, &self.resolved);
+        let (region, find) = (&graph.regions[id.index()], |id: NodeId| resolved[id.index()]);
+        if ends_of(region).chain([region.turn]).all(|it| find(it).is_some()) {
+            let count = |dim: DimId| *self.dims[dim.index()].as_ref().expect("its turn is sound");
+            return region.map(|it| find(it).expect("it was found"), |dim| count(dim) as usize);
+        }
+        let turn = NodeId(self.nodes.len() as u32);
+        self.sources.push(region.turn);
+        self.nodes.push(Node {
+            primitive: Primitive::Turn,
+            operands: Vec::new(),
+            dtype: graph[region.turn].dtype,
+            shape: Vec::new(),
+            origin: graph[region.turn].origin,
+            region: Some(id),
+            name: None,
+        });
+        Region { parent: region.parent, turns: Turns::Count(0), turn, carried: Vec::new() }
+    }
+
+    fn finish(mut self) -> Result<Validated, ValidationError> {
+        let graph = self.graph;
+        let missing = (0..graph.nodes.len()).filter(|&at| self.resolved[at].is_none());
+        let missing = Vec::from_iter(missing);
+        let is_unexplained =
+            |at: &usize| self.awaited.is_empty() && graph.nodes[*at].guard.is_none();
+        self.verdict(missing.iter().copied().find(is_unexplained))?;
+        let regions = (0..graph.regions.len() as u32).map(|id| self.region(RegionId(id))).collect();
+        let Self { resolved, nodes, sources, awaited, measurements, is_spoilt, .. } = self;
+        let find = |id: NodeId| resolved[id.index()];
+
+        let spoilt = is_spoilt.into_iter().filter(|(_, is_spoilt)| *is_spoilt);
+        let frontier = (missing.iter().flat_map(|&at| graph.nodes[at].operands.iter().copied()))
+            .chain(spoilt.flat_map(|(id, _)| ends_of(&graph.regions[id.index()])));
+        let frontier = frontier.filter_map(find).collect();
         let ports = |ports: &[Port]| -> Vec<Port> {
-            ports.iter().map(|port| Port { node: find(port.node), ..port.clone() }).collect()
+            ports
+                .iter()
+                .filter_map(|it| Some(Port { node: find(it.node)?, ..it.clone() }))
+                .collect()
         };
         let (inputs, outputs) = (ports(&graph.inputs), ports(&graph.outputs));
         let parameters: Vec<Parameter> = graph
             .parameters
             .iter()
-            .map(|p| Parameter { node: find(p.node), ..p.clone() })
+            .filter_map(|p| Some(Parameter { node: find(p.node)?, ..p.clone() }))
             .collect();
         let updates = (graph.updates.iter())
-            .map(|update| Update { parameter: find(update.parameter), value: find(update.value) })
+            .filter_map(|it| {
+                Some(Update { parameter: find(it.parameter)?, value: find(it.value)? })
+            })
             .collect();
 
-        let intermediates = graph.names.iter().map(|(call, name, node)| {
+        let intermediates = graph.names.iter().filter_map(|(call, name, node)| {
             let prefix = call.map_or("", |call| &graph.calls[call.0].prefix);
-            (format!("{prefix}{name}"), find(*node))
+            Some((format!("{prefix}{name}"), find(*node)?))
         });
         // Of two equal names, the later in this order stands.
         let names = intermediates
@@ -258,9 +428,7 @@ impl<'a> Validator<'a> {
             .chain(inputs.iter().chain(&outputs).map(|port| (port.name.clone(), port.node)))
             .collect();
         let origins = graph.uses.iter().map(|used| used.origin.clone()).collect();
-        let count = |dim: DimId| *dims[dim.index()].as_ref().expect("its turn is sound") as usize;
-        let regions = graph.regions.iter().map(|region| region.map(find, count)).collect();
-        let assertions = graph.assertions.iter().copied().map(find).collect();
+        let assertions = graph.assertions.iter().copied().filter_map(find).collect();
         let valid = ValidGraph {
             nodes,
             origins,
@@ -272,10 +440,18 @@ impl<'a> Validator<'a> {
             assertions,
             names,
             batching: Default::default(),
+            measurements: measurements.into_values().collect(),
+            joints: Joints::default(),
         };
         valid.verify();
-        Ok(valid)
+        Ok(Validated { graph: valid, sources, awaited, frontier })
     }
+}
+
+/// The nodes that a region refers to for its condition and for what it carries.
+fn ends_of(region: &Region<DimId>) -> impl Iterator<Item = NodeId> {
+    let carried = region.carried.iter().flat_map(|it| [it.node, it.next]);
+    carried.chain(region.turns.condition().map(|(condition, _)| condition))
 }
 
 fn shape_of_node(node: &Node) -> Shape {
@@ -298,7 +474,8 @@ fn check_bindings(graph: &Parts, bindings: &Bindings) -> Vec<Diagnostic> {
         diagnostic(DiagnosticKind::UnboundSymbol, "symbol", place, cause)
     });
     let names: Vec<&str> = graph.symbols.iter().map(|symbol| symbol.name.as_str()).collect();
-    let unknown = bindings.values.iter().filter(|(name, _)| !names.contains(&name.as_str()));
+    let is_known: HashSet<&str> = names.iter().copied().collect();
+    let unknown = bindings.values.iter().filter(|(name, _)| !is_known.contains(name.as_str()));
     let unknown = unknown.map(|(name, (_, place))| {
         let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         let cause = format!("the graph has no symbol `{name}` (it has {known})");

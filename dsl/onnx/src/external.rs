@@ -3,6 +3,7 @@
 use crate::{Error, proto::TensorProto};
 use std::{
     collections::{BTreeSet, HashMap},
+    ffi::OsStr,
     path::{self, Component, Path, PathBuf},
 };
 use tilewright_ir::file::{Contents, ReadError};
@@ -30,7 +31,8 @@ impl ExternalFiles {
     /// The model's own file, and then those that it names.
     pub(crate) fn paths(&self) -> Vec<PathBuf> {
         let Some(model) = &self.model else { return Vec::new() };
-        let named = self.locations.iter().map(|location| model.with_file_name(location));
+        let named = (self.locations.iter())
+            .map(|it| model.with_file_name(without_detours(it).unwrap_or_else(|| it.into())));
         [model.clone()].into_iter().chain(named).collect()
     }
 
@@ -38,8 +40,8 @@ impl ExternalFiles {
     pub(crate) fn data(&mut self, tensor: &TensorProto, size: usize) -> Result<Contents, Error> {
         let entry = |key| tensor.external_data.iter().find(|entry| entry.key == key);
         let location = entry("location").map_or("", |entry| &entry.value);
-        let number = |key, default: usize| {
-            entry(key).map_or(Ok(default), |entry| {
+        let number = |key| {
+            entry(key).map_or(Ok(0_usize), |entry| {
                 entry
                     .value
                     .parse()
@@ -47,7 +49,9 @@ impl ExternalFiles {
             })
         };
         let data = self.file(location).and_then(|file| {
-            let (offset, len) = (number("offset", 0)?, number("length", size)?);
+            let (offset, len) = (number("offset")?, number("length")?);
+            // Some writers give a length of 0 for one that follows from the shape.
+            let len = if len == 0 { size } else { len };
             let end = offset.checked_add(len).filter(|&end| end <= file.len());
             end.map(|end| file.slice(offset..end)).ok_or_else(|| {
                 format!(
@@ -68,7 +72,7 @@ impl ExternalFiles {
             return Ok(file.clone());
         }
         let model = self.model.as_deref().ok_or("only a model opened from a file can have any")?;
-        let path = within_folder(model, Path::new(location)).map_err(|error| error.to_string())?;
+        let path = within_folder(model, location).map_err(|error| error.to_string())?;
         let path = path.ok_or("it lies outside the model's folder")?;
         let file = Contents::open(&path).map_err(|error| match error {
             ReadError::Io(_, cause) => cause.to_string(),
@@ -79,14 +83,38 @@ impl ExternalFiles {
     }
 }
 
+/// `sub/../sub/w` as `sub/w`, unless some part of the way lies outside the folder where it starts.
+fn without_detours(location: &str) -> Option<PathBuf> {
+    Path::new(location).components().try_fold(PathBuf::new(), |mut path, part| match part {
+        Component::Normal(name) => Some(path.join(name)),
+        Component::CurDir => Some(path),
+        Component::ParentDir => path.pop().then_some(path),
+        Component::RootDir | Component::Prefix(_) => None,
+    })
+}
+
 /// Where `location` leads once links are followed, unless that is outside the model's folder.
-fn within_folder(model: &Path, location: &Path) -> std::io::Result<Option<PathBuf>> {
-    if !location.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-        return Ok(None);
-    }
+fn within_folder(model: &Path, location: &str) -> std::io::Result<Option<PathBuf>> {
+    let Some(location) = without_detours(location) else { return Ok(None) };
     let folder = path::absolute(model)?.with_file_name("").canonicalize()?;
     let target = folder.join(location).canonicalize()?;
-    // A model hub's cache keeps all files in one folder, and links to them from another.
     let is_beside_real_model = target.parent() == model.canonicalize()?.parent();
-    Ok((target.starts_with(folder) || is_beside_real_model).then_some(target))
+    let is_within = target.starts_with(&folder) || is_beside_real_model;
+    Ok((is_within || is_blob_of_snapshot(&folder, &target)).then_some(target))
+}
+
+/// In Hugging Face's cache, the files under `CACHE/models--NAME/snapshots` are links. They lead to
+/// `CACHE/models--NAME/blobs/HASH`, and perhaps on to `CACHE/blobs/XX/HASH`, which repositories share.
+fn is_blob_of_snapshot(folder: &Path, target: &Path) -> bool {
+    let hash = target.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    let is_hash = hash.len() >= 40 && hash.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let snapshots = folder.ancestors().filter(|it| it.ends_with("snapshots"));
+    let mut repositories = snapshots.filter_map(Path::parent).filter(|repository| {
+        repository.file_name().and_then(OsStr::to_str).is_some_and(|name| name.contains("--"))
+    });
+    is_hash
+        && repositories.any(|repository| {
+            target == repository.join("blobs").join(hash)
+                || target == repository.with_file_name("blobs").join(&hash[..2]).join(hash)
+        })
 }

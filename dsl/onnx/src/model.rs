@@ -14,11 +14,18 @@ use std::{
     collections::{HashMap, HashSet},
     fmt,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
-use tilewright_ir::{Extent, Graph, HostTensor, LazyTensor, Value, file::Contents};
+use tilewright_ir::{Extent, Graph, HostTensor, LazyTensor, Value, file::Contents, loose};
 
 const TEXT_EXTENSIONS: [&str; 4] = ["txtpb", "textproto", "prototxt", "pbtxt"];
+/// The formats that `onnx.save` also writes, by their extensions.
+const OTHER_FORMATS: [(&str, &str); 4] = [
+    ("json", "JSON"),
+    ("onnxjson", "JSON"),
+    ("onnxtxt", "ONNX's textual syntax"),
+    ("onnxtext", "ONNX's textual syntax"),
+];
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
 /// An ONNX model that has been read. Cloning does not copy its weights.
@@ -36,12 +43,22 @@ const LFS_POINTER: &[u8] = b"version https://git-lfs";
 #[derive(Clone)]
 pub struct Model {
     structure: Arc<Structure>,
-    /// Those that have not been given a value.
-    inputs: Vec<Port>,
-    outputs: Vec<Port>,
-    /// Every listed input, with or without an initializer or a value.
-    declared: HashMap<String, Port>,
     values: HashMap<TensorId, LazyTensor>,
+    /// The inputs whose shape was set.
+    shapes: HashMap<TensorId, Vec<usize>>,
+    /// The symbols that were set by name, to which every shape is held.
+    dims: HashMap<String, usize>,
+    /// Those that a shape or value showed. Another input may have another length for the name.
+    shown: HashMap<String, usize>,
+    /// What follows from the above. It is worked out on demand, so that setting n inputs takes n steps.
+    derived: Derived,
+}
+
+#[derive(Clone, Default)]
+struct Derived {
+    inputs: OnceLock<Vec<Port>>,
+    outputs: OnceLock<Vec<Port>>,
+    imports_with_proof: OnceLock<bool>,
 }
 
 struct Structure {
@@ -50,6 +67,11 @@ struct Structure {
     names: Vec<String>,
     /// The inputs and initializers of the main graph.
     leaves: HashMap<String, TensorId>,
+    /// Every listed input, with or without an initializer.
+    declared: HashMap<TensorId, Port>,
+    outputs: Vec<Port>,
+    /// The symbols of the inputs.
+    symbols: HashSet<String>,
     /// The tensors whose values reach a shape or an axis.
     fixed: HashSet<TensorId>,
     /// Those whose values reach a condition, a count or the position of a slice.
@@ -78,7 +100,16 @@ impl Model {
                 cause: format!("save the text as UTF-8: {cause}"),
             })?)
         } else {
-            decode(data)
+            let format = OTHER_FORMATS.iter().find(|it| extension.eq_ignore_ascii_case(it.0));
+            decode(data).map_err(|error| match (error, format) {
+                (Error::Parse { .. }, Some((_, format))) => Error::Parse {
+                    cause: format!(
+                        "by its name the file is in {format}, which is not supported; \
+                         convert it with `onnx.save(onnx.load(PATH), \"model.onnx\")`"
+                    ),
+                },
+                (error, _) => error,
+            })
         };
         Self::new(&proto?, ExternalFiles::beside(path))
     }
@@ -109,18 +140,29 @@ impl Model {
         let (body, names) = resolve(proto, graph, &mut tensors)?;
         let files = tensors.files.paths();
         let leaves = body.initializers.iter().map(|(id, _)| id).chain(&body.inputs);
-        let leaves = leaves.map(|&id| (names[id.0].clone(), id)).collect();
-        let declared: HashMap<String, Port> =
-            graph.input.iter().map(|input| (input.name.clone(), Port::input(input))).collect();
-        let inputs = body.inputs.iter().map(|id| declared[&names[id.0]].clone()).collect();
-        let flow = Flow::of(&body);
-        let (fixed, steering) = (flow.fixed(), flow.steering());
-        Ok(Self {
-            structure: Arc::new(Structure { body, names, leaves, fixed, steering, files }),
-            declared,
-            inputs,
+        let leaves: HashMap<_, _> = leaves.map(|&id| (names[id.0].clone(), id)).collect();
+        let declared: HashMap<_, _> =
+            graph.input.iter().map(|input| (leaves[&input.name], Port::input(input))).collect();
+        let symbols = body.inputs.iter().flat_map(|id| declared[id].symbols());
+        let (symbols, flow) = (symbols.map(str::to_owned).collect(), Flow::of(&body));
+        let structure = Structure {
             outputs: graph.output.iter().map(Port::output).collect(),
+            fixed: flow.fixed(),
+            steering: flow.steering(),
+            body,
+            names,
+            leaves,
+            declared,
+            symbols,
+            files,
+        };
+        Ok(Self {
+            structure: Arc::new(structure),
             values: HashMap::new(),
+            shapes: HashMap::new(),
+            dims: HashMap::new(),
+            shown: HashMap::new(),
+            derived: Derived::default(),
         })
     }
 
@@ -131,29 +173,54 @@ impl Model {
 
     /// The inputs, in order, without those that are initializers or have been given a value.
     pub fn inputs(&self) -> &[Port] {
-        &self.inputs
+        self.derived.inputs.get_or_init(|| {
+            let open = self.structure.body.inputs.iter().filter(|id| !self.values.contains_key(id));
+            open.map(|&id| self.port(id).bound(&self.shown)).collect()
+        })
     }
 
     /// The outputs, in order and as declared. [`Graph::outputs`] has the shapes that the operators
     /// really give, and has an output that is listed twice only once.
     pub fn outputs(&self) -> &[Port] {
-        &self.outputs
+        let bound = |port: &Port| port.clone().bound(&self.dims).bound(&self.shown);
+        self.derived.outputs.get_or_init(|| self.structure.outputs.iter().map(bound).collect())
     }
 
-    /// Whether the values of an input determine a shape or an axis. If so, [`graph`](Self::graph)
-    /// needs them from [`set_value`](Self::set_value). It is false for a name that is not among the
-    /// [`inputs`](Self::inputs).
+    /// Whether the values of an input determine a shape or an axis, with no weights in between.
+    /// [`graph`](Self::graph) needs an axis from [`set_value`](Self::set_value). A shape that is not
+    /// given so is read by each run, which rules out training, data flows and kept inputs. It is false
+    /// for a name that is not among the [`inputs`](Self::inputs).
     ///
     /// An input behind a condition, a count or the position of a slice needs a value unless the
     /// model, as it is now, imports with shapes that surely do not depend on it. That takes an
     /// import to find out, so fix shapes first.
     pub fn needs_value(&self, input: &str) -> bool {
-        let Structure { leaves, fixed, steering, body, .. } = &*self.structure;
-        let imports = || self.import(true).is_ok_and(|graph| graph.check_open().is_ok());
-        leaves.get(input).is_some_and(|id| {
-            let is_open = body.inputs.binary_search(id).is_ok() && !self.values.contains_key(id);
-            is_open && (fixed.contains(id) || (steering.contains(id) && !imports()))
-        })
+        let Structure { fixed, steering, .. } = &*self.structure;
+        let import = || self.import(true).is_ok_and(|graph| graph.check_open().is_ok());
+        let imports = || *self.derived.imports_with_proof.get_or_init(import);
+        self.open_input(input)
+            .is_some_and(|id| fixed.contains(&id) || (steering.contains(&id) && !imports()))
+    }
+
+    fn open_input(&self, name: &str) -> Option<TensorId> {
+        let Structure { leaves, body, .. } = &*self.structure;
+        let is_open =
+            |id: &TensorId| body.inputs.binary_search(id).is_ok() && !self.values.contains_key(id);
+        leaves.get(name).copied().filter(is_open)
+    }
+
+    /// What an input or initializer must be: as it is declared, and as the user has fixed it since.
+    fn port(&self, id: TensorId) -> Port {
+        let Structure { declared, body, names, .. } = &*self.structure;
+        let mut port = declared.get(&id).cloned().unwrap_or_else(|| {
+            // Initializers are numbered first.
+            let stored = body.initializers[id.0].1.as_ref();
+            let shape = stored.ok().map(|stored| fixed(stored.shape()));
+            let dtype = stored.map(|stored| Some(stored.dtype())).map_err(String::clone);
+            Port { name: names[id.0].clone(), dtype, shape }
+        });
+        port.shape = self.shapes.get(&id).map(|shape| fixed(shape)).or(port.shape);
+        port.bound(&self.dims)
     }
 
     /// Overrides an initializer, or turns an input into one, which removes it from the inputs.
@@ -161,40 +228,29 @@ impl Model {
     /// # Errors
     /// [`Error::InvalidArgument`] if the model has no such name, or declares another type or shape.
     pub fn set_value(&mut self, name: &str, value: impl Into<HostTensor>) -> Result<(), Error> {
-        let (value, structure) = (value.into(), self.structure.clone());
-        let id = *structure
-            .leaves
-            .get(name)
-            .ok_or_else(|| self.unknown("input or initializer", name))?;
-        let open = self.inputs.iter().find(|input| input.name == name);
-        let port = open.or(self.declared.get(name)).cloned().unwrap_or_else(|| {
-            // Initializers are numbered first.
-            let stored = structure.body.initializers[id.0].1.as_ref();
-            let shape = stored.ok().map(|stored| fixed(stored.shape()));
-            let dtype = stored.map(|stored| Some(stored.dtype())).map_err(String::clone);
-            Port { name: name.to_owned(), dtype, shape }
-        });
+        let (value, id) = (value.into(), self.structure.leaves.get(name));
+        let id = *id.ok_or_else(|| self.unknown("input or initializer", name))?;
+        let port = self.port(id);
         if port.dtype.as_ref().map_or(true, |dtype| dtype.is_some_and(|d| d != value.dtype())) {
             return Err(Error::InvalidArgument {
                 cause: format!("the model has {port}, not {}{:?}", value.dtype(), value.shape()),
             });
         }
-        self.fit(&port, value.shape())?;
-        self.inputs.retain(|input| input.name != name);
+        if port.shape.is_some() {
+            self.fit(id, value.shape())?;
+        }
         self.values.insert(id, value.into());
+        self.derived = Derived::default();
         Ok(())
     }
 
-    /// Fixes the shape of an input, and with it the dimensions that it shares with others.
+    /// Fixes the shape of an input, and with it the dimensions that it shares with others. Those
+    /// may still be given another shape, since exporters put one name on axes that need not be equal.
     ///
     /// # Errors
     /// [`Error::InvalidArgument`] if the model has no such input, or declares another shape.
     pub fn set_shape(&mut self, input: &str, shape: &[usize]) -> Result<(), Error> {
-        let index = self.inputs.iter().position(|port| port.name == input);
-        let index = index.ok_or_else(|| self.unknown("input", input))?;
-        self.fit(&self.inputs[index].clone(), shape)?;
-        self.inputs[index].shape = Some(fixed(shape));
-        Ok(())
+        self.fit(self.open_input(input).ok_or_else(|| self.unknown("input", input))?, shape)
     }
 
     /// Fixes a symbolic dimension of the inputs, so that the graph does not have it.
@@ -205,45 +261,39 @@ impl Model {
     /// # Errors
     /// [`Error::InvalidArgument`] if no input has that symbol.
     pub fn set_dim(&mut self, symbol: &str, len: usize) -> Result<(), Error> {
-        let wanted = Extent::Symbolic(symbol.to_owned());
-        if !self.inputs.iter().filter_map(Port::shape).any(|shape| shape.contains(&wanted)) {
+        let is_bound = self.dims.contains_key(symbol) || self.shown.contains_key(symbol);
+        if is_bound || !self.structure.symbols.contains(symbol) {
             return Err(self.unknown("dimension", symbol));
         }
-        self.bind(&HashMap::from([(symbol, len)]));
+        self.dims.insert(symbol.to_owned(), len);
+        self.derived = Derived::default();
         Ok(())
     }
 
-    /// Binds the symbols of `port` to `shape`, unless that contradicts it.
-    fn fit(&mut self, port: &Port, shape: &[usize]) -> Result<(), Error> {
-        let Some(declared) = port.shape() else { return Ok(()) };
-        let mut bound = HashMap::new();
-        let fits = declared.iter().zip(shape).all(|(extent, &len)| match extent {
-            Extent::Symbolic(symbol) => *bound.entry(symbol.as_str()).or_insert(len) == len,
-            _ => *extent == Extent::Fixed(len),
-        });
-        if !fits || declared.len() != shape.len() {
+    /// Gives an input this shape, unless that contradicts its rank or a length that is fixed.
+    fn fit(&mut self, id: TensorId, shape: &[usize]) -> Result<(), Error> {
+        let port = self.port(id);
+        let axes = || port.shape().unwrap_or_default().iter().zip(shape);
+        let differs =
+            |(extent, len): (&Extent, _)| matches!(extent, Extent::Fixed(it) if it != len);
+        if port.shape().is_some_and(|declared| declared.len() != shape.len()) || axes().any(differs)
+        {
             return Err(Error::InvalidArgument {
                 cause: format!("the model has {port}, not the shape {shape:?}"),
             });
         }
-        self.bind(&bound);
+        for (extent, &len) in axes() {
+            if let Extent::Symbolic(symbol) = extent {
+                self.shown.entry(symbol.clone()).or_insert(len);
+            }
+        }
+        self.shapes.insert(id, shape.to_vec());
+        self.derived = Derived::default();
         Ok(())
     }
 
-    fn bind(&mut self, symbols: &HashMap<&str, usize>) {
-        let ports =
-            self.inputs.iter_mut().chain(&mut self.outputs).chain(self.declared.values_mut());
-        for extent in ports.flat_map(|port| port.shape.iter_mut().flatten()) {
-            if let Extent::Symbolic(symbol) = extent
-                && let Some(&len) = symbols.get(symbol.as_str())
-            {
-                *extent = Extent::Fixed(len);
-            }
-        }
-    }
-
     fn unknown(&self, what: &str, name: &str) -> Error {
-        let inputs: Vec<String> = self.inputs.iter().map(Port::to_string).collect();
+        let inputs: Vec<String> = self.inputs().iter().map(Port::to_string).collect();
         let inputs = if inputs.is_empty() { "none".to_owned() } else { inputs.join(", ") };
         Error::InvalidArgument {
             cause: format!("the model has no {what} `{name}` (its inputs: {inputs})"),
@@ -260,7 +310,11 @@ impl Model {
     /// loops unroll too far, or [`Error::Malformed`] if an output is not of its declared type.
     /// [`Error::FileChanged`] or [`Error::Io`] if a constant cannot be read.
     pub fn graph(&self) -> Result<Graph, Error> {
-        self.import(false)
+        let model = self.clone();
+        Ok(loose::with_reimport(self.import(false)?, move |symbols| {
+            let inputs = model.inputs().iter().map(|port| port.clone().parted(symbols));
+            import::graph(&Source { inputs: &Vec::from_iter(inputs), ..model.source(false) }).ok()
+        }))
     }
 
     /// Adds the model to the graph of `arguments`, one for each input, and gives its outputs.
@@ -279,7 +333,7 @@ impl Model {
 
     fn source(&self, wants_proof: bool) -> Source<'_> {
         let Structure { body, names, .. } = &*self.structure;
-        let Self { inputs, outputs, values, .. } = self;
+        let (inputs, outputs, values) = (self.inputs(), self.outputs(), &self.values);
         Source { body, names, inputs, outputs, values, wants_proof }
     }
 }
@@ -287,7 +341,10 @@ impl Model {
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut model = f.debug_struct("Model");
-        model.field("inputs", &self.inputs).field("outputs", &self.outputs).finish_non_exhaustive()
+        model
+            .field("inputs", &self.inputs())
+            .field("outputs", &self.outputs())
+            .finish_non_exhaustive()
     }
 }
 

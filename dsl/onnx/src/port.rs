@@ -4,7 +4,10 @@ use crate::{
     dtype,
     proto::{DataType, Dimension, ValueInfoProto},
 };
-use std::fmt;
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+};
 use tilewright_ir::{DType, Extent, Printable};
 
 /// An input or output, as the model declares it. It prints as `x: f32[batch, 784]`.
@@ -36,13 +39,43 @@ impl Port {
 
     /// Each open axis gets a name, since it needs a symbol.
     pub(crate) fn input(info: &ValueInfoProto) -> Self {
-        let mut port = Self::output(info);
-        for (axis, extent) in port.shape.iter_mut().flatten().enumerate() {
-            if *extent == Extent::Unknown {
-                *extent = Extent::Symbolic(format!("{:.200}.{axis}", info.name));
+        Self::output(info).with_own_symbols(|extent| *extent == Extent::Unknown)
+    }
+
+    /// The same, as if the axes that have one of these symbols had no name.
+    pub(crate) fn parted(self, symbols: &HashSet<&str>) -> Self {
+        self.with_own_symbols(
+            |extent| matches!(extent, Extent::Symbolic(it) if symbols.contains(&**it)),
+        )
+    }
+
+    fn with_own_symbols(mut self, needs_one: impl Fn(&Extent) -> bool) -> Self {
+        for (axis, extent) in self.shape.iter_mut().flatten().enumerate() {
+            if needs_one(extent) {
+                *extent = Extent::Symbolic(format!("{:.200}.{axis}", self.name));
             }
         }
-        port
+        self
+    }
+
+    /// The symbol of each axis that has one.
+    pub(crate) fn symbols(&self) -> impl Iterator<Item = &str> {
+        self.shape.iter().flatten().filter_map(|extent| match extent {
+            Extent::Symbolic(symbol) => Some(symbol.as_str()),
+            _ => None,
+        })
+    }
+
+    /// The same, with numbers for these symbols.
+    pub(crate) fn bound(mut self, symbols: &HashMap<String, usize>) -> Self {
+        for extent in self.shape.iter_mut().flatten() {
+            if let Extent::Symbolic(symbol) = extent
+                && let Some(&len) = symbols.get(symbol)
+            {
+                *extent = Extent::Fixed(len);
+            }
+        }
+        self
     }
 
     /// Its name.

@@ -200,6 +200,9 @@ pub struct Profile {
     pub keep: Keep,
     #[command(flatten)]
     pub dims: Dims,
+    /// What a size that comes from data is taken to be [default: its most, or else 1]; may be repeated
+    #[arg(long = "assume", value_name = "NAME=N", value_parser = dim)]
+    pub assumed: Vec<(String, usize)>,
     /// Take an input's shape from a .npy or .pb file, and its values if they determine a shape
     #[arg(long = "input", value_name = "NAME=FILE", value_parser = input)]
     pub inputs: Vec<(String, PathBuf)>,

@@ -6,7 +6,7 @@ use crate::{
     files, npy, repeat,
 };
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
 use tilewright::{
@@ -45,10 +45,11 @@ pub fn set_inputs(
 ) -> Result<Given, Failure> {
     refuse_repeats("--input", given)?;
     let declared = model.inputs().to_vec();
+    let declared: HashMap<_, _> = declared.iter().map(|port| (port.name(), port)).collect();
     let (mut shaped, mut constants) = (Vec::new(), Inputs::new());
     for (name, path) in given {
         let tensor = files::read_tensor(path)?;
-        let port = model.inputs().iter().find(|port| port.name() == name);
+        let port = declared.get(name.as_str());
         port.map_or(Ok(()), |port| check_dtype(port, &tensor, path))?;
         let may_grow = goes_on && (keep.covers(name) || name == repeat::MASK);
         let stays_open = may_grow && port.is_some_and(|port| port.shape().is_some());
@@ -62,10 +63,7 @@ pub fn set_inputs(
                 false => model.set_shape(name, tensor.shape()),
             }
         };
-        fixed.map_err(|error| {
-            let note = fixed_earlier(&declared, model, name).unwrap_or_default();
-            Failure::in_file(path, format!("{error}{note}"))
-        })?;
+        fixed.map_err(|error| Failure::in_file(path, error))?;
     }
     // Whether a condition needs a value depends on all the shapes.
     let mut inputs = Inputs::new();
@@ -78,14 +76,6 @@ pub fn set_inputs(
         }
     }
     Ok(Given { inputs, constants })
-}
-
-/// Explains a length that an input has from another file, and not from the model.
-fn fixed_earlier(declared: &[Port], model: &Model, name: &str) -> Option<String> {
-    let [before, now] = [declared, model.inputs()].map(|it| it.iter().find(|p| p.name() == name));
-    let (before, now) = before.zip(now)?;
-    (before.shape() != now.shape())
-        .then(|| format!("\n  note: it declares {before}, and an earlier input fixed a dimension"))
 }
 
 fn check_dtype(port: &Port, tensor: &HostTensor, path: &Path) -> Result<(), Failure> {
@@ -113,15 +103,18 @@ fn check_dtype(port: &Port, tensor: &HostTensor, path: &Path) -> Result<(), Fail
 
 /// Imports the model, and says so if that needs the values of some inputs.
 pub fn import(model: &Model) -> Result<Graph, Failure> {
-    model.graph().map_err(|error| {
-        let needed = model.inputs().iter().map(Port::name).filter(|name| model.needs_value(name));
-        match options("--input", needed, "FILE") {
-            options if options.is_empty() => error.into(),
-            options => Failure::Refused(format!(
-                "{error}\n  help: some inputs determine a shape; give `run` or `profile` {options}"
-            )),
-        }
-    })
+    model.graph().map_err(|error| asking_for_values(model, error))
+}
+
+/// Adds to a failure which inputs determine a shape, if any do.
+pub fn asking_for_values(model: &Model, error: impl Into<Failure>) -> Failure {
+    let needed = model.inputs().iter().map(Port::name).filter(|name| model.needs_value(name));
+    match (error.into(), options("--input", needed, "FILE")) {
+        (error, options) if options.is_empty() => error,
+        (error, options) => Failure::Refused(format!(
+            "{error}\n  help: some inputs determine a shape; give `run` or `profile` {options}"
+        )),
+    }
 }
 
 /// As the user would type them: `--dim batch=N --dim length=N`.

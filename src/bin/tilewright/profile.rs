@@ -45,6 +45,7 @@ fn lower(
     progress: &Progress,
 ) -> Result<Report, Failure> {
     inputs::set_dims(&mut model, &arguments.dims)?;
+    inputs::refuse_repeats("--assume", &arguments.assumed)?;
     inputs::set_inputs(&mut model, &arguments.inputs, &arguments.keep, false)?;
     let graph = inputs::import(&model)?;
     if !graph.symbols().is_empty() {
@@ -53,7 +54,8 @@ fn lower(
     }
     progress.now(format!("lowering for {}", target.name()));
     let builder = arguments.keep.apply(Session::builder(&graph).target(target));
-    Ok(arguments.machine.apply(builder).profile()?)
+    let builder = arguments.assumed.iter().fold(builder, |builder, it| builder.assume(&it.0, it.1));
+    arguments.machine.apply(builder).profile().map_err(|it| inputs::asking_for_values(&model, it))
 }
 
 /// Picks out the word that starts each line of the summary, and the head of the table below it.

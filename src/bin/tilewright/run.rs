@@ -9,7 +9,7 @@ use crate::{
     repeat, summary, targets,
     terminal::{self, Progress},
 };
-use std::{path::PathBuf, time::Instant};
+use std::{collections::HashSet, path::PathBuf, time::Instant};
 use tilewright::{
     Error, Graph, Inputs, Outputs, Session,
     onnx::{Model, Port},
@@ -156,10 +156,11 @@ fn load(arguments: &Run) -> Result<Loaded, Failure> {
 fn input_files(arguments: &Run, model: &Model) -> Vec<(String, PathBuf)> {
     let mut given = arguments.inputs.clone();
     if let Some(folder) = &arguments.data {
+        let named: HashSet<&str> = arguments.inputs.iter().map(|(name, _)| &**name).collect();
         for (position, port) in model.inputs().iter().enumerate() {
             let path = folder.join(format!("input_{position}.pb"));
             let starts_empty = arguments.keep.covers(port.name()) && !path.exists();
-            if !starts_empty && !arguments.inputs.iter().any(|(name, _)| name == port.name()) {
+            if !starts_empty && !named.contains(port.name()) {
                 given.push((port.name().into(), path));
             }
         }

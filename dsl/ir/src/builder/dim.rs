@@ -308,6 +308,10 @@ impl<'g> Value<'g> {
 
     /// An element, in row-major order, of an `i64` tensor that validation can fold to a constant.
     pub fn element(self, index: usize) -> Dim<'g> {
+        self.element_as(index, DimExpr::Element(self.id, index))
+    }
+
+    pub(super) fn element_as(self, index: usize, expr: DimExpr) -> Dim<'g> {
         if self.is_poisoned() {
             return Dim::POISONED;
         }
@@ -318,6 +322,6 @@ impl<'g> Value<'g> {
             );
         }
         let known = self.as_constant().and_then(|value| value.integer_at(index));
-        self.builder.dim(DimExpr::Element(self.id, index), known.map_or(Poly::UNKNOWN, Poly::int))
+        self.builder.dim(expr, known.map_or(Poly::UNKNOWN, Poly::int))
     }
 }

@@ -12,12 +12,15 @@ pub struct Mark {
     regions: usize,
     names: usize,
     divisions: usize,
+    parameters: usize,
+    updates: usize,
+    draws: u32,
 }
 
 impl Builder {
     /// The place that it has reached.
     pub fn mark(&self) -> Mark {
-        let State { parts, divisions, .. } = &*self.state.borrow();
+        let State { parts, divisions, draws, .. } = &*self.state.borrow();
         Mark {
             nodes: parts.nodes.len(),
             dims: parts.dims.len(),
@@ -25,6 +28,9 @@ impl Builder {
             regions: parts.regions.len(),
             names: parts.names.len(),
             divisions: divisions.len(),
+            parameters: parts.parameters.len(),
+            updates: parts.updates.len(),
+            draws: *draws,
         }
     }
 
@@ -35,9 +41,17 @@ impl Builder {
     }
 
     /// Removes the operators and whole regions that were built since `mark`, whose values and
-    /// dimensions must not be used again. No symbol, leaf, output or effect may be among them.
+    /// dimensions must not be used again. No symbol, input, output or assertion may be among them.
     pub fn rewind(&self, mark: Mark) {
-        let State { parts, divisions, carried_at, .. } = &mut *self.state.borrow_mut();
+        let State { parts, divisions, carried_at, leaves, roles, updated, draws, .. } =
+            &mut *self.state.borrow_mut();
+        // The first draw of random numbers declares their state.
+        *draws = mark.draws;
+        for parameter in parts.parameters.drain(mark.parameters..) {
+            leaves.remove(&parameter.name);
+            roles.remove(&parameter.node);
+        }
+        parts.updates.drain(mark.updates..).for_each(|it| _ = updated.remove(&it.parameter));
         parts.nodes.truncate(mark.nodes);
         parts.dims.truncate(mark.dims);
         parts.uses.truncate(mark.uses);

@@ -7,6 +7,7 @@ mod dim;
 mod eval;
 mod leaves;
 mod marks;
+mod measured;
 mod nodes;
 mod numbers;
 mod regions;
@@ -15,7 +16,7 @@ mod running;
 use crate::{
     DType, DiagnosticKind, Failure, Graph, HostTensor, Origin, OriginId, Place, caller_place,
     graph::{Call, CallId, Node, Parts, Use},
-    op::{Op, SymbolId},
+    op::{DimId, Op, SymbolId},
     origin_at,
     primitive::Primitive,
     region::RegionId,
@@ -56,6 +57,8 @@ struct State {
     roles: HashMap<NodeId, Role>,
     /// The regions that are being built, from the outermost.
     open: Vec<RegionId>,
+    /// That of the nodes that are being built.
+    guard: Option<DimId>,
     /// Where each carried node is among those of its region.
     carried_at: HashMap<NodeId, usize>,
     output_names: HashSet<String>,

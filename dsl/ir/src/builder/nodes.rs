@@ -104,6 +104,9 @@ impl Builder {
         let operands: Vec<NodeId> = operands.iter().map(|operand| operand.id).collect();
         let is_constant = op.is_constant(operands.iter().map(|&id| state.parts[id].is_constant));
         let region = state.region_for(&op, dtype, &operands);
+        // What lies outside may come to share a constant or a parameter.
+        let is_shared = matches!(op, Op::Parameter(_) | Op::Plain(Primitive::Constant(_)));
+        let guard = state.guard.filter(|_| !is_shared);
         let id = NodeId(state.parts.nodes.len() as u32);
         state.parts.nodes.push(Node {
             op,
@@ -113,6 +116,7 @@ impl Builder {
             is_constant,
             origin,
             region,
+            guard,
             name: None,
         });
         Value { builder: self, id }

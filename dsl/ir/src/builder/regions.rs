@@ -103,14 +103,19 @@ impl Builder {
     /// Builds what runs once in each batch, whatever regions are being built.
     pub(crate) fn outside_regions<R>(&self, build: impl FnOnce() -> R) -> R {
         let open = std::mem::take(&mut self.state.borrow_mut().open);
-        let built = build();
+        let built = self.guarded(None, build);
         self.state.borrow_mut().open = open;
         built
     }
 
+    /// Whether a branch or loop is being built.
+    pub fn is_inside_region(&self) -> bool {
+        !self.state.borrow().open.is_empty()
+    }
+
     pub(super) fn refuse_inside_region(&self, what: &str) -> Result<(), Failure> {
         let cause = || format!("{what} cannot be inside a branch or loop that depends on data");
-        let is_outside = self.state.borrow().open.is_empty();
+        let is_outside = !self.is_inside_region();
         is_outside.then_some(()).ok_or_else(|| Failure::new(DiagnosticKind::Value, cause()))
     }
 }

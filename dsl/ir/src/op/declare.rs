@@ -62,6 +62,8 @@ macro_rules! primitives {
             Size(DimId),
             /// The first operand, once a rule that had to be deferred holds.
             Check(Check),
+            /// The first of two operands if the dimension is 1, and the second if it is 0.
+            Chosen(DimId),
             /// What could not be built.
             Failed(Failure),
         }
@@ -83,7 +85,7 @@ macro_rules! primitives {
                 match self {
                     $(Self::Plain(Primitive::$plain $(($($field),+))?) => $moves,)*
                     $(Self::$sized($($open),+) => $sized_moves,)*
-                    Self::Size(_) | Self::Check(_) | Self::Failed(_) => Mobility::Free,
+                    Self::Size(_) | Self::Check(_) | Self::Chosen(_) | Self::Failed(_) => Mobility::Free,
                     Self::Plain($(Primitive::$sized { .. })|*) => unreachable!("it is never plain"),
                 }
             }
@@ -93,7 +95,7 @@ macro_rules! primitives {
                 match self {
                     $(Self::Plain(Primitive::$plain { .. }) => None$(.or(Some($constant)))?,)*
                     $(Self::$sized(..) => None$(.or(Some($sized_constant)))?,)*
-                    Self::Size(_) | Self::Failed(_) => None,
+                    Self::Size(_) | Self::Chosen(_) | Self::Failed(_) => None,
                     Self::Check(_) => operands.next(),
                     Self::Plain($(Primitive::$sized { .. })|*) => unreachable!("it is never plain"),
                 }
@@ -110,7 +112,7 @@ macro_rules! primitives {
                         dtype_from(&$sized_takes, None$(.or(Some($sized_gives)))?, operands)
                     })*
                     Self::Size(_) => Ok(DType::I64),
-                    Self::Check(_) => Ok(operands[0]),
+                    Self::Check(_) | Self::Chosen(_) => Ok(operands[0]),
                     Self::Failed(failure) => Err(failure.clone()),
                     Self::Plain($(Primitive::$sized { .. })|*) => unreachable!("it is never plain"),
                 }
@@ -137,6 +139,7 @@ macro_rules! primitives {
                         $sized_ruling
                     })*
                     Self::Size(dim) => return (given.dim)(*dim).map(|_| Shape::SCALAR),
+                    Self::Chosen(_) => unreachable!("only one of its operands has a shape"),
                     Self::Check(check) => return check.run(given, judge).map(|()| given.shapes[0]),
                     Self::Failed(failure) => return Err(failure.clone()),
                     Self::Plain($(Primitive::$sized { .. })|*) => unreachable!("it is never plain"),
@@ -160,7 +163,7 @@ macro_rules! primitives {
                     Self::Size(dim) => {
                         Some(Primitive::Constant($crate::infer::int((given.dim)(*dim)?).into()))
                     }
-                    Self::Check(_) => None,
+                    Self::Check(_) | Self::Chosen(_) => None,
                     Self::Failed(failure) => return Err(failure.clone()),
                 })
             }

@@ -26,6 +26,9 @@ pub enum DimExpr {
     Axis(NodeId, usize),
     /// The element, in row-major order, of an `i64` tensor that folds to a constant.
     Element(NodeId, usize),
+    /// The same of a tensor that need not fold, in which case the graph is [cut](crate::cut) there.
+    /// It may have a known most.
+    Measured(NodeId, usize, Option<DimId>),
 }
 
 /// How far a node may move out of the regions that it is built in, if its operands lie outside.

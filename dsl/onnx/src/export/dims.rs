@@ -102,7 +102,7 @@ impl<'a, 'w> Dims<'a, 'w> {
                     size
                 }
                 (DimExpr::Axis(node, axis), _) => Size::Computed(wire(node).length(axis)),
-                (DimExpr::Element(node, index), _) => {
+                (DimExpr::Element(node, index) | DimExpr::Measured(node, index, _), _) => {
                     let flat = wire(node).reshape(self.writer.ints(&[-1]));
                     Size::Computed(flat.op("Gather", &[self.writer.ints(&[index as i64])]))
                 }

@@ -2,6 +2,7 @@
 
 mod dims;
 mod elementwise;
+mod files;
 mod layout;
 mod nodes;
 mod regions;
@@ -10,8 +11,8 @@ mod windows;
 mod writer;
 
 use crate::{
-    Error, file,
-    proto::{GraphProto, Message, ModelProto, OperatorSetIdProto},
+    Error,
+    proto::{GraphProto, ModelProto, OperatorSetIdProto},
 };
 use dims::Dims;
 use regions::Regions;
@@ -48,33 +49,34 @@ pub fn export(
     graph: &Graph,
     parameters: impl FnMut(&str) -> Option<HostTensor>,
 ) -> Result<Vec<u8>, Error> {
-    let model = ModelProto {
+    files::to_bytes(&model(graph, parameters)?, MAX_BYTES)
+}
+
+/// Writes what [`export`] gives to a file, atomically. The weights of a model that would pass 2 GiB
+/// go to a second file, whose name is that of the first with `.data` added.
+///
+/// # Errors
+/// Those of [`export`], and [`Error::Io`]. [`Error::TooLarge`] only if the path is a pipe or device.
+pub fn export_to_file(
+    path: impl AsRef<Path>,
+    graph: &Graph,
+    parameters: impl FnMut(&str) -> Option<HostTensor>,
+) -> Result<(), Error> {
+    files::write(path.as_ref(), model(graph, parameters)?, MAX_BYTES)
+}
+
+fn model(
+    graph: &Graph,
+    parameters: impl FnMut(&str) -> Option<HostTensor>,
+) -> Result<ModelProto, Error> {
+    Ok(ModelProto {
         ir_version: Some(IR_VERSION),
         producer_name: "tilewright".into(),
         producer_version: env!("CARGO_PKG_VERSION").into(),
         opset_import: vec![OperatorSetIdProto { domain: String::new(), version: Some(OPSET) }],
         graph: Some(translate(graph, parameters)?),
         functions: Vec::new(),
-    };
-    let bytes = model.to_bytes();
-    if bytes.len() > MAX_BYTES {
-        return Err(Error::TooLarge {
-            cause: format!("the model has {} bytes, over 2 GiB", bytes.len()),
-        });
-    }
-    Ok(bytes)
-}
-
-/// Writes what [`export`] gives to a file, atomically.
-///
-/// # Errors
-/// Those of [`export`], and [`Error::Io`].
-pub fn export_to_file(
-    path: impl AsRef<Path>,
-    graph: &Graph,
-    parameters: impl FnMut(&str) -> Option<HostTensor>,
-) -> Result<(), Error> {
-    file::replace(path.as_ref(), &[&export(graph, parameters)?])
+    })
 }
 
 fn translate(

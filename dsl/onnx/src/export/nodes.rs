@@ -45,6 +45,7 @@ pub(super) fn translate<'w>(
             x().op_with("Gather", &[layout::positions(operands[1], dims.scalar(*len))], axis(*at))
         }
         Op::Check(_) => x(),
+        Op::Chosen(_) => return Err("its branches give different shapes".into()),
         Op::Input(_) | Op::Parameter(_) | Op::Turn(_) | Op::Stacked(..) | Op::Failed(_) => {
             unreachable!("they are dealt with first")
         }

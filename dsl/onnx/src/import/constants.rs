@@ -5,6 +5,7 @@ use crate::{
     operators::{self, Form},
 };
 use std::collections::{HashMap, HashSet};
+use tilewright_ir::EAGER_FOLD_ELEMENTS;
 
 /// How values pass through a model, and where they decide its structure.
 #[derive(Default)]
@@ -15,6 +16,8 @@ pub(crate) struct Flow {
     fixed: Vec<TensorId>,
     /// The conditions, counts and positions, which the run can compute if the shapes allow it.
     steering: Vec<TensorId>,
+    /// The initializers that are too large to be anything but weights.
+    weights: Vec<TensorId>,
 }
 
 type Edges = HashMap<TensorId, Vec<TensorId>>;
@@ -25,6 +28,8 @@ pub(super) struct Constants {
     pub(super) wanted: HashSet<TensorId>,
     /// Those that the values of such an input may affect.
     pub(super) varying: HashSet<TensorId>,
+    /// Those that weights affect. Giving inputs a value would not make them known.
+    pub(super) learned: HashSet<TensorId>,
 }
 
 impl Flow {
@@ -34,29 +39,45 @@ impl Flow {
         flow
     }
 
-    /// The tensors that an operator needs as constants, and all that their values come from.
+    /// The tensors that an operator needs as constants, and all that their values come from, unless
+    /// that includes weights.
     pub(crate) fn fixed(&self) -> HashSet<TensorId> {
-        reached(&self.sources, self.fixed.clone())
+        self.behind(self.fixed.iter(), &self.affected_by(self.weights.clone()))
     }
 
-    /// The conditions, counts and positions, and all that their values come from.
+    /// The same for the conditions, counts and positions.
     pub(crate) fn steering(&self) -> HashSet<TensorId> {
-        reached(&self.sources, self.steering.clone())
+        self.behind(self.steering.iter(), &self.affected_by(self.weights.clone()))
     }
 
     pub(super) fn constants(&self, open_inputs: Vec<TensorId>) -> Constants {
+        let varying = self.affected_by(open_inputs);
+        // The weights behind a condition or a size that depends on data stay parameters.
+        let wanted = self.behind(self.fixed.iter().chain(&self.steering), &varying);
+        Constants { wanted, varying, learned: self.affected_by(self.weights.clone()) }
+    }
+
+    fn behind<'a>(
+        &self,
+        tensors: impl Iterator<Item = &'a TensorId>,
+        except: &HashSet<TensorId>,
+    ) -> HashSet<TensorId> {
+        reached(&self.sources, tensors.filter(|id| !except.contains(id)).copied().collect())
+    }
+
+    fn affected_by(&self, tensors: Vec<TensorId>) -> HashSet<TensorId> {
         let mut readers = Edges::new();
         for (&reader, sources) in &self.sources {
             sources.iter().for_each(|&source| readers.entry(source).or_default().push(reader));
         }
-        let varying = reached(&readers, open_inputs);
-        // The weights behind a condition on data stay parameters.
-        let steering = self.steering.iter().filter(|id| !varying.contains(id));
-        let wanted = reached(&self.sources, self.fixed.iter().chain(steering).copied().collect());
-        Constants { wanted, varying }
+        reached(&readers, tensors)
     }
 
     fn add(&mut self, body: &Body) {
+        let weights = (body.initializers.iter()).filter(|(_, stored)| {
+            stored.as_ref().is_ok_and(|it| it.elements() > EAGER_FOLD_ELEMENTS)
+        });
+        self.weights.extend(weights.map(|(id, _)| id));
         for step in &body.steps {
             step.subgraphs().for_each(|subgraph| self.add(subgraph));
             let Some(operator) = operators::find(&step.operator) else { continue };

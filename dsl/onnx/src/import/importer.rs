@@ -113,6 +113,13 @@ impl<'a, 'g> Importer<'a, 'g> {
         self.refused.truncate(mark.refused);
     }
 
+    /// Whether the graph may be cut here, for the run to read a tensor that decides a shape. A proof
+    /// takes that only where values for the inputs could not make it known.
+    pub(super) fn may_cut_at(&self, id: Option<TensorId>) -> bool {
+        let is_learned = || id.is_some_and(|id| self.constants.learned.contains(&id));
+        !self.builder.is_inside_region() && (!self.wants_proof || is_learned())
+    }
+
     /// How a user can make the conditions and counts of a step known.
     pub(super) fn remedy(&self, step: &Step) -> String {
         let operator = operators::find(&step.operator);
@@ -269,7 +276,9 @@ impl<'a, 'g> Importer<'a, 'g> {
         );
         for id in operator.fixed_inputs(step, is_steered) {
             let varies_with = self.varies_with(id);
-            if varies_with.is_some() || operand(id).is_some_and(|it| !it.value.is_constant()) {
+            let varies =
+                varies_with.is_some() || operand(id).is_some_and(|it| !it.value.is_constant());
+            if varies && !(self.may_cut_at(Some(id)) && operator.takes_as_size(step, id)) {
                 let (name, remedy) = (&self.names[id.0], self.remedy_for(varies_with));
                 return Err(format!("`{name}` must be known before the model runs; {remedy}"));
             }

@@ -1,11 +1,11 @@
-//! `Loop` and `Scan`: what their inputs, outputs and attributes mean.
+//! `Loop`, `Scan` and `SequenceMap`: what their inputs, outputs and attributes mean.
 
 use super::{
     importer::Importer,
-    subgraph::{AddSteps, Passed, Subgraph},
+    subgraph::{AddSteps, Passed, Subgraph, values},
     turns::{Count, Feed, Loop, Scanned},
 };
-use crate::operators::{Node, Operand, Outcome, as_condition, ensure};
+use crate::operators::{Container, Node, Operand, Outcome, as_condition, ensure};
 use tilewright_ir::{DType, Value, rules};
 
 /// The node's inputs from `first` on.
@@ -75,6 +75,31 @@ pub(super) fn import_scan<'g>(
             .map(Operand::from)
     });
     node.within("Scan", || carried.into_iter().map(Ok).chain(each).collect())
+}
+
+/// A copy of the body for each element of the first input. An input that is a tensor serves them all.
+pub(super) fn import_map<'g>(
+    importer: &mut Importer<'_, 'g>,
+    node: &Node<'_, 'g>,
+    add_steps: AddSteps,
+) -> Outcome<Vec<Operand<'g>>> {
+    let given = passed(importer, node, 0)?;
+    let subgraph = Subgraph::new(node, "body", add_steps)?.takes(given.len())?;
+    let len = node.operand(0)?.items()?.len();
+    let mut results = vec![Vec::new(); subgraph.body.outputs.len()];
+    for at in 0..len {
+        let argument = |(operand, varies_with): &Passed<'g>| {
+            if operand.container.is_none() {
+                return Ok((operand.clone(), *varies_with));
+            }
+            ensure!(operand.items()?.len() == len, "the sequences differ in length");
+            Ok((operand.items()?[at].into(), *varies_with))
+        };
+        let turn = subgraph.call(importer, given.iter().map(argument).collect::<Outcome<_>>()?)?;
+        ensure!(turn.iter().all(|it| it.0.container.is_none()), "the subgraph gives no tensor");
+        results.iter_mut().zip(values(&turn)).for_each(|(items, item)| items.push(item));
+    }
+    results.into_iter().map(|items| node.holding(Container::Sequence(items.into()))).collect()
 }
 
 fn first_axis_moved(x: Value, to: i64) -> Outcome<Value> {

@@ -12,7 +12,7 @@ mod turns;
 use crate::{
     Error, Port, Unsupported,
     body::{Body, Step, TensorId},
-    operators::{Form, Operand},
+    operators::{Form, Operand, refusal::invalid},
 };
 pub use call::Caller;
 pub(crate) use call::call;
@@ -84,6 +84,10 @@ fn outputs<'a, 'g>(
         match port.dtype.clone().and_then(|_| importer.output(id)) {
             Err(cause) => importer.refuse(Unsupported::tensor(&port.name, cause)),
             Ok(None) => {}
+            Ok(Some(Operand { container: Some(_), .. })) => {
+                let cause = "a sequence or an empty optional cannot be an output".into();
+                importer.refuse(Unsupported::tensor(&port.name, cause));
+            }
             Ok(Some(Operand { value, .. })) => {
                 if !value.is_poisoned() && port.dtype().is_some_and(|dtype| dtype != value.dtype())
                 {
@@ -134,6 +138,16 @@ fn add_steps(importer: &mut Importer, body: &Body) -> Result<(), Error> {
         let Some((operator, mut node)) = importer.prepare(step)? else { continue };
         node.precision = readers.precision(&node);
         let outputs = node.admit_narrow().and_then(|()| match operator.form {
+            Form::Container(build) => node.within(operator.name(), || Ok(vec![build(&node)?])),
+            Form::SequenceMap => loops::import_map(importer, &node, add_steps),
+            form if let Some(index) = node.first_container()
+                && !(matches!(form, Form::Loop) && index >= 2) =>
+            {
+                match operator.name() {
+                    "Identity" => node.operand(0).map(|it| vec![it.clone()]),
+                    _ => Err(invalid(format!("input {index} is no tensor"))),
+                }
+            }
             Form::One(build) => importer.build(operator, &node, |node| Ok(vec![build(node)?])),
             Form::Many(build) => importer.build(operator, &node, build),
             Form::If => branch::import(importer, &node, add_steps),

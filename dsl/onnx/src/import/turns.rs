@@ -11,7 +11,7 @@ use super::{
 use crate::{
     body::TensorId,
     limits::MAX_COUNT,
-    operators::{Node, Operand, Outcome, Position, Refusal, as_condition, truth},
+    operators::{Node, Operand, Outcome, Position, Refusal, as_condition, ensure, truth},
 };
 use tilewright_ir::{DType, Dim, Failure, Value, Yielded, rules::Cut};
 
@@ -65,7 +65,10 @@ impl<'a, 'g> Loop<'a, 'g> {
             _ if starts == Some(false) => Some(Dim::fixed(0)),
             Count::Dim(count) => Some(count),
             Count::Endless => Some(Dim::fixed(i64::MAX)),
-            Count::Computed(_) => None,
+            Count::Computed(count) => {
+                let cuts = self.wants_stacks() && importer.may_cut_at(node.step.inputs[0]);
+                cuts.then(|| count.measured(0))
+            }
         };
         let count = count.filter(|_| starts.is_some());
         let known = count.and_then(Dim::get);
@@ -163,7 +166,9 @@ impl<'a, 'g> Loop<'a, 'g> {
             Some(own) => self.within(|| Ok(as_condition(own)))?,
             None => always,
         };
-        let stacked = values(&state.split_off(carried));
+        let stacked = state.split_off(carried);
+        ensure!(stacked.iter().all(|it| it.0.container.is_none()), "a scan output is no tensor");
+        let stacked = values(&stacked);
         Ok(Turn { goes_on, state, stacked })
     }
 
@@ -177,7 +182,14 @@ impl<'a, 'g> Loop<'a, 'g> {
         let most = if let Count::Dim(count) = self.count { Some(count) } else { None };
         let turn = Operand { position: Some(Position::turn(most)), ..turn.into() };
         let state = given.iter().zip(&self.initial).map(|(&it, initial)| (it.into(), initial.1));
+        let refuse_containers = |importer: &Importer, state: &[Passed]| {
+            let cause = "the state has a sequence or an optional, so the turns must be known";
+            let are_tensors = state.iter().all(|it| it.0.container.is_none());
+            are_tensors.then_some(()).ok_or_else(|| self.subgraph.refusal(importer, cause))
+        };
+        refuse_containers(importer, &self.initial)?;
         let turn = self.turn(importer, turn, state.collect())?;
+        refuse_containers(importer, &turn.state)?;
         let pairs = given.iter().copied().zip(values(&turn.state));
         self.subgraph.require_alike(importer, pairs, "from turn to turn, one state is both")?;
         Ok(turn)

@@ -2,9 +2,10 @@
 
 use super::{
     node::Node,
-    operand::{known_truth, known_values, only, product},
+    operand::{known_truth, product},
     operator::{Operator, many, one},
-    refusal::{Outcome, unsupported},
+    random::happens,
+    refusal::Outcome,
     tensors::{along, scaled, shaped_as},
 };
 use tilewright_ir::{DType, Value};
@@ -143,11 +144,11 @@ fn dropout<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     n.ignore(&["is_test", "ratio", "seed"]);
     let (x, ratio) = (n.input(0)?, n.optional(1));
     if n.optional(2).map_or(Ok(false), |mode| known_truth(mode, "`training_mode`"))? {
-        let ratio =
-            ratio.map_or(Ok(0.5), |ratio| only(known_values(ratio, "`ratio`")?, "`ratio`"))?;
-        if ratio != 0.0_f64 {
-            return Err(unsupported("dropping at random, in training mode, is not supported"));
-        }
+        let ratio = ratio.unwrap_or_else(|| n.builder.constant(0.5_f32)).reshape(&[]);
+        let share = x.wide().scalar_like(1.0) - ratio.cast(x.wide().dtype());
+        let is_kept = happens(share.broadcast_to(&x.dims()));
+        let scaled = is_kept.select(x.wide() / share, share.scalar_like(0.0));
+        return Ok(vec![scaled.cast(x.dtype()), is_kept]);
     }
     let mask_type = if n.opset() < 10 { x.dtype() } else { DType::Bool };
     let mask = n.wants(1).then(|| n.builder.scalar(1.0, mask_type).broadcast_to(&x.dims()));

@@ -110,7 +110,7 @@ fn range<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
         ((limit - start).cast(DType::F64) / delta.cast(DType::F64))
             .ceil()
             .cast(DType::I64)
-            .element(0)
+            .measured(0)
     } else {
         div_ceil(n.dim(1)? - n.dim(0)?, n.dim(2)?)
     };

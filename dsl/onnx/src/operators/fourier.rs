@@ -67,6 +67,8 @@ fn dft<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 
 fn stft<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let (signal, step, window) = (n.input(0)?, n.dim(1)?, n.optional(2));
+    // PyTorch writes a real signal without its last axis, which onnxruntime takes.
+    let signal = if signal.rank() == 2 { signal.expand_dims(2) } else { signal };
     let given = n.optional(3).map(|_| n.dim(3)).transpose()?;
     let len = required(given.or(window.map(|window| window.dim(0))), "frame_length")?;
     let starts = n.builder.arange((shape::<3>(signal)?[1] - len) / step + 1) * size(signal, step);

@@ -7,6 +7,7 @@ mod activation;
 mod attention;
 mod convolution;
 mod create;
+mod detection;
 mod elementwise;
 mod follow;
 mod fourier;
@@ -23,18 +24,21 @@ mod packing;
 mod pooling;
 mod position;
 mod quantization;
+mod random;
 mod recurrent;
 mod reduction;
 pub(crate) mod refusal;
 mod resize;
 mod sampling;
+mod selection;
+mod sequences;
 mod slicing;
 mod tensors;
 mod windows;
 
 use crate::body::Step;
 pub(crate) use node::{Node, Precision};
-pub(crate) use operand::{Operand, SHAPE_ELEMENTS, as_condition, truth};
+pub(crate) use operand::{Container, Operand, SHAPE_ELEMENTS, as_condition, truth};
 pub(crate) use operator::Form;
 use operator::NEWEST_OPSET;
 pub use operator::Operator;
@@ -46,6 +50,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 const CONTROL: &[Operator] = &[
     Operator::new("If", 1, Form::If).with(&["then_branch", "else_branch"]).steered_by(&[0]),
     Operator::new("Loop", 1, Form::Loop).with(&["body"]).steered_by(&[0, 1]),
+    Operator::new("SequenceMap", 17, Form::SequenceMap).with(&["body"]),
     Operator::new("Scan", 9, Form::Scan).with(&[
         "body",
         "num_scan_inputs",
@@ -63,6 +68,7 @@ static TABLE: LazyLock<BTreeMap<&str, &Operator>> = LazyLock::new(|| {
         attention::OPERATORS,
         convolution::OPERATORS,
         create::OPERATORS,
+        detection::OPERATORS,
         elementwise::OPERATORS,
         fourier::OPERATORS,
         indexing::OPERATORS,
@@ -78,10 +84,13 @@ static TABLE: LazyLock<BTreeMap<&str, &Operator>> = LazyLock::new(|| {
         packing::OPERATORS,
         pooling::OPERATORS,
         quantization::OPERATORS,
+        random::OPERATORS,
         recurrent::OPERATORS,
         reduction::OPERATORS,
         resize::OPERATORS,
         sampling::OPERATORS,
+        selection::OPERATORS,
+        sequences::OPERATORS,
         slicing::OPERATORS,
     ];
     families.into_iter().flatten().map(|operator| (operator.name(), operator)).collect()
@@ -98,12 +107,7 @@ pub(crate) fn find(name: &str) -> Option<&'static Operator> {
 
 /// The operator of a step, unless its name, opset or attributes refuse it.
 pub(crate) fn admit(step: &Step) -> Result<&'static Operator, String> {
-    let operator = find(&step.operator).ok_or(match step.operator.as_str() {
-        "Compress" | "NonMaxSuppression" | "NonZero" | "Unique" => {
-            "the shape of its result depends on data"
-        }
-        _ => "the operator is not supported",
-    })?;
+    let operator = find(&step.operator).ok_or("the operator is not supported")?;
     if step.opset > NEWEST_OPSET {
         return Err(format!(
             "this needs a later release of tilewright than {}, which reads opsets up to \

@@ -1,7 +1,7 @@
 //! A node's inputs and attributes, and a record of which have been read.
 
 use super::{
-    operand::{Operand, known, only},
+    operand::{Container, Operand, known, only},
     packing,
     refusal::{Outcome, Refusal, ensure, invalid, unsupported},
 };
@@ -136,13 +136,27 @@ impl<'s, 'g> Node<'s, 'g> {
         self.operands.iter().flatten().map(|operand| operand.value).collect()
     }
 
-    fn optional_operand(&self, index: usize) -> Option<&Operand<'g>> {
+    pub(super) fn optional_operand(&self, index: usize) -> Option<&Operand<'g>> {
         self.read_inputs.get(index)?.set(true);
         self.operands[index].as_ref()
     }
 
     pub(crate) fn operand(&self, index: usize) -> Outcome<&Operand<'g>> {
         self.optional_operand(index).ok_or_else(|| invalid(format!("input {index} is missing")))
+    }
+
+    /// The position of the first input that is no tensor, without counting any as read.
+    pub(crate) fn first_container(&self) -> Option<usize> {
+        self.operands.iter().position(|it| it.as_ref().is_some_and(|it| it.container.is_some()))
+    }
+
+    /// An output that is no tensor.
+    pub(crate) fn holding(&self, container: Container<'g>) -> Outcome<Operand<'g>> {
+        if let Container::Sequence(items) = &container {
+            self.spend(surcharge(0, size_of_val(&items[..])))?;
+        }
+        let value = self.within("sequence", || Ok(self.builder.constant(false)))?;
+        Ok(Operand { container: Some(container), ..value.into() })
     }
 
     pub(crate) fn input(&self, index: usize) -> Outcome<Value<'g>> {

@@ -2,7 +2,7 @@
 
 use super::{
     position::Position,
-    refusal::{Outcome, Refusal, ensure, unsupported},
+    refusal::{Outcome, Refusal, ensure, invalid, unsupported},
 };
 use crate::{limits::MAX_PORTS, narrow::Narrow};
 use std::rc::Rc;
@@ -24,15 +24,40 @@ pub(crate) struct Operand<'g> {
     pub(crate) narrow: Option<Narrow>,
     /// The bytes that those numbers come from, if the file has them.
     pub(crate) bytes: Option<Value<'g>>,
+    /// What it is, if it is no tensor. The value then means nothing.
+    pub(crate) container: Option<Container<'g>>,
+}
+
+/// Their structure is known on import. An optional that has an element is just that element.
+#[derive(Clone)]
+pub(crate) enum Container<'g> {
+    Sequence(Rc<[Value<'g>]>),
+    Nothing,
 }
 
 impl<'g> From<Value<'g>> for Operand<'g> {
     fn from(value: Value<'g>) -> Self {
-        Self { value, elements: None, unrounded: None, position: None, narrow: None, bytes: None }
+        Self {
+            value,
+            elements: None,
+            unrounded: None,
+            position: None,
+            narrow: None,
+            bytes: None,
+            container: None,
+        }
     }
 }
 
 impl<'g> Operand<'g> {
+    /// Its tensors, if it is a sequence.
+    pub(crate) fn items(&self) -> Outcome<&[Value<'g>]> {
+        match &self.container {
+            Some(Container::Sequence(items)) => Ok(items),
+            _ => Err(invalid("an input is no sequence")),
+        }
+    }
+
     /// Its elements, if it is like a shape and they are known without validation.
     pub(super) fn followed(&self) -> Option<Vec<Dim<'g>>> {
         if let Some(elements) = &self.elements {
@@ -56,8 +81,17 @@ impl<'g> Operand<'g> {
         // The longest list is that of the parts of a `Split`.
         ensure!(count <= MAX_PORTS as i64, "a list of sizes or axes has {count} entries");
         let integers = self.value.cast(DType::I64);
-        Ok((0..count as usize).map(|index| integers.element(index)).collect())
+        refuse_cut_in_region(integers)?;
+        Ok((0..count as usize).map(|index| integers.measured(index)).collect())
     }
+}
+
+/// The run can read a size only where it has one value.
+pub(super) fn refuse_cut_in_region(size: Value) -> Outcome<()> {
+    if size.is_constant() || !size.builder().is_inside_region() {
+        return Ok(());
+    }
+    Err(unsupported("a shape depends on data, inside a branch or loop that runs on the target"))
 }
 
 pub(super) fn is_shape_like(value: Value) -> bool {

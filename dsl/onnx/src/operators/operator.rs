@@ -1,6 +1,10 @@
 //! One row of the table of operators.
 
-use super::{node::Node, operand::is_shape_like, refusal::Outcome};
+use super::{
+    node::Node,
+    operand::{Operand, is_shape_like},
+    refusal::Outcome,
+};
 use crate::body::{Step, TensorId};
 use std::{fmt, ops::RangeInclusive};
 use tilewright_ir::{Dim, Value};
@@ -10,12 +14,16 @@ pub(super) const NEWEST_OPSET: i64 = 29;
 
 type BuildOne = for<'s, 'g> fn(&Node<'s, 'g>) -> Outcome<Value<'g>>;
 type BuildMany = for<'s, 'g> fn(&Node<'s, 'g>) -> Outcome<Vec<Value<'g>>>;
+type BuildOperand = for<'s, 'g> fn(&Node<'s, 'g>) -> Outcome<Operand<'g>>;
 type Follow = for<'s, 'g> fn(&Node<'s, 'g>) -> Option<Vec<Dim<'g>>>;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Form {
     One(BuildOne),
     Many(BuildMany),
+    /// It takes or gives a sequence or an optional.
+    Container(BuildOperand),
+    SequenceMap,
     If,
     Loop,
     Scan,
@@ -100,8 +108,8 @@ impl Operator {
         self.attributes.iter().copied()
     }
 
-    /// The names of its inputs that must not depend on the values of the model's inputs.
-    /// The bounds of a `Slice` may, if their distance does not.
+    /// The names of its inputs that decide a shape or an axis. Where a shape depends on the values of
+    /// the model's inputs, the graph is cut. An axis must not.
     pub fn constant_inputs(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.constants.iter().map(|constant| constant.1)
     }
@@ -115,6 +123,12 @@ impl Operator {
         let indices = self.constants.iter().map(|constant| constant.0);
         let indices = indices.filter(move |index| !(is_steered && self.steering.contains(index)));
         indices.filter_map(|index| *step.inputs.get(index)?)
+    }
+
+    /// Whether a fixed input decides only lengths, so that a run can read it at a cut.
+    pub(crate) fn takes_as_size(&self, step: &Step, id: TensorId) -> bool {
+        let given = self.constants.iter().filter(|it| step.inputs.get(it.0) == Some(&Some(id)));
+        !given.map(|it| it.1).any(|name| matches!(name, "axes" | "axis" | "training_mode"))
     }
 
     pub(crate) fn steering_inputs(&self, step: &Step) -> impl Iterator<Item = TensorId> {

@@ -156,7 +156,7 @@ fn by_sizes<'g>(
 }
 
 fn length(whole: Value) -> Dim {
-    whole.cast(DType::I64).element(0)
+    whole.cast(DType::I64).measured(0)
 }
 
 fn number(scalar: Value) -> Option<f64> {

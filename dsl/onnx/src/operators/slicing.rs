@@ -5,17 +5,21 @@ use super::{
     node::{Node, required},
     operand::only,
     operator::{Operator, many, one},
+    position::Position,
     refusal::{Outcome, ensure, unsupported},
     tensors::{ONE, ZERO, axes_from, div_ceil, narrow, pad_axis, pad_last, positions, size},
 };
 use tilewright_ir::{Border, Dim, Value, primitive::CompareOp, rules::Cut};
 
 pub(super) const OPERATORS: &[Operator] = &[
-    one("Slice", 1, |n| if is_moving(n) { moving_slice(n) } else { slice(n, n.input(0)?) })
-        .with(&["starts", "ends", "axes"])
-        .fixing(&[(1, "starts"), (2, "ends"), (3, "axes"), (4, "steps")])
-        .steered_by(&[1, 2])
-        .following(follow_slice),
+    one("Slice", 1, |n| match movement(n) {
+        Some((position, len)) => moving_slice(n, position, len),
+        None => slice(n, n.input(0)?),
+    })
+    .with(&["starts", "ends", "axes"])
+    .fixing(&[(1, "starts"), (2, "ends"), (3, "axes"), (4, "steps")])
+    .steered_by(&[1, 2])
+    .following(follow_slice),
     many("Split", 2, split).with(&["axis", "split", "num_outputs"]).fixing(&[(1, "split")]),
     one("Pad", 2, pad).with(&["mode", "pads", "value"]).fixing(&[(1, "pads"), (3, "axes")]),
     one("CenterCropPad", 18, center_crop_pad).with(&["axes"]).fixing(&[(1, "shape")]),
@@ -43,23 +47,19 @@ fn slice<'g>(n: &Node<'_, 'g>, x: Value<'g>) -> Outcome<Value<'g>> {
     Ok(x.slice(&cuts))
 }
 
-fn is_moving(n: &Node) -> bool {
-    n.opset() >= 10 && n.operand(1).is_ok_and(|starts| starts.position.is_some())
+/// The position and length of a slice of one axis and a step of 1, whose bounds move together.
+fn movement<'a, 'g>(n: &'a Node<'_, 'g>) -> Option<(&'a Position<'g>, Dim<'g>)> {
+    let position = |index| n.operand(index).ok()?.position.as_ref();
+    let (start, end) = (position(1).filter(|_| n.opset() >= 10)?, position(2)?);
+    let steps = n.optional_dims(4).ok()?.unwrap_or(vec![ONE]);
+    matches!(steps[..], [step] if step.get() == Some(1)).then_some((start, start.distance_to(end)?))
 }
 
 /// A slice of a fixed length, at a position that the run computes. Where ONNX would cut it short,
 /// its shape would depend on data, so the run fails.
-fn moving_slice<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
+fn moving_slice<'g>(n: &Node<'_, 'g>, position: &Position<'g>, len: Dim<'g>) -> Outcome<Value<'g>> {
     let [x, start, end] = n.inputs()?;
     let axis = only(n.axes(10, 3)?.unwrap_or(vec![0]), "`axes`")?;
-    let step = only(n.optional_dims(4)?.unwrap_or(vec![ONE]), "`steps`")?;
-    let bounds = n.operand(1)?.position.as_ref().zip(n.operand(2)?.position.as_ref());
-    let moving = bounds.and_then(|(start, end)| Some((start, start.distance_to(end)?)));
-    let Some((position, len)) = moving.filter(|_| step.get() == Some(1)) else {
-        return Err(unsupported(
-            "a slice at a position that the run computes must have a step of 1",
-        ));
-    };
     let [start, end] = [start, end].map(|bound| bound.reshape(&[]));
     if position.leaves_room(len, x.dim(axis)) {
         // So a shorter axis means a loop without turns, where validation accepts only an empty one.
@@ -97,7 +97,7 @@ fn either<'g>(flag: Dim<'g>, if_set: Dim<'g>, otherwise: Dim<'g>) -> Dim<'g> {
 }
 
 fn follow_slice<'g>(n: &Node<'_, 'g>) -> Elements<'g> {
-    let elements = follow::same(n).filter(|_| !is_moving(n))?;
+    let elements = follow::same(n).filter(|_| movement(n).is_none())?;
     let taken = slice(n, n.builder.arange(Dim::from_integer(elements.len()))).ok()?;
     let taken = taken.as_constant()?.to_vec::<i64>().ok()?;
     follow::pick(&elements, taken.into_iter().map(Dim::fixed).collect())
@@ -119,13 +119,23 @@ fn split<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
         }
     };
     ensure!(sizes.len() as i64 == parts, "there are {} sizes for {parts} outputs", sizes.len());
+    self::parts(n, x, axis, sizes)
+}
+
+/// An axis in pieces of these lengths, which must add up to it.
+pub(super) fn parts<'g>(
+    n: &Node<'_, 'g>,
+    x: Value<'g>,
+    axis: i64,
+    sizes: Vec<Dim<'g>>,
+) -> Outcome<Vec<Value<'g>>> {
     let (mut start, mut outputs) = (ZERO, Vec::new());
     for size in sizes {
         n.require((size, CompareOp::Ge, ZERO), "a part's length is negative")?;
         outputs.push(narrow(x, axis, start, size));
         start = start + size;
     }
-    n.require_equal(start, len, "the parts do not add up to the axis")?;
+    n.require_equal(start, x.dim(axis), "the parts do not add up to the axis")?;
     Ok(outputs)
 }
 

@@ -7,12 +7,6 @@ use tilewright_ir::{
 };
 use tilewright_onnx::{Error, Model};
 
-fn subgraph(parts: &[String], outputs: &[&str]) -> String {
-    let outputs: String =
-        outputs.iter().map(|name| format!("output {{ name: '{name}' }}")).collect();
-    format!("g {{ {} {outputs} }}", parts.concat())
-}
-
 fn abs_or_neg(condition: &str) -> String {
     let [abs, neg] = ["r = Abs m", "r = Neg m"].map(|line| subgraph(&[node(line)], &["r"]));
     node_with(&format!("y = If {condition}"), &[("then_branch", &abs), ("else_branch", &neg)])
@@ -75,11 +69,21 @@ fn neg_or(other: &str) -> Model {
 }
 
 #[test]
-fn branches_that_disagree_need_the_condition() {
+fn branches_that_disagree_are_chosen_by_the_run_or_by_a_value() {
+    let counting = node("at = NonZero x") + &node_with("r = Cast at", &[("to", "i: 1")]);
+    let others =
+        [(node("r = Transpose x"), [3, 2]), (node("r = Neg z"), [1, 3]), (counting, [2, 5])];
+    for (other, shape) in others {
+        for (condition, expected) in [(true, [2, 3]), (false, shape)] {
+            let c = tensor(&[1], &[condition]);
+            let inputs = [("x", ramp(&[2, 3])), ("z", ramp(&[1, 3])), ("c", c)];
+            assert_eq!(run(&neg_or(&other), &inputs).0, expected);
+        }
+    }
     assert_eq!(
-        refusals(&neg_or(&node("r = Transpose x"))),
+        refusals(&neg_or(&node_with("r = ReduceSum x", &[("keepdims", "i: 0")]))),
         [
-            "node `y` (If, opset 13): the run decides between f32[2, 3] and f32[3, 2]; give the input `c` a value"
+            "node `y` (If, opset 13): the run decides between f32[2, 3] and f32[]; give the input `c` a value"
         ]
     );
     for other in ["r = Transpose x", "r = MatMul x x", "r = NonZero x", "r = Neg z"] {
@@ -96,6 +100,18 @@ fn a_mistake_in_a_branch_names_its_own_node() {
     let error =
         neg_or(&node("r = MatMul x x")).graph().unwrap().check_open().unwrap_err().to_string();
     assert!(error.starts_with("node `r`: MatMul: inner") && !error.contains('\n'), "{error}");
+}
+
+#[test]
+fn a_mistake_in_a_branch_that_validation_picks_fails_only_the_runs_that_take_it() {
+    let sound = subgraph(&[], &["x", "x"]);
+    let faulty = subgraph(&[node("t = Transpose x"), node("r = MatMul x x")], &["r", "t"]);
+    let branch = node_with("y z = If c", &[("then_branch", &sound), ("else_branch", &faulty)]);
+    let graph = model(13, &[input("x", F32, "2 3"), input("c", BOOL, ""), branch]).graph().unwrap();
+    assert!(graph.check_open().is_ok());
+    let run = |c: bool| try_run(&graph, &[("x", ramp(&[2, 3])), ("c", c.into())]);
+    assert_eq!(run(true).unwrap(), [ramp(&[2, 3])]);
+    assert!(run(false).unwrap_err().starts_with("node `r`: MatMul: inner"));
 }
 
 /// How often each region runs.
@@ -141,13 +157,14 @@ fn a_counted_loop_is_a_region_of_any_number_of_turns() {
 
 #[test]
 fn a_scan_output_needs_the_number_of_turns() {
+    let ending = repeat("last y = Loop _ true x", &["d = Less s x"], &["d", "s", "s"]);
+    let [cause] = &refusals(&model(13, &[input("x", F32, "1"), TRUE.into(), ending]))[..] else {
+        panic!("one node is refused")
+    };
+    assert!(cause.contains("the number of turns, which only the run knows"), "{cause}");
     let mut model = doubling_loop(input("m", I64, ""));
-    assert_eq!(
-        refusals(&model),
-        [
-            "node `last` (Loop, opset 13): the length of a scan output is the number of turns, which only the run knows; give the input `m` a value"
-        ]
-    );
+    let inputs = [("x", ramp(&[2])), ("m", 2_i64.into())];
+    assert_eq!(run(&model, &inputs), (vec![2, 2], vec![0.0, 1.0, 0.0, 2.0]));
     assert!(model.needs_value("m") && !model.needs_value("x"));
     model.set_value("m", 1_i64).unwrap();
     assert_eq!(run(&model, &[("x", ramp(&[2]))]), (vec![1, 2], vec![0.0, 1.0]));
@@ -212,6 +229,15 @@ fn a_loop_that_no_region_can_hold_is_unrolled() {
         assert!(turns(&model).is_empty());
         assert_eq!(run(&model, &[("x", ramp(&[2]))]).1, expected);
     }
+}
+
+#[test]
+fn a_loop_that_draws_can_be_taken_back_and_unrolled() {
+    let nodes = ["r = RandomUniformLike s", "u = Add r s", "t = Transpose u"];
+    let flipping = repeat("y = Loop m _ x", &nodes, &["c", "t"]);
+    let graph = model(13, &[input("x", F32, "2 3"), int("m", 3), flipping]).graph().unwrap();
+    assert_eq!(graph.outputs_for(&Default::default()).unwrap()[0].to_string(), "y: f32[3, 2]");
+    assert_eq!((graph.parameters().len(), Parts::of(&graph).updates.len()), (2, 1));
 }
 
 #[test]

@@ -112,12 +112,8 @@ fn only_inputs_that_determine_a_shape_need_a_value() {
         ],
     );
     assert_eq!(["x", "like", "rest"].map(|name| model.needs_value(name)), [false, false, true]);
-    assert_eq!(
-        refusals(&model),
-        [
-            "node `y` (Reshape, opset 13): `shape` must be known before the model runs; give the input `rest` a value"
-        ]
-    );
+    let inputs = [("x", ramp(&[6])), ("like", ramp(&[3])), ("rest", tensor(&[1], &[-1_i64]))];
+    assert_eq!(run(&model, &inputs).0, [3, 2]);
     model.set_value("rest", tensor(&[1], &[-1_i64])).unwrap();
     assert_eq!(names(model.inputs()), ["x", "like"]);
     assert_eq!(run(&model, &[("x", ramp(&[6])), ("like", ramp(&[2]))]).0, [2, 3]);
@@ -130,7 +126,50 @@ fn fixing_a_shape_fixes_the_symbols_that_it_shares() {
     assert_eq!(model.graph().unwrap().symbols(), ["n", "a.1"]);
     model.set_shape("a", &[2, 5]).unwrap();
     assert_eq!(model.inputs()[1].to_string(), "b: f32[2, 1]");
-    assert!(model.set_shape("b", &[3, 1]).is_err() && model.set_dim("n", 3).is_err());
+    assert!(model.set_shape("a", &[3, 5]).is_err() && model.set_dim("n", 3).is_err());
+}
+
+#[test]
+fn one_name_may_stand_for_several_lengths_unless_it_was_set() {
+    let join = node_with("y = Concat a b", &[("axis", "i: 0")]);
+    let open = model(13, &[input("a", F32, "None None"), input("b", F32, "None None"), join]);
+    let mut model = open.clone();
+    model.set_shape("a", &[2, 3]).unwrap();
+    model.set_value("b", ramp(&[5, 3])).unwrap();
+    assert_eq!(run(&model, &[("a", ramp(&[2, 3]))]).0, [7, 3]);
+    let mut model = open;
+    model.set_dim("None", 2).unwrap();
+    assert!(model.set_shape("a", &[2, 3]).is_err());
+}
+
+#[test]
+fn very_many_inputs_get_their_shapes() {
+    const COUNT: usize = 100_000;
+    let inputs = (0..COUNT).map(|at| input(&format!("x{at}"), F32, &format!("n m{at}")));
+    let mut model = model(13, &Vec::from_iter(inputs.chain([node("y = Neg x0")])));
+    for at in 0..COUNT {
+        model.set_shape(&format!("x{at}"), &[2, at]).unwrap();
+        assert!(!model.needs_value(&format!("x{at}")));
+    }
+    assert_eq!(model.inputs()[COUNT - 1].to_string(), "x99999: f32[2, 99999]");
+}
+
+#[test]
+fn formats_that_are_not_read_are_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let cases = [
+        ("m.json", r#"{ "irVersion": "8" }"#, "JSON"),
+        (
+            "m.onnxtxt",
+            "<\n   ir_version: 8\n>\nm (float[2] x) => (float[2] y) {}",
+            "textual syntax",
+        ),
+    ];
+    for (name, text, format) in cases {
+        fs::write(folder.path().join(name), text).unwrap();
+        let error = Model::open(folder.path().join(name)).unwrap_err().to_string();
+        assert!(error.contains(format) && !error.contains("damaged"), "{error}");
+    }
 }
 
 fn stored(fields: &str) -> HostTensor {
@@ -170,6 +209,60 @@ fn sparse_tensors_take_both_kinds_of_index() {
     }
 }
 
+/// A model whose output is two `i64`s of external data.
+fn external(location: &str, offset: &str, length: &str) -> String {
+    let entries = [("location", location), ("offset", offset), ("length", length)]
+        .map(|(key, value)| format!("external_data {{ key: '{key}' value: {value:?} }}"));
+    let head = "name: 'y' data_type: 7 dims: 2 data_location: EXTERNAL";
+    text(13, &[format!("initializer {{ {head} {} }}", entries.concat())])
+}
+
+#[cfg(unix)]
+#[test]
+fn a_hub_snapshot_reads_blobs_and_nothing_else_outside() {
+    use std::os::unix::fs::symlink;
+    let cache = tempfile::tempdir().unwrap();
+    let (repository, [model, shared, own]) =
+        (cache.path().join("models--a--b"), ["a", "b", "c"].map(|digit| digit.repeat(64)));
+    let (snapshot, elsewhere) = (repository.join("snapshots/0/onnx"), cache.path().join("other"));
+    for folder in [&snapshot, &elsewhere, &repository.join("blobs")] {
+        fs::create_dir_all(folder).unwrap();
+    }
+    let store = |hash: &str| {
+        let blob = format!("blobs/{}/{hash}", &hash[..2]);
+        fs::create_dir_all(cache.path().join(&blob).parent().unwrap()).unwrap();
+        symlink(format!("../../{blob}"), repository.join("blobs").join(hash)).unwrap();
+        cache.path().join(blob)
+    };
+    let (values, model_blob) = (tensor(&[2], &[4_i64, 5]), store(&model));
+    let (secret, shared_blob) = (elsewhere.join(&own), store(&shared));
+    for path in [&shared_blob, &repository.join("blobs").join(&own), &secret] {
+        fs::write(path, values.as_bytes()).unwrap();
+    }
+    let leaving = "d".repeat(64);
+    symlink(&secret, repository.join("blobs").join(&leaving)).unwrap();
+    let links = [("m.txtpb", model), ("shared", shared), ("own", own), ("leaving", leaving)];
+    for (name, hash) in links {
+        symlink(format!("../../../blobs/{hash}"), snapshot.join(name)).unwrap();
+    }
+    let open = |location: &str| {
+        fs::write(&model_blob, external(location, "0", "16")).unwrap();
+        Model::open(snapshot.join("m.txtpb"))
+    };
+    for location in ["shared", "own"] {
+        let graph = open(location).unwrap().graph().unwrap();
+        assert_eq!(try_run(&graph, &[]).unwrap()[0], values);
+    }
+    let by_path = format!("../../../blobs/{}", "c".repeat(64));
+    for location in ["leaving", &by_path, shared_blob.to_str().unwrap()] {
+        assert!(open(location).unwrap_err().to_string().contains("outside"), "{location}");
+    }
+    // Only a snapshot may lead to a blob.
+    symlink(&shared_blob, elsewhere.join("shared")).unwrap();
+    fs::write(elsewhere.join("m.txtpb"), external("shared", "0", "16")).unwrap();
+    assert!(Model::open(elsewhere.join("m.txtpb")).unwrap_err().to_string().contains("outside"));
+}
+
 #[test]
 fn external_data_is_read_only_from_within_the_folder() {
     let root = tempfile::tempdir().unwrap();
@@ -180,20 +273,20 @@ fn external_data_is_read_only_from_within_the_folder() {
         fs::write(path, tensor(&[3], &[1_i64, 2, 3]).as_bytes()).unwrap();
     }
     let open = |location: &str, offset: &str| {
-        let weight = format!(
-            "initializer {{ name: 'y' data_type: 7 dims: 2 data_location: EXTERNAL \
-             external_data [{{ key: 'location' value: {location:?} }}, {{ key: 'offset' value: '{offset}' }}] }}"
-        );
-        fs::write(folder.join("m.txtpb"), text(13, &[weight])).unwrap();
+        fs::write(folder.join("m.txtpb"), external(location, offset, "0")).unwrap();
         Model::open(folder.join("m.txtpb"))
     };
-    let graph = open("data/w.bin", "8").unwrap().graph().unwrap();
-    assert_eq!(try_run(&graph, &[]).unwrap(), [tensor(&[2], &[2_i64, 3])]);
+    for location in ["data/w.bin", "./data/../data/w.bin"] {
+        let graph = open(location, "8").unwrap().graph().unwrap();
+        assert_eq!(try_run(&graph, &[]).unwrap(), [tensor(&[2], &[2_i64, 3])]);
+    }
 
     #[cfg(unix)]
     std::os::unix::fs::symlink(&outside, folder.join("link.bin")).unwrap();
     let refused = [
         ("../outside.bin", "0"),
+        ("data/../../outside.bin", "0"),
+        ("../model/data/w.bin", "0"),
         (outside.to_str().unwrap(), "0"),
         ("link.bin", "0"),
         ("missing.bin", "0"),

@@ -3,10 +3,12 @@
 
 mod bad_input;
 mod control;
+mod data_shapes;
 mod export;
 mod loading;
 mod numbers;
 mod operators;
 mod quantized;
 mod refusals;
+mod sequences;
 mod support;

@@ -392,3 +392,12 @@ fn a_quantised_matrix_by_a_vector_has_a_scale_for_each_row() {
     let y = try_run(&model(13, &parts).graph().unwrap(), &[]).unwrap();
     assert_eq!(y, [tensor::<u8>(&[2], &[12, 70])]);
 }
+
+#[test]
+fn a_real_signal_may_lack_its_last_axis() {
+    let model = model(17, &[input("x", F32, "1 4"), int("two", 2), node("y = STFT x two _ two")]);
+    let (shape, found) = run(&model, &[("x", ramp(&[1, 4]))]);
+    assert_eq!(shape, [1, 2, 2, 2]);
+    let expected = [1.0, 0.0, -1.0, 0.0, 5.0, 0.0, -1.0, 0.0];
+    assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6), "{found:?}");
+}

@@ -8,7 +8,7 @@ fn every_unsupported_node_is_listed_at_once() {
         13,
         &[
             input("x", F32, "2"),
-            node("a = NonZero x"),
+            node("a = Det x"),
             node("b = Relu a"),
             node_with("c = Relu b", &[("slope", "f: 1")]),
             node("d = Gelu x"),
@@ -21,7 +21,7 @@ fn every_unsupported_node_is_listed_at_once() {
         ],
     );
     let expected = [
-        "node `a` (NonZero, opset 13): the shape of its result depends on data",
+        "node `a` (Det, opset 13): the operator is not supported",
         "node `c` (Relu, opset 13): the attribute `slope` is not supported",
         "node `d` (Gelu, opset 13): the operator is supported in opsets 20 to 29",
         "node `e` (ReduceSum, opset 13): the attribute `axes` does not apply here",

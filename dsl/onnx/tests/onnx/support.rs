@@ -1,6 +1,10 @@
 //! Short ways to write models as text, and to run them.
 
-use tilewright_ir::{Bindings, Element, Graph, HostTensor, evaluate};
+use tilewright_ir::{
+    Bindings, Element, Graph, HostTensor,
+    cut::{Progress, next_part},
+    evaluate,
+};
 use tilewright_onnx::{Error, Model};
 
 pub const F32: i32 = 1;
@@ -59,6 +63,13 @@ pub fn node(line: &str) -> String {
     node_with(line, &[])
 }
 
+/// The value of an attribute.
+pub fn subgraph(parts: &[String], outputs: &[&str]) -> String {
+    let outputs: String =
+        outputs.iter().map(|name| format!("output {{ name: '{name}' }}")).collect();
+    format!("g {{ {} {outputs} }}", parts.concat())
+}
+
 /// The text of a model whose output is `y`.
 pub fn text(opset: i64, parts: &[String]) -> String {
     format!(
@@ -83,12 +94,23 @@ pub fn ramp(shape: &[usize]) -> HostTensor {
 /// The outputs, or the message of validation or of the run.
 pub fn try_run(graph: &Graph, inputs: &[(&str, HostTensor)]) -> Result<Vec<HostTensor>, String> {
     let shapes = inputs.iter().map(|(name, value)| (*name, value.shape()));
-    let valid =
-        tilewright_ir::validate(graph, &tilewright_ir::bind_shapes(graph, Bindings::new(), shapes))
-            .map_err(|e| e.to_string())?;
-    let given =
-        |name: &str| inputs.iter().find(|input| input.0 == name).map(|input| input.1.clone());
-    evaluate(&valid, given).map_err(|error| error.to_string())
+    let bindings = tilewright_ir::bind_shapes(graph, Bindings::new(), shapes);
+    let mut progress = Progress::default();
+    loop {
+        let part = next_part(graph, &bindings, &progress).map_err(|error| error.to_string())?;
+        let own = |name: &str| Some(inputs.iter().find(|input| input.0 == name)?.1.clone());
+        let taken = match part.is_first() {
+            true => part.inputs().iter().filter_map(|port| own(&port.name)).collect(),
+            false => progress.inputs_of(&part),
+        };
+        let position = |name: &str| part.inputs().iter().position(|port| port.name == name);
+        let given = |name: &str| own(name).or_else(|| taken.get(position(name)?).cloned());
+        let outputs = evaluate(&part, given).map_err(|error| error.to_string())?;
+        if part.is_last() {
+            return Ok(outputs);
+        }
+        progress.record(&part, taken, outputs);
+    }
 }
 
 /// The shape and values of the first output.
