@@ -34,7 +34,7 @@ def model() -> str:
 
     parts = [tensor("h0", 'dim_param: "n"'), tensor("w", "dim_value: 64")]
     for layer in range(LAYERS):
-        name = json.dumps(f"layer{layer}" if layer else NAME)
+        name = json.dumps(f"block.{layer // 2}/layer{layer}" if layer else NAME)
         tensors = f'input: ["h{layer}", "w"] output: "h{layer + 1}"'
         parts.append(f'node {{ name: {name} op_type: "MatMul" {tensors} }}')
     parts.append(f'output {{ name: "h{LAYERS}" }}')
@@ -74,7 +74,7 @@ def check_table(page: Page, report: dict[str, Any]) -> None:
     expect(page.locator("#more")).to_be_hidden()
     page.get_by_role("button", name="Source line or node").click()
     places = page.locator("#rows .place").all_inner_texts()
-    assert places.index("layer9") + 1 == places.index("layer10")
+    assert places.index("block.4/layer9") + 1 == places.index("block.5/layer10")
 
 
 def check_charts(page: Page, report: dict[str, Any]) -> None:
@@ -109,9 +109,56 @@ def check_chips(page: Page, report: dict[str, Any]) -> None:
     assert page.locator("#timeline").evaluate(COLOURS) > 2
 
 
+def check_layers(page: Page, report: dict[str, Any]) -> None:
+    blocks = page.locator("#layers tbody tr").filter(has_text="block.*")
+    expect(blocks.locator("td").nth(1)).to_have_text(str(LAYERS // 2))
+    blocks.click()
+    expect(page.locator("#count")).to_contain_text(f"{LAYERS - 1} of")
+    page.fill("#filter", "block.*/layer7 ")
+    expect(page.locator("#rows .place")).to_have_text(["block.3/layer7"])
+    page.fill("#filter", "")
+    expect(page.locator("#live tbody tr")).to_have_count(len(report["memory"]["live_at_peak"]))
+    expect(page.locator("#memory-legend")).to_contain_text("activations")
+    plotted = [op for op in report["ops"] if op["flops_per_byte"]]
+    expect(page.locator("#roofline circle")).to_have_count(len(plotted))
+    advice = [it["flags"] for it in report["advice"]]
+    expect(page.locator("#advice td:nth-child(2)")).to_have_text(advice)
+
+
+def check_sweep(page: Page, program: str, folder: Path) -> None:
+    source, made = folder / "<i>model.txtpb", folder / "sweep.html"
+    source.write_text(model().replace('"n"', json.dumps(NAME)))
+    keys = ["--vary", f"{NAME}=8,64,8192", "--vary", "tiles=0,8,16", "--vary", "store=f32,q8"]
+    options = ["--target", "tiny", *keys, "--json", "--html", str(made)]
+    points = json.loads(subprocess.check_output([program, "sweep", source, *options]))["points"]
+    page.goto(made.resolve().as_uri())
+    page.screenshot(path=made.with_suffix(".png"), full_page=True)
+    expect(page.locator("#counts")).to_have_text("18 points: 8 fit, 4 do not, and 6 failed.")
+    expect(page.locator("#plots h2")).to_have_text(["Throughput and time", NAME, "tiles", "store"])
+    best = sum(point["best"] for point in points)
+    expect(page.locator("#plots svg").last.locator(".best")).to_have_count(best)
+    assert 0 < best < 8
+    expect(page.locator("b, h1 i")).to_have_count(0)
+
+
+def check_comparison(page: Page, program: str, folder: Path, reports: list[Profile]) -> None:
+    files, made = [folder / "<b>first.json", folder / "second.json"], folder / "compare.html"
+    for file, it in zip(files, reports, strict=True):
+        file.write_text(json.dumps(it.report))
+    subprocess.check_output([program, "compare", *files, "--html", made])
+    page.goto(made.resolve().as_uri())
+    page.screenshot(path=made.with_suffix(".png"), full_page=True)
+    expect(page.locator("h1")).to_contain_text("<b>first.json")
+    fits = page.locator("tr").filter(has_text="fits").locator(".figure")
+    expect(fits).to_have_text(["yes", "no"])
+    expect(page.locator("#sections")).to_contain_text("block.*")
+    expect(page.locator("b")).to_have_count(0)
+
+
 def main(program: str, chromium: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     problems: list[str] = []
+    reports: list[Profile] = []
     with sync_playwright() as playwright:
         # Chromium will not start in its sandbox as root.
         browser = playwright.chromium.launch(
@@ -124,7 +171,8 @@ def main(program: str, chromium: str, folder: Path) -> None:
         for target, rows, fits in [("mk2", 512, True), ("tiny", 8192, False), ("host", 1, True)]:
             made = profile(program, folder, target, rows, exit_code=0 if fits else 1)
             page.goto(made.page.resolve().as_uri())
-            page.screenshot(path=made.page.with_suffix(".png"))
+            page.screenshot(path=made.page.with_suffix(".png"), full_page=True)
+            reports.append(made)
             expect(page.locator("#verdict")).to_have_text("Fits" if fits else "Does not fit")
             expect(page.locator("#overflow")).to_have_text(made.report["memory"]["error"] or "")
             check_names_stay_text(page)
@@ -133,6 +181,7 @@ def main(program: str, chromium: str, folder: Path) -> None:
             else:
                 check_charts(page, made.report)
                 check_table(page, made.report)
+                check_layers(page, made.report)
                 expect(page.locator("#system")).to_be_hidden()
 
         made = profile(program, folder, "wormhole", 2048, 0, "--chips=4", "--split=pipeline")
@@ -140,6 +189,8 @@ def main(program: str, chromium: str, folder: Path) -> None:
         page.screenshot(path=made.page.with_suffix(".png"), full_page=True)
         check_names_stay_text(page)
         check_chips(page, made.report)
+        check_sweep(page, program, folder)
+        check_comparison(page, program, folder, reports[:2])
     assert not problems, problems
     print("the report works in Chromium")
 

@@ -3,8 +3,8 @@
 use crate::target::Target;
 use std::fmt;
 use tilewright_backend::{
-    self as backend, Arrangement, ChipReport, Cycles, LinkReport, Memory, OperatorReport,
-    OutOfMemory, Partials, RegionReport, Store,
+    self as backend, Advice, Arrangement, ChipReport, Cycles, LayerReport, LinkReport, LiveTensor,
+    Memory, MemoryKind, OperatorReport, OutOfMemory, Partials, RegionReport, Store,
 };
 use tilewright_ir::DType;
 
@@ -13,7 +13,7 @@ use tilewright_ir::DType;
 /// The summary ends with why the model does not fit, if it does not. `{:#}` leaves that out.
 #[derive(Clone)]
 pub struct Report {
-    report: backend::Report,
+    pub(crate) report: backend::Report,
     target: Target,
 }
 
@@ -90,6 +90,28 @@ impl Report {
     /// The memory that the tiles need.
     pub fn memory(&self) -> &Memory {
         self.report.memory()
+    }
+
+    /// The memory of the fullest chip, tiles and DRAM together, at the step where most is live on it.
+    /// The kinds add up to what that chip needs.
+    pub fn memory_by_kind(&self) -> &[(MemoryKind, usize)] {
+        self.report.memory_by_kind()
+    }
+
+    /// What is live at that step, largest first, with its bytes on all of the chip.
+    pub fn live_at_peak(&self) -> impl Iterator<Item = (MemoryKind, LiveTensor)> {
+        self.report.live_at_peak()
+    }
+
+    /// Each layer before those inside it, and the costlier of two neighbours first. Operators that
+    /// belong to no [layer](crate::Origin::layer) are in none.
+    pub fn layers(&self) -> Vec<LayerReport> {
+        self.report.layers()
+    }
+
+    /// What [`Study::advise`](crate::Study::advise) found to help. Other reports have none.
+    pub fn advice(&self) -> &[Advice] {
+        &self.report.advice
     }
 
     /// How the model is laid over the chips.

@@ -15,7 +15,7 @@ use std::{
 };
 use tilewright_backend::{self as backend, Bytes, OutOfMemory, Store};
 use tilewright_ir::{
-    BadValue, DType, DataError, Origin, Place, Printable, TensorInfo, ValidationError,
+    BadValue, DType, DataError, Flaw, Origin, Place, Printable, TensorInfo, ValidationError,
     file::ReadError, primitive::Culprit, training::SettingError,
 };
 
@@ -242,6 +242,22 @@ pub enum Error {
         /// Whether the loss itself is finite.
         in_gradient: bool,
     },
+    /// With [`check_finite`](crate::SessionBuilder::check_finite), an operator gave NaN or an infinity.
+    #[error("{origin}: its result has {}, and is the first that is not finite", if *has_nan { Flaw::NaN } else { Flaw::Infinity })]
+    #[non_exhaustive]
+    NotFiniteResult {
+        /// The operator and its place.
+        origin: Origin,
+        /// Whether it has a NaN, and not only infinities.
+        has_nan: bool,
+    },
+    /// A [`Study`](crate::Study) was asked something that makes no sense.
+    #[error("{}", Printable(cause))]
+    #[non_exhaustive]
+    Study {
+        /// What is wrong with the question.
+        cause: String,
+    },
     /// One batch of a step failed. It committed nothing, and the batches before it stand.
     #[error("batch {batch} (counted from 0) failed, and those before it stand: {cause}")]
     #[non_exhaustive]
@@ -328,6 +344,7 @@ impl Error {
             }
             BadValue::CacheFull { needed, room } => Self::CacheFull { origin, needed, room },
             BadValue::Turns { limit } => Self::TooManyTurns { origin, limit },
+            BadValue::Result(flaw) => Self::NotFiniteResult { origin, has_nan: flaw == Flaw::NaN },
             BadValue::DivisionByZero => Self::DivisionByZero { origin },
             BadValue::Label { label, classes } => Self::LabelOutOfRange { origin, label, classes },
             BadValue::NotFinite(culprit) => Self::NotFinite {

@@ -6,7 +6,7 @@ use super::{
     check,
     initialise::initialise,
     keep::{self, Keep},
-    lowering::Lowering,
+    lowering::{Lowered, Lowering},
     resume,
     sizes::Sizes,
     sources::{Merged, Sources},
@@ -22,7 +22,9 @@ use crate::{
     weights::{Weights, read::read_as},
 };
 use std::sync::Arc;
-use tilewright_backend::{MatrixForm, Partials, Runner, Split, Store, Values};
+use tilewright_backend::{
+    Executable as Program, MatrixForm, Partials, Runner, Split, Store, Values,
+};
 use tilewright_ir::{
     Bindings, Graph, HostTensor, Role, bind_shapes, cut, loose,
     training::{Optimizer, Schedule},
@@ -321,6 +323,29 @@ impl SessionBuilder {
         self
     }
 
+    /// Makes a run fail with [`Error::NotFiniteResult`] at the first operator whose result has a NaN or
+    /// an infinity. Operators are then not fused, so runs are slower. An infinity that the model writes
+    /// down, as in a mask, passes.
+    ///
+    /// ```
+    /// use tilewright::{ndarray::array, prelude::*};
+    ///
+    /// graph!(
+    ///     fn model(x: Tensor![f32, 2]) -> Tensor![f32, 2] {
+    ///         (x - 1.0).log().tanh()
+    ///     }
+    /// );
+    ///
+    /// let mut session = Session::builder(&model::graph()).check_finite(true).build()?;
+    /// let error = session.run(Inputs::new().with("x", array![1.0_f32, 2.0])).unwrap_err();
+    /// assert!(error.to_string().starts_with("log at "));
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn check_finite(mut self, checks: bool) -> Self {
+        self.lowering.transform.checks_finite = checks;
+        self
+    }
+
     /// Runs on a pool of its own with this many threads, but at most four for each core. With 0,
     /// the default, it shares rayon's pool. The results do not depend on it.
     pub fn threads(self, threads: usize) -> Self {
@@ -343,6 +368,11 @@ impl SessionBuilder {
     /// [`Error::Keep`] and [`Error::CacheFull`] for what cannot be [kept](Self::keep).
     /// [`Error::Split`] for a [`split`](Self::split) or a [`stage`](Self::stage) that cannot work.
     pub fn profile(&self) -> Result<Report, Error> {
+        Ok(self.lowered()?.report)
+    }
+
+    /// All of the graph, with what is assumed of sizes that come from data.
+    fn lowered(&self) -> Result<Lowered, Error> {
         let (lowering, bindings, mut largest) = self.clone().loosened().largest()?;
         if !largest.graph.is_last() {
             largest = lowering.whole(&bindings, &cut::Sizes::new())?;
@@ -351,7 +381,20 @@ impl SessionBuilder {
         if let Some(name) = lowering.assumed.keys().find(|name| !names().any(|it| it == *name)) {
             return Err(Error::unknown_name(name, names()));
         }
-        Ok(lowering.lower_largest(largest, &bindings)?.report)
+        lowering.lower_largest(largest, &bindings)
+    }
+
+    /// What the target would execute, which prints as a listing. It needs no parameters either.
+    ///
+    /// # Errors
+    /// Those of [`profile`](Self::profile).
+    pub fn program(&self) -> Result<Program, Error> {
+        Ok(Arc::unwrap_or_clone(self.lowered()?.program))
+    }
+
+    /// What a study starts from.
+    pub(crate) fn choices(&self) -> (&Graph, &Bindings, &Target, Split) {
+        (&self.lowering.graph, &self.bindings, &self.lowering.target, self.lowering.split)
     }
 
     /// Lowers the graph and loads its parameters.

@@ -13,6 +13,7 @@ use tilewright_backend::{BatchLoop, Delivery};
 use tilewright_ir::{
     ValidGraph,
     batches::{MicroBatches, running_sums, set_outputs},
+    non_finite::check_results,
     region::MAX_TURNS,
     training::{self, Backward, Objective, Optimizer, Schedule, Tuning},
     valid::{NodeId, Port},
@@ -33,6 +34,7 @@ pub(super) struct Transform {
     pub schedule: Schedule,
     pub groups: Vec<Group>,
     pub max_turns: Option<usize>,
+    pub checks_finite: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -87,6 +89,9 @@ impl Transform {
             };
         }
         let lasting = set_outputs(&mut graph, outputs);
+        if self.checks_finite {
+            check_results(&mut graph);
+        }
         let position = |name: String| graph.parameters().iter().position(|it| it.name == name);
         let scales = training::loss_scales().into_iter();
         batch_loop.loss_scales =

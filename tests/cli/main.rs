@@ -10,6 +10,7 @@ mod mutator;
 mod names;
 mod npy;
 mod profile;
+mod questions;
 mod reading;
 mod run;
 mod scale;

@@ -44,6 +44,7 @@ mod sizes;
 mod spreading;
 mod state;
 mod stores;
+mod studies;
 mod systems;
 mod training;
 mod tuning;

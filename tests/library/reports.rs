@@ -85,22 +85,7 @@ fn a_model_that_does_not_fit_has_a_report_and_an_error_that_says_why() {
     let largest = &error.largest()[0];
     assert_eq!(largest.bytes(), 4 * 1024 * 1024 / 16);
     assert!(largest.to_string().starts_with(&format!("weight: f32[1024, 1024] at {}", file!())));
-    assert!(
-        error.to_string().ends_with("at least 5 chips\n  help: try f16, a target with more chips, tiles or memory, or `host`"),
-        "{error}"
-    );
-}
-
-#[test]
-fn a_model_in_16_bits_is_not_told_to_try_f16() {
-    for dtype in [DType::F16, DType::BF16] {
-        let builder = Builder::new();
-        let wide = builder.input("x", dtype, &dims(&[1024, 1024])).cast(DType::F32);
-        builder.output("y", wide.softmax(1));
-        let report = Session::builder(&builder.finish()).target(Target::tiny()).profile().unwrap();
-        let error = report.out_of_memory().unwrap().to_string();
-        assert!(error.contains("f32[1024, 1024]") && !error.contains("f16, a target"), "{error}");
-    }
+    assert!(error.to_string().contains("at least 5 chips\n  help: `Study::advise`"), "{error}");
 }
 
 #[test]

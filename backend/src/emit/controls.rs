@@ -117,6 +117,10 @@ impl Emitter<'_> {
                 let buffers = results.iter().map(receive).collect();
                 self.move_data(Step::Receive { from: *from, buffers });
             }
+            Control::Inspect { value, node } => {
+                let seen = self.seen(value);
+                self.move_data(Step::Inspect { seen, node: *node });
+            }
             Control::Begin(section) => return self.begin(*section),
             Control::Stash { tensors, .. } => return self.stash(tensors),
         }

@@ -18,7 +18,6 @@ pub struct OutOfMemory {
     pub(crate) available: usize,
     pub(crate) reserved: usize,
     pub(crate) resident: usize,
-    pub(crate) has_wide_floats: bool,
     pub(crate) largest: Vec<LiveTensor>,
 }
 
@@ -50,7 +49,7 @@ impl LiveTensor {
         &self.place
     }
 
-    /// The bytes that it takes on the tile.
+    /// The bytes that it takes: in an error on the tile, and in a report on the chip.
     pub fn bytes(&self) -> usize {
         self.bytes
     }
@@ -140,11 +139,6 @@ impl fmt::Display for OutOfMemory {
         }
         let chips = if self.least_chips == 1 { "chip" } else { "chips" };
         write!(f, "\n  its bytes alone need at least {} {chips}", self.least_chips)?;
-        let helps = [
-            (self.reserved + self.resident < self.available, "a smaller batch, "),
-            (self.has_wide_floats, "f16, "),
-        ];
-        let helps: String = helps.iter().filter(|help| help.0).map(|help| help.1).collect();
-        write!(f, "\n  help: try {helps}a target with more chips, tiles or memory, or `host`")
+        f.write_str("\n  help: `Study::advise` and `tilewright profile` try changes, and list those that fit")
     }
 }

@@ -47,6 +47,11 @@ pub(crate) enum Control {
         from: StageId,
         results: Vec<TensorId>,
     },
+    /// Fails the batch if the value has what the graph refuses of the node.
+    Inspect {
+        value: Value,
+        node: NodeId,
+    },
     Begin(Section),
     /// Begins the backward section of a stage that has `depth` micro-batches in flight. Each tensor
     /// waits in a stash meanwhile, and comes back as the second of its pair.
@@ -88,6 +93,7 @@ impl Control {
             Self::Enter { carried, condition, .. } => {
                 carried.iter().map(|(_, first)| first).chain(condition).collect()
             }
+            Self::Inspect { value, .. } => vec![value],
             Self::Exit { next, .. } => next.iter().map(|(_, value)| value).collect(),
             Self::Collective { from, .. } => return vec![*from],
             Self::Send { tensors, .. } => return tensors.clone(),
@@ -107,7 +113,7 @@ impl Control {
                 carried.iter().map(|(tensor, _)| *tensor).chain(*turn).collect()
             }
             Self::Exit { results, .. } => results.iter().map(|(tensor, _)| *tensor).collect(),
-            Self::Send { .. } | Self::Begin(_) => Vec::new(),
+            Self::Send { .. } | Self::Begin(_) | Self::Inspect { .. } => Vec::new(),
             Self::Stash { tensors, .. } => tensors.iter().map(|it| it.1).collect(),
             Self::Receive { results, .. } => results.clone(),
         }
@@ -136,6 +142,7 @@ impl Control {
             Self::Send { tensors, .. } | Self::Receive { results: tensors, .. } => {
                 tensors.iter_mut().collect()
             }
+            Self::Inspect { value, .. } => vec![&mut value.tensor],
             Self::Begin(_) => Vec::new(),
             Self::Stash { tensors, .. } => tensors.iter_mut().flat_map(|(a, b)| [a, b]).collect(),
         }

@@ -182,6 +182,14 @@ impl Program {
                     from.0
                 )
             }
+            Step::Inspect { seen: it, node } => {
+                writeln!(
+                    f,
+                    "inspect {}  # {}",
+                    seen(it.buffer, &it.view),
+                    self.graph.origin_of(*node)
+                )
+            }
             Step::Begin(section) => writeln!(f, "{}:", format!("{section:?}").to_lowercase()),
             Step::Clear(buffers) => {
                 writeln!(

@@ -148,6 +148,11 @@ pub(crate) enum Step {
         from: StageId,
         buffers: Vec<BufferId>,
     },
+    /// The host looks at a node's values, at no cost, and fails the batch if the graph refuses them.
+    Inspect {
+        seen: Seen,
+        node: NodeId,
+    },
     /// The steps before `Check` are taken for each micro-batch, and the others once for a batch.
     Begin(Section),
     /// Fills accumulators with zeros, in the first micro-batch of each batch.
@@ -304,6 +309,7 @@ impl Step {
                 visit(*buffer)
             }
             Self::Sync | Self::Exit { .. } | Self::Begin(_) => {}
+            Self::Inspect { seen, .. } => visit(seen.buffer),
             Self::Stash { pairs, .. } => pairs.iter().flat_map(|it| [it.0, it.1]).for_each(visit),
             Self::Collective { from, to, .. } => [*from, *to].into_iter().for_each(visit),
             Self::Send { buffers, .. }
@@ -436,6 +442,7 @@ impl Program {
             | Step::Share { buffers, .. } => Some(self[*buffers.first()?].node),
             Step::StreamOut { output, .. } => Some(self.graph.outputs()[*output].node),
             Step::Sync | Step::Exit { .. } | Step::Begin(_) => None,
+            Step::Inspect { node, .. } => Some(*node),
             Step::Slice(slice) => Some(slice.node),
             Step::Enter(enter) => Some(self.graph[enter.region].turn),
             Step::Exchange(exchange) => Some(exchange.node),

@@ -143,7 +143,11 @@ pub(crate) fn busy(program: &Program, step: &Step, times: usize) -> Cycles {
                 buffers.iter().fold(ends, |ends, &it| ends.sending(it, all).receiving(it, all)),
             )
         }
-        Step::Sync | Step::Repeat { .. } | Step::Exit { .. } | Step::Begin(_) => Cycles::default(),
+        Step::Sync
+        | Step::Repeat { .. }
+        | Step::Exit { .. }
+        | Step::Begin(_)
+        | Step::Inspect { .. } => Cycles::default(),
     }
 }
 
@@ -220,4 +224,54 @@ pub(crate) fn occupancy(compute: &Compute, tiles: usize) -> f64 {
     let busiest =
         partition.results.tile_len() as f64 * (partition.cell_depth * partition.rounds) as f64;
     all / (busiest * tiles as f64)
+}
+
+/// The bytes that one chip moves in so many turns of a step, by the way that they take.
+pub(crate) fn moved_bytes(program: &Program, step: &Step, turns: usize) -> [(Activity, f64); 2] {
+    let bytes = |buffer: &BufferId| program[*buffer].tensor_bytes() as f64;
+    let in_dram = |buffer: &BufferId| program[*buffer].place == Place::Dram;
+    let between = |ends: [&BufferId; 2], bytes: f64| {
+        [bytes, bytes * ends.into_iter().filter(|it| in_dram(it)).count() as f64]
+    };
+    let sum = |a: [f64; 2], b: [f64; 2]| [a[0] + b[0], a[1] + b[1]];
+    let (activity, [moved, dram]) = match step {
+        Step::StreamIn { .. } | Step::StreamOut { .. } => {
+            (Activity::Host, [streamed_bytes(program, step) as f64, 0.0])
+        }
+        Step::Exchange(exchange) => {
+            let traffic = traffic_of(program, exchange);
+            (
+                Activity::Exchange,
+                [traffic.received * exchange.partition.results.tiles as f64, traffic.dram],
+            )
+        }
+        Step::Compute(Compute { operands, result, partition, .. }) => {
+            // What is looked up is as large as the result.
+            let visits = operands.iter().chain([result]).filter(|it| in_dram(it)).count();
+            (Activity::Exchange, [0.0, visits as f64 * bytes(result) / partition.turns() as f64])
+        }
+        Step::Commit(stores) | Step::Copy(stores) => (
+            Activity::Exchange,
+            stores.iter().map(|it| between([&it.from, &it.to], bytes(&it.to))).fold([0.0; 2], sum),
+        ),
+        Step::Stash { pairs, .. } => (
+            Activity::Exchange,
+            pairs
+                .iter()
+                .map(|(part, stash)| between([part, stash], bytes(part)))
+                .fold([0.0; 2], sum),
+        ),
+        Step::Slice(slice) => {
+            let moved = slice.part.view.len() * program[slice.part.buffer].dtype.size();
+            (Activity::Exchange, between([&slice.whole.buffer, &slice.part.buffer], moved as f64))
+        }
+        Step::Collective { from, to, .. } => {
+            (Activity::Link, [(bytes(from) - bytes(to)).abs(), 0.0])
+        }
+        Step::Send { buffers, .. } | Step::Share { buffers, .. } => {
+            (Activity::Link, [buffers.iter().map(bytes).sum(), 0.0])
+        }
+        _ => (Activity::Exchange, [0.0; 2]),
+    };
+    [(activity, moved * turns as f64), (Activity::Dram, dram * turns as f64)]
 }

@@ -210,6 +210,7 @@ impl<'p> Verifier<'p> {
                 self.check_stores(stores)
             }
             Step::Copy(stores) => self.check_stores(stores),
+            Step::Inspect { seen, .. } => self.check_read(seen.buffer, &seen.view),
             Step::Begin(section) => self.begin(*section),
             Step::Stash { direction, pairs } => {
                 for &(part, stash) in pairs {

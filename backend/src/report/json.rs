@@ -1,10 +1,16 @@
 //! A report for programs. Keys may be added, but never removed or redefined.
 
-use super::{ChipReport, Cycles, LinkReport, OperatorReport, RegionReport, Report};
-use crate::{Accuracy, Arrangement, program::Activity};
+use super::{
+    Advice, ChipReport, Cycles, LayerReport, LinkReport, MemoryKind, OperatorReport, RegionReport,
+    Report, layers::Part,
+};
+use crate::{Accuracy, Arrangement, LiveTensor, program::Activity};
 use nojson::{DisplayJson, JsonObjectFormatter, array, object};
 use std::fmt::{self, Display};
 use tilewright_ir::{Origin, Place, Printable};
+
+/// How many of the tensors at the peak are listed.
+const LIVE: usize = 20;
 
 impl Report {
     /// One JSON object, with the cycles, the memory of each tile and every operator.
@@ -17,7 +23,8 @@ pub(super) fn summary(report: &Report) -> impl DisplayJson + Display {
     object(move |json| {
         let (target, has_cycles) = (report.target(), report.cycles().is_some());
         let emulated = report.emulated().iter().map(|dtype| dtype.name());
-        let operators = report.operators().iter().map(|it| operator(it, has_cycles));
+        let parts = Part::all(&report.graph);
+        let operators = report.operators().iter().map(|it| operator(report, it, &parts[&it.id]));
         json.member("target", target.name())?;
         json.member("chips", target.chips())?;
         json.member("split", split(report.arrangement()))?;
@@ -42,6 +49,12 @@ pub(super) fn summary(report: &Report) -> impl DisplayJson + Display {
         json.member("links", array(|json| json.elements(report.links().iter().map(link))))?;
         let regions = report.regions().iter().map(|it| region(it, has_cycles));
         json.member("regions", array(|json| json.elements(regions.clone())))?;
+        json.member("advice", array(|json| json.elements(report.advice.iter().map(advice))))?;
+        json.member("roofline", roofline(report))?;
+        json.member(
+            "layers",
+            array(|json| json.elements(report.layers().iter().map(|it| layer(it, has_cycles)))),
+        )?;
         json.member("ops", array(|json| json.elements(operators.clone())))
     })
 }
@@ -110,6 +123,17 @@ fn memory(report: &Report) -> impl DisplayJson {
         json.member("dram_bytes", memory.dram_bytes())?;
         json.member("dram_capacity_bytes", target.dram_bytes())?;
         json.member("least_chips", memory.least_chips())?;
+        json.member(
+            "by_kind",
+            object(|json| {
+                json.members(report.memory_by_kind().iter().map(|it| (it.0.to_string(), it.1)))
+            }),
+        )?;
+        json.member("peak_at", memory.peak.node.map(|it| report.graph.origin_of(it).to_string()))?;
+        json.member(
+            "live_at_peak",
+            array(|json| json.elements(report.live_at_peak().take(LIVE).map(live))),
+        )?;
         json.member("error", report.out_of_memory().map(ToString::to_string))?;
         json.member("bytes_by_tile", memory.bytes_by_tile())
     })
@@ -135,12 +159,73 @@ fn origin(json: &mut JsonObjectFormatter, origin: &Origin) -> fmt::Result {
     json.member("source", source)
 }
 
-fn operator(operator: &OperatorReport, has_cycles: bool) -> impl DisplayJson {
+fn advice(advice: &Advice) -> impl DisplayJson {
     object(move |json| {
+        json.member("text", advice.text())?;
+        json.member("flags", advice.flags())?;
+        json.member("call", advice.call())
+    })
+}
+
+fn live((kind, live): (MemoryKind, LiveTensor)) -> impl DisplayJson {
+    object(move |json| {
+        json.member("tensor", live.tensor().to_string())?;
+        json.member("place", live.place().to_string())?;
+        json.member("kind", kind.to_string())?;
+        json.member("bytes", live.bytes())
+    })
+}
+
+fn layer(layer: &LayerReport, has_cycles: bool) -> impl DisplayJson {
+    object(move |json| {
+        json.member("name", layer.name())?;
+        json.member("depth", layer.depth())?;
+        json.member("count", layer.count())?;
+        json.member("cycles", has_cycles.then(|| layer.cycles()))?;
+        json.member("flops", layer.flops())?;
+        json.member("resident_bytes", layer.resident_bytes())?;
+        json.member("peak_bytes", layer.peak_bytes())
+    })
+}
+
+/// The way by which operands reach the tiles.
+fn supply(report: &Report) -> Activity {
+    if report.target.dram_bytes().is_some() { Activity::Dram } else { Activity::Exchange }
+}
+
+fn roofline(report: &Report) -> Option<impl DisplayJson> {
+    let chip = report.target.chip()?;
+    let on_tiles = chip.exchange.bytes_per_cycle
+        * chip.exchange.pair_speedup
+        * chip.tiles as f64
+        * chip.clock_hz;
+    let peak = report.operators.iter().map(|it| it.flops_per_cycle()[1]).fold(0.0, f64::max);
+    Some(object(move |json| {
+        json.member("supply", supply(report).name())?;
+        json.member(
+            "bytes_per_second",
+            chip.dram().map_or(on_tiles, |dram| dram.bytes_per_second),
+        )?;
+        json.member("flops_per_second", peak * chip.clock_hz)
+    }))
+}
+
+fn operator(report: &Report, operator: &OperatorReport, part: &Part) -> impl DisplayJson {
+    object(move |json| {
+        let clock = report.target.clock_hz();
+        let ways = [Activity::Exchange, Activity::Dram, Activity::Link, Activity::Host];
+        let moved = ways.map(|way| (way.name(), operator.moved[way as usize].round() as u64));
         origin(json, operator.origin())?;
-        json.member("cycles", has_cycles.then(|| cycles(operator.cycles())))?;
-        json.member("bound", has_cycles.then(|| operator.bound().to_string()))?;
+        json.member("layer", &part.layer)?;
+        json.member("operands", &part.operands)?;
+        json.member("result", &part.result)?;
+        json.member("cycles", clock.map(|_| cycles(operator.cycles())))?;
+        json.member("bound", clock.map(|_| operator.bound().to_string()))?;
+        json.member("partition", clock.and_then(|_| operator.partition()))?;
+        json.member("moved_bytes", clock.map(|_| object(|json| json.members(moved))))?;
         json.member("flops", operator.flops())?;
+        json.member("flops_per_byte", operator.intensity(supply(report)))?;
+        json.member("flops_per_second", clock.map(|clock| operator.flops_per_cycle()[0] * clock))?;
         json.member("share_of_peak", operator.share_of_peak())?;
         json.member("imbalance", operator.imbalance())?;
         json.member("tiles", operator.tiles())

@@ -1,6 +1,6 @@
 //! The memory that each tile needs, and what fills the fullest.
 
-use super::ChipReport;
+use super::{ChipReport, peak::Peak};
 use crate::{
     LiveTensor, OutOfMemory, Target,
     error::Shortage,
@@ -8,7 +8,6 @@ use crate::{
     program::{Buffer, Executable, Place, Program, lifetimes},
 };
 use std::{cmp::Reverse, collections::HashMap};
-use tilewright_ir::{DType, ValidGraph};
 
 /// How many tensors an error lists.
 const LISTED: usize = 5;
@@ -28,6 +27,7 @@ pub struct Memory {
     code_bytes: usize,
     /// For each step.
     pub(super) live: Vec<Live>,
+    pub(super) peak: Peak,
 }
 
 /// The bytes of the tensors that are live at one step, parameters included.
@@ -50,6 +50,7 @@ impl Memory {
             resident_bytes: residents.map(Buffer::tensor_bytes).sum(),
             code_bytes: program.target.reserved_bytes(),
             live: Vec::new(),
+            peak: Peak::default(),
         };
         memory.live = live_by_step(program, memory.worst_tile());
         memory
@@ -79,7 +80,9 @@ impl Memory {
         let fullest = (0..stages.len()).max_by_key(fullness).expect("there is a stage");
         let sum =
             |of: fn(&ChipReport) -> usize| chips.iter().map(of).fold(0, usize::saturating_add);
+        let needed = stages[fullest].total_bytes.saturating_add(stages[fullest].dram_bytes);
         let memory = Self {
+            peak: Peak::of(&executable.stages[fullest], needed, target.tiles()),
             total_bytes: sum(ChipReport::total_bytes),
             resident_bytes: sum(ChipReport::resident_bytes),
             least_chips: least_chips(executable, target),
@@ -184,25 +187,9 @@ impl Memory {
             available,
             reserved: if shortage == Shortage::Dram { 0 } else { program.target.reserved_bytes() },
             resident: residents.iter().map(|(buffer, _)| buffer.tile_bytes).sum(),
-            has_wide_floats: live.iter().any(|it| is_wide(it.dtype)) && !is_narrow(graph),
             largest: largest.collect(),
         })
     }
-}
-
-fn is_wide(dtype: DType) -> bool {
-    matches!(dtype, DType::F32 | DType::F64)
-}
-
-/// Whether most floats of its inputs and parameters have 16 bits. Such a model still sums in `f32`.
-fn is_narrow(graph: &ValidGraph) -> bool {
-    let inputs = graph.inputs().iter().map(|it| it.node);
-    let given = inputs.chain(graph.parameters().iter().map(|it| it.node)).map(|it| &graph[it]);
-    let [wide, narrow] = [true, false].map(|wide| {
-        let nodes = given.clone().filter(|it| it.dtype.is_float() && is_wide(it.dtype) == wide);
-        nodes.map(|it| volume(&it.shape)).fold(0, usize::saturating_add)
-    });
-    narrow > wide
 }
 
 fn least_chips(executable: &Executable, target: &Target) -> usize {

@@ -1,21 +1,29 @@
 //! What a program costs, computed from the program alone.
 
+mod advice;
 mod assumptions;
 mod chips;
 mod dot;
 mod html;
 mod json;
+mod layers;
 mod memory;
 mod operator;
+mod peak;
 mod regions;
 mod text;
 mod timeline;
 mod trace;
 
+pub use advice::{Advice, advice};
 pub use chips::{ChipReport, LinkReport};
+pub use html::web_page;
+pub use layers::LayerReport;
 pub use memory::Memory;
 pub use operator::{Bound, OperatorReport};
+pub use peak::MemoryKind;
 pub use regions::{RegionKind, RegionReport};
+pub use text::scaled;
 
 use crate::{
     OutOfMemory, Partials, Precision, Store, Target, cost,
@@ -26,7 +34,7 @@ use std::{
     fmt,
     sync::Arc,
 };
-use tilewright_ir::{DType, ValidGraph};
+use tilewright_ir::{DType, ValidGraph, valid::NodeId};
 use timeline::Phase;
 
 /// The cycles and memory of one run. It prints as a summary with the costliest operators.
@@ -53,6 +61,10 @@ pub struct Report {
     regions: Vec<RegionReport>,
     emulated: Vec<DType>,
     phases: Vec<Phase>,
+    /// Each resident tensor, with its bytes on all chips.
+    residents: Vec<(NodeId, usize)>,
+    /// What was tried and found to help.
+    pub advice: Vec<Advice>,
 }
 
 impl Report {
@@ -84,7 +96,14 @@ impl Report {
         let idle: f64 = operators.iter().map(|operator| operator.idle).sum();
         let chips = ChipReport::all(target, arrangement, &schedule, &memories);
         let (memory, out_of_memory) = Memory::of_all(executable, target, memories, &chips);
+        let residents =
+            executable.stages.iter().flat_map(|it| &it.buffers).filter(|it| it.is_resident());
+        let copies = arrangement.width * arrangement.replicas;
         Self {
+            residents: residents
+                .map(|it| (it.node, it.tensor_bytes().saturating_mul(copies)))
+                .collect(),
+            advice: Vec::new(),
             graph: executable.graph().clone(),
             phases,
             target: target.clone(),

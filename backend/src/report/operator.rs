@@ -2,9 +2,10 @@
 
 use crate::{
     cost,
+    geometry::{DEPTH, Partition},
     program::{Activity, Cycles, Program, Step, StepTime, timing},
 };
-use std::fmt;
+use std::{fmt, sync::Arc};
 use tilewright_ir::{Origin, OriginId};
 
 /// The cost of one operator of the user's, with what was fused into it.
@@ -24,6 +25,10 @@ pub struct OperatorReport {
     pub(super) at_peak: f64,
     tiles: usize,
     chips: usize,
+    /// By the way that they take, on one chip.
+    pub(super) moved: [f64; Activity::ALL.len()],
+    /// That of its largest work.
+    partition: Option<Arc<Partition>>,
 }
 
 /// The resource that an operator keeps busy for longest.
@@ -77,7 +82,20 @@ impl OperatorReport {
     pub(super) fn new(program: &Program, id: OriginId) -> Self {
         let (origin, [cycles, own, busy]) = (program.graph[id].clone(), [Cycles::default(); 3]);
         let chips = program.target.chips();
-        Self { id, origin, cycles, own, busy, idle: 0.0, flops: 0.0, at_peak: 0.0, tiles: 0, chips }
+        Self {
+            id,
+            origin,
+            cycles,
+            own,
+            busy,
+            idle: 0.0,
+            flops: 0.0,
+            at_peak: 0.0,
+            tiles: 0,
+            chips,
+            moved: Default::default(),
+            partition: None,
+        }
     }
 
     pub(super) fn add(&mut self, program: &Program, time: &StepTime) {
@@ -85,7 +103,14 @@ impl OperatorReport {
         self.cycles = self.cycles.plus(time.counted);
         self.own = self.own.plus(time.own);
         self.busy = self.busy.plus(busy.with(Activity::Host, busy.host().max(time.counted.host())));
+        for (activity, bytes) in timing::moved_bytes(program, time.step, time.turns) {
+            self.moved[activity as usize] += bytes;
+        }
         let Step::Compute(compute) = time.step else { return };
+        let size = |it: &Partition| it.results.len() as f64 / it.parts() as f64 * it.depth as f64;
+        if self.partition.as_ref().is_none_or(|it| size(it) < size(&compute.partition)) {
+            self.partition = Some(compute.partition.clone());
+        }
         let times = time.taken as f64 * compute.work.shares();
         let at_peak = program.target.chip().map_or(0.0, |chip| cost::at_peak(chip, &compute.work));
         self.at_peak += at_peak * times;
@@ -127,6 +152,38 @@ impl OperatorReport {
     /// The most tiles of a chip that it computes on at once.
     pub fn tiles(&self) -> usize {
         self.tiles
+    }
+
+    /// How its largest step is cut over the tiles, in words, if it computes.
+    pub fn partition(&self) -> Option<String> {
+        let partition = self.partition.as_ref()?;
+        let mut words = format!("cells of {:?}", &partition.results.block[DEPTH + 1..]);
+        if partition.depth > 1 {
+            words += &format!(", {} of {} deep", partition.cell_depth, partition.depth);
+        }
+        if partition.turns() > 1 {
+            words += &format!(", in {} turns", partition.turns());
+        }
+        Some(words)
+    }
+
+    /// The bytes that one of its chips moves for it in a run: into its tiles, to and from its DRAM, and
+    /// over its links to other chips and to the host.
+    pub fn moved_bytes(&self) -> u64 {
+        self.moved.iter().sum::<f64>().round() as u64
+    }
+
+    /// The rate of its products on one of its chips while it runs, and the most that a chip reaches.
+    pub(super) fn flops_per_cycle(&self) -> [f64; 2] {
+        [
+            share_of(self.flops / self.chips as f64, self.own),
+            self.flops / self.at_peak.max(f64::MIN_POSITIVE),
+        ]
+    }
+
+    /// The FLOPs for each byte that it moves one way.
+    pub(super) fn intensity(&self, way: Activity) -> Option<f64> {
+        Some(self.flops / self.chips as f64 / self.moved[way as usize]).filter(|it| it.is_normal())
     }
 
     /// As [`Report::imbalance`](super::Report::imbalance).

@@ -1,6 +1,6 @@
 //! A report for the terminal.
 
-use super::{Bound, Cycles, Report};
+use super::{Bound, Cycles, LayerReport, Report};
 use crate::error::Bytes;
 use std::{
     cmp::Reverse,
@@ -63,6 +63,12 @@ impl fmt::Display for Report {
             f,
             "memory   {verdict}: worst tile {worst} of {capacity}, mean {mean}; parameters {resident}"
         )?;
+        let kinds = self
+            .memory_by_kind()
+            .iter()
+            .filter(|it| it.1 > 0)
+            .map(|(kind, bytes)| format!("{kind} {}", Bytes(*bytes)));
+        writeln!(f, "holds    {}", Vec::from_iter(kinds).join(", "))?;
         self.write_chips(f)?;
         self.write_training(f)?;
         self.assumptions().iter().try_for_each(|it| writeln!(f, "assumes  {it}"))?;
@@ -71,6 +77,8 @@ impl fmt::Display for Report {
             None => writeln!(f, "error    none was measured for this target")?,
         }
         self.write_regions(f)?;
+        self.advice.iter().try_for_each(|advice| writeln!(f, "advice   {advice}"))?;
+        self.write_layers(f, cycles)?;
         self.write_operators(f, cycles)?;
         let explained = self.out_of_memory.as_ref().filter(|_| !f.alternate());
         explained.iter().try_for_each(|error| write!(f, "\n\n{error}"))
@@ -152,6 +160,36 @@ impl Report {
         }
     }
 
+    /// Those that take most of the cycles or of the memory, within the layers around them.
+    fn write_layers(&self, f: &mut fmt::Formatter<'_>, total: Cycles) -> fmt::Result {
+        let (layers, all) = (self.layers(), self.memory.total_bytes() + self.memory.dram_bytes());
+        let weight = |it: &LayerReport| {
+            let bytes = (it.resident_bytes() + it.peak_bytes()) as f64
+                / all.max(self.memory.resident_bytes()).max(1) as f64;
+            (percent(it.cycles(), total) / 100.0).max(bytes)
+        };
+        let mut listed =
+            Vec::from_iter(layers.iter().enumerate().filter(|it| weight(it.1) >= 0.01));
+        listed.sort_by(|a, b| weight(b.1).total_cmp(&weight(a.1)));
+        listed.truncate(LISTED);
+        listed.sort_by_key(|it| it.0);
+        if !listed.is_empty() {
+            writeln!(f, "\n{:>13}  share  count  parameters  at the peak  layer", "cycles")?;
+        }
+        listed.into_iter().try_for_each(|(_, it)| {
+            let [resident, peak] =
+                [it.resident_bytes(), it.peak_bytes()].map(|it| Bytes(it).to_string());
+            let (cycles, share, indent) =
+                (grouped(it.cycles()), percent(it.cycles(), total), 2 * it.depth());
+            let (count, name) = (it.count(), Printable(it.last_part()));
+            writeln!(
+                f,
+                "{cycles:>13} {share:>5.1}% {count:>6} {resident:>11} {peak:>12}  {:indent$}{name}",
+                ""
+            )
+        })
+    }
+
     /// The uses of one source line, such as the layers of a model, share a row.
     fn write_operators(&self, f: &mut fmt::Formatter<'_>, total: Cycles) -> fmt::Result {
         let mut rows = HashMap::<_, (u64, usize, usize, Cycles)>::new();
@@ -201,7 +239,7 @@ pub(super) fn grouped(number: u64) -> String {
 }
 
 /// `12.3 µs`, `4.5 GFLOP`.
-fn scaled(value: f64, unit: &str) -> String {
+pub fn scaled(value: f64, unit: &str) -> String {
     const PREFIXES: [&str; 9] = ["n", "µ", "m", "", "k", "M", "G", "T", "P"];
     let power = if value > 0.0 { (value.log10() / 3.0).floor().clamp(-3.0, 5.0) } else { 0.0 };
     format!("{:.1} {}{unit}", value / 1000f64.powf(power), PREFIXES[(power + 3.0) as usize])

@@ -13,7 +13,7 @@ use crate::{
     program::{BufferId, Direction, Enter, Program, Seen, SliceMove, Step, Store},
 };
 use std::collections::{HashMap, VecDeque};
-use tilewright_ir::{BadValue, DType, region::Turns, sections::Section};
+use tilewright_ir::{BadValue, DType, non_finite::flaw_of, region::Turns, sections::Section};
 use tilewright_kernels::Buffer;
 
 /// Keeps a program's buffers on one chip, and computes on them.
@@ -131,6 +131,15 @@ impl<'a, E: Executor> Run<'a, E> {
                     buffers.iter().try_for_each(|&it| self.clear(it))?
                 }
                 Step::Sync | Step::StreamOut { .. } | Step::Begin(_) | Step::Clear(_) => {}
+                Step::Inspect { seen, node } => {
+                    let flaw = flaw_of(program[seen.buffer].dtype, &self.get(Peer(0), seen)?);
+                    if let Some(flaw) = flaw.filter(|_| flaw >= program.graph.refuses(*node)) {
+                        return Err(Error::bad_value(
+                            program.graph.origin_of(*node),
+                            BadValue::Result(flaw),
+                        ));
+                    }
+                }
                 Step::Stash { direction, pairs } => pairs
                     .iter()
                     .try_for_each(|&pair| self.stash(*direction, pair, turn % program.in_flight))?,

@@ -20,7 +20,8 @@ pub use preset::Preset;
 pub(crate) use vector::VectorUnit;
 
 use crate::Error;
-use keys::{Figure, Key};
+use keys::{Figure, KEYS, Key};
+use tilewright_ir::Printable;
 
 /// What a program runs on: a simulated chip, or the host's own cores.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,17 +64,21 @@ impl Target {
 
     /// The same chip with another number of tiles.
     pub fn with_tiles(self, tiles: usize) -> Result<Self, Error> {
-        self.with("tiles", tiles)
+        self.with_keys([("tiles", &*tiles.to_string())])
     }
 
     /// The same chip with another size of tile, which includes the part reserved for code.
     pub fn with_tile_bytes(self, bytes: usize) -> Result<Self, Error> {
-        self.with("tile_bytes", bytes)
+        self.with_keys([("tile_bytes", &*bytes.to_string())])
     }
 
     /// So many of this chip, linked.
     pub fn with_chips(self, chips: usize) -> Result<Self, Error> {
-        if self.chips() == chips { Ok(self) } else { self.with("chips", chips) }
+        if self.chips() == chips {
+            Ok(self)
+        } else {
+            self.with_keys([("chips", &*chips.to_string())])
+        }
     }
 
     /// The number of chips. The host counts as one.
@@ -142,15 +147,38 @@ impl Target {
         self.chip().map_or(64, |_| 8)
     }
 
-    fn with(mut self, path: &str, figure: usize) -> Result<Self, Error> {
-        let refusal = |cause| Error::InvalidTarget { cause };
-        let Machine::Chip(chip) = &mut self.machine else {
-            return Err(refusal(format!("`host` is no chip, so it has no `{path}`")));
-        };
-        let key = Key::at(path).expect("the callers name keys");
-        key.set(chip, Figure::Number(figure as f64))
-            .map_err(|wanted| refusal(format!("`{path}` must be {wanted}, not {figure}")))?;
-        chip.check().map_err(|conflict| refusal(conflict.reason))?;
-        Ok(self)
+    /// The keys of a target file that are figures of a chip.
+    pub fn keys() -> impl Iterator<Item = &'static str> {
+        KEYS.iter().map(|key| key.path.as_str())
     }
+
+    /// Refuses a key that no file has, and a value that no chip could have for it.
+    pub fn check_key(path: &str, value: &str) -> Result<(), Error> {
+        set(&mut Preset::Mk2.chip().expect("it is a chip"), path, value)
+    }
+
+    /// The same target, as if these lines of its file were changed. Values are without quotes.
+    pub fn with_keys<'a>(
+        mut self,
+        keys: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, Error> {
+        for (path, value) in keys {
+            let Machine::Chip(chip) = &mut self.machine else {
+                return Err(Error::InvalidTarget {
+                    cause: format!("`host` is no chip, so it has no `{path}`"),
+                });
+            };
+            set(chip, path, value)?;
+        }
+        let conflict = self.chip().and_then(|chip| chip.check().err());
+        conflict.map_or(Ok(self), |conflict| Err(Error::InvalidTarget { cause: conflict.reason }))
+    }
+}
+
+fn set(chip: &mut Chip, path: &str, value: &str) -> Result<(), Error> {
+    let refusal = |cause: String| Error::InvalidTarget { cause: Printable(cause).to_string() };
+    let key = Key::at(path).ok_or_else(|| refusal(format!("a target file has no key `{path}`")))?;
+    let figure = value.replace('_', "").parse().map_or(Figure::Text(value), Figure::Number);
+    key.set(chip, figure)
+        .map_err(|wanted| refusal(format!("`{path}` must be {wanted}, not {value}")))
 }

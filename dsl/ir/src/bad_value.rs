@@ -27,6 +27,9 @@ pub enum BadValue {
     /// A loss that is being trained, or a gradient of it, is NaN or infinite.
     #[error("the loss or a gradient is not finite")]
     NotFinite(Culprit),
+    /// A result that was to be checked is not finite.
+    #[error("its result has {0}")]
+    Result(Flaw),
     /// A slice at a position that the run computed reaches outside its axis.
     #[error("a slice of {len} from position {position} does not lie in an axis of length {bound}")]
     Slice {
@@ -53,6 +56,17 @@ pub enum BadValue {
         /// How many turns they may take together.
         limit: usize,
     },
+}
+
+/// How a float is not finite, from the milder way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Flaw {
+    /// It is infinite.
+    #[error("an infinity")]
+    Infinity,
+    /// It is no number.
+    #[error("a NaN")]
+    NaN,
 }
 
 /// PyTorch ignores this label unless it is told otherwise.

@@ -4,7 +4,7 @@
 //! that they read. That graph is validated and appended, so every old [`NodeId`] keeps its meaning.
 
 use crate::{
-    Bindings, Builder, DiagnosticKind, Dim, Origin, OriginId, ValidationError, Value, origin_at,
+    Bindings, Builder, DiagnosticKind, Dim, Origin, OriginId, ValidationError, Value,
     primitive::Primitive,
     region::{Region, RegionId},
     valid::{Node, NodeId, Parameter, Update, ValidGraph},
@@ -30,7 +30,7 @@ impl<'g> Extension<'g> {
 
     /// A use of `operator` at the place where the user wrote a node.
     pub fn origin(&self, operator: &'static str, id: NodeId) -> Origin {
-        origin_at(operator, self.graph.origin_of(id).place.clone())
+        Origin { operator: operator.into(), label: None, ..self.graph.origin_of(id).clone() }
     }
 }
 

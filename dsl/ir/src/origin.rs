@@ -35,11 +35,13 @@ pub struct Origin {
     pub(crate) operator: Cow<'static, str>,
     pub(crate) label: Option<String>,
     pub(crate) place: Place,
+    /// The calls that it is in, which validation adds.
+    pub(crate) calls: Option<Arc<str>>,
 }
 
 /// A use of `operator` without a label.
 pub fn origin_at(operator: impl Into<Cow<'static, str>>, place: Place) -> Origin {
-    Origin { operator: operator.into(), label: None, place }
+    Origin { operator: operator.into(), label: None, place, calls: None }
 }
 
 impl Origin {
@@ -56,6 +58,19 @@ impl Origin {
     /// Where it was written.
     pub fn place(&self) -> &Place {
         &self.place
+    }
+
+    /// The part of the model that it belongs to: the calls that it is in, as in
+    /// `Block::forward.3/Linear::forward.0`, or what its node's name has before the last `/`.
+    pub fn layer(&self) -> Option<&str> {
+        match &self.place {
+            Place::Node(name)
+                if let Some((path, _)) = name.trim_start_matches('/').rsplit_once('/') =>
+            {
+                Some(path)
+            }
+            _ => self.calls.as_deref(),
+        }
     }
 
     /// How messages refer to a result that has no name.

@@ -43,3 +43,14 @@ fn is_hidden(c: char) -> bool {
     );
     sets_direction || c.is_control() || c.is_whitespace() && c != ' '
 }
+
+/// A text as one word of a shell's command.
+pub fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c)) {
+        text.into()
+    } else if Printable(text).to_string() == text {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    } else {
+        format!("$'{}'", Printable(text.replace('\\', r"\\").replace('\'', r"\'")))
+    }
+}

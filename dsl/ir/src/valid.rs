@@ -2,7 +2,7 @@
 
 pub use crate::ids::NodeId;
 use crate::{
-    DType, Extent, LazyTensor, Origin, OriginId, TensorInfo,
+    DType, Extent, Flaw, LazyTensor, Origin, OriginId, TensorInfo,
     primitive::Primitive,
     region::{Region, RegionId},
     sections::Batching,
@@ -158,6 +158,7 @@ pub struct ValidGraph {
     pub(crate) batching: Batching,
     pub(crate) measurements: Vec<Measurement>,
     pub(crate) joints: Joints,
+    pub(crate) refused: HashMap<NodeId, Flaw>,
 }
 
 impl ValidGraph {
@@ -204,6 +205,11 @@ impl ValidGraph {
     /// Every branch and loop, each before those inside it.
     pub fn regions(&self) -> impl ExactSizeIterator<Item = (RegionId, &Region)> {
         self.regions.iter().enumerate().map(|(index, region)| (RegionId(index as u32), region))
+    }
+
+    /// The least that fails a run if a node's values have it, where they are checked.
+    pub fn refuses(&self, id: NodeId) -> Option<Flaw> {
+        self.refused.get(&id).copied()
     }
 
     /// The user's operator that a node is part of.

@@ -1,8 +1,8 @@
 //! Validation: binds the symbols, folds constants and settles what the rules deferred.
 
 use crate::{
-    Bindings, Diagnostic, DiagnosticKind, Extent, Failure, Graph, HostTensor, OriginId, Place,
-    TensorInfo, ValidationError,
+    Bindings, Diagnostic, DiagnosticKind, Extent, Failure, Graph, HostTensor, Origin, OriginId,
+    Place, TensorInfo, ValidationError,
     evaluate::fold,
     graph::{self, CallId, Parts},
     host_tensor::byte_size,
@@ -14,7 +14,10 @@ use crate::{
     rules::{Judge, Poly, Shape, Symbols},
     valid::{Joints, Measurement, Node, NodeId, Parameter, Port, SizeId, Update, ValidGraph},
 };
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
 /// A function of constants is folded if no tensor involved has more elements than this.
 const FOLD_ELEMENTS: usize = 1 << 16;
@@ -427,7 +430,17 @@ impl<'a> Validator<'a> {
             .chain(parameters.iter().map(|p| (p.name.clone(), p.node)))
             .chain(inputs.iter().chain(&outputs).map(|port| (port.name.clone(), port.node)))
             .collect();
-        let origins = graph.uses.iter().map(|used| used.origin.clone()).collect();
+        let calls = Vec::from_iter(
+            graph.calls.iter().map(|it| Arc::<str>::from(it.prefix.trim_end_matches('/'))),
+        );
+        let origins = graph.uses.iter().map(|used| Origin {
+            calls: used
+                .call
+                .map(|call| calls[call.0].clone())
+                .or_else(|| used.origin.calls.clone()),
+            ..used.origin.clone()
+        });
+        let origins = origins.collect();
         let assertions = graph.assertions.iter().copied().filter_map(find).collect();
         let valid = ValidGraph {
             nodes,
@@ -440,6 +453,7 @@ impl<'a> Validator<'a> {
             assertions,
             names,
             batching: Default::default(),
+            refused: Default::default(),
             measurements: measurements.into_values().collect(),
             joints: Joints::default(),
         };

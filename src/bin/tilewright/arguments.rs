@@ -1,6 +1,6 @@
 //! The commands and their options. The comments here are the text of `--help`.
 
-use clap::{Args, Parser, Subcommand, ValueEnum, builder::Styles, value_parser};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, builder::Styles, value_parser};
 use std::{env, path::PathBuf};
 use tilewright::{SessionBuilder, Split, Store, onnx::Port};
 use tilewright_ir::Printable;
@@ -58,6 +58,22 @@ Examples:
   tilewright profile model.onnx --dim batch=16 --html report.html
   tilewright profile model.onnx --target my-chip.toml --json")]
     Profile(Profile),
+    /// Find the largest size that fits, or the fewest chips
+    #[command(after_help = "\
+Examples:
+  tilewright fit model.onnx --largest batch --dim length=128
+  tilewright fit llama.onnx --fewest-chips --store q8")]
+    Fit(Fit),
+    /// Profile every combination of some sizes and settings
+    #[command(after_help = "\
+A point that fails or does not fit says so, and stops nothing.
+
+Examples:
+  tilewright sweep model.onnx --vary batch=1,4,16 --vary chips=1,2,4 --html sweep.html
+  tilewright sweep llama.onnx --target wormhole --vary dram.bytes_per_second=250e9,500e9")]
+    Sweep(Sweep),
+    /// Show what differs between two reports
+    Compare(Compare),
     /// Print the graph! structs that fit a checkpoint
     #[command(after_help = "\
 Only headers are read. Layers of `nn` are told by their shapes and names, so compare them with the
@@ -76,14 +92,14 @@ Example:
     },
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct ModelFile {
     /// Binary ONNX, or protobuf text if it ends in .txtpb, .textproto, .prototxt or .pbtxt
     #[arg(value_name = "MODEL")]
     pub path: PathBuf,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Machine {
     /// A preset (mk1, mk2, bow, c600, wormhole, tiny, host) or a TOML file
     #[arg(long, value_name = "T", default_value = "mk2")]
@@ -112,7 +128,7 @@ impl Machine {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Keep {
     /// Keep each input that starts with IN on the target, fed by the output that has OUT in that
     /// place; may be repeated
@@ -141,7 +157,7 @@ impl Keep {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Dims {
     /// Give a symbolic dimension its size; may be repeated
     #[arg(long = "dim", value_name = "NAME=N", value_parser = dim)]
@@ -185,13 +201,17 @@ pub struct Run {
     /// Simulate each tile's real memory and strict phases: slower, with the same results
     #[arg(long)]
     pub literal: bool,
+    /// Fail at the first operator whose result has a NaN or an infinity
+    #[arg(long)]
+    pub check_finite: bool,
     /// Print only a JSON object of timings: load_ms, lower_ms and run_ms
     #[arg(long)]
     pub json: bool,
 }
 
-#[derive(Args)]
-pub struct Profile {
+/// A model at one size on one target.
+#[derive(Args, Clone)]
+pub struct Subject {
     #[command(flatten)]
     pub model: ModelFile,
     #[command(flatten)]
@@ -206,9 +226,13 @@ pub struct Profile {
     /// Take an input's shape from a .npy or .pb file, and its values if they determine a shape
     #[arg(long = "input", value_name = "NAME=FILE", value_parser = input)]
     pub inputs: Vec<(String, PathBuf)>,
-    /// Print the report as a JSON object, in place of a table
-    #[arg(long)]
-    pub json: bool,
+    /// Overrule a dimension, a key of the target's file, or target, chips, split, store or partials; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    pub set: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct Pages {
     /// Write a web page with charts, which works offline
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
@@ -218,6 +242,75 @@ pub struct Profile {
     /// Write the graph and its costs for Graphviz
     #[arg(long, value_name = "FILE")]
     pub dot: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Profile {
+    #[command(flatten)]
+    pub subject: Subject,
+    /// Print the report as a JSON object, in place of a table
+    #[arg(long)]
+    pub json: bool,
+    /// Print the steps that the target would take, in place of the report
+    #[arg(long, conflicts_with = "json")]
+    pub program: bool,
+    /// Try no changes, and so give no advice: several times quicker
+    #[arg(long)]
+    pub no_advice: bool,
+    #[command(flatten)]
+    pub pages: Pages,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("question").required(true))]
+pub struct Fit {
+    #[command(flatten)]
+    pub subject: Subject,
+    /// Find the largest size of this dimension that fits
+    #[arg(long, value_name = "DIM", group = "question")]
+    pub largest: Option<String>,
+    /// Find the fewest chips on which the model fits
+    #[arg(long, group = "question")]
+    pub fewest_chips: bool,
+    /// Print only a JSON object with the answer
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub pages: Pages,
+}
+
+#[derive(Args)]
+pub struct Sweep {
+    #[command(flatten)]
+    pub subject: Subject,
+    /// Try each value of a key, as --set has them, with all values of the others; may be repeated
+    #[arg(long = "vary", value_name = "KEY=A,B,C", value_parser = values, required = true)]
+    pub varied: Vec<(String, Vec<String>)>,
+    /// Take only the Ith of N shares of the points, counted from 0 or from 1
+    #[arg(long, value_name = "I/N", value_parser = shard, default_value = "1/1")]
+    pub shard: (usize, usize),
+    /// Print the points as a JSON object, in place of a table
+    #[arg(long)]
+    pub json: bool,
+    /// Write the points as CSV
+    #[arg(long, value_name = "FILE")]
+    pub csv: Option<PathBuf>,
+    /// Write a web page with plots, which works offline
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    /// A report, as `profile --json` prints it
+    #[arg(value_name = "A.json")]
+    pub first: PathBuf,
+    /// The report to hold against it
+    #[arg(value_name = "B.json")]
+    pub second: PathBuf,
+    /// Write a web page with the two side by side, which works offline
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -257,4 +350,22 @@ fn starts(text: &str) -> Result<(String, String), &'static str> {
     let parts = text.split_once('=').filter(|(input, _)| !input.is_empty());
     let (input, output) = parts.ok_or("expected IN=OUT, such as past_key_values=present")?;
     Ok((input.into(), output.into()))
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.rsplit_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
+    let (key, value) = parts.ok_or("expected a key, `=` and a value, such as chips=2")?;
+    Ok((key.into(), value.trim().into()))
+}
+
+fn values(text: &str) -> Result<(String, Vec<String>), &'static str> {
+    let (key, values) = setting(text)?;
+    Ok((key, values.split(',').map(|value| value.trim().into()).collect()))
+}
+
+fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let parts = text
+        .split_once('/')
+        .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+    parts.ok_or("expected I/N, such as 3/8")
 }

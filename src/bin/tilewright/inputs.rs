@@ -13,7 +13,7 @@ use tilewright::{
     DType, Graph, HostTensor, Inputs,
     onnx::{Model, Port},
 };
-use tilewright_ir::Printable;
+use tilewright_ir::{Printable, shell_word};
 
 pub fn refuse_repeats<T>(option: &str, named: &[(String, T)]) -> Result<(), Failure> {
     let mut seen = HashSet::new();
@@ -119,17 +119,6 @@ pub fn asking_for_values(model: &Model, error: impl Into<Failure>) -> Failure {
 
 /// As the user would type them: `--dim batch=N --dim length=N`.
 pub fn options<'a>(option: &str, names: impl IntoIterator<Item = &'a str>, value: &str) -> String {
-    let options = names.into_iter().map(|name| format!("{option} {}={value}", quoted(name)));
+    let options = names.into_iter().map(|name| format!("{option} {}={value}", shell_word(name)));
     options.collect::<Vec<_>>().join(" ")
-}
-
-/// As a shell takes it.
-fn quoted(name: &str) -> String {
-    if name.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c)) {
-        name.into()
-    } else if Printable(name).to_string() == name {
-        format!("'{}'", name.replace('\'', r"'\''"))
-    } else {
-        format!("$'{}'", Printable(name.replace('\\', r"\\").replace('\'', r"\'")))
-    }
 }

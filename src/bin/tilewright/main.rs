@@ -15,7 +15,9 @@ mod profile;
 mod repeat;
 mod run;
 mod structs;
+mod subject;
 mod summary;
+mod sweep;
 mod targets;
 mod terminal;
 mod writes;
@@ -28,6 +30,9 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::check(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Profile(arguments) => profile::profile(&arguments),
+        Command::Fit(arguments) => profile::fit(&arguments),
+        Command::Sweep(arguments) => sweep::sweep(&arguments),
+        Command::Compare(arguments) => sweep::compare(&arguments),
         Command::Structs { weights } => structs::print(&weights),
         Command::Targets { name } => targets::show(name.as_deref()),
     };

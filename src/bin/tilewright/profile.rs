@@ -1,71 +1,101 @@
-//! `tilewright profile`.
+//! `tilewright profile` and `tilewright fit`.
 
 use crate::{
-    arguments::Profile,
+    arguments::{Fit, Pages, Profile},
     failure::Failure,
-    files, inputs, targets,
+    subject::{self, wrong_call},
     terminal::{self, Progress, heading},
     writes::Writes,
 };
 use std::path::PathBuf;
-use tilewright::{Report, Session, Target, onnx::Model};
+use tilewright::Report;
+use tilewright_ir::Printable;
 
 pub fn profile(arguments: &Profile) -> Result<(), Failure> {
-    let Profile { machine, html, trace, dot, .. } = arguments;
-    let target = targets::of(machine)?;
+    let Profile { subject, pages, .. } = arguments;
     let progress = Progress::start("loading");
-    let model = files::read_model(&arguments.model.path)?;
-    let read = files::all_read(&model, &machine.target, &arguments.inputs);
-    let written: Vec<_> = [html, trace, dot].into_iter().flatten().cloned().collect();
-    let mut writes = Writes::plan(&read, &written, Vec::new())?;
-    let report = lower(arguments, model, target, &progress)?;
+    let (study, writes) = subject::open(subject, &[], &[&pages.html, &pages.trace, &pages.dot])?;
+    progress.now("lowering".into());
+    let has_advice = !arguments.no_advice && !arguments.program;
+    let report = if has_advice {
+        study.advise()
+    } else {
+        study.builder(&[]).and_then(|it| Ok(it.profile()?))
+    };
+    let report = report.map_err(|failure| subject::explained(subject, failure))?;
+    let program =
+        arguments.program.then(|| Ok::<_, Failure>(study.builder(&[])?.program()?)).transpose()?;
     drop(progress);
 
-    let mut write = |path: &Option<PathBuf>, render: &dyn Fn() -> String| {
-        path.iter().try_for_each(|path| writes.add(path, &[render().as_bytes()]))
-    };
-    let dims = arguments.dims.sizes.iter().map(|(name, len)| format!(", {name} = {len}"));
-    let title = format!("{}{}", arguments.model.path.display(), dims.collect::<String>());
-    write(html, &|| report.to_html(&title))?;
-    write(trace, &|| report.to_chrome_trace())?;
-    write(dot, &|| report.to_dot())?;
-    writes.commit()?;
-    if arguments.json {
-        terminal::print_data(report.to_json())?;
-    } else {
-        terminal::print(coloured(&format!("{report:#}")))?;
+    write_pages(pages, writes, &report, &subject::title(subject))?;
+    match program {
+        Some(program) => terminal::print_data(program.to_string().trim_end())?,
+        None if arguments.json => terminal::print_data(report.to_json())?,
+        None => terminal::print(coloured(&format!("{report:#}")))?,
     }
     report.out_of_memory().map_or(Ok(()), |error| Err(Failure::Refused(error.to_string())))
 }
 
-fn lower(
-    arguments: &Profile,
-    mut model: Model,
-    target: Target,
-    progress: &Progress,
-) -> Result<Report, Failure> {
-    inputs::set_dims(&mut model, &arguments.dims)?;
-    inputs::refuse_repeats("--assume", &arguments.assumed)?;
-    inputs::set_inputs(&mut model, &arguments.inputs, &arguments.keep, false)?;
-    let graph = inputs::import(&model)?;
-    if !graph.symbols().is_empty() {
-        let options = inputs::options("--dim", graph.symbols(), "N");
-        return Err(Failure::Refused(format!("the model has open dimensions; give {options}")));
+pub fn fit(arguments: &Fit) -> Result<(), Failure> {
+    let Fit { subject, pages, .. } = arguments;
+    let progress = Progress::start("loading");
+    let (study, writes) = subject::open(subject, &[], &[&pages.html, &pages.trace, &pages.dot])?;
+    progress.now("searching".into());
+    let (key, fit) = match &arguments.largest {
+        Some(dim) => (dim.as_str(), study.largest(dim)),
+        None => ("chips", study.fewest_chips()),
+    };
+    let fit = fit.map_err(wrong_call)?;
+    drop(progress);
+
+    let size = fit.size();
+    write_pages(
+        pages,
+        writes,
+        fit.report(),
+        &format!("{}, {key} = {size}", subject::title(subject)),
+    )?;
+    if arguments.json {
+        return terminal::print_data(Printable(serde_json::json!({key: size})));
     }
-    progress.now(format!("lowering for {}", target.name()));
-    let builder = arguments.keep.apply(Session::builder(&graph).target(target));
-    let builder = arguments.assumed.iter().fold(builder, |builder, it| builder.assume(&it.0, it.1));
-    arguments.machine.apply(builder).profile().map_err(|it| inputs::asking_for_values(&model, it))
+    terminal::print(format!(
+        "{} = {size}\n\n{}",
+        heading(key),
+        coloured(&fit.report().to_string())
+    ))?;
+    let next = if arguments.largest.is_some() { size + 1 } else { size - 1 };
+    let obstacle = fit.obstacle().and_then(|error| error.lines().next());
+    obstacle
+        .iter()
+        .for_each(|error| terminal::note(format!("with {} = {next}, {error}", Printable(key))));
+    Ok(())
 }
 
-/// Picks out the word that starts each line of the summary, and the head of the table below it.
+fn write_pages(
+    pages: &Pages,
+    mut writes: Writes,
+    report: &Report,
+    title: &str,
+) -> Result<(), Failure> {
+    let mut write = |path: &Option<PathBuf>, render: &dyn Fn() -> String| {
+        path.iter().try_for_each(|path| writes.add(path, &[render().as_bytes()]))
+    };
+    write(&pages.html, &|| report.to_html(title))?;
+    write(&pages.trace, &|| report.to_chrome_trace())?;
+    write(&pages.dot, &|| report.to_dot())?;
+    writes.commit()
+}
+
+/// Picks out the word that starts each line of the summary, and the heads of the tables below it.
 fn coloured(report: &str) -> String {
-    let (summary, table) = report.split_once("\n\n").unwrap_or((report, ""));
-    let summary = summary.lines().map(|line| {
+    let mut blocks = report.split("\n\n");
+    let summary = blocks.next().unwrap_or_default().lines().map(|line| {
         let (word, rest) = line.split_at(line.find(' ').unwrap_or(0));
         heading(word) + rest
     });
-    let mut rows = table.lines();
-    let head = rows.next().map(|head| format!("\n{}", heading(head)));
-    summary.chain(head).chain(rows.map(String::from)).collect::<Vec<_>>().join("\n")
+    let tables = blocks.map(|table| {
+        let (head, rows) = table.split_at(table.find('\n').unwrap_or(table.len()));
+        format!("\n{}{rows}", heading(head))
+    });
+    summary.chain(tables).collect::<Vec<_>>().join("\n")
 }

@@ -26,7 +26,8 @@ pub fn run(arguments: &Run) -> Result<(), Failure> {
         .apply(Session::builder(&graph))
         .target(target)
         .threads(arguments.threads.map_or(0, usize::from))
-        .literal(arguments.literal);
+        .literal(arguments.literal)
+        .check_finite(arguments.check_finite);
     let (kept, first): (Vec<_>, Vec<_>) = inputs.iter().partition(|it| arguments.keep.covers(it.0));
     let builder = kept.into_iter().fold(builder, |builder, it| builder.parameter(it.0, it.1));
     let first = Inputs::from_iter(first);

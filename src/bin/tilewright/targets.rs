@@ -19,7 +19,7 @@ pub fn of(machine: &Machine) -> Result<Target, Failure> {
 }
 
 /// A preset, or else a file.
-fn find(name: &Path) -> Result<Target, Failure> {
+pub fn find(name: &Path) -> Result<Target, Failure> {
     if let Some(preset) = preset(name) {
         return Ok(preset);
     }

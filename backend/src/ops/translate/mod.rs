@@ -120,6 +120,9 @@ impl Translator<'_> {
                     self.fuser.node = id;
                     let value = self.node(id, &self.graph[id]);
                     let value = self.set_aside(id, value);
+                    if self.graph.refuses(id).is_some() {
+                        self.fuser.control(Control::Inspect { value: value.clone(), node: id });
+                    }
                     let is_shared = self.uses[id.index()] > 1;
                     self.values[id.index()] = Some(if is_shared { value.shared() } else { value });
                 }

@@ -38,11 +38,7 @@ function showChips() {
     ["Busy", "number", ({ chip }) => shareOfRun(chip.busy_cycles)],
     ["Timeline", "wide", ({ chip }) => activeBar(chip)],
   ];
-  const cells = (tag, show) => element("tr", "", ...columns.map((it) => element(tag, it[1], show(it))));
-  byId("chips").append(
-    element("thead", "", cells("th", ([name]) => name)),
-    element("tbody", "", ...chipRows().map((row) => cells("td", ([, , show]) => show(row)))),
-  );
+  fillTable(byId("chips"), columns, chipRows());
 
   const busiest = largest(report.links.map((link) => link.busy_share));
   byId("link-note").textContent = `One bar for each link. The busiest works for ${percent(busiest)} of the run.`;

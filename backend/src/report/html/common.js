@@ -2,9 +2,7 @@
 // Names come from the user's model, so they reach the page only as text, and never as markup.
 
 const byId = (id) => document.getElementById(id);
-const { title, report, activities, slices } = JSON.parse(byId("data").textContent);
-const { memory } = report;
-const isChip = report.cycles !== null;
+const data = JSON.parse(byId("data").textContent);
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -19,9 +17,6 @@ const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
 const numberFormat = new Intl.NumberFormat("en-US");
 const grouped = (number) => numberFormat.format(number);
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
-const shareOfRun = (cycles) => percent(cycles / (report.cycles.total || 1));
-const operatorName = (op) => (op.label === null ? op.operator : `${op.operator} “${op.label}”`);
-const operatorPlace = (op) => op.node ?? op.source;
 
 function bytes(count) {
   const power = clamp(Math.floor(Math.log2(count) / 10), 0, 6);
@@ -35,16 +30,25 @@ function scaled(value, unit, digits = 3) {
   return `${Number((value / 1000 ** power).toPrecision(digits))} ${prefix}${unit}`;
 }
 
-// A bar of cycles by activity, whose full width stands for `full` cycles.
-function stack(cycles, full) {
-  const parts = activities.map((activity) => {
-    const part = element("i", "");
-    part.style.width = `${(100 * cycles[activity]) / (full || 1)}%`;
-    part.style.background = `var(--${activity})`;
-    part.title = `${activity}: ${grouped(cycles[activity])} cycles`;
-    return part;
-  });
-  return element("div", "stack", ...parts);
+// Each column is a name, a class, and what to show of a row.
+function fillTable(table, columns, rows) {
+  const cells = (tag, show) => element("tr", "", ...columns.map((it) => element(tag, it[1], show(it))));
+  const lines = rows.map((row) => cells("td", ([, , show]) => show(row)));
+  table.append(element("thead", "", cells("th", ([name]) => name)), element("tbody", "", ...lines));
+  return lines;
+}
+
+function bar(share, name) {
+  const part = element("i", "");
+  part.style.width = `${100 * share}%`;
+  part.style.background = `var(--${name})`;
+  return part;
+}
+
+function legendEntry(name, text) {
+  const swatch = element("i", "");
+  swatch.style.background = `var(--${name})`;
+  return element("li", "", swatch, text);
 }
 
 // Calls `draw(context, width, height)` now and whenever the size or the theme changes. The result

@@ -2,20 +2,33 @@
 
 use super::{Report, json};
 use nojson::{array, object};
-use std::collections::HashMap;
+use std::{collections::HashMap, fmt::Display};
 use tilewright_ir::Printable;
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
+const LIBRARY: [&str; 2] = [include_str!("common.js"), include_str!("plot.js")];
 const SCRIPTS: [&str; 7] = [
-    include_str!("common.js"),
+    include_str!("report.js"),
     include_str!("summary.js"),
     include_str!("tiles.js"),
     include_str!("chips.js"),
+    include_str!("layers.js"),
     include_str!("timeline.js"),
     include_str!("operators.js"),
-    "showSummary(); showTiles(); showChips(); showTimeline(); showOperators();",
 ];
+const START: &str = "showSummary(); showTiles(); showPeak(); showRoofline(); showLayers(); showChips(); showTimeline(); showOperators();";
+
+/// A page that needs no network. Its script has the JSON as `data`, and the helpers of `common.js` and `plot.js`.
+pub fn web_page(body: &str, script: &str, json: impl Display) -> String {
+    // Without a `<`, no name can end the script element or start a comment in it.
+    let data = Printable(json).to_string().replace('<', r"\u003c");
+    // The data goes in last, so that no name is taken for a placeholder.
+    PAGE.replace("/*style*/", STYLE)
+        .replace("/*body*/", body)
+        .replace("/*script*/", &(LIBRARY.concat() + script))
+        .replace("/*data*/", &data)
+}
 
 impl Report {
     /// One web page, which needs no network: a summary, each tile's memory, the chips and links, a
@@ -46,11 +59,6 @@ impl Report {
             page.member("activities", Vec::from_iter(activities.iter().map(|it| it.name())))?;
             page.member("slices", &slices)
         });
-        // Without a `<`, no name can end the script element or start a comment in it.
-        let data = Printable(data).to_string().replace('<', r"\u003c");
-        // The data goes in last, so that no name is taken for a placeholder.
-        PAGE.replace("/*style*/", STYLE)
-            .replace("/*script*/", &SCRIPTS.concat())
-            .replace("/*data*/", &data)
+        web_page(include_str!("report.html"), &(SCRIPTS.concat() + START), data)
     }
 }

@@ -8,7 +8,8 @@ function operatorColumns() {
   const unlessZero = (format) => (value) => (value ? format(value) : "–");
   const names = [text("Operator", "", operatorName), text("Source line or node", "place", operatorPlace)];
   const work = number("Work", (op) => op.flops, unlessZero((flops) => scaled(flops, "FLOP")));
-  if (!isChip) return [...names, work];
+  const shapes = (op) => `${op.operands.join(", ")} → ${op.result}`;
+  if (!isChip) return [...names, work, text("Shapes", "shapes", shapes)];
 
   const cycles = (op) => op.cycles.total;
   const most = largest(report.ops.map(cycles));
@@ -22,6 +23,8 @@ function operatorColumns() {
     number("Of peak", (op) => op.share_of_peak, unlessZero(percent)),
     number("Imbalance", (op) => op.imbalance, percent),
     number("Tiles", (op) => op.tiles, unlessZero(grouped)),
+    number("Moved", (op) => Object.values(op.moved_bytes).reduce((a, b) => a + b), unlessZero(bytes)),
+    text("Shapes and cells", "shapes", (op) => `${shapes(op)}\n${op.partition ?? ""}`),
   ];
 }
 
@@ -33,7 +36,9 @@ function showOperators() {
 
   const showRows = () => {
     const wanted = byId("filter").value.toLowerCase();
-    const matches = ops.filter((op) => `${operatorName(op)} ${operatorPlace(op)}`.toLowerCase().includes(wanted));
+    // A `*` stands for a number, as in the name of a layer.
+    const pattern = new RegExp(wanted.replace(/[^\w*]/g, "\\$&").replaceAll("*", "(?:\\d+|\\*)"));
+    const matches = ops.filter((op) => pattern.test(`${operatorName(op)} ${operatorPlace(op)} ${op.layer ?? ""}`.toLowerCase()));
     const row = (op) => element("tr", "", ...columns.map((it) => element("td", it.className, it.show(op))));
     byId("rows").replaceChildren(...matches.slice(0, shown).map(row));
     byId("more").hidden = matches.length <= shown;

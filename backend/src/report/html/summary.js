@@ -18,6 +18,11 @@ function showSummary() {
     const figure = element("dd", "", number, element("small", "", ` ${unit}`));
     byId("figures").append(element("div", "", element("dt", "", name), figure, element("dd", "hint", detail)));
   }
+  byId("advice").hidden = report.advice.length === 0;
+  for (const { text, flags, call } of report.advice) {
+    const cells = [element("td", "", text), element("td", "place", flags), element("td", "place", call)];
+    byId("advice-rows").append(element("tr", "", ...cells));
+  }
   if (!isChip) return;
   showBasis();
   showCycles();
@@ -25,7 +30,7 @@ function showSummary() {
 
 function figures() {
   const parameters = `parameters ${bytes(memory.resident_bytes)}`;
-  const total = ["Memory", bytes(memory.total_bytes), parameters];
+  const total = [memory.dram_capacity_bytes ? "On all tiles" : "Memory", bytes(memory.total_bytes), memory.dram_capacity_bytes ? "beside the DRAM" : parameters];
   const work = scaled(report.flops, "FLOP");
   if (!isChip) return [["Work", work, "in products and convolutions"], total];
   const fullness = percent(memory.max_tile_bytes / memory.tile_capacity_bytes);
@@ -57,9 +62,7 @@ function showCycles() {
   const { cycles } = report;
   byId("split").append(...stack(cycles, cycles.total).children);
   for (const activity of activities) {
-    const swatch = element("i", "");
-    swatch.style.background = `var(--${activity})`;
-    byId("activities").append(element("li", "", swatch, `${activity} ${shareOfRun(cycles[activity])}`));
+    byId("activities").append(legendEntry(activity, `${activity} ${shareOfRun(cycles[activity])}`));
   }
 
   const kinds = Array.from(Map.groupBy(report.ops, (op) => op.operator), ([name, ops]) => {

@@ -148,6 +148,9 @@ impl<'a> Divider<'a> {
                 };
                 Control::Exit { next, results: results.iter().map(result).collect() }
             }
+            Control::Inspect { value, node } => {
+                Control::Inspect { value: self.value(value, None), node: *node }
+            }
             Control::Begin(section) => {
                 if *section == Section::Check {
                     // What was gathered of a parameter is out of date.
