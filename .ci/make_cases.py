@@ -123,6 +123,7 @@ def norms() -> None:
     for dtype, group in [(np.float32, "sums"), (np.float16, "rounded")]:
         x, (gain, shift, bias) = Fed(noise(2, 3, 8, dtype=dtype)), noise(3, 8, dtype=dtype)
         case(Op("SimplifiedLayerNormalization", x, gain, epsilon=0.1), group=group)
+        case(Op("LayerNormalization", x, gain, shift), group=group, opset=11)
         for shape in [(2, 3, 8), (1, 3, 8), (3, 8)]:
             skip = noise(*shape, dtype=dtype)
             case(Op(".SkipLayerNormalization", x, skip, gain, shift, bias), "y__s", group)

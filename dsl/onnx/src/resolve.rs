@@ -186,7 +186,12 @@ impl Resolver<'_> {
                     "" => node.op_type.clone(),
                     _ => format!("{domain}.{}", node.op_type),
                 },
-                opset: frame.opsets.get(domain).copied().unwrap_or_default(),
+                // onnxruntime's tools may leave their own domain out of the imports.
+                opset: frame
+                    .opsets
+                    .get(domain)
+                    .copied()
+                    .unwrap_or((domain == "com.microsoft").into()),
                 inputs: scope.find_each(&node.input, &name)?,
                 outputs: scope.find_each(&node.output, &name)?,
                 attributes: self.attributes(&node.attribute, &name, scope, frame)?,

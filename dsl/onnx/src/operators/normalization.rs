@@ -25,10 +25,10 @@ pub(super) const OPERATORS: &[Operator] = &[
     })
     .with(&["epsilon"]),
     one("GroupNormalization", 18, group).with(&["epsilon", "num_groups", "stash_type"]),
-    many("LayerNormalization", 17, layer).with(LAYER_OPTIONS),
-    one("RMSNormalization", 23, rms).with(LAYER_OPTIONS),
-    // onnxruntime puts this one in ONNX's domain.
+    // onnxruntime writes these two in ONNX's domain, in any opset.
+    many("LayerNormalization", 1, layer).with(LAYER_OPTIONS),
     one("SimplifiedLayerNormalization", 1, rms).with(LAYER_OPTIONS),
+    one("RMSNormalization", 23, rms).with(LAYER_OPTIONS),
     one("LpNormalization", 1, lp).with(&["axis", "p"]),
     one("MeanVarianceNormalization", 9, mean_variance).with(&["axes", "epsilon"]),
     one("LRN", 1, local_response).with(&["alpha", "beta", "bias", "size"]),

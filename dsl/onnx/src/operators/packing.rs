@@ -56,8 +56,11 @@ pub(super) fn codes_of(bytes: Value, bits: u8) -> Value {
     if bits == 8 {
         return bytes;
     }
-    let shifts = bytes.builder().constant(vector((0..8_u8).step_by(bits.into()).collect()));
-    ((bytes.expand_dims(-1) >> shifts) & bytes.scalar_like(((1 << bits) - 1).into())).flatten(-2)
+    // Broadcasting the shifts would leave a target rows of only two or four to work on.
+    let mask = bytes.scalar_like(((1 << bits) - 1).into());
+    let part = |shift: u8| (bytes >> bytes.scalar_like(shift.into())) & mask;
+    let parts = Vec::from_iter((0..8).step_by(bits.into()).map(part));
+    bytes.builder().stack(&parts, -1).flatten(-2)
 }
 
 /// The numbers in the bytes of the last axis.

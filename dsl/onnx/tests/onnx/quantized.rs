@@ -7,13 +7,11 @@ const UINT8: i32 = 2;
 const FLOAT8E4M3FN: i32 = 17;
 const INT4: i32 = 22;
 
-/// A model whose last part is a node of onnxruntime's domain.
+/// A model whose last part is a node of onnxruntime's domain, which needs no import.
 fn with_last_of_runtime(parts: &[String]) -> Model {
     let (last, others) = parts.split_last().unwrap();
     let last = last.replacen("node {", "node { domain: 'com.microsoft'", 1);
-    let text = text(21, &[others, &[last]].concat());
-    Model::from_text(&format!("opset_import {{ domain: 'com.microsoft' version: 1 }} {text}"))
-        .unwrap()
+    model(21, &[others, &[last]].concat())
 }
 
 #[test]

@@ -106,16 +106,18 @@ fn matmul<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
         _ => zeros.wide().reshape(&[columns, blocks]),
     });
 
-    let offsets = match zeros {
-        None => middle(x, bits).broadcast_to(&scales.dims()),
-        Some(zeros) if zeros.dtype().is_float() => zeros,
-        Some(zeros) => narrow(codes_of(zeros, bits), 1, ZERO, blocks).cast(x.dtype()),
+    let offsets = zeros.map(|zeros| match zeros.dtype() {
+        DType::U8 => narrow(codes_of(zeros, bits), 1, ZERO, blocks).cast(x.dtype()),
+        _ => zeros,
+    });
+    let dequantized = |codes: Value<'g>, spread: &dyn Fn(Value<'g>) -> Value<'g>| {
+        (codes.cast(x.dtype()) - offsets.map_or_else(|| middle(x, bits), spread)) * spread(scales)
     };
-    let codes = codes_of(bytes, bits).cast(x.dtype());
+    let codes = codes_of(bytes, bits);
     let rows = |blocked: Value<'g>| narrow(blocked.flatten(1), 1, ZERO, depth);
     let weights = match groups.map(|groups| narrow(groups, 0, ZERO, depth)) {
-        None => rows((codes - offsets.expand_dims(2)) * scales.expand_dims(2)),
-        Some(groups) => (rows(codes) - offsets.gather(groups, 1)) * scales.gather(groups, 1),
+        None => rows(dequantized(codes, &|it| it.expand_dims(2))),
+        Some(groups) => dequantized(rows(codes), &|it| it.gather(groups, 1)),
     };
     let mut y = x.matmul(weights.transpose(0, 1));
     if groups.is_none() {
@@ -134,9 +136,9 @@ fn matmul_by_table<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
         1 => NF4.to_vec(),
         other => return Err(unsupported(format!("`quant_type` cannot be {other}"))),
     };
-    let codes = codes_of(bytes.flatten(0).expand_dims(1), 4).flip(1).flatten(0);
-    let numbers =
-        n.builder.constant(vector(table)).gather(narrow(codes, 0, ZERO, columns * depth), 0);
+    let pairs = (0..256).flat_map(|byte| [table[byte / 16], table[byte % 16]]).collect();
+    let pairs = n.builder.constant(vector(pairs)).reshape(&[256, 2].map(Dim::fixed));
+    let numbers = narrow(pairs.gather(bytes, 0).flatten(0), 0, ZERO, columns * depth);
     let block = n.positive("block_size", None)?.into();
     let scales = for_blocks(n, scales.flatten(0), numbers, 0, block)?;
     let weights = in_blocks(numbers, 0, block, |it| Ok(it * scales))?.reshape(&[columns, depth]);
