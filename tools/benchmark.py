@@ -24,8 +24,10 @@ from pretrained import (
 )
 from safetensors.numpy import save_file
 
-QUANTISED = "minilm-q8"
-MODELS = [*REPOSITORIES, QUANTISED]
+CONVERTED = ["minilm-q4", "minilm-q4a8", "minilm-fused"]
+MODELS = [*REPOSITORIES, "minilm-q8", *CONVERTED]
+# Where activations are rounded to 8 bits, a last bit can move one by a whole step.
+TOLERANCES = {"minilm-q8": 5e-2, "minilm-q4a8": 5e-2}
 RUNS_PER_TURN = 3
 # Idle threads spin for a while, which would take a core from the next engine.
 PAUSE_SECONDS = 0.2
@@ -128,7 +130,7 @@ def figures(engine: Engine, engines: list[Engine], weight_bytes: int) -> list[st
 
 
 def print_row(*cells: str) -> None:
-    widths = (max(len(column), 10 if column == "Model" else 0) for column in COLUMNS)
+    widths = (max(len(column), 12 if column == "Model" else 0) for column in COLUMNS)
     padded = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
     print("|", " | ".join(padded), "|", flush=True)
 
@@ -148,7 +150,8 @@ def main() -> None:
     files = {name: onnx_file(name, arguments.exports) for name in arguments.models or MODELS}
     for model, path in list(files.items()):
         if not path.exists():
-            problem = f"{path} is missing; tools/export_models.py makes it"
+            script = "convert_models.py" if model in CONVERTED else "export_models.py"
+            problem = f"{path} is missing; tools/{script} makes it"
             if arguments.models:
                 sys.exit(problem)
             print(f"skipping {model}: {problem}", file=sys.stderr)
@@ -160,7 +163,7 @@ def main() -> None:
     print_row(*COLUMNS)
     print_row(*["---"] * len(COLUMNS))
     for model, path in files.items():
-        if arguments.onnx or model == QUANTISED:
+        if arguments.onnx or model not in REPOSITORIES:
             source, weights = "onnx", str(path)
         else:
             source, weights = model, hf_hub_download(REPOSITORIES[model], "model.safetensors")
@@ -169,8 +172,7 @@ def main() -> None:
         weight_bytes = len(Path(weights).read_bytes())
         commands = {"ORT": [*reference, str(path)]}
         commands |= {target: [tilewright, source, weights, target] for target in ("host", "mk2")}
-        # Where activations are rounded to 8 bits, a last bit can move one by a whole step.
-        tolerance = 5e-2 if model == QUANTISED else 1e-3
+        tolerance = TOLERANCES.get(model, 1e-3)
         engines = measure(commands, sorted(set(arguments.threads)), arguments.rounds, tolerance)
         for engine in engines:
             row = figures(engine, engines, weight_bytes)

@@ -27,7 +27,7 @@ EXPORTS = ROOT / "target" / "models"
 
 
 def onnx_file(model: str, exports: Path = EXPORTS) -> Path:
-    """MiniLM is published as ONNX. export_models.py writes the others."""
+    """MiniLM is published as ONNX. export_models.py and convert_models.py write the others."""
     if model in PUBLISHED:
         return Path(hf_hub_download(MINILM_ONNX, PUBLISHED[model]))
     return exports / model / "model.onnx"

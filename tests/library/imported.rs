@@ -2,7 +2,7 @@
 
 use crate::{harness::floats, sessions::setups};
 use ndarray::Array;
-use tilewright::{DataFlow, Graph, Inputs, Partials, Session, onnx::Model};
+use tilewright::{DataFlow, Graph, Inputs, Partials, Session, Target, onnx::Model};
 
 /// The sum of what an LSTM of one unit gives in both directions, over `t` steps.
 fn lstm() -> Graph {
@@ -124,5 +124,32 @@ fn random_operators_have_their_distributions_and_follow_the_seed() {
     for (drawn, (mean, variance)) in drawn.zip(moments) {
         assert!((drawn.mean().unwrap() - mean).abs() < 0.04 * variance.sqrt(), "{drawn}");
         assert!((drawn.var(0.0) / variance - 1.0).abs() < 0.06, "{drawn}");
+    }
+}
+
+#[test]
+fn weights_of_four_bits_stay_small_and_round_the_input_only_if_the_file_asks() {
+    // Each byte has the codes 9 and 6, which are 1 and -2. The second block's scale is not an `f16`.
+    let (bytes, scales) = ([0x69; 64 * 32], [1.0, 4097.0].repeat(64));
+    let x = Array::from_shape_fn([1, 64], |(_, at)| if at % 32 == 0 { 127.0_f32 } else { 0.25 });
+    for (accuracy_level, block_sum) in [(0, 127.0 + 0.25 * (15.0 - 32.0)), (4, 127.0)] {
+        let text = format!(
+            "opset_import {{ domain: 'com.microsoft' version: 1 }} graph {{
+            input {{ name: 'x' type {{ tensor_type {{ elem_type: 1 shape {{
+                dim {{ dim_value: 1 }} dim {{ dim_value: 64 }} }} }} }} }}
+            initializer {{ name: 'w' data_type: 2 dims: [64, 2, 16] int32_data: {bytes:?} }}
+            initializer {{ name: 's' data_type: 1 dims: 128 float_data: {scales:?} }}
+            node {{ op_type: 'MatMulNBits' domain: 'com.microsoft' input: ['x', 'w', 's'] output: 'y'
+                attribute {{ name: 'K' i: 64 }} attribute {{ name: 'N' i: 64 }}
+                attribute {{ name: 'block_size' i: 32 }}
+                attribute {{ name: 'accuracy_level' i: {accuracy_level} }} }}
+            output {{ name: 'y' }} }}"
+        );
+        let graph = Model::from_text(&text).unwrap().graph().unwrap();
+        let mut session = Session::builder(&graph).target(Target::host()).build().unwrap();
+        let outputs = session.run(Inputs::new().with("x", x.clone())).unwrap();
+        assert_eq!(floats(&outputs[0]), [block_sum * 4098.0; 64]);
+        assert_eq!(session.weight_bytes(), bytes.len() + 4 * scales.len());
+        assert!(session.report().memory().resident_bytes() < 4 * 64 * 64);
     }
 }

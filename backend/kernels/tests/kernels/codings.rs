@@ -171,3 +171,60 @@ fn a_row_that_is_not_finite_spoils_only_its_own_results() {
         }
     });
 }
+
+#[test]
+fn weights_that_came_quantised_multiply_as_they_are() {
+    on_each_isa(|| {
+        for _ in 0..60 {
+            let (bits, block) = (pick(&[2, 4, 4, 8]), pick(&[16, 32, 64, 256]));
+            let [m, k, n] = [14, 450, 80].map(|most| fastrand::usize(1..most));
+            let (blocks, may_round) = (k.div_ceil(block), fastrand::bool());
+            let bytes =
+                |shape: &[usize]| Tensor::from_fn(Type::U8, shape, || fastrand::u8(..).into());
+            let code = |bytes: &Tensor, line: &[usize], at: usize| {
+                let byte = bytes.at(&[line, &[at * bits / 8]].concat()) as usize;
+                (byte >> (at * bits % 8) & ((1 << bits) - 1)) as f64
+            };
+            let codes = bytes(&[n, blocks, block * bits / 8]);
+            let scales = Tensor::from_fn(Type::F32, &[n, blocks], || pick(&[0.5, -1.0, 2.0]));
+            let zeros = match fastrand::u8(..3) {
+                0 => None,
+                1 => Some(bytes(&[n, blocks.div_ceil(8 / bits)])),
+                _ => Some(Tensor::from_fn(Type::F32, &[n, blocks], || pick(&[0.0, 2.5, 3.0]))),
+            };
+            let weight = |column: usize, step: usize| {
+                let line = [column, step / block];
+                let zero = match &zeros {
+                    None => (1 << (bits - 1)).into(),
+                    Some(zeros) if zeros.ty == Type::U8 => code(zeros, &[column], step / block),
+                    Some(zeros) => zeros.at(&line),
+                };
+                (code(&codes, &line, step % block) - zero) * scales.at(&line)
+            };
+            let weights = Vec::from_iter((0..n * k).map(|at| weight(at / k, at % k)));
+            // Each 32 hold a 127, so rounding takes the quarters off. All sums are exact.
+            let number =
+                |at| if at % k % 32 == 0 { 127.0 } else { f64::from(fastrand::i8(-3..3)) + 0.25 };
+            let rows = Vec::from_iter((0..m * k).map(number));
+            let is_rounded = may_round && bits > 2 && block > 16;
+            let seen = |x: f64| if is_rounded { x.floor() } else { x };
+            let sum = |at: usize| -> f64 {
+                let pairs = rows[at / n * k..][..k].iter().zip(&weights[at % n * k..]);
+                pairs.map(|(&x, weight)| seen(x) * weight).sum()
+            };
+
+            let (a, zeros) =
+                (Tensor::new(Type::F32, &[m, k], &rows), zeros.as_ref().map(Tensor::view));
+            let (codes, scales) = (&codes.view(), &scales.view());
+            let matrix = QuantizedMatrix { bits, codes, scales, zeros: zeros.as_ref() };
+            let found = run(Type::F32, m * n, |out, threads| {
+                matrix.multiply(&a.view(), may_round, &Epilogue::default(), out, threads)
+            });
+            assert_eq!(
+                found,
+                Vec::from_iter((0..m * n).map(sum)),
+                "{matrix:?} {m} {k} {may_round}"
+            );
+        }
+    });
+}
