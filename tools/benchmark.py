@@ -18,6 +18,7 @@ from pretrained import (
     Array,
     build_example,
     onnx_file,
+    peak_bytes,
     positive,
     relative_error,
     seeded_inputs,
@@ -81,9 +82,7 @@ class Engine:
 
     def finish(self) -> Array:
         """Notes the peak memory, ends the process, and gives the model's output."""
-        # Not ru_maxrss, which starts from the size of the parent.
-        status = Path(f"/proc/{self.process.pid}/status").read_text().split()
-        self.peak_bytes = int(status[status.index("VmHWM:") + 1]) * 1024
+        self.peak_bytes = peak_bytes(self.process.pid)
         self.process.communicate()
         if self.process.returncode:
             sys.exit(f"{self.name} failed")

@@ -79,6 +79,13 @@ def build_example(name: str, *flags: str) -> str:
     return str(next(message["executable"] for message in messages if message.get("executable")))
 
 
+def peak_bytes(process_id: int) -> int:
+    """The most memory that a running process has had resident."""
+    # Not ru_maxrss, which starts from the size of the parent.
+    status = Path(f"/proc/{process_id}/status").read_text().split()
+    return int(status[status.index("VmHWM:") + 1]) * 1024
+
+
 def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text} is less than 1")
