@@ -39,6 +39,10 @@ graph!(
     fn root(w: nn::LinearNoBias<1, 1>, x: Tensor![f32, 1]) -> Tensor![f32] {
         w.forward(x).sqrt().sum(0)
     }
+
+    fn squares(x: Tensor![f16, 1]) -> Tensor![f32] {
+        x.square().cast::<f32>().sum(0)
+    }
 );
 
 fn on_tiny(rows: usize) -> tilewright::SessionBuilder {
@@ -258,5 +262,21 @@ fn a_run_fails_at_the_first_operator_that_is_not_finite() {
             culprit(training, Inputs::new().with("x", array![0.0_f32])),
             Some(("gradient of sqrt".into(), false))
         );
+    }
+}
+
+#[test]
+fn a_gradient_that_overflows_by_its_scale_is_no_culprit() {
+    let flow = DataFlow::from_names(1, ["x.grad"]).unwrap();
+    for flow in [flow.clone(), flow.accumulate(2).unwrap()] {
+        let shape = [&flow.leading_axes()[..], &[1]].concat();
+        let all = |value| ndarray::ArrayD::from_elem(shape.clone(), f16::from_f32(value));
+        let setup = Session::builder(&squares::graph()).target(Target::host());
+        let setup = setup.differentiate("output").data_flow(flow).check_finite(true);
+        let outputs = setup.clone().build().unwrap().run(Inputs::new().with("x", all(3.0)));
+        assert_eq!(outputs.unwrap()[0], all(6.0).into());
+        let overflow = setup.build().unwrap().run(Inputs::new().with("x", all(300.0)));
+        let overflow = overflow.unwrap_err().to_string();
+        assert!(overflow.contains("square at ") && !overflow.contains("gradient"), "{overflow}");
     }
 }

@@ -30,9 +30,10 @@ pub fn flaw_of(dtype: DType, bytes: &[u8]) -> Option<Flaw> {
 /// An infinity that the model writes down, as a mask does, is meant. So are those of gradients that
 /// are scaled for `f16`, which are left out.
 pub fn check_results(graph: &mut ValidGraph) {
-    let is_scaled = loss_scales().iter().any(|(_, name)| graph.find(name).is_some());
-    let last = if is_scaled { Section::Backward } else { Section::Check };
-    let end = graph.sections().find(|it| it.0 == last).map_or(graph.nodes.len(), |it| it.1);
+    // A scale comes before its gradients, also in a graph that does not train and so has no sections.
+    let scales = loss_scales().into_iter().filter_map(|(_, name)| Some(graph.find(&name)?.index()));
+    let check = graph.sections().find(|it| it.0 == Section::Check).map(|it| it.1);
+    let end = scales.chain(check).min().unwrap_or(graph.nodes.len());
     let (mut is_result, mut is_masked) = (vec![false; graph.nodes.len()], Vec::<bool>::new());
     let carried = graph.regions.iter().flat_map(|region| &region.carried).map(|it| it.next);
     graph.roots().chain(carried).for_each(|id| is_result[id.index()] = true);
