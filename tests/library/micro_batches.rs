@@ -486,6 +486,26 @@ fn an_update_needs_no_second_copy_of_the_model() {
 }
 
 #[test]
+fn reports_count_the_memory_of_every_replica() {
+    let graph = model(&[Layer::Dense; 3], DType::F32);
+    let setup = Session::builder(&graph).bind("B", 4).train("loss", Sgd::new(0.1)).freeze("table");
+    let memory = |target: Target, replicas| {
+        let setup = setup.clone().target(target).data_flow(flow(1, 2, replicas));
+        setup.profile().unwrap().memory().clone()
+    };
+    let [two, three] = [2, 3].map(|replicas| memory(Target::host(), replicas));
+    // The trained parameters and their accumulators, but not the frozen table.
+    let trained = 2 * 3 * (WIDTH * WIDTH + WIDTH) * 4;
+    let added = three.resident_bytes() - two.resident_bytes();
+    assert!((trained..trained + WORDS * WIDTH * 4).contains(&added), "{added}");
+    assert!(three.total_bytes() - two.total_bytes() > added);
+
+    let small = |chips| system(chips, "").with_tile_bytes(1024 + 512).unwrap();
+    let [one, three] = [1, 3].map(|replicas| memory(small(replicas), replicas).least_chips());
+    assert!(one > 1 && three == 3 * one, "{one}, {three}");
+}
+
+#[test]
 fn nonsense_is_named() {
     let flow = || DataFlow::from_names(4, ["loss"]).unwrap();
     assert_eq!(flow().accumulate(0), Err(DataFlowError::ZeroAccumulation));

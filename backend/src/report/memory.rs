@@ -87,11 +87,24 @@ impl Memory {
             resident_bytes: sum(ChipReport::resident_bytes),
             least_chips: least_chips(executable, target),
             ..stages.swap_remove(fullest)
-        };
+        }
+        .with_replicas_in_turn(executable);
         let chip =
             (chips.len() > 1).then_some((fullest * executable.arrangement.width, chips.len()));
         let error = memory.explain_overflow(&executable.stages[fullest], chip);
         (memory, error)
+    }
+
+    /// Replicas that have no chips of their own share only the parameters that stay as they are.
+    fn with_replicas_in_turn(mut self, executable: &Executable) -> Self {
+        let more =
+            executable.batch_loop().replicas().saturating_sub(executable.arrangement.replicas);
+        let updated = executable.updated().into_iter().flatten();
+        let updated: usize = updated.map(|at| executable[at.stage][at.buffer].tensor_bytes()).sum();
+        let own = self.total_bytes.saturating_sub(self.resident_bytes).saturating_add(updated);
+        self.total_bytes = self.total_bytes.saturating_add(own.saturating_mul(more));
+        self.resident_bytes = self.resident_bytes.saturating_add(updated.saturating_mul(more));
+        self
     }
 
     /// Whether every tile and every DRAM has the memory that it needs.
@@ -128,6 +141,7 @@ impl Memory {
     }
 
     /// How many chips could hold the parameters and the largest other tensor, if nothing else took room.
+    /// Each replica of a data flow needs its own.
     pub fn least_chips(&self) -> usize {
         self.least_chips
     }
@@ -206,8 +220,8 @@ fn least_chips(executable: &Executable, target: &Target) -> usize {
         *known = bytes.max(*known);
     }
     let all = residents.into_values().fold(largest, usize::saturating_add);
-    let capacity = target.chip().map_or(usize::MAX, |chip| chip.capacity());
-    all.div_ceil(capacity.max(1)).max(1)
+    let Some(chip) = target.chip() else { return 1 };
+    all.div_ceil(chip.capacity().max(1)).max(1).saturating_mul(executable.batch_loop().replicas())
 }
 
 /// DRAM counts as the tile after the last.
