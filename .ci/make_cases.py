@@ -122,13 +122,14 @@ def narrow(name: str, values: Array) -> Array:
 def norms() -> None:
     for dtype, group in [(np.float32, "sums"), (np.float16, "rounded")]:
         x, (gain, shift, bias) = Fed(noise(2, 3, 8, dtype=dtype)), noise(3, 8, dtype=dtype)
-        case(Op("SimplifiedLayerNormalization", x, gain, epsilon=0.1), group=group)
+        case(Op("SimplifiedLayerNormalization", x, gain, epsilon=0.1), "yi", group)
         case(Op("LayerNormalization", x, gain, shift), group=group, opset=11)
         for shape in [(2, 3, 8), (1, 3, 8), (3, 8)]:
             skip = noise(*shape, dtype=dtype)
             case(Op(".SkipLayerNormalization", x, skip, gain, shift, bias), "y__s", group)
             case(Op(".SkipSimplifiedLayerNormalization", x, skip, gain, bias), "y__s", group)
-        case(Op(".SkipLayerNormalization", x, x, gain, epsilon=0.1), group=group)
+        for name in [".SkipLayerNormalization", ".SkipSimplifiedLayerNormalization"]:
+            case(Op(name, x, x, gain, epsilon=0.1), "ymis", group)
     words, segments = Fed(ints([[1, 4, 2], [0, 3, 3]])), Fed(ints([[0, 1, 1], [0, 0, 1]]))
     mask, tables = Fed(ints([[1, 1, 0], [1, 1, 1]])), [*noise(3, 5, 8), *noise(2, 8)]
     case(Op(".EmbedLayerNormalization", words, segments, *tables, mask), "yms")
@@ -206,6 +207,11 @@ def attention() -> None:
         case(Op(".MultiHeadAttention", *new, bias, long, noise(2, 1, 3, 7), *old, **options), "ykv")
         step = [Fed(noise(2, 1, 8)) for _ in range(3)]
         case(Op(".MultiHeadAttention", *step, None, None, None, *old, **options), "ykv")
+        longer = [Fed(noise(2, 5, 8)) for _ in range(2)]
+        case(Op(".MultiHeadAttention", x, *longer, **options))
+        lowest = {"mask_filter_value": float(np.finfo(np.float32).min), "rotary_embedding_dim": 0}
+        left = Fed(ints([[0, 1, 1], [0, 0, 1]]))
+        case(Op(".Attention", x, weights, bias, left, **lowest, **options))
     cross = [Fed(noise(2, 5, 8)), Fed(noise(2, 5, 12)), noise(28), Fed(ints([4, 2]))]
     case(Op(".MultiHeadAttention", x, *cross, num_heads=2))
     case(Op(".MultiHeadAttention", x, *old, bias, num_heads=2))
@@ -232,6 +238,7 @@ def grouped_attention() -> None:
         (3, 2, [5]),
         (1, 9, [4, 2]),
         (3, 9, [3]),
+        (2, 5, [5]),
     ]
     for (steps, room, lengths), dtype in [*((it, "f4") for it in runs), (runs[1], "f2")]:
         batch, total = len(lengths), max(lengths)
@@ -249,8 +256,12 @@ def grouped_attention() -> None:
             ([*new, *rest], {"smooth_softmax": 1}),
             ([*new, *rest], {"causal": 0}),
             ([*new, *rest, None, None, None, bias, sinks], {}),
-            ([*new, *rest, *whole, np.full((batch, 1), 4) + np.arange(steps)], {"do_rotary": 1}),
+            ([*new, *rest, *whole, RANDOM.randint(0, 9, (batch, steps))], {"do_rotary": 1}),
+            ([*new, *rest], {"kv_cache_bit_width": 0}),
         ]
+        if total <= room:
+            none = [Fed(noise(batch, 0, 64, dtype=dtype)) for _ in range(2)]
+            forms.append(([new[0], *none, *rest, *whole], {"do_rotary": 1}))
         for inputs, options in forms:
             op = Op(".GroupQueryAttention", *inputs, num_heads=4, kv_num_heads=2, **options)
             case(op, "ykv", "sums" if dtype == "f4" else "rounded")
@@ -289,6 +300,8 @@ def quantized() -> None:
         case(Op(".QGemm", *operands, *grid(), transB=1))
         case(Op(".QGemm", *operands, alpha=0.5))
         case(Op(".MatMulIntegerToFloat", x, weights, scales(), scales(8), grid()[1], zeros, bias))
+        square = Fed(codes(8, 8, dtype=dtype))
+        case(Op(".MatMulIntegerToFloat", square, weights, scales(8), scales()))
     case(Op(".DynamicQuantizeMatMul", Fed(noise(2, 3, 8)), weights, scales(8), zeros, bias))
     for shape in [(2,), (2, 16)]:
         matrices = [codes(2, rows, 16, dtype=np.int8) // 2 for rows in [8, 4]]

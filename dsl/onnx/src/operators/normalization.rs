@@ -27,8 +27,8 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("GroupNormalization", 18, group).with(&["epsilon", "num_groups", "stash_type"]),
     // onnxruntime writes these two in ONNX's domain, in any opset.
     many("LayerNormalization", 1, layer).with(LAYER_OPTIONS),
-    one("SimplifiedLayerNormalization", 1, rms).with(LAYER_OPTIONS),
-    one("RMSNormalization", 23, rms).with(LAYER_OPTIONS),
+    many("SimplifiedLayerNormalization", 1, |n| rms(n).map(Vec::from)).with(LAYER_OPTIONS),
+    one("RMSNormalization", 23, |n| Ok(rms(n)?[0])).with(LAYER_OPTIONS),
     one("LpNormalization", 1, lp).with(&["axis", "p"]),
     one("MeanVarianceNormalization", 9, mean_variance).with(&["axes", "epsilon"]),
     one("LRN", 1, local_response).with(&["alpha", "beta", "bias", "size"]),
@@ -117,12 +117,13 @@ fn layer<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     Ok(vec![y, x.mean(&axes, true).cast(stash), inverse_deviation.cast(stash)])
 }
 
-fn rms<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
+/// The result, and the inverse root that it was scaled by.
+fn rms<'g>(n: &Node<'_, 'g>) -> Outcome<[Value<'g>; 2]> {
     let [input, weight] = n.inputs()?;
     let (x, axes) = (stashed(n, input)?.wide(), axes_from(input, input.axis(n.int("axis", -1)?)?));
     let scale = (x.square().mean(&axes, true) + x.scalar_like(epsilon(n)?)).rsqrt();
     let weighted = (x * scale).cast(weight.wide().dtype()) * weight.wide();
-    Ok(shaped_as(weighted.cast(weight.dtype()), input))
+    Ok([shaped_as(weighted.cast(weight.dtype()), input), scale])
 }
 
 fn lp<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {

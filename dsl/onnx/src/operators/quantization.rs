@@ -170,7 +170,7 @@ pub(super) fn quantize_dynamically<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g
 }
 
 /// A vector for the left operand of a product has one value for each row.
-pub(super) fn per_row(given: Value) -> Value {
+fn per_row(given: Value) -> Value {
     if given.rank() == 1 && !is_single(given) { given.expand_dims(1) } else { given }
 }
 

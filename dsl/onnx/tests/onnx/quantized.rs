@@ -68,6 +68,20 @@ fn a_gather_of_blocks_gives_zeros_out_of_range() {
 }
 
 #[test]
+fn a_vector_of_scales_is_for_the_columns_in_either_place() {
+    for scales in ["one each", "each one"] {
+        let model = with_last_of_runtime(&[
+            packed("a", UINT8, &[2, 2], &[1, 0, 0, 1]),
+            packed("b", UINT8, &[2, 2], &[1, 2, 3, 4]),
+            floats("one", &[], &[2.0]),
+            floats("each", &[2], &[1.0, 10.0]),
+            node(&format!("y = MatMulIntegerToFloat a b {scales}")),
+        ]);
+        assert_eq!(run(&model, &[]).1, [2.0, 40.0, 6.0, 80.0]);
+    }
+}
+
+#[test]
 fn options_without_a_form_are_refused_by_name() {
     let heads = [("num_heads", "i: 1"), ("do_rotary", "i: 1")];
     let parts =

@@ -20,6 +20,7 @@ const PROJECTING_OPTIONS: &[&str] = &[
     "num_heads",
     "past_present_share_buffer",
     "qkv_hidden_sizes",
+    "rotary_embedding_dim",
     "scale",
     "unidirectional",
 ];
@@ -51,6 +52,7 @@ pub(in crate::operators) const OPERATORS: &[Operator] = &[
             "do_rotary",
             "k_norm_epsilon",
             "k_quant_type",
+            "kv_cache_bit_width",
             "kv_num_heads",
             "local_window_size",
             "num_heads",
@@ -161,18 +163,23 @@ fn attend_masked<'g>(
     let lowered = n.float("mask_filter_value", -10_000.0)?;
     let mask = mask.map(|mask| visible(n, mask, [batch, len])).transpose()?;
     let mask = mask.map(|is_seen| is_seen.select(number(0.0), number(lowered)));
-    // A single query sees all keys, even those of another sequence.
-    let causal = n.flag("unidirectional", false)?.then(|| {
-        let first = past + (ONE - (steps - 1).min(1)) * len;
-        let own = n.builder.arange(steps).reshape(&[ONE, ONE, steps, ONE]) + size(keys, first);
-        n.builder.arange(len).le(own).select(number(0.0), number(f64::NEG_INFINITY))
+    let is_causal = n.flag("unidirectional", false)?;
+    let is_only_causal = is_causal
+        && mask.or(bias).is_none()
+        && (past + steps).compare(CompareOp::Eq, len) == Some(true);
+    let causal = is_causal.then(|| {
+        let rows = n.builder.arange(steps).reshape(&[ONE, ONE, steps, ONE]);
+        let is_seen = n.builder.arange(len).le(rows + size(keys, past));
+        if is_only_causal {
+            return is_seen.select(number(0.0), number(f64::NEG_INFINITY));
+        }
+        // The last query sees all keys, even those of a longer sequence.
+        let is_seen = is_seen | rows.eq(size(keys, steps - 1));
+        is_seen.select(mask.unwrap_or(number(0.0)), number(f32::MIN.into()))
     });
     bias.map(shape::<4>).transpose()?;
-    let all = [causal, mask, bias.map(Value::wide)];
-    let is_only_causal = matches!(all, [Some(_), None, None])
-        && (past + steps).compare(CompareOp::Eq, len) == Some(true);
     let reach = if is_only_causal { Reach::Causal } else { Reach::All };
-    let bias = all.into_iter().flatten().reduce(|sum, bias| sum + bias);
+    let bias = causal.or(mask).into_iter().chain(bias.map(Value::wide)).reduce(|a, b| a + b);
     Scoring { cap: 0.0, bias, reach, sinks: None }.attend(n, operands)
 }
 
@@ -192,6 +199,7 @@ fn attend_to_self<'g>(
     [mask, past, bias]: [Option<Value<'g>>; 3],
 ) -> Outcome<Vec<Value<'g>>> {
     n.refuse_flags(&["do_rotary", "past_present_share_buffer"])?;
+    n.ignore(&["rotary_embedding_dim"]);
     let widths = match n.ints("qkv_hidden_sizes")?.as_deref() {
         None | Some([]) => [shape::<3>(projected)?[2] / 3; 3],
         Some(&[q, k, v]) => [q, k, v].map(Dim::fixed),
@@ -237,41 +245,53 @@ fn group_query<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     n.refuse_flags(&["qk_output", "sliding_window_cache"])?;
     n.choice("k_quant_type", &[("NONE", ())])?;
     n.choice("v_quant_type", &[("NONE", ())])?;
+    n.ignore(&["kv_cache_bit_width"]);
     let [queries, keys, values] = grouped_heads(n)?;
     let [batch, _, steps, _] = shape(queries)?;
     ensure!(n.optional(3).is_some() == n.optional(4).is_some(), "the past needs keys and values");
-    n.require_equal(keys.dim(2), steps, "the queries and keys differ in length")?;
+    // A layer that shares the cache of another brings no keys.
+    let fresh = keys.dim(2);
+    n.require_equal(fresh, steps * fresh.min(1), "the queries and keys differ in length")?;
     let (held, total) = (n.optional(3).map_or(ZERO, |past| past.dim(2)), n.dim(6)?);
     let room = held.max(total);
     let lasts = n.input(5)?.cast(DType::I64).reshape(&[batch, ONE]);
     let lengths = (lasts + size(lasts, ONE)).within_room(room);
     // A first prompt may be padded on the right, and so be longer than its sequence.
-    let starts = (lengths - size(lasts, steps)).maximum(size(lasts, ZERO)).within_room(held);
-    let places = starts + n.builder.arange(steps);
+    let start_of = |len| (lengths - size(lasts, len)).maximum(size(lasts, ZERO));
+    let kept = start_of(fresh).within_room(held);
+    let brings_keys = fresh.compare(CompareOp::Eq, steps) == Some(true);
+    let places = if brings_keys { kept } else { start_of(steps) } + n.builder.arange(steps);
 
     let (does_turn, is_interleaved) =
         (n.flag("do_rotary", false)?, n.flag("rotary_interleaved", false)?);
     let [cos, sin, positions] = [7, 8, 9].map(|index| n.optional(index));
+    // A first prompt counts on from the first position of all.
+    let positions = positions.map_or(places, |given| {
+        let given = given.cast(DType::I64);
+        let counted = narrow(given.flatten(0), 0, ZERO, ONE) + n.builder.arange(steps);
+        size(given, steps).eq(size(given, total)).select(counted, given)
+    });
     let angles = match (does_turn, cos, sin) {
         (false, ..) => None,
-        (_, Some(cos), Some(sin)) => {
-            Some([cos, sin].map(|it| it.gather(positions.unwrap_or(places), 0)))
-        }
+        (_, Some(cos), Some(sin)) => Some([cos, sin].map(|it| it.gather(positions, 0))),
         _ => return Err(invalid("`do_rotary` needs the cosines and sines")),
     };
-    let turned = |x| angles.map_or(x, |it| rotated(x, it, it[0].dim(-1) * 2, is_interleaved));
+    let turned = |x: Value<'g>| {
+        let angles = angles.map(|both| both.map(|it| narrow(it, 1, ZERO, x.dim(2))));
+        angles.map_or(x, |it| rotated(x, it, it[0].dim(-1) * 2, is_interleaved))
+    };
 
     let cached = |new: Value<'g>, past: usize| {
         let zero = new.scalar_like(0.0);
         let old = match n.optional(past) {
             Some(past) => {
-                let is_kept = n.builder.arange(held).expand_dims(1).lt(along(starts, 0, 4));
+                let is_kept = n.builder.arange(held).expand_dims(1).lt(along(kept, 0, 4));
                 pad_axis(is_kept.select(past, zero), 2, (ZERO, room - held), zero)
             }
             None => zero.broadcast_to(&[batch, new.dim(1), room, new.dim(3)]),
         };
-        let rows = places.reshape(&[batch, ONE, steps, ONE]).broadcast_to(&new.dims());
-        old.scatter(rows, new, 2, None)
+        let rows = narrow(places, 1, ZERO, fresh).reshape(&[batch, ONE, fresh, ONE]);
+        old.scatter(rows.broadcast_to(&new.dims()), new, 2, None)
     };
     let (keys, values) = (cached(turned(keys), 3), cached(values, 4));
 

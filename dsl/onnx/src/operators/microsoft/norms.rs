@@ -14,12 +14,13 @@ const GROUP_OPTIONS: &[&str] = &["activation", "channels_last", "epsilon", "grou
 pub(in crate::operators) const OPERATORS: &[Operator] = &[
     many("com.microsoft.SkipLayerNormalization", 1, |n| {
         let sum = skipped(n, 4)?;
-        with_sum(n, layer_norm(n, sum, n.input(2)?, n.optional(3))?, sum)
+        with_sum(n, layer_norm(n, sum, n.input(2)?, n.optional(3))?, sum, sum.mean(&[-1], true))
     })
     .with(&["epsilon"]),
     many("com.microsoft.SkipSimplifiedLayerNormalization", 1, |n| {
         let sum = skipped(n, 3)?;
-        with_sum(n, sum.rms_norm(n.input(2)?.wide(), epsilon(n)?), sum)
+        let zeros = filled(sum, 0.0, &sum.mean(&[-1], true).dims());
+        with_sum(n, sum.rms_norm(n.input(2)?.wide(), epsilon(n)?), sum, zeros)
     })
     .with(&["epsilon"]),
     many("com.microsoft.EmbedLayerNormalization", 1, |n| embed(n, |_, table| Ok(table.wide())))
@@ -49,14 +50,17 @@ fn skipped<'g>(n: &Node<'_, 'g>, bias: usize) -> Outcome<Value<'g>> {
     Ok(shaped_as(biased + n.wide_bias(n.input(1)?)?, x))
 }
 
-/// The outputs between the result and the sum are statistics for training.
-fn with_sum<'g>(n: &Node<'_, 'g>, y: Value<'g>, sum: Value<'g>) -> Outcome<Vec<Value<'g>>> {
-    if let Some(output) = [1, 2].into_iter().find(|&output| n.wants(output)) {
-        return Err(unsupported(format!("output {output} is not supported")));
-    }
+/// The outputs between the result and the sum are the sum's centre and its inverse deviation.
+fn with_sum<'g>(
+    n: &Node<'_, 'g>,
+    y: Value<'g>,
+    sum: Value<'g>,
+    centre: Value<'g>,
+) -> Outcome<Vec<Value<'g>>> {
     let dtype = n.input(0)?.dtype();
-    let y = y.cast(dtype);
-    Ok([y, y, y].into_iter().chain(n.wants(3).then(|| sum.cast(dtype))).collect())
+    let variance = (sum - centre).square().mean(&[-1], true);
+    let inverse = (variance + sum.scalar_like(epsilon(n)?)).rsqrt();
+    Ok(vec![y.cast(dtype), centre, inverse, sum.cast(dtype)])
 }
 
 /// BERT's first layer. `decode` gives the numbers of what was taken from the input at a position.

@@ -8,7 +8,7 @@ use crate::operators::{
     operator::{Operator, many, one},
     pooling::{average_pool, max_pool},
     quantization::{
-        as_matrices, centered, dequantize, integer_matmul, per_row, quantize, quantize_dynamically,
+        as_matrices, centered, dequantize, integer_matmul, quantize, quantize_dynamically,
         quantized_conv, saturated,
     },
     recurrent::{LSTM_OPTIONS, lstm},
@@ -126,13 +126,14 @@ fn in_layout<'g>(
     with_channels_first(x, n.flag("channels_last", false)?, apply)
 }
 
-/// The wide product of two quantised operands.
+/// The wide product of two quantised operands. The optimizer may swap their scales, so a vector of
+/// them is for the columns in either place.
 pub(super) fn product_as_floats<'g>(
     operands: [Value<'g>; 2],
     [a_scale, b_scale]: [Value<'g>; 2],
     zero_points: [Option<Value<'g>>; 2],
 ) -> Value<'g> {
-    let factor = per_row(a_scale).wide() * b_scale.wide();
+    let factor = a_scale.wide() * b_scale.wide();
     as_matrices(operands, |both| integer_matmul(both, zero_points).cast(factor.dtype()) * factor)
 }
 
