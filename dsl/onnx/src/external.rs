@@ -98,23 +98,40 @@ fn within_folder(model: &Path, location: &str) -> std::io::Result<Option<PathBuf
     let Some(location) = without_detours(location) else { return Ok(None) };
     let folder = path::absolute(model)?.with_file_name("").canonicalize()?;
     let target = folder.join(location).canonicalize()?;
-    let is_beside_real_model = target.parent() == model.canonicalize()?.parent();
+    let real_model = model.canonicalize()?;
+    let is_beside_real_model = target.parent() == real_model.parent();
     let is_within = target.starts_with(&folder) || is_beside_real_model;
-    Ok((is_within || is_blob_of_snapshot(&folder, &target)).then_some(target))
+    Ok((is_within || is_blob_of_repository(&folder, &real_model, &target)).then_some(target))
 }
 
 /// In Hugging Face's cache, the files under `CACHE/models--NAME/snapshots` are links. They lead to
 /// `CACHE/models--NAME/blobs/HASH`, and perhaps on to `CACHE/blobs/XX/HASH`, which repositories share.
-fn is_blob_of_snapshot(folder: &Path, target: &Path) -> bool {
-    let hash = target.file_name().and_then(OsStr::to_str).unwrap_or_default();
-    let is_hash = hash.len() >= 40 && hash.bytes().all(|digit| digit.is_ascii_hexdigit());
-    let snapshots = folder.ancestors().filter(|it| it.ends_with("snapshots"));
-    let mut repositories = snapshots.filter_map(Path::parent).filter(|repository| {
+/// A model that is linked from elsewhere shows its cache by being a blob itself.
+fn is_blob_of_repository(folder: &Path, real_model: &Path, target: &Path) -> bool {
+    let Some(hash) = hash_of(target) else { return false };
+    let around = folder.ancestors().filter(|it| it.ends_with("snapshots"));
+    let holder = hash_of(real_model).and(real_model.parent()).filter(|it| it.ends_with("blobs"));
+    let mut repositories = around.chain(holder).filter_map(Path::parent).filter(|repository| {
         repository.file_name().and_then(OsStr::to_str).is_some_and(|name| name.contains("--"))
     });
-    is_hash
-        && repositories.any(|repository| {
+    let store = shared_store(target);
+    store.is_some_and(|store| Some(store) == shared_store(real_model))
+        || repositories.any(|repository| {
             target == repository.join("blobs").join(hash)
-                || target == repository.with_file_name("blobs").join(&hash[..2]).join(hash)
+                || store == Some(&repository.with_file_name("blobs"))
         })
+}
+
+fn hash_of(blob: &Path) -> Option<&str> {
+    let name = blob.file_name()?.to_str()?;
+    (name.len() >= 40 && name.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(name)
+}
+
+/// `CACHE/blobs`, for `CACHE/blobs/XX/HASH`.
+fn shared_store(blob: &Path) -> Option<&Path> {
+    let folder = blob.parent()?;
+    folder
+        .ends_with(&hash_of(blob)?[..2])
+        .then_some(folder.parent()?)
+        .filter(|it| it.ends_with("blobs"))
 }

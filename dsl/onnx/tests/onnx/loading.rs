@@ -257,8 +257,12 @@ fn a_hub_snapshot_reads_blobs_and_nothing_else_outside() {
     for location in ["leaving", &by_path, shared_blob.to_str().unwrap()] {
         assert!(open(location).unwrap_err().to_string().contains("outside"), "{location}");
     }
-    // Only a snapshot may lead to a blob.
+    // Only a snapshot may lead to a blob, or a model that is one.
     symlink(&shared_blob, elsewhere.join("shared")).unwrap();
+    symlink(snapshot.join("m.txtpb"), elsewhere.join("linked.txtpb")).unwrap();
+    open("shared").unwrap();
+    let graph = Model::open(elsewhere.join("linked.txtpb")).unwrap().graph().unwrap();
+    assert_eq!(try_run(&graph, &[]).unwrap()[0], values);
     fs::write(elsewhere.join("m.txtpb"), external("shared", "0", "16")).unwrap();
     assert!(Model::open(elsewhere.join("m.txtpb")).unwrap_err().to_string().contains("outside"));
 }
