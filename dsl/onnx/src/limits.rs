@@ -13,6 +13,8 @@ pub(crate) const MAX_NODES: usize = 500_000;
 /// How many turns a counted loop may have, times those of the loops around it. Exporters write a
 /// larger count for a loop that has none.
 pub(crate) const MAX_COUNT: i64 = i32::MAX as i64 - 1;
+/// How many turns a loop may have that must be unrolled although its count is open. Detectors keep 100 boxes.
+pub(crate) const MAX_OPEN_TURNS: i64 = 128;
 /// How many inputs, outputs and attributes a node may have together.
 pub(crate) const MAX_PORTS: usize = 1 << 16;
 /// How many primitives and dimensions a model's nodes may expand to.

@@ -303,6 +303,7 @@ impl<'a, 'g> Importer<'a, 'g> {
             }
             if let [only] = &mut outputs[..] {
                 only.position = Position::after(node, only.value);
+                only.some_elements = node.joined_elements(only.value);
             }
             // The builder computes a function of small constants at once, element by element.
             let folded = outputs.iter().filter_map(|output| output.value.as_constant());

@@ -2,7 +2,8 @@
 //!
 //! The best is a counted region, which is small and has a gradient. A loop whose turns are known
 //! is unrolled where it has no such form, and any other is a `while`. Only importing a body shows
-//! which form it allows, so one that fails is taken back.
+//! which form it allows, so one that fails is taken back. The last resort is to unroll the most turns
+//! that a loop may have, and leave it to validation how many of them count.
 
 use super::{
     importer::Importer,
@@ -10,10 +11,12 @@ use super::{
 };
 use crate::{
     body::TensorId,
-    limits::MAX_COUNT,
+    limits::{MAX_COUNT, MAX_OPEN_TURNS},
     operators::{Node, Operand, Outcome, Position, Refusal, as_condition, ensure, truth},
 };
-use tilewright_ir::{DType, Dim, Failure, Value, Yielded, rules::Cut};
+use tilewright_ir::{
+    DType, DiagnosticKind, Dim, Failure, Value, Yielded, primitive::CompareOp, rules::Cut,
+};
 
 /// A `Loop` or a `Scan`.
 pub(super) struct Loop<'a, 'g> {
@@ -59,6 +62,24 @@ type Results<'g> = (Vec<Operand<'g>>, Vec<Value<'g>>);
 
 impl<'a, 'g> Loop<'a, 'g> {
     pub(super) fn import(&self, importer: &mut Importer<'_, 'g>) -> Outcome<Results<'g>> {
+        let mark = importer.mark();
+        match self.in_best_form(importer) {
+            Err(Refusal::Unsupported(_) | Refusal::Follows) if self.may_guard(importer) => {}
+            outcome => return outcome,
+        }
+        importer.rewind(&mark);
+        match self.guarded(importer) {
+            Ok(Some(state)) => Ok((state, Vec::new())),
+            Err(refusal @ (Refusal::Fatal(_) | Refusal::Follows)) => Err(refusal),
+            // The first refusal says what the user can do.
+            _ => {
+                importer.rewind(&mark);
+                self.in_best_form(importer)
+            }
+        }
+    }
+
+    fn in_best_form(&self, importer: &mut Importer<'_, 'g>) -> Outcome<Results<'g>> {
         let (node, body, mark) = (self.node(), self.subgraph.body, importer.mark());
         let starts = self.condition.map_or(Some(true), truth);
         let count = match self.count {
@@ -247,6 +268,58 @@ impl<'a, 'g> Loop<'a, 'g> {
         let stacks = stacks.iter().take_while(|stack| !stack.is_empty());
         let stacked = self.within(|| Ok(stacks.map(|stack| builder.stack(stack, 0)).collect()))?;
         Ok(Some((state.into_iter().map(|(operand, _)| operand).collect(), stacked)))
+    }
+
+    fn may_guard(&self, importer: &Importer) -> bool {
+        matches!(self.feed, Feed::Turn)
+            && !matches!(self.count, Count::Dim(count) if count.get().is_some())
+            && !self.wants_stacks()
+            && self.condition.is_none_or(|it| truth(it) == Some(true))
+            && importer.may_cut_at(self.node().step.inputs[0])
+            && self.check_room(importer, MAX_OPEN_TURNS).is_ok()
+    }
+
+    /// Unrolls a loop whose count is open, so its state may grow and its body may be cut. `None` if
+    /// the body may end the loop, or if the state changes in more than its lengths.
+    fn guarded(&self, importer: &mut Importer<'_, 'g>) -> Outcome<Option<Vec<Operand<'g>>>> {
+        let builder = self.node().builder;
+        let count = match self.count {
+            Count::Dim(count) => count,
+            Count::Computed(count) => self.within(|| Ok(count.measured(0)))?,
+            Count::Endless => return Ok(None),
+        };
+        let cause = || {
+            format!(
+                "a loop that must be unrolled for an open count has at most {MAX_OPEN_TURNS} turns"
+            )
+        };
+        let claim = (count, CompareOp::Le, MAX_OPEN_TURNS.into());
+        self.within(|| Ok(builder.require(claim, DiagnosticKind::TooLarge, cause)?))?;
+        let mut state = self.initial.clone();
+        for index in 0..MAX_OPEN_TURNS {
+            // As a tensor, the flag is left out with a branch around the loop.
+            let is_taken = (count - index).max(0).min(1);
+            let (number, flag) = self.within(|| {
+                Ok((builder.constant(index), builder.size(is_taken, DType::I64).measured(0)))
+            })?;
+            let turn =
+                builder.only_if(flag, || self.turn(importer, number.into(), state.clone()))??;
+            if truth(turn.goes_on) != Some(true) {
+                return Ok(None);
+            }
+            for ((old, varies_with), (new, source)) in state.iter_mut().zip(turn.state) {
+                // A turn that has a mistake fails validation if it is taken.
+                let value = if new.value.is_poisoned() { old.value } else { new.value };
+                let is_alike =
+                    (value.dtype(), value.rank()) == (old.value.dtype(), old.value.rank());
+                if !is_alike || old.container.is_some() || new.container.is_some() {
+                    return Ok(None);
+                }
+                *old = self.within(|| Ok(builder.chosen(flag, [value, old.value])?))?.into();
+                *varies_with = varies_with.or(source);
+            }
+        }
+        Ok(Some(state.into_iter().map(|(operand, _)| operand).collect()))
     }
 
     fn conditional(&self, importer: &mut Importer<'_, 'g>) -> Outcome<Results<'g>> {

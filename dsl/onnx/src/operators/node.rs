@@ -1,7 +1,7 @@
 //! A node's inputs and attributes, and a record of which have been read.
 
 use super::{
-    operand::{Container, Operand, known, only},
+    operand::{Container, Operand, is_shape_like, known, only},
     packing,
     refusal::{Outcome, Refusal, ensure, invalid, unsupported},
 };
@@ -219,6 +219,15 @@ impl<'s, 'g> Node<'s, 'g> {
 
     pub(super) fn optional_dims(&self, index: usize) -> Outcome<Option<Vec<Dim<'g>>>> {
         self.optional(index).map(|_| self.dims(index)).transpose()
+    }
+
+    /// What is known of the elements of `result`, if it is like a shape and joins the inputs.
+    pub(crate) fn joined_elements(&self, result: Value<'g>) -> Option<Rc<[Option<Dim<'g>>]>> {
+        if self.step.operator != "Concat" || !is_shape_like(result) {
+            return None;
+        }
+        let parts = self.operands.iter().flatten().map(Operand::partly_followed);
+        Some(parts.collect::<Option<Vec<_>>>()?.concat().into())
     }
 
     /// The one element of an input, as a dimension.

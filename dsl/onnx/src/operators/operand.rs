@@ -16,6 +16,8 @@ pub(crate) struct Operand<'g> {
     pub(crate) value: Value<'g>,
     /// The elements of a small integer tensor that is made from symbolic dimensions.
     pub(crate) elements: Option<Rc<[Dim<'g>]>>,
+    /// Those that are known, if it joins such tensors with others that the run computes.
+    pub(crate) some_elements: Option<Rc<[Option<Dim<'g>>]>>,
     /// The `f32` values that narrow floats were rounded from, if its readers take those instead.
     pub(crate) unrounded: Option<Value<'g>>,
     /// Its one element, if that is an integer which the run computes.
@@ -40,6 +42,7 @@ impl<'g> From<Value<'g>> for Operand<'g> {
         Self {
             value,
             elements: None,
+            some_elements: None,
             unrounded: None,
             position: None,
             narrow: None,
@@ -72,6 +75,16 @@ impl<'g> Operand<'g> {
         Some(numbers.into_iter().map(Dim::fixed).collect())
     }
 
+    /// Each of its elements that is known, if it is like a shape.
+    pub(super) fn partly_followed(&self) -> Option<Vec<Option<Dim<'g>>>> {
+        let all = || Some(self.followed()?.into_iter().map(Some).collect());
+        let none = || {
+            let len = product(&self.value.dims()).get().filter(|_| is_shape_like(self.value))?;
+            Some(vec![None; len as usize])
+        };
+        self.some_elements.as_deref().map(<[_]>::to_vec).or_else(all).or_else(none)
+    }
+
     /// Its elements as dimensions, which validation computes if need be.
     pub(super) fn dims(&self) -> Outcome<Vec<Dim<'g>>> {
         if let Some(followed) = self.followed() {
@@ -82,7 +95,9 @@ impl<'g> Operand<'g> {
         ensure!(count <= MAX_PORTS as i64, "a list of sizes or axes has {count} entries");
         let integers = self.value.cast(DType::I64);
         refuse_cut_in_region(integers)?;
-        Ok((0..count as usize).map(|index| integers.measured(index)).collect())
+        let known = |index: usize| *self.some_elements.as_ref()?.get(index)?;
+        let each = |index| known(index).unwrap_or_else(|| integers.measured(index));
+        Ok((0..count as usize).map(each).collect())
     }
 }
 

@@ -241,10 +241,18 @@ fn a_loop_that_draws_can_be_taken_back_and_unrolled() {
 }
 
 #[test]
-fn a_state_of_two_shapes_needs_the_count() {
-    let flipping = repeat("y = Loop m _ x", &["t = Transpose s"], &["c", "t"]);
-    let model = model(13, &[input("x", F32, "2 3"), input("m", I64, ""), flipping]);
-    assert!(refusals(&model)[0].ends_with("f32[2, 3] and f32[3, 2]; give the input `m` a value"));
+fn only_a_state_of_two_ranks_needs_the_count() {
+    let looping = |step| {
+        let looping = repeat("y = Loop m _ x", &[step], &["c", "t"]);
+        model(13, &[input("x", F32, "2 3"), input("m", I64, ""), looping])
+    };
+    let flipping = looping("t = Transpose s");
+    assert!(flipping.needs_value("m"));
+    for (count, shape) in [(2_i64, [2, 3]), (3, [3, 2])] {
+        assert_eq!(run(&flipping, &[("x", ramp(&[2, 3])), ("m", tensor(&[], &[count]))]).0, shape);
+    }
+    let refusal = refusals(&looping("t = Size s")).remove(0);
+    assert!(refusal.ends_with("f32[2, 3] and i64[]; give the input `m` a value"), "{refusal}");
 }
 
 /// Adds up `x[2 * i + offset:][:2]`.

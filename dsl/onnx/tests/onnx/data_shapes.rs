@@ -1,7 +1,7 @@
 //! Operators whose shapes depend on data. The expected values are onnxruntime's.
 
 use crate::support::*;
-use tilewright_ir::{Bindings, HostTensor, validate};
+use tilewright_ir::{Bindings, HostTensor, cut, validate};
 use tilewright_onnx::{Model, export};
 
 fn outputs(model: &Model, inputs: &[(&str, HostTensor)]) -> Vec<HostTensor> {
@@ -99,8 +99,8 @@ fn regions_are_sampled_as_often_as_their_size_asks() {
 }
 
 #[test]
-fn an_axis_cannot_come_from_data_and_neither_can_a_shape_in_a_loop() {
-    let leaves = [input("x", F32, "2"), input("a", I64, "1"), input("m", I64, "")].concat();
+fn an_axis_cannot_come_from_data_and_neither_can_a_shape_in_a_while() {
+    let leaves = [input("x", F32, "2"), input("a", I64, "1"), input("m", BOOL, "")].concat();
     assert_eq!(
         refusals(&model(13, &[leaves.clone(), node("y = Unsqueeze x a")])),
         [
@@ -109,8 +109,37 @@ fn an_axis_cannot_come_from_data_and_neither_can_a_shape_in_a_loop() {
     );
     let inputs = "input { name: 'i' } input { name: 'c' } input { name: 's' }".to_owned();
     let body = subgraph(&[inputs, node("q = NonZero s")], &["c", "s"]);
-    let looping = model(13, &[leaves, node_with("y = Loop m _ x", &[("body", &body)])]);
+    let looping = model(13, &[leaves, node_with("y = Loop _ m x", &[("body", &body)])]);
     assert!(refusals(&looping)[0].contains("a shape depends on data, inside a branch or loop"));
+}
+
+/// As Mask R-CNN pastes a mask for each of its boxes.
+#[test]
+fn a_loop_whose_count_comes_from_data_may_be_cut_and_may_grow() {
+    let inputs = "input { name: 'i' } input { name: 'c' } input { name: 's' }".to_owned();
+    let nodes = ["end = Gather x i", "r = Range zero end one"].map(node).concat();
+    let body =
+        subgraph(&[inputs, nodes, node_with("t = Concat s r", &[("axis", "i: 0")])], &["c", "t"]);
+    let leaves = [input("x", I64, "n"), input("m", I64, ""), int("zero", 0), int("one", 1)];
+    let looping = node_with("y = Loop m _ first", &[("body", &body)]);
+    let graph = model(13, &[leaves.concat(), ints("first", &[7]), looping]).graph().unwrap();
+    let run =
+        |turns: i64| try_run(&graph, &[("x", list(&[2, 0, 3])), ("m", tensor(&[], &[turns]))]);
+    for (turns, expected) in [(0, &[7][..]), (1, &[7, 0, 1]), (3, &[7, 0, 1, 0, 1, 2])] {
+        assert_eq!(run(turns).unwrap(), [list(expected)]);
+    }
+    assert!(run(129).unwrap_err().contains("at most 128 turns"));
+}
+
+#[test]
+fn only_the_part_of_a_shape_that_comes_from_data_is_assumed() {
+    let joined = node_with("s = Concat a rest", &[("axis", "i: 0")]);
+    let leaves = [input("x", F32, "4 3"), input("a", I64, "1"), ints("rest", &[-1, 3])];
+    let model = model(13, &[leaves.concat(), joined, node("y = Reshape x s")]);
+    let (graph, none) = (model.graph().unwrap(), Bindings::new());
+    let whole = cut::whole(&graph, &none, &Default::default(), &Default::default()).unwrap();
+    assert_eq!(whole[whole.outputs()[0].node].shape, [1, 4, 3]);
+    assert_eq!(outputs(&model, &[("x", ramp(&[4, 3])), ("a", list(&[2]))]), [ramp(&[2, 2, 3])]);
 }
 
 #[test]
