@@ -5,13 +5,17 @@ use std::{fmt, str::FromStr, sync::Arc};
 use tilewright_ir::{Printable, ValidGraph};
 
 /// How a model is laid over the chips of a target. The model itself needs no change.
+///
+/// Beside the variants below there is **`Split::Tensor`**: all chips work on each operator, and each
+/// keeps a part of its weights.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Split {
     /// Whichever of the others, or mixture of them, fits and ends a run soonest.
     #[default]
     Auto,
-    /// All chips work on each operator, and each keeps a part of its weights.
+    // If rustc saw a second `Tensor`, each of a user's errors would spell out the path of the first.
+    #[doc(hidden)]
     Tensor,
     /// Each chip has some of the operators, and hands its results on to the next.
     Pipeline,

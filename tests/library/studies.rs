@@ -83,14 +83,14 @@ fn the_kinds_of_memory_add_up() {
         assert_eq!(all, report.memory().total_bytes() + report.memory().dram_bytes());
         // Tiles pad their pieces.
         let weights = (10 * 64 * 256 + 64 * 8) * 4;
-        assert!((weights..weights * 11 / 10).contains(&of(MemoryKind::Parameters)), "{report}");
+        assert!((weights..weights * 11 / 10).contains(&of(MemoryKind::Parameter)), "{report}");
         assert!(
             (4000..4400).contains(&of(MemoryKind::State))
-                && of(MemoryKind::Activations) >= 64 * 256 * 4,
+                && of(MemoryKind::Activation) >= 64 * 256 * 4,
             "{report}"
         );
-        let live = report.live_at_peak().filter(|it| it.0 == MemoryKind::Activations);
-        assert_eq!(live.map(|it| it.1.bytes()).sum::<usize>(), of(MemoryKind::Activations));
+        let live = report.live_at_peak().filter(|it| it.0 == MemoryKind::Activation);
+        assert_eq!(live.map(|it| it.1.bytes()).sum::<usize>(), of(MemoryKind::Activation));
     }
 }
 

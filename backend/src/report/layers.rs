@@ -187,7 +187,7 @@ impl Report {
             tree.add(path, |it| it.resident_bytes = it.resident_bytes.saturating_add(bytes));
         }
         for &(node, kind, bytes) in &self.memory.peak.live {
-            if matches!(kind, MemoryKind::Activations | MemoryKind::Buffers) {
+            if matches!(kind, MemoryKind::Activation | MemoryKind::Buffer) {
                 tree.add(layer(graph[node].origin), |it| {
                     it.peak_bytes = it.peak_bytes.saturating_add(bytes)
                 });

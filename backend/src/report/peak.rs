@@ -12,37 +12,44 @@ use tilewright_ir::{Role, STATE_PREFIX, valid::NodeId};
 #[non_exhaustive]
 pub enum MemoryKind {
     /// The model's parameters and buffers, and constants.
-    Parameters,
+    Parameter,
     /// Caches and other state, with that of an optimizer and its accumulators.
     State,
     /// The inputs and the operators' results.
-    Activations,
+    Activation,
     /// What tiles receive for one step, and their kernels' working memory.
-    Buffers,
+    Buffer,
     /// The tiles' reserve, and the program's code.
     Code,
     /// What lies between the others, or is needed only at other steps.
-    Gaps,
+    Gap,
 }
 
 impl MemoryKind {
     const ALL: [Self; 6] =
-        [Self::Parameters, Self::State, Self::Activations, Self::Buffers, Self::Code, Self::Gaps];
+        [Self::Parameter, Self::State, Self::Activation, Self::Buffer, Self::Code, Self::Gap];
 
     fn of(program: &Program, buffer: &Buffer) -> Self {
         let parameter = buffer.parameter().map(|position| &program.graph.parameters()[position]);
         match parameter {
             Some(it) if it.role == Role::State || it.name.starts_with(STATE_PREFIX) => Self::State,
-            _ if buffer.is_resident() => Self::Parameters,
-            _ if buffer.layout.is_some() => Self::Activations,
-            _ => Self::Buffers,
+            _ if buffer.is_resident() => Self::Parameter,
+            _ if buffer.layout.is_some() => Self::Activation,
+            _ => Self::Buffer,
         }
     }
 }
 
 impl fmt::Display for MemoryKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(match self {
+            Self::Parameter => "parameters",
+            Self::State => "state",
+            Self::Activation => "activations",
+            Self::Buffer => "buffers",
+            Self::Code => "code",
+            Self::Gap => "gaps",
+        })
     }
 }
 
@@ -86,7 +93,7 @@ impl Peak {
         let by_kind = MemoryKind::ALL.map(|kind| {
             let bytes = match kind {
                 MemoryKind::Code => program.target.reserved_bytes() * tiles,
-                MemoryKind::Gaps => left,
+                MemoryKind::Gap => left,
                 _ => live
                     .iter()
                     .filter(|it| it.1 == kind)
@@ -113,7 +120,7 @@ impl super::Report {
         self.memory.peak.live.iter().map(|&(node, kind, bytes)| {
             let (tensor, place) =
                 (self.graph.info(node), self.graph.origin_of(node).place().clone());
-            (kind, LiveTensor { tensor, place, is_received: kind == MemoryKind::Buffers, bytes })
+            (kind, LiveTensor { tensor, place, is_received: kind == MemoryKind::Buffer, bytes })
         })
     }
 }
