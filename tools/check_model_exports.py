@@ -18,11 +18,16 @@ LIMIT = 1e-4
 THREADS = "2"
 
 
+def example(name: str) -> str:
+    """With the features of compare_models.py, so that the two share a build."""
+    return build_example(name, "--features=hub")
+
+
 def weights_file(model: str, folder: Path) -> Path:
     if model != "digits":
         return Path(hf_hub_download(REPOSITORIES[model], "model.safetensors"))
     path = folder / "digits.safetensors"
-    subprocess.run([build_example("digits"), "--save", path], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([example("digits"), "--save", path], check=True, stdout=subprocess.DEVNULL)
     return path
 
 
@@ -45,10 +50,10 @@ def cases(model: str) -> Iterator[dict[str, Array]]:
 def errors(model: str, folder: Path) -> Iterator[tuple[str, float]]:
     """How far onnxruntime and the imported model are from the graph! source, in each case."""
     weights, exported = weights_file(model, folder), folder / "model.onnx"
-    subprocess.run([build_example("export"), model, weights, exported], check=True)
+    subprocess.run([example("export"), model, weights, exported], check=True)
     onnx.checker.check_model(exported, full_check=True)
     session = onnxruntime.InferenceSession(exported)
-    timed, inputs, output = build_example("timed"), folder / "inputs", folder / "output"
+    timed, inputs, output = example("timed"), folder / "inputs", folder / "output"
 
     def run(kind: str, file: Path) -> Array:
         command = [timed, kind, str(file), "mk2", THREADS, str(inputs), str(output)]
