@@ -38,8 +38,10 @@ impl Runner {
         source: impl Fn(usize, Option<MatrixForm>) -> Result<Values, E> + Sync,
     ) -> Result<Self, E> {
         let system = start(&program, literal)?;
-        let forms =
-            system.0[0][0].matrix_forms(&program.stages[0], precision).into_iter().enumerate();
+        let forms = system.machines[0][0]
+            .matrix_forms(&program.stages[0], precision)
+            .into_iter()
+            .enumerate();
         let mut slots: Vec<_> =
             forms.map(|(position, form)| (position, form, None, None)).collect();
         let (updated, is_alone) = (program.updated(), system.is_alone());
@@ -55,7 +57,7 @@ impl Runner {
         let (loaded, own): (_, Vec<_>) = slots.into_iter().map(|slot| (slot.2, slot.3)).unzip();
         let mut runner = Self::load(program, system, loaded, literal, Packs::default())?;
         for (at, bytes) in own.into_iter().flatten() {
-            runner.system.0[0][0].adopt(&runner.program[at.stage], at.buffer, bytes)?;
+            runner.system.machines[0][0].adopt(&runner.program[at.stage], at.buffer, bytes)?;
         }
         Ok(runner)
     }
@@ -99,6 +101,7 @@ impl Runner {
     /// A runner with a copy of the parameters that the program updates. It shares the others, in
     /// their packed forms too.
     pub fn fork(&self) -> Result<Self, Error> {
+        self.check_whole()?;
         let program = &self.program;
         let mut fork = self.another(program.clone(), self.loaded.clone())?;
         let updated = self.updated.iter().flatten();
@@ -110,6 +113,7 @@ impl Runner {
     /// Goes on with another program. Its last parameters are the `fresh` ones, and those before
     /// them are the present program's, with their values. After an error nothing has changed.
     pub fn switch(&mut self, program: Arc<Executable>, fresh: &[HostTensor]) -> Result<(), Error> {
+        self.check_whole()?;
         let (kept, updated) = (program.graph().parameters().len() - fresh.len(), program.updated());
         let (mut loaded, mut handovers) = (self.loaded[..kept].to_vec(), Vec::new());
         loaded.extend(fresh.iter().map(|values| Some(values.into())));
@@ -129,13 +133,19 @@ impl Runner {
     /// Runs the batch loop. The inputs are in the graph's order, and so are the outputs. The
     /// failure of a batch comes as [`Error::Batch`].
     pub fn run(&mut self, inputs: &[HostTensor]) -> Result<Vec<HostTensor>, Error> {
+        self.check_whole()?;
         self.system.run(&self.program, inputs)
+    }
+
+    /// Fails for good once an update has stopped halfway.
+    pub fn check_whole(&self) -> Result<(), Error> {
+        if self.system.is_half_updated { Err(Error::HalfUpdated) } else { Ok(()) }
     }
 
     /// The present value of a parameter.
     pub fn read(&self, position: usize) -> Result<HostTensor, Error> {
         match self.updated[position] {
-            Some(at) => self.system.read(&self.program, at),
+            Some(at) => self.check_whole().and_then(|()| self.system.read(&self.program, at)),
             None => self.loaded(position),
         }
     }
@@ -175,75 +185,4 @@ fn start(executable: &Executable, literal: bool) -> Result<System, Error> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{BatchLoop, Partials, Preset, Target, compile};
-    use tilewright_ir::{Bindings, Builder, DType, Dim, Sliding, validate};
-
-    /// A convolution of an image of this side, a linear layer, and a sum with a transposed weight.
-    fn program(side: usize, preset: Preset) -> Arc<Executable> {
-        let builder = Builder::new();
-        let dims = |shape: &[usize]| Vec::from_iter(shape.iter().copied().map(Dim::from_integer));
-        let weight =
-            |name, shape| builder.parameter(name, DType::F32, &dims(shape), Default::default());
-        let image = builder.input("image", DType::F32, &dims(&[1, 64, side, side]));
-        let (ones, padding) = (vec![1.into(); 2], vec![(1.into(), 1.into()); 2]);
-        let sliding = Sliding { stride: ones.clone(), dilation: ones, padding };
-        let x = image.conv(weight("filters", &[64, 64, 3, 3]), &sliding, 1.into());
-        let x = x.transpose(1, 3).transpose(1, 2);
-        builder.output("y", x.matmul(weight("linear", &[48, 64]).transpose(0, 1)));
-        builder.output("z", weight("table", &[5, 7]).transpose(0, 1).exp());
-        let graph = Arc::new(validate(&builder.finish(), &Bindings::new()).unwrap());
-        compile(
-            &graph,
-            BatchLoop::once(2),
-            &Target::of(preset),
-            &Partials::F32.into(),
-            &Default::default(),
-        )
-        .unwrap()
-        .0
-        .into()
-    }
-
-    fn runner(program: Arc<Executable>) -> Runner {
-        let ones = |position: usize, form: Option<MatrixForm>| {
-            let shape = &program.graph()[program.graph().parameters()[position].node].shape;
-            let ones = crate::generate(DType::F32, shape, || 1.0)?;
-            form.map_or_else(|| Ok(Values::from(&ones)), |form| form.pack(&ones))
-        };
-        Runner::new(program.clone(), &Precision::default(), false, ones).unwrap()
-    }
-
-    #[test]
-    fn a_fork_packs_nothing() {
-        for preset in [Preset::Host, Preset::Mk2] {
-            let runner = runner(program(8, preset));
-            assert_eq!(runner.packs.addresses().len(), 3);
-            assert_eq!(runner.fork().unwrap().packs.addresses(), runner.packs.addresses());
-        }
-    }
-
-    #[test]
-    fn on_the_host_a_weight_is_packed_once_for_each_method() {
-        let mut runner = runner(program(32, Preset::Host));
-        // Winograd's method does not pay on so small an image.
-        runner.switch(program(2, Preset::Host), &[]).unwrap();
-        let packs = runner.packs.clone();
-        assert_eq!(packs.addresses().len(), 4);
-        for side in [1, 3, 24, 2, 17, 32] {
-            runner.switch(program(side, Preset::Host), &[]).unwrap();
-            assert_eq!(runner.packs.addresses(), packs.addresses(), "{side}");
-        }
-    }
-
-    #[test]
-    fn forms_do_not_pile_up() {
-        let mut runner = runner(program(16, Preset::Mk2));
-        for side in 1..8 {
-            runner.switch(program(side, Preset::Mk2), &[]).unwrap();
-            runner.write(2, crate::generate(DType::F32, &[5, 7], || 2.0).unwrap()).unwrap();
-            assert!(runner.packs.addresses().len() <= 5);
-        }
-    }
-}
+mod tests;

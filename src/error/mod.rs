@@ -154,6 +154,13 @@ pub enum Error {
         /// The size of the request.
         bytes: usize,
     },
+    /// This computer refused memory while an update was overwriting the parameters. The session
+    /// neither runs nor gives them any more, so that no checkpoint holds a mixture.
+    #[error(
+        "the host refused memory in the middle of an update, so only some parameters have it; \
+         resume from the last checkpoint"
+    )]
+    HalfUpdated,
     /// The threads could not be started.
     #[error("cannot start {threads} threads: {cause}")]
     #[non_exhaustive]
@@ -301,6 +308,17 @@ pub enum Error {
         /// The session's.
         given: String,
     },
+    /// A session resumes from a checkpoint of changes, over other weights than they were made to.
+    #[error(
+        "the checkpoint holds changes to other weights: `{}` differs from what training began \
+         with; give those, or start afresh with the checkpoint as a second `weights`",
+        Printable(name)
+    )]
+    #[non_exhaustive]
+    OtherBase {
+        /// The first parameter that differs.
+        name: String,
+    },
     /// There is no output, parameter or tensor of this name.
     #[error("nothing is named `{}`; the names are {}", Printable(name), some_names(name, known))]
     #[non_exhaustive]
@@ -372,6 +390,7 @@ impl From<backend::Error> for Error {
             }
             Backend::Unstorable { name, value, store } => Self::Unstorable { name, value, store },
             Backend::HostMemory { bytes } => Self::HostMemory { bytes },
+            Backend::HalfUpdated => Self::HalfUpdated,
             Backend::BadValue { origin, fault } => Self::bad_value(origin, fault),
             Backend::Batch { batch, cause } => {
                 Self::Batch { batch, cause: Box::new((*cause).into()) }

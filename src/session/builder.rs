@@ -414,7 +414,7 @@ impl SessionBuilder {
             (&mut self.sources.parameters, &largest);
         let kept_values = keep::first_values(parameters, &lowering.kept, graph, growth)?;
         let sources = self.sources.merged();
-        let optimizer = lowering.transform.training.as_ref().map(|training| training.optimizer);
+        let learning_rate = lowering.transform.learning_rate(graph)?;
         if let Some(checkpoint) = self.sources.checkpoint() {
             resume::check_optimizer(checkpoint, &lowering.transform, graph)?;
         }
@@ -424,6 +424,7 @@ impl SessionBuilder {
         let (graph, declared) = (&largest.graph, largest.declared());
 
         let (threads, seed) = (Threads::start(self.threads)?, self.sources.seed.unwrap_or(0));
+        let as_given = threads.run(|| sources.as_given(graph, learning_rate.is_some()))?;
         let source = |position: usize, form: Option<MatrixForm>| {
             let parameter = &graph.parameters()[position];
             let (name, node) = (&parameter.name, &graph[parameter.node]);
@@ -439,7 +440,7 @@ impl SessionBuilder {
                     None => initialise(parameter, node, seed)?,
                 },
             };
-            check::setting(optimizer, name, &values)?;
+            check::setting(learning_rate.as_ref(), name, &values)?;
             Ok(form.map_or_else(|| Ok(Values::from(&values)), |form| form.pack(&values))?)
         };
         let runner = threads.run(|| {
@@ -451,13 +452,13 @@ impl SessionBuilder {
         Ok(Session {
             first_state: threads.run(|| first_state.collect())?,
             unused_weights: sources.unused_weights(declared),
-            as_given: sources.as_given(graph),
+            as_given,
             idle_state: sources.idle_state(declared)?,
             sizes: Arc::new(Sizes::new(lowering, bindings, self.bounds, largest.clone())),
             held: largest.growth.before.clone(),
             lowered: largest,
             whole: Default::default(),
-            optimizer,
+            learning_rate,
             runner,
             threads,
         })

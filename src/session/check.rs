@@ -8,7 +8,7 @@ use crate::{
 use std::collections::HashSet;
 use tilewright_ir::{
     DType, HostTensor, ValidGraph,
-    training::{self, Optimizer},
+    training::{self, LearningRate},
     valid::Node,
 };
 
@@ -67,21 +67,19 @@ pub(super) fn missing(name: &str, declared: &Node, hint: Option<String>) -> Mism
 
 /// Of the parameters, only the learning rate and the loss scale have a range.
 pub(super) fn setting(
-    optimizer: Option<Optimizer>,
+    learning_rate: Option<&LearningRate>,
     name: &str,
     values: &HostTensor,
 ) -> Result<(), Error> {
     if training::loss_scales().iter().any(|(_, scale)| scale == name) {
         training::check_loss_scale(values.to_vec()?[0])?;
     }
-    if optimizer.is_none_or(|optimizer| name != training::kind_of(optimizer).learning_rate_name()) {
-        return Ok(());
-    }
+    let Some(learning_rate) = learning_rate.filter(|it| it.name == name) else { return Ok(()) };
     let rate = match values.dtype() {
         DType::F64 => values.to_vec::<f64>()?[0],
         _ => values.to_vec::<f32>()?[0].into(),
     };
-    Ok(training::check_learning_rate(rate)?)
+    Ok(learning_rate.check(rate)?)
 }
 
 fn matching(

@@ -1,5 +1,6 @@
 //! The user's face: a graph, lowered for a target and loaded with its parameters.
 
+mod base;
 mod bounds;
 mod builder;
 mod check;
@@ -28,10 +29,11 @@ use cuts::Whole;
 use keep::Held;
 use lowering::Lowered;
 use sizes::Sizes;
-use std::{collections::HashSet, fmt, sync::Arc};
+use sources::AsGiven;
+use std::{fmt, sync::Arc};
 use threads::Threads;
 use tilewright_backend::{Executable as Program, Runner};
-use tilewright_ir::{Graph, HostTensor, training::Optimizer};
+use tilewright_ir::{Graph, HostTensor, training::LearningRate};
 
 /// A graph that is ready to run on a target.
 ///
@@ -65,10 +67,10 @@ pub struct Session {
     first_state: Vec<(usize, HostTensor)>,
     /// The present shapes of the kept inputs.
     held: Held,
-    optimizer: Option<Optimizer>,
+    /// There is one if it trains.
+    learning_rate: Option<LearningRate>,
     unused_weights: Vec<String>,
-    /// The positions of the parameters that are still as the builder's `weights` gave them.
-    as_given: HashSet<usize>,
+    as_given: AsGiven,
     /// What the session was resumed with and has no use for. It is saved again, and so not lost.
     idle_state: Checkpoint,
     threads: Threads,
@@ -89,7 +91,7 @@ impl Session {
     /// [`Error::DivisionByZero`], [`Error::TooManyTurns`] and, in training, [`Error::NotFinite`]
     /// come from the data, and [`Error::HostMemory`] from the system.
     /// With a data flow, a batch's error is inside [`Error::Batch`]. The failed batch changes no
-    /// parameter, and the session can run again.
+    /// parameter, and the session can run again, but for [`Error::HalfUpdated`].
     ///
     /// With [`bind_up_to`](SessionBuilder::bind_up_to): [`Error::Size`] if the inputs are past a
     /// bound or disagree, and [`Error::Validation`] or [`Error::OutOfMemory`] if the graph has a
@@ -107,7 +109,10 @@ impl Session {
                 Ok(Outputs::new(names.zip(tensors)))
             }
             Err(Error::Batch { cause, .. }) if batches == 0 => Err(*cause),
-            Err(error) => self.restart_sums().and(Err(error)),
+            Err(error) => {
+                self.runner.check_whole()?;
+                self.restart_sums().and(Err(error))
+            }
         }
     }
 
@@ -166,7 +171,7 @@ impl Session {
             whole: self.whole.clone(),
             first_state: self.first_state.clone(),
             held: self.held.clone(),
-            optimizer: self.optimizer,
+            learning_rate: self.learning_rate.clone(),
             unused_weights: self.unused_weights.clone(),
             as_given: self.as_given.clone(),
             idle_state: self.idle_state.clone(),

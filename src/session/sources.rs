@@ -1,12 +1,12 @@
 //! Where each parameter of a session gets its first value.
 
-use super::check;
+use super::{base::Fingerprint, check};
 use crate::{
     error::{Error, Mismatch},
     names::{self, any_covers},
     weights::{Entry, Weights, checkpoint::Checkpoint, convert::Conversion, read::read},
 };
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use tilewright_ir::{
     HostTensor, Init, LazyTensor, Role, STATE_PREFIX, ValidGraph,
     training::{Substitute, substitute_for},
@@ -34,6 +34,9 @@ pub(super) struct Merged<'a> {
     /// By the name of the parameter that would take each.
     entries: BTreeMap<&'a str, Entry<'a>>,
 }
+
+/// The parameters that are still as the builder's `weights` gave them, by position.
+pub(super) type AsGiven = HashMap<usize, Option<Fingerprint>>;
 
 /// Why a parameter has no values.
 enum Lack {
@@ -231,14 +234,26 @@ impl<'a> Merged<'a> {
         keys
     }
 
-    /// The positions of the parameters that come from `weights`, and that no run changes.
-    pub fn as_given(&self, graph: &ValidGraph) -> HashSet<usize> {
+    /// The parameters that come from `weights`, and that no run changes. Whatever a checkpoint of
+    /// changes leaves out must be as it was. Only training and resuming pay for fingerprints.
+    pub fn as_given(&self, graph: &ValidGraph, trains: bool) -> Result<AsGiven, Error> {
         let updated: HashSet<_> = graph.updates().iter().map(|update| update.parameter).collect();
-        let is_given = |it: &Parameter| {
-            let is_constant = it.role != Role::State && !updated.contains(&it.node);
-            is_constant && self.entry(&it.name).is_some_and(|entry| !entry.is_resumed)
-        };
-        (0..graph.parameters().len()).filter(|&at| is_given(&graph.parameters()[at])).collect()
+        let mut all = AsGiven::new();
+        for (position, Parameter { name, node, role, .. }) in graph.parameters().iter().enumerate()
+        {
+            let entry = self.entry(name).filter(|it| !it.is_resumed && *role != Role::State);
+            let Some(Ok(values)) = entry.map(|it| it.stored) else { continue };
+            let is_constant = !updated.contains(node);
+            let saved = self.sources.checkpoint().and_then(|it| Fingerprint::saved_in(it, name));
+            let fingerprint = (saved.is_some() || (trains && is_constant))
+                .then(|| Fingerprint::of(name, values, graph[*node].dtype))
+                .transpose()?;
+            if saved.is_some() && saved != fingerprint {
+                return Err(Error::OtherBase { name: name.clone() });
+            }
+            all.extend(is_constant.then_some((position, fingerprint)));
+        }
+        Ok(all)
     }
 
     /// The training state of the checkpoint that these parameters have no use for.

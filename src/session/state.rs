@@ -1,6 +1,6 @@
 //! Reading, writing and saving what a session keeps between runs.
 
-use super::{Session, check, keep, resume};
+use super::{Session, check, keep, resume, sources::AsGiven};
 use crate::{
     error::Error,
     weights::{
@@ -9,8 +9,8 @@ use crate::{
         metadata::LEFT_OUT,
     },
 };
-use std::{collections::HashSet, path::Path};
-use tilewright_ir::{DType, HostTensor, Role, training};
+use std::{collections::HashMap, path::Path};
+use tilewright_ir::{DType, HostTensor, Role};
 
 impl Session {
     /// The present value of a parameter, a buffer, a tensor of state or a kept input.
@@ -44,7 +44,7 @@ impl Session {
         let graph = &self.lowered.graph;
         check::tensor(name, &graph[graph.parameters()[position].node], &values)
             .map_err(|mismatch| Error::Weights(vec![*mismatch]))?;
-        check::setting(self.optimizer, name, &values)?;
+        check::setting(self.learning_rate.as_ref(), name, &values)?;
         self.write(position, values)?;
         self.as_given.remove(&position);
         if let Some(at) = kept {
@@ -58,11 +58,11 @@ impl Session {
     ///
     /// # Errors
     /// [`Error::NoOptimizer`] if the session does not train, and [`Error::Setting`] if the rate is
-    /// negative, NaN or past the range of `f32`.
+    /// negative or NaN, or would make a step past the range of `f32`.
     pub fn set_learning_rate(&mut self, learning_rate: f64) -> Result<(), Error> {
-        let optimizer = self.optimizer.ok_or(Error::NoOptimizer)?;
-        training::check_learning_rate(learning_rate)?;
-        let position = self.position_of(&training::kind_of(optimizer).learning_rate_name())?;
+        let rate = self.learning_rate.as_ref().ok_or(Error::NoOptimizer)?;
+        rate.check(learning_rate)?;
+        let position = self.position_of(&rate.name)?;
         match self.lowered.graph[self.lowered.declared()[position].node].dtype {
             DType::F64 => self.write(position, learning_rate.into()),
             _ => self.write(position, (learning_rate as f32).into()),
@@ -85,7 +85,7 @@ impl Session {
     /// # Errors
     /// [`Error::HostMemory`] if the system refuses the memory.
     pub fn weights(&self) -> Result<Weights, Error> {
-        Ok(Weights::of(self.state(&HashSet::new())?))
+        Ok(Weights::of(self.state(&HashMap::new())?))
     }
 
     /// The bytes of this computer's memory that hold the parameters which no run changes, in every
@@ -102,7 +102,7 @@ impl Session {
     /// [`Error::Io`] if it cannot be written. The old file is then as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        checkpoint::write(path, &self.state(&HashSet::new())?).map_err(Error::io(path))
+        checkpoint::write(path, &self.state(&HashMap::new())?).map_err(Error::io(path))
     }
 
     /// As [`save`](Self::save), but leaves out each parameter that came from
@@ -115,6 +115,10 @@ impl Session {
     pub fn save_changes(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let (path, mut state) = (path.as_ref(), self.state(&self.as_given)?);
         state.settings.insert(LEFT_OUT.into(), self.as_given.len() as f64);
+        for (&position, fingerprint) in &self.as_given {
+            let name = &self.lowered.declared()[position].name;
+            state.settings.extend(fingerprint.map(|it| it.setting(name)));
+        }
         checkpoint::write(path, &state).map_err(Error::io(path))
     }
 
@@ -124,11 +128,11 @@ impl Session {
         self.write_all((self.lowered.lasting..).zip(first_sums))
     }
 
-    fn state(&self, left_out: &HashSet<usize>) -> Result<Checkpoint, Error> {
+    fn state(&self, left_out: &AsGiven) -> Result<Checkpoint, Error> {
         let mut state = self.idle_state.clone();
-        state.settings.remove(LEFT_OUT);
+        state.settings.retain(|key, _| !key.starts_with(LEFT_OUT));
         for (position, parameter) in self.lowered.declared().iter().enumerate() {
-            if parameter.role == Role::State || left_out.contains(&position) {
+            if parameter.role == Role::State || left_out.contains_key(&position) {
                 continue;
             }
             state.tensors.insert(parameter.name.clone(), Ok(self.read(position)?));

@@ -35,7 +35,7 @@ impl Threads {
 
     /// Forks are much quicker from one of the pool's threads, so the whole job moves there.
     pub fn run<R: Send>(&self, job: impl FnOnce() -> Result<R, Error> + Send) -> Result<R, Error> {
-        // A kernel that unwinds has changed only temporary tensors, like one that returns an error.
+        // A kernel that unwinds leaves the runner as one that returns an error does.
         let ended = panic::catch_unwind(AssertUnwindSafe(|| match &self.0 {
             Some(pool) => pool.install(job),
             None => rayon_core::scope(|_| job()),

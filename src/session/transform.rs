@@ -176,6 +176,14 @@ impl Transform {
         Ok(tuning)
     }
 
+    pub fn learning_rate(
+        &self,
+        graph: &ValidGraph,
+    ) -> Result<Option<training::LearningRate>, Error> {
+        let Some(Training { optimizer, .. }) = self.training else { return Ok(None) };
+        Ok(Some(training::LearningRate::of(optimizer, &self.tuning(graph)?)))
+    }
+
     fn resolve(&self, graph: &ValidGraph, name: &str) -> Result<Anchored, Error> {
         if let Some(reading) = training::READINGS.into_iter().find(|it| *it == name) {
             return self

@@ -11,6 +11,7 @@ const VERSION: u32 = 2;
 const FRAMEWORK: (&str, &str) = ("format", "pt");
 
 /// The entry of a checkpoint of changes, which counts the parameters that it leaves out.
+/// Their fingerprints are under it.
 pub(crate) const LEFT_OUT: &str = "tilewright.left_out";
 
 /// An optimizer's settings, by their keys in the metadata.

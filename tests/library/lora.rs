@@ -119,6 +119,27 @@ fn changes_keep_all_that_the_base_could_not_give_again() {
 }
 
 #[test]
+fn changes_resume_only_over_the_weights_that_they_were_made_to() {
+    let setup = Session::builder(&adapted::graph()).target(Target::host());
+    let saved = changes(&trained(setup.clone()));
+    let in_f32 =
+        |last: f32| weights(&[("fc.weight", array![[1.0, 0.0, -1.0], [0.5, 2.0, last]].into())]);
+    let unfrozen = setup.clone().train("_loss", AdamW::new(0.1));
+    // The fingerprints outlive a session that only infers.
+    let again = changes(&setup.clone().weights(base()).resume(saved.clone()).build().unwrap());
+    for (setup, saved) in
+        [(training(setup.clone()), &saved), (setup.clone(), &saved), (training(setup), &again)]
+    {
+        let setup = setup.resume(saved.clone());
+        setup.clone().weights(in_f32(0.25)).build().unwrap();
+        let error = setup.weights(in_f32(0.25_f32.next_up())).build().unwrap_err();
+        assert!(matches!(&error, Error::OtherBase { name, .. } if name == "fc.weight"), "{error}");
+    }
+    // As the message says, the changes can still be laid over other weights.
+    unfrozen.weights(in_f32(1.0)).weights(saved).build().unwrap();
+}
+
+#[test]
 fn merging_adds_the_scaled_product_or_says_why_not() {
     let down = || ("model.fc.lora_A.weight", array![[1.0_f32, 2.0, 3.0]].into());
     let up = || ("model.fc.lora_B.weight", array![[1.0_f32], [-2.0]].into());

@@ -190,6 +190,14 @@ fn what_cannot_be_trained_is_explained() {
     refused(setup().train("loss", sgd).freeze("w"), "no gradient flows from the loss");
     refused(setup().train("loss", Sgd::new(f64::NAN)), "learning rate is NaN, and must be from 0");
     refused(setup().train("loss", Sgd::new(1e300)), "is 1e300, and must be from 0 to 3.4e38");
+    // Each setting is in range, and their product would make the parameters NaN.
+    let quick = || tilewright::Group::named("w").rate_factor(1e30);
+    let overflows = "when the other settings multiply it";
+    refused(setup().train("loss", Sgd::new(1e10)).group(quick()), overflows);
+    refused(setup().train("loss", AdamW::new(1e38)), overflows);
+    refused(setup().train("loss", AdamW::new(1e20).weight_decay(1e20)), overflows);
+    let mut session = setup().seed(0).train("loss", sgd).group(quick()).build().unwrap();
+    assert!(session.set_learning_rate(1e10).unwrap_err().to_string().contains(overflows));
     refused(
         setup().train("loss", sgd.momentum(1.0)),
         "momentum is 1.0, and must be at least 0 and",

@@ -26,6 +26,8 @@ pub enum Error {
     Unstorable { name: String, value: f64, store: Store },
     /// This computer refused to give the memory.
     HostMemory { bytes: usize },
+    /// It did so while the parameters were being overwritten.
+    HalfUpdated,
     /// One of an operator's primitives met a value that it cannot take.
     BadValue { origin: Origin, fault: BadValue },
     /// One batch failed. It committed nothing, and the batches before it stand.

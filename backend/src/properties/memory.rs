@@ -51,13 +51,14 @@ fn reported_memory_is_the_reserve_and_what_is_touched_and_the_gaps() {
 fn touched(trial @ Trial { program, inputs, .. }: &Trial) -> Vec<Vec<bool>> {
     let parameters = trial.parameters();
     let [first, second] = [0x55, 0xaa].map(|poison| {
-        let mut machine = System(vec![vec![Machine::poisoned(&program.stages[0], poison)]]);
+        let mut machine =
+            System::new(program, |stage, _| Ok(Machine::poisoned(stage, poison))).unwrap();
         let loaded = machine.load(program, &mut Default::default(), |data| match data {
             Data::Parameter(position) | Data::Stored(position) => Some(&parameters[*position]),
             Data::Constant(values) => Some(values),
         });
         loaded.and_then(|()| machine.run(program, inputs)).unwrap();
-        machine.0.remove(0).remove(0).into_tiles()
+        machine.machines.remove(0).remove(0).into_tiles()
     });
     let tiles = first.iter().zip(&second);
     tiles.map(|(a, b)| a.iter().zip(&b[..]).map(|pair| pair != (&0x55, &0xaa)).collect()).collect()

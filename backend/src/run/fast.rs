@@ -22,6 +22,7 @@ use std::{
     collections::HashMap,
     mem::{swap, take},
     ops::Range,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::Arc,
 };
 use tilewright_ir::HostTensor;
@@ -288,13 +289,15 @@ impl Fast {
             task.sources.iter().map(|&id| memory.bytes(id)).collect();
         let packed = task.pack.and_then(|pack| self.packs[pack].packed.as_deref());
         let job = Job::new(program, compute, &task.vertex, &sources, packed, self.peer);
-        let outcome = self.computer.run(&job, parameter.as_deref_mut().unwrap_or(out));
+        // A kernel that is refused memory unwinds, and the parameter must be put back then too.
+        let out = parameter.as_deref_mut().unwrap_or(out);
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.computer.run(&job, out)));
         drop(job);
         drop(sources);
         if let Some(bytes) = parameter {
             self.adopt(compute.result, bytes);
         }
-        outcome
+        outcome.unwrap_or_else(|payload| resume_unwind(payload))
     }
 }
 
@@ -362,5 +365,12 @@ impl Executor for Fast {
 
     fn commit(&mut self, program: &Program, stores: &[Store]) {
         stores.iter().for_each(|it| self.store(program, it.from, &it.view, it.to));
+    }
+}
+
+#[cfg(test)]
+impl Fast {
+    pub fn with_computer(self, wrap: impl FnOnce(Box<dyn Computer>) -> Box<dyn Computer>) -> Self {
+        Self { computer: wrap(self.computer), ..self }
     }
 }

@@ -18,12 +18,14 @@ struct Replica<'a, E: Executor> {
     batch: Batch<'a>,
 }
 
-/// `chips` has those of each stage, for each replica in turn. If it fails, nothing has changed.
+/// `chips` has those of each stage, for each replica in turn. If it fails, nothing has changed,
+/// unless it leaves `is_half_updated` set: the last section can still be refused working memory.
 pub(super) fn run(
     chips: &mut [Vec<impl Executor>],
     stages: &[Program],
     batch: Batch,
     arrivals: &mut [Arrivals],
+    is_half_updated: &mut bool,
 ) -> Result<(), Error> {
     let last = batch.at_turn(batch.batch_loop.accumulation() - 1);
     let replicas = chips.chunks_mut(stages.len()).enumerate().map(|(replica, chips)| Replica {
@@ -51,9 +53,11 @@ pub(super) fn run(
         }
     }
     replicas.iter_mut().flat_map(|it| &mut it.stages).try_for_each(Run::prepare)?;
+    *is_half_updated = true;
     for replica in &mut replicas {
         replica.settle(replica.batch, None, arrivals)?;
     }
+    *is_half_updated = false;
     replicas.into_iter().flat_map(|it| it.stages).for_each(Run::finish);
     Ok(())
 }

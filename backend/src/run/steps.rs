@@ -386,7 +386,7 @@ mod tests {
                 .unwrap();
         let (mut chips, batch_loop) = ([vec![Counter::default()]], program.batch_loop());
         let batch = Batch { which: Default::default(), batch_loop, inputs: &[] };
-        super::super::rounds::run(&mut chips, &program.stages, batch, &mut []).unwrap();
+        super::super::rounds::run(&mut chips, &program.stages, batch, &mut [], &mut false).unwrap();
         chips[0][0].0.get()
     }
 

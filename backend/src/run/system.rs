@@ -18,8 +18,12 @@ use crate::{
 use tilewright_ir::{HostTensor, batches::random_state_of};
 use tilewright_kernels::Buffer;
 
-/// For each stage of each replica in turn, its chips.
-pub(crate) struct System(pub Vec<Vec<Machine>>);
+pub(crate) struct System {
+    /// For each stage of each replica in turn, its chips.
+    pub machines: Vec<Vec<Machine>>,
+    /// Whether an update began to overwrite the parameters, and did not end.
+    pub is_half_updated: bool,
+}
 
 /// Where two programs keep a parameter that both update.
 pub(crate) struct Handover {
@@ -35,12 +39,12 @@ impl System {
     ) -> Result<Self, Error> {
         let chips = |program: &Program| program.peers().map(|peer| start(program, peer)).collect();
         let stages = (0..executable.batch_loop().replicas()).flat_map(|_| &executable.stages);
-        stages.map(chips).collect::<Result<_, _>>().map(Self)
+        Ok(Self { machines: stages.map(chips).collect::<Result<_, _>>()?, is_half_updated: false })
     }
 
     /// Whether it is one machine.
     pub fn is_alone(&self) -> bool {
-        self.0.len() == 1 && self.0[0].len() == 1
+        self.machines.len() == 1 && self.machines[0].len() == 1
     }
 
     /// Loads the resident tensors whose data `select` gives.
@@ -51,7 +55,7 @@ impl System {
         select: impl Fn(&'a Data) -> Option<V>,
     ) -> Result<(), Error> {
         let random = executable.graph().random_state();
-        for (replica, stages) in self.0.chunks_mut(executable.stages.len()).enumerate() {
+        for (replica, stages) in self.machines.chunks_mut(executable.stages.len()).enumerate() {
             let select = |data| {
                 let values: Values = select(data)?.into();
                 Some(match data {
@@ -95,14 +99,20 @@ impl System {
         batch: Batch,
         arrivals: &mut [Arrivals],
     ) -> Result<(), Error> {
-        for (chips, program) in self.0.iter_mut().zip(executable.stages.iter().cycle()) {
+        for (chips, program) in self.machines.iter_mut().zip(executable.stages.iter().cycle()) {
             for machine in chips {
                 if let Machine::Literal(machine) = machine {
                     machine.poison_temporaries(program);
                 }
             }
         }
-        rounds::run(&mut self.0, &executable.stages, batch, arrivals)
+        rounds::run(
+            &mut self.machines,
+            &executable.stages,
+            batch,
+            arrivals,
+            &mut self.is_half_updated,
+        )
     }
 
     /// Gives the parameter at a position new values.
@@ -137,7 +147,7 @@ impl System {
         for (replica, &Handover { from, to }) in
             replicas.flat_map(|it| std::iter::repeat(it).zip(handovers))
         {
-            let chips = &mut self.0[replica * executable.stages.len() + to.stage.0];
+            let chips = &mut self.machines[replica * executable.stages.len() + to.stage.0];
             let (program, whole) =
                 (&executable[to.stage], other.contents(its_executable, replica, from)?);
             if let [machine] = &mut chips[..] {
@@ -163,7 +173,7 @@ impl System {
         handovers: &[Handover],
     ) -> Result<(), Error> {
         let is_alone = self.is_alone() && old.is_alone();
-        match (&mut self.0[0][0], &mut old.0[0][0]) {
+        match (&mut self.machines[0][0], &mut old.machines[0][0]) {
             (Machine::Fast(new), Machine::Fast(old)) if is_alone => new.inherit(old, handovers),
             _ => self.copy_from(executable, (old, its_executable), handovers)?,
         }
@@ -177,7 +187,7 @@ impl System {
         at: Location,
     ) -> Result<Buffer, Error> {
         let (program, chips) =
-            (&executable[at.stage], &self.0[replica * executable.stages.len() + at.stage.0]);
+            (&executable[at.stage], &self.machines[replica * executable.stages.len() + at.stage.0]);
         match &chips[0] {
             Machine::Fast(machine) if program[at.buffer].cut.is_none() => {
                 machine.contents(at.buffer)

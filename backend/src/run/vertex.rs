@@ -8,7 +8,6 @@ use crate::{
     program::{Compute, Program},
 };
 use smallvec::SmallVec;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use tilewright_ir::{BadValue, DType};
 use tilewright_kernels::{self as kernels, Buffer, Chain, UnaryOp, View};
 
@@ -118,12 +117,7 @@ impl Vertex {
             return repeated.iter().for_each(|x| kernels::copy(x, out, cell.threads));
         };
         let inputs: SmallVec<[_; 4]> = [&0].into_iter().chain(reads).map(|&it| input(it)).collect();
-        let run = || chain.run_in_place(&inputs, cell.shape(), out, cell.threads);
-        // Only a few kilobytes of scratch could be refused. As with any small allocation, that ends
-        // the process, which would otherwise go on with half an update.
-        if !matches!(catch_unwind(AssertUnwindSafe(run)), Ok(Ok(()))) {
-            std::process::abort();
-        }
+        chain.run_in_place(&inputs, cell.shape(), out, cell.threads).expect("it cannot fail");
     }
 
     /// Applies the stages to what the kernel left.

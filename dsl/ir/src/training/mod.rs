@@ -1,6 +1,7 @@
 //! Makes a graph train its own parameters.
 
 mod finite;
+mod learning_rate;
 mod loss_scale;
 mod master;
 mod optimizer;
@@ -9,10 +10,9 @@ mod state;
 mod tuning;
 mod updates;
 
+pub use learning_rate::LearningRate;
 pub use loss_scale::MIN_LOSS_SCALE;
-pub use optimizer::{
-    AdamW, Optimizer, SettingError, Sgd, check_learning_rate, check_loss_scale, check_settings,
-};
+pub use optimizer::{AdamW, Optimizer, SettingError, Sgd, check_loss_scale, check_settings};
 pub use schedule::Schedule;
 pub use state::{
     Absent, Kind, Setting, Substitute, kind_of, loss_scales, settings, substitute_for,

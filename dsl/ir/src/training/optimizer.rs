@@ -107,22 +107,18 @@ pub(super) fn require(
 }
 
 /// Settings are applied in `f32`, unless the parameters are `f64`.
+pub(super) const MAX_SETTING: f64 = 3.4e38;
+
 pub(super) fn not_negative(name: &'static str, value: f64) -> Result<(), SettingError> {
-    require(name, value, (0.0..=3.4e38).contains(&value), "from 0 to 3.4e38")
+    require(name, value, (0.0..=MAX_SETTING).contains(&value), "from 0 to 3.4e38")
 }
 
 pub(super) fn positive(name: &'static str, value: f64) -> Result<(), SettingError> {
-    require(name, value, (1.2e-38..=3.4e38).contains(&value), "from 1.2e-38 to 3.4e38")
+    require(name, value, (1.2e-38..=MAX_SETTING).contains(&value), "from 1.2e-38 to 3.4e38")
 }
 
 fn fraction(name: &'static str, value: f64) -> Result<(), SettingError> {
     require(name, value, (0.0..1.0).contains(&value), "at least 0 and below 1")
-}
-
-/// # Errors
-/// If it is negative, NaN or past the range of `f32`.
-pub fn check_learning_rate(learning_rate: f64) -> Result<(), SettingError> {
-    not_negative("learning rate", learning_rate)
 }
 
 /// # Errors
@@ -137,12 +133,12 @@ pub fn check_loss_scale(scale: f32) -> Result<(), SettingError> {
 pub fn check_settings(optimizer: Optimizer) -> Result<(), SettingError> {
     match optimizer {
         Optimizer::Sgd(Sgd { learning_rate, momentum, weight_decay }) => {
-            check_learning_rate(learning_rate)?;
+            not_negative("learning rate", learning_rate)?;
             fraction("momentum", momentum)?;
             not_negative("weight decay", weight_decay)
         }
         Optimizer::AdamW(AdamW { learning_rate, betas, epsilon, weight_decay }) => {
-            check_learning_rate(learning_rate)?;
+            not_negative("learning rate", learning_rate)?;
             fraction("first beta", betas[0])?;
             fraction("second beta", betas[1])?;
             positive("epsilon", epsilon)?;

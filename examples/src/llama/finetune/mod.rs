@@ -65,12 +65,12 @@ impl<'a> Trainer<'a> {
     ) -> Result<Self> {
         let &Settings { ref out, steps, batch, length, rate, seed, .. } = settings;
         ensure!(text.len() >= 2, "the text must have two tokens or more");
-        let fingerprint = fingerprint(&base, text, settings)?;
+        let fingerprint = fingerprint(text, settings);
         if out.try_exists().with_context(|| format!("cannot read {}", out.display()))? {
             let checkpoint = Weights::open(out)?;
             ensure!(
                 checkpoint.try_get("fingerprint")? == Some(&fingerprint),
-                "{} is not of this model, text and settings; name another file with --out",
+                "{} is not of this text and these settings; name another file with --out",
                 out.display()
             );
             builder = builder.resume(checkpoint);
@@ -142,16 +142,13 @@ fn windows(text: &[u32], length: usize, seed: u64) -> impl Iterator<Item = &[u32
     .flatten()
 }
 
-/// An FNV hash of what decides a run. The last norm stands for the model.
-fn fingerprint(base: &Weights, text: &[u32], settings: &Settings) -> Result<HostTensor> {
+/// An FNV hash of what decides a run, beside the model, which `resume` checks.
+fn fingerprint(text: &[u32], settings: &Settings) -> HostTensor {
     let &Settings { steps, batch, length, rank, rate, seed, .. } = settings;
-    let norm =
-        base.try_get("model.norm.weight")?.context("the model has no `model.norm.weight`")?;
     let numbers = [steps as u64, batch as u64, length as u64, rank as u64, rate.to_bits(), seed];
     let numbers = numbers.into_iter().chain(text.iter().map(|&id| id.into()));
-    let bytes = numbers.flat_map(u64::to_le_bytes).chain(norm.as_bytes().iter().copied());
     let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    Ok(bytes.fold(0xcbf2_9ce4_8422_2325, mix).into())
+    numbers.flat_map(u64::to_le_bytes).fold(0xcbf2_9ce4_8422_2325, mix).into()
 }
 
 #[cfg(test)]

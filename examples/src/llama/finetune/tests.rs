@@ -93,11 +93,11 @@ fn the_checkpoint_of_another_run_is_refused_and_left_alone() {
     let before = fs::read(&same.out).unwrap();
     let others = [Settings { batch: 3, ..same.clone() }, Settings { rate: 0.5, ..same.clone() }];
     let outcomes = others.iter().map(|other| trainer(base(0), &TEXT, other));
-    for outcome in
-        outcomes.chain([trainer(base(0), &TEXT[1..], &same), trainer(base(1), &TEXT, &same)])
-    {
-        assert!(outcome.err().unwrap().to_string().contains("is not of this model, text"));
+    for outcome in outcomes.chain([trainer(base(0), &TEXT[1..], &same)]) {
+        assert!(outcome.err().unwrap().to_string().contains("is not of this text"));
     }
+    let error = trainer(base(1), &TEXT, &same).err().unwrap().to_string();
+    assert!(error.contains("changes to other weights"), "{error}");
     assert!(fs::read(&same.out).unwrap() == before);
 }
 
