@@ -30,6 +30,11 @@ pub fn compile(
     let request = Request { graph, batch_loop: &batch_loop, target, precision, splitting };
     let program = engine.lower(&request)?;
     let (report, mut faults) = (Report::new(&program, target, precision), Vec::new());
+    // Sums of cycles stop there.
+    if report.cycles().is_some_and(|cycles| cycles.total() == u64::MAX) {
+        let cause = "a run would take it 2^64 cycles or more, which no report counts".into();
+        return Err(Error::InvalidTarget { cause });
+    }
     if report.memory().fits() {
         faults.extend(program.stages.iter().flat_map(|stage| engine.verify(stage)));
         faults.extend(verify_sends(&program.stages));

@@ -40,7 +40,7 @@ fn a_bad_file_is_refused_with_its_name_and_line() {
 
 #[test]
 fn extreme_figures_still_give_the_numbers_or_an_error() {
-    let least = "tiles = 1\nreserved_bytes = 1\nclock_hz = 1e18\nhost_bytes_per_second = 1
+    let least = "tiles = 1\nreserved_bytes = 1\nclock_hz = 1e18\nhost_bytes_per_second = 1e3
         exchange.bytes_per_cycle = 0.001\nvector.bytes = 1\nvector.workers = 4096";
     let most = "tiles = 65535\ntile_bytes = 1099511627776\nclock_hz = 1\nsync_cycles = 0
         exchange.phase_cycles = 0\nvector.launch_cycles = 0\nvector.bytes = 4096
@@ -55,6 +55,9 @@ fn extreme_figures_still_give_the_numbers_or_an_error() {
             expected
         );
     }
+    // 4,800 bytes at one a second are 5e21 cycles, which are not to be reported as 2^64.
+    folder.write("chip.toml", "format = 1\nclock_hz = 1e18\nhost_bytes_per_second = 1");
+    folder.fails(1, "profile model.txtpb --dim n=100 --target chip.toml", "2^64 cycles or more");
     folder.write("chip.toml", "format = 1\ntile_bytes = 1\nreserved_bytes = 0");
     folder.fails(1, "run model.txtpb --input x=f32.npy --target chip.toml", "does not fit");
 }

@@ -4,7 +4,7 @@
 //! if there is none, and the others are the axes of its result.
 
 use super::{Dims, Layout, Peer, PerAxis, Region, Shift, View, axis_bits};
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, fmt, ops::Range};
 use tilewright_ir::{DType, primitive::Window};
 
 /// The axis of an operator's space that it reduces over.
@@ -18,6 +18,16 @@ pub(crate) struct Partition {
     pub depth: usize,
     pub cell_depth: usize,
     pub rounds: usize,
+}
+
+impl fmt::Display for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cells of {:?}", &self.results.block[DEPTH + 1..])?;
+        if self.depth > 1 {
+            write!(f, ", {} of {} deep", self.cell_depth, self.depth)?;
+        }
+        Ok(())
+    }
 }
 
 impl Partition {

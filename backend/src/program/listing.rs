@@ -1,10 +1,7 @@
 //! Programs as text.
 
 use super::{Buffer, BufferId, Delivery, Direction, Executable, Home, Place, Program, Step};
-use crate::{
-    geometry::{DEPTH, View},
-    ops::Collective,
-};
+use crate::{geometry::View, ops::Collective};
 use std::fmt;
 use tilewright_ir::{Printable, region::Turns, sections::Sharing};
 
@@ -119,11 +116,7 @@ impl Program {
             Step::Compute(compute) => {
                 let operands = list(compute.operands.iter().map(BufferId::to_string));
                 write!(f, "compute {} <- {}({operands})", compute.result, compute.work)?;
-                let partition = &compute.partition;
-                write!(f, " in cells of {:?}", &partition.results.block[DEPTH + 1..])?;
-                if partition.depth > 1 {
-                    write!(f, ", {} of {} deep", partition.cell_depth, partition.depth)?;
-                }
+                write!(f, " in {}", compute.partition)?;
                 compute
                     .scratch
                     .iter()

@@ -52,3 +52,19 @@ pub(super) fn events(
     events.sort_unstable();
     events
 }
+
+/// For each of so many steps, the sum of the bytes whose lives include it.
+pub(crate) fn live_bytes(
+    steps: usize,
+    lives: impl IntoIterator<Item = (Range<usize>, usize)>,
+) -> impl Iterator<Item = usize> {
+    let mut changes = vec![0_i128; steps + 1];
+    for (life, bytes) in lives {
+        changes[life.start] += bytes as i128;
+        changes[life.end] -= bytes as i128;
+    }
+    changes.into_iter().take(steps).scan(0, |live, change| {
+        *live += change;
+        Some(usize::try_from(*live).unwrap_or(usize::MAX))
+    })
+}

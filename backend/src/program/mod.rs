@@ -25,7 +25,7 @@ pub use cycles::Cycles;
 pub use executable::{Arrangement, Executable};
 pub(crate) use executable::{Dividing, Location};
 pub(crate) use host_link::HostLink;
-pub(crate) use liveness::lifetimes;
+pub(crate) use liveness::{lifetimes, live_bytes};
 pub(crate) use pack::pack;
 pub(crate) use schedule::{Schedule, StageTime, StepTime};
 pub(crate) use turns::{Assumed, AssumedRegion};

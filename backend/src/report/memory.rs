@@ -5,7 +5,7 @@ use crate::{
     LiveTensor, OutOfMemory, Target,
     error::Shortage,
     geometry::volume,
-    program::{Buffer, Executable, Place, Program, lifetimes},
+    program::{Buffer, Executable, Place, Program, lifetimes, live_bytes},
 };
 use std::{cmp::Reverse, collections::HashMap};
 
@@ -236,17 +236,11 @@ fn is_on_tile(program: &Program, buffer: &Buffer, tile: usize) -> bool {
 fn live_by_step(program: &Program, worst_tile: usize) -> Vec<Live> {
     let (lifetimes, steps) = (lifetimes(program), program.steps.len());
     let by_step = |copies: &dyn Fn(&Buffer) -> usize| {
-        let mut changes = vec![0_i128; steps + 1];
-        for (buffer, life) in program.buffers.iter().zip(&lifetimes) {
-            let life = if buffer.is_resident() { &(0..steps) } else { life };
-            let bytes = buffer.tile_bytes as i128 * copies(buffer) as i128;
-            changes[life.start] += bytes;
-            changes[life.end] -= bytes;
-        }
-        changes.into_iter().take(steps).scan(0, |live, change| {
-            *live += change;
-            Some(u64::try_from(*live).unwrap_or(u64::MAX))
-        })
+        let lives = program.buffers.iter().zip(&lifetimes).map(|(buffer, life)| {
+            let life = if buffer.is_resident() { 0..steps } else { life.clone() };
+            (life, buffer.tile_bytes.saturating_mul(copies(buffer)))
+        });
+        Vec::from_iter(live_bytes(steps, lives).map(|bytes| bytes as u64)).into_iter()
     };
     let all = by_step(&|buffer| if buffer.place == Place::Tiles { buffer.tiles } else { 0 });
     let worst = by_step(&|buffer| is_on_tile(program, buffer, worst_tile).into());

@@ -2,7 +2,7 @@
 
 use crate::{
     cost,
-    geometry::{DEPTH, Partition},
+    geometry::Partition,
     program::{Activity, Cycles, Program, Step, StepTime, timing},
 };
 use std::{fmt, sync::Arc};
@@ -157,14 +157,10 @@ impl OperatorReport {
     /// How its largest step is cut over the tiles, in words, if it computes.
     pub fn partition(&self) -> Option<String> {
         let partition = self.partition.as_ref()?;
-        let mut words = format!("cells of {:?}", &partition.results.block[DEPTH + 1..]);
-        if partition.depth > 1 {
-            words += &format!(", {} of {} deep", partition.cell_depth, partition.depth);
-        }
-        if partition.turns() > 1 {
-            words += &format!(", in {} turns", partition.turns());
-        }
-        Some(words)
+        Some(match partition.turns() {
+            ..=1 => partition.to_string(),
+            turns => format!("{partition}, in {turns} turns"),
+        })
     }
 
     /// The bytes that one of its chips moves for it in a run: into its tiles, to and from its DRAM, and

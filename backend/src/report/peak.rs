@@ -2,7 +2,7 @@
 
 use crate::{
     LiveTensor,
-    program::{Buffer, Place, Program, lifetimes},
+    program::{Buffer, Place, Program, lifetimes, live_bytes},
 };
 use std::{cmp::Reverse, fmt};
 use tilewright_ir::{Role, STATE_PREFIX, valid::NodeId};
@@ -73,17 +73,12 @@ impl Peak {
                 buffer.tiles
             })
         };
-        let (lifetimes, mut changes) = (lifetimes(program), vec![0_i128; program.steps.len() + 1]);
+        let lifetimes = lifetimes(program);
         let lives = || program.buffers.iter().zip(&lifetimes);
-        for (buffer, life) in lives().filter(|it| !it.0.is_resident()) {
-            changes[life.start] += bytes(buffer) as i128;
-            changes[life.end] -= bytes(buffer) as i128;
-        }
-        let totals = changes.iter().scan(0, |live, change| {
-            *live += change;
-            Some(Reverse(*live))
-        });
-        let step = totals.zip(0..).min().map_or(0, |it| it.1);
+        let temporary = lives().filter(|it| !it.0.is_resident());
+        let totals =
+            live_bytes(program.steps.len(), temporary.map(|(it, life)| (life.clone(), bytes(it))));
+        let step = totals.map(Reverse).zip(0..).min().map_or(0, |it| it.1);
         let live = lives().filter(|(buffer, life)| buffer.is_resident() || life.contains(&step));
         let mut live =
             Vec::from_iter(live.map(|(it, _)| (it.node, MemoryKind::of(program, it), bytes(it))));

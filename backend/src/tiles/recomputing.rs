@@ -4,7 +4,10 @@
 //! activations have the same bits.
 
 use super::stashing::awaited;
-use crate::ops::{Action, Control, OpGraph, TensorId, Unit};
+use crate::{
+    ops::{Action, Control, OpGraph, TensorId, Unit},
+    program::live_bytes,
+};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use tilewright_ir::sections::Section;
 
@@ -60,19 +63,15 @@ pub(super) fn choices(ops: &OpGraph, in_flight: usize) -> Vec<Choice> {
 impl Recomputer<'_> {
     /// The ends of so many segments of about the same bytes.
     fn boundaries(&self, count: usize) -> Vec<usize> {
-        let (mut before, mut changes) = (vec![0], vec![0_i128; self.forward.len() + 1]);
+        let (mut before, mut lives) = (vec![0], Vec::new());
         for (position, unit) in self.forward.iter().enumerate() {
             let bytes = unit.results.iter().map(|&id| self.ops[id].bytes());
             before.push(before[position] + bytes.sum::<usize>() as u128);
             for &id in unit.results.iter().filter(|id| self.last_reads[id.index()] > position) {
-                changes[position + 1] += self.ops[id].bytes() as i128;
-                changes[self.last_reads[id.index()] + 1] -= self.ops[id].bytes() as i128;
+                lives.push((position + 1..self.last_reads[id.index()] + 1, self.ops[id].bytes()));
             }
         }
-        let crossing = Vec::from_iter(changes.iter().scan(0, |bytes, change| {
-            *bytes += change;
-            Some(*bytes)
-        }));
+        let crossing = Vec::from_iter(live_bytes(self.forward.len() + 1, lives));
         let (all, halves) = (before[self.forward.len()], 2 * count as u128);
         let at = |half: u128| before.partition_point(|&bytes| bytes < all * half / halves);
         let narrowest = (1..count as u128).filter_map(|end| {
@@ -158,19 +157,11 @@ pub(super) fn least_bytes(ops: &OpGraph, in_flight: usize) -> usize {
         .filter(|it| matches!(it, Control::Write { .. }))
         .flat_map(Control::results);
     written.chain(ops.updates.iter().map(|it| it.1.tensor)).for_each(|id| _ = lives.remove(&id));
-    let mut changes = vec![0_i128; units.len()];
-    for (id, (first, last)) in lives {
-        changes[first] += ops[id].bytes() as i128;
-        changes[last] -= ops[id].bytes() as i128;
-    }
-    let (mut live, mut most) = (0, 0);
-    for change in changes {
-        live += change;
-        most = most.max(live);
-    }
+    let lives = lives.into_iter().map(|(id, (first, last))| (first..last, ops[id].bytes()));
+    let most = live_bytes(units.len(), lives).max().unwrap_or(0);
     let stashed = awaited(ops, &units).into_iter().filter(|_| in_flight > 1);
     let lasting = stashed
         .map(|id| ops[id].bytes() * in_flight)
         .chain(residents.into_iter().map(|id| ops[id].bytes()));
-    lasting.fold(most as usize, usize::saturating_add)
+    lasting.fold(most, usize::saturating_add)
 }
