@@ -1,6 +1,7 @@
 """Uses the HTML report in headless Chromium: check_report.py TILEWRIGHT CHROMIUM FOLDER."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -39,6 +40,54 @@ def model() -> str:
         parts.append(f'node {{ name: {name} op_type: "MatMul" {tensors} }}')
     parts.append(f'output {{ name: "h{LAYERS}" }}')
     return "opset_import { version: 21 } graph {\n" + "\n".join(parts) + "}"
+
+
+def decoder(folder: Path) -> Path:
+    """A model with the sizes of Llama 3.1 70B, whose weights all lie in one file of holes."""
+    width, shared, hidden, words = 8192, 1024, 28672, 128256
+    with (folder / "holes").open("wb") as file:
+        file.truncate(2 * width * words)
+    parts: list[str] = []
+
+    def weight(name: str, *shape: int) -> str:
+        entries = {"location": "holes", "length": 2 * math.prod(shape)}
+        data = " ".join(f'external_data {{ key: "{k}" value: "{v}" }}' for k, v in entries.items())
+        place = f"data_location: EXTERNAL {data}"
+        parts.append(f'initializer {{ name: "{name}" data_type: 10 dims: {list(shape)} {place} }}')
+        return name
+
+    def node(name: str, operator: str, *inputs: str, **numbers: int) -> str:
+        given = (f'attribute {{ name: "{k}" type: INT i: {v} }}' for k, v in numbers.items())
+        tensors = f'input: {json.dumps(inputs)} output: "{name}"'
+        parts.append(f'node {{ name: "{name}" op_type: "{operator}" {tensors} {" ".join(given)} }}')
+        return name
+
+    def layer(name: str, operator: str, x: str, *shape: int) -> str:
+        return node(f"{name}/{operator}", operator, x, weight(f"{name}.weight", *shape))
+
+    x = node("/embed/Gather", "Gather", weight("embed.weight", words, width), "ids")
+    for at in (f"/layers.{index}" for index in range(80)):
+        y = layer(f"{at}/norm", "RMSNormalization", x, width)
+        sizes = {"q": width, "k": shared, "v": shared}
+        qkv = [layer(f"{at}/attention/{it}", "MatMul", y, width, n) for it, n in sizes.items()]
+        y = node(f"{at}/attention/Attention", "Attention", *qkv, q_num_heads=64, kv_num_heads=8)
+        x = node(f"{at}/Add", "Add", x, layer(f"{at}/attention/o", "MatMul", y, width, width))
+        gate, up = (layer(f"{at}/mlp/{it}", "MatMul", x, width, hidden) for it in ["gate", "up"])
+        y = node(f"{at}/mlp/Mul", "Mul", node(f"{at}/mlp/Swish", "Swish", gate), up)
+        x = node(f"{at}/Add_1", "Add", x, layer(f"{at}/mlp/down", "MatMul", y, hidden, width))
+    logits = layer("/head", "MatMul", x, width, words)
+    shape = 'shape { dim { dim_value: 1 } dim { dim_param: "n" } }'
+    parts.append(f'input {{ name: "ids" type {{ tensor_type {{ elem_type: 7 {shape} }} }} }}')
+    parts.append(f'output {{ name: "{logits}" }}')
+    source = folder / "70b.txtpb"
+    source.write_text("opset_import { version: 24 } graph {\n" + "\n".join(parts) + "}")
+    return source
+
+
+def visit(page: Page, file: Path) -> None:
+    page.goto(file.resolve().as_uri())
+    page.screenshot(path=file.with_suffix(".png"), full_page=True)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), f"{file} is too wide"
 
 
 def profile(
@@ -131,8 +180,7 @@ def check_sweep(page: Page, program: str, folder: Path) -> None:
     keys = ["--vary", f"{NAME}=8,64,8192", "--vary", "tiles=0,8,16", "--vary", "store=f32,q8"]
     options = ["--target", "tiny", *keys, "--json", "--html", str(made)]
     points = json.loads(subprocess.check_output([program, "sweep", source, *options]))["points"]
-    page.goto(made.resolve().as_uri())
-    page.screenshot(path=made.with_suffix(".png"), full_page=True)
+    visit(page, made)
     expect(page.locator("#counts")).to_have_text("18 points: 8 fit, 4 do not, and 6 failed.")
     expect(page.locator("#plots h2")).to_have_text(["Throughput and time", NAME, "tiles", "store"])
     best = sum(point["best"] for point in points)
@@ -146,13 +194,40 @@ def check_comparison(page: Page, program: str, folder: Path, reports: list[Profi
     for file, it in zip(files, reports, strict=True):
         file.write_text(json.dumps(it.report))
     subprocess.check_output([program, "compare", *files, "--html", made])
-    page.goto(made.resolve().as_uri())
-    page.screenshot(path=made.with_suffix(".png"), full_page=True)
+    visit(page, made)
     expect(page.locator("h1")).to_contain_text("<b>first.json")
     fits = page.locator("tr").filter(has_text="fits").locator(".figure")
     expect(fits).to_have_text(["yes", "no"])
     expect(page.locator("#sections")).to_contain_text("block.*")
     expect(page.locator("b")).to_have_count(0)
+
+
+def check_70b(page: Page, program: str, folder: Path) -> None:
+    """Its report, a sweep and a comparison. It fits eight Wormholes in 8 bits, and not in 16."""
+    source, made = decoder(folder), folder / "70b-sweep.html"
+    subject = [str(source), "--target=wormhole", "--chips=8", "--dim=n=128"]
+    for store, verdict in [("f16", "Does not fit"), ("q8", "Fits")]:
+        file = folder / f"70b-{store}.html"
+        command = [program, "profile", *subject, f"--store={store}", "--json", f"--html={file}"]
+        report = subprocess.run(command, capture_output=True, check=False).stdout
+        file.with_suffix(".json").write_bytes(report)
+        visit(page, file)
+        expect(page.locator("#verdict")).to_have_text(verdict)
+        expect(page.locator("#chips tbody td:first-child").last).to_contain_text("7")
+        layers = page.locator("#layers tbody tr").filter(has_text="layers.*").first
+        expect(layers.locator("td").nth(1)).to_have_text("80")
+
+    keys = ["--vary=chips=4,8,16", "--vary=store=q8,q4"]
+    subprocess.check_output([program, "sweep", *subject, *keys, "--html", made])
+    visit(page, made)
+    expect(page.locator("#counts")).to_contain_text("6 points: 5 fit")
+
+    files, made = [folder / "70b-f16.json", folder / "70b-q8.json"], folder / "70b-compare.html"
+    subprocess.check_output([program, "compare", *files, "--html", made])
+    visit(page, made)
+    fits = page.locator("tr").filter(has_text="fits").locator(".figure")
+    expect(fits).to_have_text(["no", "yes"])
+    (folder / "holes").unlink()
 
 
 def main(program: str, chromium: str, folder: Path) -> None:
@@ -170,8 +245,7 @@ def main(program: str, chromium: str, folder: Path) -> None:
 
         for target, rows, fits in [("mk2", 512, True), ("tiny", 8192, False), ("host", 1, True)]:
             made = profile(program, folder, target, rows, exit_code=0 if fits else 1)
-            page.goto(made.page.resolve().as_uri())
-            page.screenshot(path=made.page.with_suffix(".png"), full_page=True)
+            visit(page, made.page)
             reports.append(made)
             expect(page.locator("#verdict")).to_have_text("Fits" if fits else "Does not fit")
             expect(page.locator("#overflow")).to_have_text(made.report["memory"]["error"] or "")
@@ -185,12 +259,12 @@ def main(program: str, chromium: str, folder: Path) -> None:
                 expect(page.locator("#system")).to_be_hidden()
 
         made = profile(program, folder, "wormhole", 2048, 0, "--chips=4", "--split=pipeline")
-        page.goto(made.page.resolve().as_uri())
-        page.screenshot(path=made.page.with_suffix(".png"), full_page=True)
+        visit(page, made.page)
         check_names_stay_text(page)
         check_chips(page, made.report)
         check_sweep(page, program, folder)
         check_comparison(page, program, folder, reports[:2])
+        check_70b(page, program, folder)
     assert not problems, problems
     print("the report works in Chromium")
 

@@ -58,7 +58,11 @@ impl fmt::Display for Report {
             Bytes(memory.max_tile_bytes()),
             Bytes(memory.bytes_by_tile().iter().sum::<usize>() / chip.tiles),
         );
-        let verdict = if memory.fits() { "fits" } else { "DOES NOT FIT" };
+        let verdict = match self.out_of_memory() {
+            None => "fits",
+            Some(error) if error.is_in_dram() => "DOES NOT FIT IN DRAM",
+            Some(_) => "DOES NOT FIT",
+        };
         writeln!(
             f,
             "memory   {verdict}: worst tile {worst} of {capacity}, mean {mean}; parameters {resident}"

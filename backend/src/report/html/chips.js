@@ -26,7 +26,7 @@ function showChips() {
   const hasStash = report.by_chip.some((chip) => chip.stashed_bytes > 0);
   byId("system").hidden = report.chips === 1;
   if (report.chips === 1) return;
-  byId("arrangement").textContent = `Split as ${report.split.text}.`;
+  byId("arrangement").textContent = report.split.text;
   const filled = (need, capacity) => element("span", need > capacity ? "over" : "", bytes(need));
   const columns = [
     ["Chips", "", ({ start, end }) => (start === end ? `${start}` : `${start}–${end}`)],
