@@ -107,14 +107,15 @@ pub(crate) fn find(name: &str) -> Option<&'static Operator> {
 
 /// The operator of a step, unless its name, opset or attributes refuse it.
 pub(crate) fn admit(step: &Step) -> Result<&'static Operator, String> {
-    let operator = find(&step.operator).ok_or("the operator is not supported")?;
-    if step.opset > NEWEST_OPSET {
+    // Other domains count their own versions.
+    if step.opset > NEWEST_OPSET && !step.operator.contains('.') {
         return Err(format!(
             "this needs a later release of tilewright than {}, which reads opsets up to \
              {NEWEST_OPSET} (ONNX 1.24); or convert the model to that opset",
             env!("CARGO_PKG_VERSION")
         ));
     }
+    let operator = find(&step.operator).ok_or("the operator is not supported")?;
     if !operator.opsets().contains(&step.opset) {
         let (first, last) = operator.opsets().into_inner();
         return Err(format!("the operator is supported in opsets {first} to {last}"));

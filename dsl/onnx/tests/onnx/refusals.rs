@@ -38,7 +38,13 @@ fn a_later_opset_asks_for_a_later_release() {
     let relu = |opset| model(opset, &[input("x", F32, "2"), node("y = Relu x")]);
     assert_eq!(run(&relu(29), &[("x", ramp(&[2]))]).1, [0.0, 1.0]);
     let refusal = &refusals(&relu(30))[0];
-    assert!(refusal.contains("later release") && refusal.contains("up to 29"), "{refusal}");
+    let release = concat!("a later release of tilewright than ", env!("CARGO_PKG_VERSION"));
+    for part in ["opset 30", release, "reads opsets up to 29", "convert the model"] {
+        assert!(refusal.contains(part), "{refusal}");
+    }
+    // An operator that the opset added is unknown here.
+    let refusal = &refusals(&model(30, &[input("x", F32, "2"), node("y = Novel x")]))[0];
+    assert!(refusal.contains(release), "{refusal}");
 }
 
 #[test]
