@@ -65,6 +65,12 @@ impl Report {
         self.report.store()
     }
 
+    /// The sizes from data that the figures are for, under the names that
+    /// [`assume`](crate::SessionBuilder::assume) takes. The turns of a loop may share a name.
+    pub fn assumed_sizes(&self) -> Vec<(String, i64)> {
+        self.report.measurements().map(|it| (it.name.clone(), it.value)).collect()
+    }
+
     /// What the figures assume, a sentence each, such as each size that comes from data.
     /// [`Target::accuracy`] has the error that was measured.
     pub fn assumptions(&self) -> Vec<String> {

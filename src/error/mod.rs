@@ -3,10 +3,12 @@
 mod keep;
 mod mismatch;
 mod size;
+mod unknown;
 
 pub use keep::KeepError;
 pub use mismatch::{Mismatch, MismatchKind};
 pub use size::SizeError;
+pub use tilewright_ir::valid::UnknownSize;
 
 use crate::data_flow::DataFlowError;
 use std::{
@@ -257,6 +259,15 @@ pub enum Error {
         origin: Origin,
         /// Whether it has a NaN, and not only infinities.
         has_nan: bool,
+    },
+    /// A report needs sizes that come from data, which only a run or [`assume`](crate::SessionBuilder::assume) gives.
+    #[error("{}", unknown::message(sizes, cause.as_ref()))]
+    #[non_exhaustive]
+    UnknownSizes {
+        /// All that can be named so far. Others may follow from them.
+        sizes: Vec<UnknownSize>,
+        /// Why the graph is not valid with the most of those that have one, if it is not.
+        cause: Option<ValidationError>,
     },
     /// A [`Study`](crate::Study) was asked something that makes no sense.
     #[error("{}", Printable(cause))]

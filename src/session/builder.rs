@@ -190,7 +190,8 @@ impl SessionBuilder {
     }
 
     /// What reports take a size that comes from data to be, until a run reads it. Otherwise they
-    /// assume the most that it can be, or else 1. [`Report::assumptions`] has the names.
+    /// assume the most that it can be, and where that is not known [`profile`](Self::profile) fails.
+    /// [`Error::UnknownSizes`] and [`Report::assumptions`] have the names.
     pub fn assume(mut self, name: impl Into<String>, size: usize) -> Self {
         self.lowering.assumed.insert(name.into(), size);
         self
@@ -367,6 +368,7 @@ impl SessionBuilder {
     /// [`bind_up_to`](Self::bind_up_to) that no input shows, or that shapes a parameter or state.
     /// [`Error::Keep`] and [`Error::CacheFull`] for what cannot be [kept](Self::keep).
     /// [`Error::Split`] for a [`split`](Self::split) or a [`stage`](Self::stage) that cannot work.
+    /// [`Error::UnknownSizes`] for sizes from data that must be [assumed](Self::assume).
     pub fn profile(&self) -> Result<Report, Error> {
         Ok(self.lowered()?.report)
     }
@@ -400,7 +402,7 @@ impl SessionBuilder {
     /// Lowers the graph and loads its parameters.
     ///
     /// # Errors
-    /// Those of [`profile`](Self::profile). [`Error::Weights`] names every parameter that is missing,
+    /// Those of [`profile`](Self::profile), but for sizes from data. [`Error::Weights`] names every parameter that is missing,
     /// unknown, or of another type or shape, and every key that is left over.
     /// [`Error::WeightOverflow`] and [`Error::Unstorable`] for a number that is too large to round.
     /// [`Error::UnknownName`] for a prefix or an initialized part that covers nothing, and

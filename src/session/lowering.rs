@@ -85,7 +85,11 @@ impl Lowering {
     ) -> Result<Lowered, Error> {
         // A first part reads only some of the weights.
         let asks_whole = !largest.graph.is_last() && self.store != Store::F32;
-        let whole = asks_whole.then(|| self.whole(bindings, &cut::Sizes::new()).ok()).flatten();
+        let outline = || {
+            let graph = cut::outline(&self.graph, bindings, &self.assumed).ok()?;
+            self.transform.apply(graph, Growth::default()).ok()
+        };
+        let whole = asks_whole.then(outline).flatten();
         let graph = &whole.as_ref().unwrap_or(&largest).graph;
         let precision = Precision::new(graph, self.partials, self.store);
         self.lower(largest, precision)

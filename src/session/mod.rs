@@ -185,7 +185,7 @@ impl Session {
     ///
     /// If sizes come from data, it is of the graph in one piece, which is lowered for this call: with
     /// the sizes of the last run, and before any run as for [`profile`](SessionBuilder::profile).
-    /// Where that would fail, it is of the [`program`](Self::program) alone.
+    /// Where that would fail, it is of the [`program`](Self::program) alone, and says so.
     pub fn report(&self) -> &Report {
         let is_cut = !(self.lowered.graph.is_first() && self.lowered.graph.is_last());
         is_cut.then(|| self.whole.report(&self.sizes)).flatten().unwrap_or(&self.lowered.report)

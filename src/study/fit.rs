@@ -73,8 +73,7 @@ impl<E: From<Error> + Display + Send> Study<E> {
     pub fn fewest_chips(&self) -> Result<Fit, E> {
         let (at, mut tries) = (|chips| [Choice::chips(chips)], 0);
         // A model that cannot be made would fail on any number.
-        drop(self.builder(&at(1))?);
-        let alone = self.profile(&at(1)).map(on_a_chip);
+        let alone = self.builder(&at(1))?.profile().map(on_a_chip);
         let (least, error) = match alone {
             Ok(report) => match fitting(report?) {
                 Ok(report) => return Ok(Fit { size: 1, report, obstacle: None }),
@@ -83,7 +82,8 @@ impl<E: From<Error> + Display + Send> Study<E> {
                 }
                 Err(other) => return Err(other.into()),
             },
-            Err(error) => (2, error),
+            Err(error @ Error::UnknownSizes { .. }) => return Err(error.into()),
+            Err(error) => (2, error.into()),
         };
         let (mut failed, mut size) = ((1, error), least.clamp(2, MAX_CHIPS));
         loop {

@@ -7,6 +7,7 @@ const NAMED = 4;
 const setting = (point, key) => point.settings[key];
 const valueText = (value) => (typeof value === "number" && value >= 1e5 ? scaled(value, "", 4) : String(value));
 const time = (seconds) => scaled(seconds, "s");
+const assumed = (point) => Object.entries(point.assumed).map(([name, size]) => `${name} = ${size}`).join(", ");
 const verdict = (point) => point.error ?? (point.fits ? (point.best ? "best" : "") : "does not fit");
 
 function dot(point, x, y) {
@@ -59,6 +60,7 @@ fillTable(
     ["Per batch", "number", ifFits((it) => time(it.seconds_per_batch))],
     ["Worst tile", "number", (it) => (it.error ? "" : bytes(it.max_tile_bytes))],
     ["Split", "", (it) => it.arrangement ?? ""],
+    ...(shown.some(assumed) ? [["Assumes", "", assumed]] : []),
     ["", "", (it) => element("span", it.best ? "better" : "over", verdict(it))],
   ],
   shown,

@@ -15,7 +15,7 @@ use tilewright_ir::Printable;
 const TOLERANCE: f64 = 1.01;
 
 /// The columns of the CSV after the keys, and the keys of the JSON beside `settings`.
-const COLUMNS: [&str; 9] = [
+const COLUMNS: [&str; 10] = [
     "fits",
     "seconds",
     "seconds_per_batch",
@@ -25,6 +25,7 @@ const COLUMNS: [&str; 9] = [
     "flops",
     "arrangement",
     "error",
+    "assumed",
 ];
 
 /// The results of [`Study::sweep`]. It prints as a table.
@@ -52,6 +53,7 @@ struct Figures {
     dram_bytes: usize,
     flops: u64,
     arrangement: String,
+    assumed: Vec<(String, i64)>,
 }
 
 impl Figures {
@@ -63,6 +65,7 @@ impl Figures {
             dram_bytes: report.memory().dram_bytes(),
             flops: report.flops(),
             arrangement: report.arrangement().to_string(),
+            assumed: report.assumed_sizes(),
         }
     }
 }
@@ -129,6 +132,11 @@ impl Point {
         self.outcome.as_ref().err().map(String::as_str)
     }
 
+    /// As [`Report::assumed_sizes`].
+    pub fn assumed_sizes(&self) -> &[(String, i64)] {
+        self.outcome.as_ref().map_or(&[], |it| &it.assumed)
+    }
+
     /// Whether it fits and no other point beats it: none is as quick, to 1%, with less hardware, more
     /// precision or larger sizes, and none that gives up nothing of those is quicker.
     pub fn is_best(&self) -> bool {
@@ -162,6 +170,7 @@ impl Point {
             json!(figures.map(|it| it.flops)),
             json!(figures.map(|it| &it.arrangement)),
             json!(self.error()),
+            Json::from_iter(self.assumed_sizes().iter().cloned()),
         ]
     }
 
@@ -216,12 +225,18 @@ fn csv_cell(cell: &Json) -> String {
             let quote = if text.contains([',', '"', ';']) { "\"" } else { "" };
             format!("{quote}{guard}{}{quote}", text.replace('"', "\"\""))
         }
+        Json::Object(sizes) => csv_cell(&assignments(sizes).into()),
         other => other.to_string(),
     }
 }
 
+fn assignments(sizes: impl IntoIterator<Item = (impl Display, impl Display)>) -> String {
+    Vec::from_iter(sizes.into_iter().map(|(name, size)| format!("{name}={size}"))).join(" ")
+}
+
 impl Display for Sweep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let assumes = self.points.iter().any(|it| !it.assumed_sizes().is_empty());
         let row = |point: &Point| {
             let time = |seconds: Option<f64>| {
                 seconds.filter(|_| point.fits()).map(|it| scaled(it, "s")).unwrap_or_default()
@@ -237,15 +252,20 @@ impl Display for Sweep {
                 None => if point.is_best { "best" } else { "" }.into(),
             };
             let choices = point.choices.iter().map(|it| it.value().to_owned());
+            let assumed = assumes.then(|| assignments(point.assumed_sizes().iter().cloned()));
             choices
-                .chain([time(point.seconds()), time(point.seconds_per_batch()), tile, verdict])
+                .chain([time(point.seconds()), time(point.seconds_per_batch()), tile])
+                .chain(assumed)
+                .chain([verdict])
                 .collect()
         };
         let head = self
             .keys
             .iter()
             .cloned()
-            .chain(["a run", "per batch", "worst tile", ""].map(String::from))
+            .chain(["a run", "per batch", "worst tile"].map(String::from))
+            .chain(assumes.then(|| "assumes".into()))
+            .chain([String::new()])
             .collect();
         super::table::write(
             f,

@@ -92,7 +92,12 @@ pub fn runs(text: &str) -> bool {
     let inputs = given.fold(Inputs::new(), |inputs, (name, zeros)| inputs.with(name, zeros));
     let runs_on = |target: Target| {
         let builder = Session::builder(&graph).target(target).bind_inputs(&inputs);
-        let report = builder.profile()?;
+        let report = match builder.profile() {
+            Err(tilewright::Error::UnknownSizes { sizes, .. }) => {
+                sizes.into_iter().fold(builder.clone(), |all, it| all.assume(it.name, 1)).profile()
+            }
+            outcome => outcome,
+        }?;
         if report.memory().resident_bytes().max(report.flops() as usize) > 1 << 20 {
             return Ok(false);
         }

@@ -1,6 +1,6 @@
 //! `fit`, `sweep`, `compare`, and the advice of `profile`.
 
-use crate::harness::{F16, F32, Folder, input, output};
+use crate::harness::{F16, F32, Folder, I64, input, output};
 use serde_json::{Value, json};
 
 /// A dimension's name that a shell, a spreadsheet and a browser would each act on.
@@ -59,6 +59,26 @@ fn a_sweep_has_the_figures_of_single_profiles() {
         Vec::from_iter(fits.step_by(2)),
         [(true, true), (false, false), (false, true), (false, false)]
     );
+}
+
+#[test]
+fn sizes_from_data_are_asked_for_and_shown() {
+    let (x, times) = (input("x", F32, &["m"]), input("times", I64, &["1"]));
+    let folder = Folder::with_model(&[&x, &times, &output("y", "Tile", &["x", "times"])]);
+    let (largest, sweep) = ("fit model.txtpb --largest m", "sweep model.txtpb --vary m=1,2");
+    let chips = "fit model.txtpb --dim m=2 --fewest-chips";
+    for call in ["profile model.txtpb --dim m=2", largest, chips, sweep] {
+        let told = folder.exits(1, &format!("{call} --target tiny")).stderr;
+        assert!(told.contains("give --assume times=N"), "{told}");
+    }
+    let given = |call: &str, more: &str| {
+        folder.exits(0, &format!("{call} --target tiny --assume times=7{more}")).stdout
+    };
+    assert!(given(largest, "").contains("`times` is 7"));
+    assert_eq!(parsed(&given(chips, " --json")), json!({"chips": 1, "assumed": {"times": 7}}));
+    assert!(given(sweep, " --csv points.csv").contains("times=7"));
+    assert!(folder.text("points.csv").ends_with(",times=7\n"));
+    assert_eq!(parsed(&given(sweep, " --json"))["points"][1]["assumed"], json!({"times": 7}));
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod text;
 
 use crate::sessions::setups;
 use text::*;
-use tilewright::{DataFlow, Error, Graph, Inputs, Session, Store, Target};
+use tilewright::{DataFlow, Error, Graph, Inputs, Session, SessionBuilder, Store, Target};
 
 /// The positive elements of `x * w`, each as often as there are of them.
 fn repeating() -> Graph {
@@ -64,6 +64,83 @@ fn a_report_names_the_cut_and_its_size() {
         session.run(rows(&[1.0; 4])).unwrap();
         says(session.report(), 2);
     }
+}
+
+/// The name and the most of each size that `profile` asks for.
+fn asked_for(setup: &SessionBuilder) -> Vec<(String, Option<i64>)> {
+    match setup.profile() {
+        Err(Error::UnknownSizes { sizes, .. }) => {
+            sizes.into_iter().map(|it| (it.name, it.most)).collect()
+        }
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn a_report_invents_no_size() {
+    const I32: i32 = 6;
+    let leaves = [input("from", I32, ""), input("to", I32, ""), ints("one", &[1])].concat();
+    let step = node_with("step = Cast one", &[("to", "i: 6")]);
+    let graph = model(13, &[leaves, step, node("y = Range from to step")]).graph().unwrap();
+    for setup in setups(&graph) {
+        assert_eq!(asked_for(&setup), [("from".into(), None), ("to".into(), None)]);
+        let error = setup.profile().unwrap_err().to_string();
+        for part in ["--assume from=N --assume to=N", "Range at node `y`", "session.report()"] {
+            assert!(error.contains(part), "{error}");
+        }
+        assert_eq!(asked_for(&setup.clone().assume("to", 9)), [("from".into(), None)]);
+        let sizes = [("from".into(), 2), ("to".into(), 9)];
+        let report = setup.clone().assume("from", 2).assume("to", 9).profile().unwrap();
+        assert_eq!(report.assumed_sizes(), sizes);
+
+        let mut session = setup.build().unwrap();
+        assert!(session.report().to_string().contains("only one part of the graph"));
+        let inputs = Inputs::new().with("from", tensor(&[], &[2])).with("to", tensor(&[], &[9]));
+        assert_eq!(session.run(inputs).unwrap()[0].shape(), [7]);
+        assert_eq!(session.report().assumed_sizes(), sizes);
+        assert!(!session.report().to_string().contains("only one part"));
+    }
+}
+
+#[test]
+fn the_sizes_of_one_node_have_names_of_their_own() {
+    let leaves = [input("x", F32, "2 3"), input("scales", F32, "2")].concat();
+    let graph = model(10, &[leaves, node("y = Resize x scales")]).graph().unwrap();
+    let setup = Session::builder(&graph);
+    assert_eq!(asked_for(&setup), [("y".into(), None), ("y:2".into(), None)]);
+    assert!(setup.assume("y", 4).assume("y:2", 9).profile().is_ok());
+}
+
+#[test]
+fn a_length_that_follows_from_conditions_has_its_most() {
+    let setup = |nodes: &[&str]| {
+        let leaves = [input("mask", BOOL, "5"), input("x", F32, "20"), input("free", I64, "1")];
+        let count = node_with("ones = Cast mask", &[("to", "i: 7")]) + &node("n = ReduceSum ones");
+        let constants = ints("three", &[3]) + &ints("zero", &[0]);
+        let nodes = nodes.iter().map(|it| node(it)).collect();
+        Session::builder(&model(13, &[leaves.concat(), constants, count, nodes]).graph().unwrap())
+    };
+    let most = |nodes: &[&str]| setup(nodes).profile().unwrap().assumed_sizes()[0].1;
+    assert_eq!(most(&["y = Tile x n"]), 5);
+    assert_eq!(most(&["m = Mul n three", "k = Add m n", "y = Slice x zero k"]), 20);
+    assert_eq!(most(&["m = Min n three", "y = ConstantOfShape m"]), 3);
+    // The latest start would give the least work.
+    assert_eq!(asked_for(&setup(&["y = Slice x n three"])), [("n".into(), None)]);
+    for nodes in [["m = Add n free", "y = Tile x m"], ["m = Sub three n", "y = Tile x m"]] {
+        assert_eq!(asked_for(&setup(&nodes)), [("m".into(), None)]);
+    }
+}
+
+/// As a detector shares its boxes out among levels, and joins them again.
+#[test]
+fn counts_that_cannot_all_have_their_most_are_asked_for() {
+    let nodes =
+        ["rest = Not mask", "a = Compress x mask", "b = Compress x rest"].map(node).concat();
+    let joined = node_with("both = Concat a b", &[("axis", "i: 0")]) + &node("y = Add both x");
+    let graph = model(13, &[input("x", F32, "4"), input("mask", BOOL, "4"), nodes, joined]);
+    let setup = Session::builder(&graph.graph().unwrap());
+    assert_eq!(asked_for(&setup), [("a".into(), Some(4)), ("b".into(), Some(4))]);
+    assert!(setup.assume("a", 1).assume("b", 3).profile().is_ok());
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::Report;
 use crate::{Store, error::Bytes};
+use std::collections::HashSet;
 use tilewright_ir::{Printable, valid::Measurement};
 
 impl Report {
@@ -11,14 +12,23 @@ impl Report {
     }
 
     fn assumed_of_cuts(&self) -> Vec<String> {
-        let sizes = self.graph.measurements().iter().map(|Measurement { name, origin, value }| {
+        let sizes = self.measurements().map(|Measurement { name, origin, value }| {
             format!("`{}` is {value}, where the graph is cut after {origin}", Printable(name))
         });
         let mut all = Vec::from_iter(sizes);
         if !all.is_empty() {
             all.push("a cut costs nothing: neither lowering nor transfers are counted".into());
         }
+        if !(self.graph.is_first() && self.graph.is_last()) {
+            all.push("only one part of the graph counts, since sizes from data cut it".into());
+        }
         all
+    }
+
+    /// The sizes from data that the figures are for. The turns of an unrolled loop may repeat one.
+    pub fn measurements(&self) -> impl Iterator<Item = &Measurement> {
+        let mut seen = HashSet::new();
+        self.graph.measurements().iter().filter(move |&it| seen.insert((&it.name, it.value)))
     }
 
     fn assumed_of_chip(&self) -> Vec<String> {

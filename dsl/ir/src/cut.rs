@@ -8,10 +8,10 @@ pub use crate::validate::Sizes;
 use crate::{
     Bindings, DiagnosticKind, Graph, HostTensor, ValidationError,
     primitive::Primitive,
-    valid::{Joints, NodeId, Port, ValidGraph},
-    validate::{Unread, Validated, validate_with},
+    valid::{Joints, NodeId, Port, UnknownSize, ValidGraph},
+    validate::{Unread, Validated, validate_noting, validate_with},
 };
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// How many parts a run may have. Each is validated from the graph's start.
 pub const MAX_PARTS: usize = 256;
@@ -52,15 +52,43 @@ impl Progress {
     }
 }
 
+/// Why a graph cannot be had in one piece.
+#[derive(Debug)]
+pub struct NotWhole {
+    /// The sizes to give, each name once: those without a bound, and after a mistake also those that
+    /// had their most, since the graph may not allow all of that at once.
+    pub sizes: Vec<UnknownSize>,
+    /// What validation found.
+    pub mistakes: Option<ValidationError>,
+}
+
 /// The graph in one piece, for reports. A size that has not been read is assumed: it has the value
-/// under its name, or else its most, or else 1.
+/// under its name, or else its most.
 pub fn whole(
     graph: &Graph,
     bindings: &Bindings,
     sizes: &Sizes,
     assumed: &BTreeMap<String, usize>,
+) -> Result<ValidGraph, NotWhole> {
+    let (outcome, mut sizes) =
+        validate_noting(graph, bindings, sizes, Unread::Assumed(assumed, None));
+    let mistakes = match outcome {
+        Ok(Validated { graph, awaited, .. }) if awaited.is_empty() => return Ok(graph),
+        outcome => outcome.err(),
+    };
+    let mut seen = HashSet::new();
+    sizes.retain(|it| (it.most.is_none() || mistakes.is_some()) && seen.insert(it.name.clone()));
+    Err(NotWhole { sizes, mistakes })
+}
+
+/// As [`whole`], with 1 for each size without a bound. It shows how the weights are read, and is of
+/// no use for costs.
+pub fn outline(
+    graph: &Graph,
+    bindings: &Bindings,
+    assumed: &BTreeMap<String, usize>,
 ) -> Result<ValidGraph, ValidationError> {
-    Ok(validate_with(graph, bindings, sizes, Unread::Assumed(assumed))?.graph)
+    Ok(validate_with(graph, bindings, &Sizes::new(), Unread::Assumed(assumed, Some(1)))?.graph)
 }
 
 /// What runs next. If no shape depends on data, that is the whole graph.

@@ -124,6 +124,18 @@ pub struct Measurement {
     pub value: i64,
 }
 
+/// A size that comes from data, and that a report was not given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UnknownSize {
+    /// The name under which to assume it.
+    pub name: String,
+    /// The operator that computes it.
+    pub origin: Origin,
+    /// The most that it can be, if that is known.
+    pub most: Option<i64>,
+}
+
 /// How one part of a graph that is [cut](crate::cut) joins the others. Tensors go by their nodes in
 /// the graph before validation. A whole graph has none of it.
 #[derive(Clone, Debug, Default)]

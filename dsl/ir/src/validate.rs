@@ -7,12 +7,15 @@ use crate::{
     graph::{self, CallId, Parts},
     host_tensor::byte_size,
     infer::Operands,
+    most::most,
     op::{Check, DimExpr, DimId, Op},
     origin_at,
     primitive::Primitive,
     region::{Region, RegionId, Turns},
     rules::{Judge, Poly, Shape, Symbols},
-    valid::{Joints, Measurement, Node, NodeId, Parameter, Port, SizeId, Update, ValidGraph},
+    valid::{
+        Joints, Measurement, Node, NodeId, Parameter, Port, SizeId, UnknownSize, Update, ValidGraph,
+    },
 };
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -73,8 +76,8 @@ pub(crate) enum Unread<'a> {
     Fails,
     /// All that depends on it is left out.
     Waits,
-    /// It has the value under its name, or else its most, or else 1.
-    Assumed(&'a BTreeMap<String, usize>),
+    /// It has the value under its name, or else its most, or else the second value. Without any, it waits.
+    Assumed(&'a BTreeMap<String, usize>, Option<i64>),
 }
 
 /// A graph, as far as its sizes are known.
@@ -94,11 +97,22 @@ pub(crate) fn validate_with(
     sizes: &Sizes,
     unread: Unread,
 ) -> Result<Validated, ValidationError> {
+    validate_noting(graph, bindings, sizes, unread).0
+}
+
+/// Also gives the sizes that were to be assumed and have no value under their names.
+pub(crate) fn validate_noting(
+    graph: &Graph,
+    bindings: &Bindings,
+    sizes: &Sizes,
+    unread: Unread,
+) -> (Result<Validated, ValidationError>, Vec<UnknownSize>) {
     let parts = Parts::of(graph);
     let mut validator = Validator::new(parts, bindings, sizes, unread);
     validator.diagnostics = check_bindings(parts, bindings);
     parts.nodes.iter().for_each(|node| validator.visit(node));
-    validator.finish()
+    let unknown = std::mem::take(&mut validator.unknown);
+    (validator.finish(), unknown)
 }
 
 struct Validator<'a> {
@@ -108,6 +122,9 @@ struct Validator<'a> {
     unread: Unread<'a>,
     awaited: BTreeMap<SizeId, NodeId>,
     measurements: BTreeMap<SizeId, Measurement>,
+    unknown: Vec<UnknownSize>,
+    /// For each use of an operator, the tensors without a name that it takes sizes from.
+    nameless: HashMap<OriginId, Vec<NodeId>>,
     /// For the regions of which it is settled, whether some part of it is left out.
     is_spoilt: HashMap<RegionId, bool>,
     dims: Vec<Result<i64, Failure>>,
@@ -130,6 +147,8 @@ impl<'a> Validator<'a> {
             unread,
             awaited: BTreeMap::new(),
             measurements: BTreeMap::new(),
+            unknown: Vec::new(),
+            nameless: HashMap::new(),
             is_spoilt: HashMap::new(),
             sources: Vec::new(),
             dims: Vec::new(),
@@ -163,6 +182,12 @@ impl<'a> Validator<'a> {
     }
 
     fn evaluate_dim(&mut self, expr: DimExpr) -> Result<i64, Failure> {
+        if let DimExpr::Measured(node, ..) = expr
+            && self.name_of(node).is_none()
+        {
+            let others = self.nameless.entry(self.graph[node].origin).or_default();
+            others.extend(Some(node).filter(|it| !others.contains(it)));
+        }
         match expr {
             DimExpr::Fixed(value) => Ok(value),
             DimExpr::Symbol(symbol) => {
@@ -179,8 +204,8 @@ impl<'a> Validator<'a> {
             DimExpr::Axis(node, axis) => {
                 Ok(self.nodes[self.find(node)?.index()].shape[axis] as i64)
             }
-            DimExpr::Measured(node, index, most) if self.can_read(self.find(node)?) => {
-                self.measure((node, index), most)
+            DimExpr::Measured(node, index, is_length) if self.can_read(self.find(node)?) => {
+                self.measure((node, index), is_length)
             }
             DimExpr::Element(node, index) | DimExpr::Measured(node, index, _) => {
                 let value =
@@ -199,13 +224,27 @@ impl<'a> Validator<'a> {
         self.constant(node).is_none() && self.nodes[node.index()].region.is_none()
     }
 
-    fn measure(&mut self, id @ (node, index): SizeId, most: Option<DimId>) -> Result<i64, Failure> {
+    /// That of a tensor, or of the one that it is a cast of.
+    fn name_of(&self, node: NodeId) -> Option<&'a str> {
+        let (graph, node) = (self.graph, &self.graph[node]);
+        match (&node.name, &node.op) {
+            (None, Op::Plain(Primitive::Cast(_))) => graph[node.operands[0]].name.as_deref(),
+            (name, _) => name.as_deref(),
+        }
+    }
+
+    fn measure(&mut self, id @ (node, index): SizeId, is_length: bool) -> Result<i64, Failure> {
         let (tensor, declared) = (self.find(node)?, &self.graph[node]);
         let origin = self.graph[declared.origin].origin.clone();
-        let mut name = match (&declared.name, origin.place()) {
-            (Some(name), _) | (None, Place::Node(name)) => name.to_string(),
+        let mut name = match (self.name_of(node), origin.place()) {
+            (Some(name), _) => name.to_owned(),
+            (None, Place::Node(name)) => name.to_string(),
             (None, place) => place.to_string(),
         };
+        let mut nameless = self.nameless.get(&declared.origin).into_iter().flatten();
+        if let Some(earlier @ 1..) = nameless.position(|&it| it == node) {
+            name += &format!(":{}", earlier + 1);
+        }
         match self.nodes[tensor.index()].shape.iter().product::<usize>() {
             len if len <= index => {
                 return Err(Failure::new(DiagnosticKind::Value, format!("`{name}` is too short")));
@@ -214,16 +253,16 @@ impl<'a> Validator<'a> {
             _ => name += &format!("[{index}]"),
         }
         let value = match (self.sizes.get(&id), self.unread) {
-            (Some(&value), _) => value,
-            (None, Unread::Assumed(given)) => match (given.get(&name), most) {
-                (Some(&value), _) => value.try_into().map_err(|_| too_large())?,
-                (None, Some(most)) => self.dims[most.index()].clone()?,
-                (None, None) => 1,
-            },
-            (None, Unread::Waits) => {
-                self.awaited.insert(id, tensor);
-                return Err(Failure::Poisoned);
+            (Some(&value), _) => Some(value),
+            (None, Unread::Assumed(given, _)) if let Some(&value) = given.get(&name) => {
+                Some(value.try_into().map_err(|_| too_large())?)
             }
+            (None, Unread::Assumed(_, otherwise)) => {
+                let most = is_length.then(|| most(&self.nodes, tensor, index)).flatten();
+                self.unknown.push(UnknownSize { name: name.clone(), origin: origin.clone(), most });
+                most.or(otherwise)
+            }
+            (None, Unread::Waits) => None,
             (None, Unread::Fails) => {
                 let cause = format!(
                     "`{name}` decides a shape and comes from data, which is not supported in \
@@ -231,6 +270,10 @@ impl<'a> Validator<'a> {
                 );
                 return Err(Failure::new(DiagnosticKind::NotConstant, cause));
             }
+        };
+        let Some(value) = value else {
+            self.awaited.insert(id, tensor);
+            return Err(Failure::Poisoned);
         };
         self.measurements.insert(id, Measurement { name, origin, value });
         Ok(value)
@@ -323,7 +366,8 @@ impl<'a> Validator<'a> {
             return;
         };
         if let Some(Measurement { name, value, .. }) = self.measurements.values().next_back() {
-            let is = if matches!(self.unread, Unread::Assumed(_)) { "is assumed as" } else { "is" };
+            let is =
+                if matches!(self.unread, Unread::Assumed(..)) { "is assumed as" } else { "is" };
             cause += &format!(" (`{name}`, the last size from data, {is} {value})");
         }
         let mut calls = graph.calls_from(used.call);

@@ -7,6 +7,7 @@ use crate::{
     terminal::{self, Progress, heading},
     writes::Writes,
 };
+use serde_json::Value as Json;
 use std::path::PathBuf;
 use tilewright::Report;
 use tilewright_ir::Printable;
@@ -56,7 +57,10 @@ pub fn fit(arguments: &Fit) -> Result<(), Failure> {
         &format!("{}, {key} = {size}", subject::title(subject)),
     )?;
     if arguments.json {
-        return terminal::print_data(Printable(serde_json::json!({key: size})));
+        let assumed = Some(fit.report().assumed_sizes()).filter(|it| !it.is_empty());
+        let assumed = assumed.map(|sizes| ("assumed", Json::from_iter(sizes)));
+        let members = assumed.into_iter().chain([(key, size.into())]);
+        return terminal::print_data(Printable(Json::from_iter(members)));
     }
     terminal::print(format!(
         "{} = {size}\n\n{}",

@@ -11,13 +11,13 @@ impl<'g> Value<'g> {
     /// As [`element`](Self::element), but where validation cannot fold the tensor, the graph is
     /// [cut](crate::cut) and the run reads it. It must then lie outside all branches and loops.
     pub fn measured(self, index: usize) -> Dim<'g> {
-        self.element_as(index, DimExpr::Measured(self.id, index, None))
+        self.element_as(index, DimExpr::Measured(self.id, index, false))
     }
 
-    /// The [`measured`](Self::measured) value of a scalar that is at most `most`, as reports assume it to be.
-    pub fn measured_up_to(self, most: Dim<'g>) -> Dim<'g> {
-        let most = self.builder.intern(most).ok();
-        self.element_as(0, DimExpr::Measured(self.id, 0, most))
+    /// A [`measured`](Self::measured) value with which the work grows, unlike a start or a step. If it
+    /// follows from conditions, as a count does, reports take the most that it can be.
+    pub fn measured_length(self, index: usize) -> Dim<'g> {
+        self.element_as(index, DimExpr::Measured(self.id, index, true))
     }
 }
 

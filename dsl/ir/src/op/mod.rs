@@ -27,8 +27,8 @@ pub enum DimExpr {
     /// The element, in row-major order, of an `i64` tensor that folds to a constant.
     Element(NodeId, usize),
     /// The same of a tensor that need not fold, in which case the graph is [cut](crate::cut) there.
-    /// It may have a known most.
-    Measured(NodeId, usize, Option<DimId>),
+    /// The flag says that a larger value means no less work, so that reports may take its most.
+    Measured(NodeId, usize, bool),
 }
 
 /// How far a node may move out of the regions that it is built in, if its operands lie outside.

@@ -69,7 +69,7 @@ impl<'g> Branches<'_, 'g> {
 
     fn as_choice(&self, importer: &mut Importer<'_, 'g>) -> Outcome<Vec<Operand<'g>>> {
         let (node, one) = (self.sides[0].node, Dim::fixed(1));
-        let flag = node.within("If", || Ok(self.condition.cast(DType::I64).measured_up_to(one)))?;
+        let flag = node.within("If", || Ok(self.condition.cast(DType::I64).measured_length(0)))?;
         let mut given = Vec::new();
         for (side, guard) in self.sides.into_iter().zip([flag, one - flag]) {
             given.push(node.builder.only_if(guard, || side.call(importer, Vec::new()))??);

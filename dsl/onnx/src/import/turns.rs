@@ -88,7 +88,7 @@ impl<'a, 'g> Loop<'a, 'g> {
             Count::Endless => Some(Dim::fixed(i64::MAX)),
             Count::Computed(count) => {
                 let cuts = self.wants_stacks() && importer.may_cut_at(node.step.inputs[0]);
-                cuts.then(|| count.measured(0))
+                cuts.then(|| count.measured_length(0))
             }
         };
         let count = count.filter(|_| starts.is_some());
@@ -285,7 +285,7 @@ impl<'a, 'g> Loop<'a, 'g> {
         let builder = self.node().builder;
         let count = match self.count {
             Count::Dim(count) => count,
-            Count::Computed(count) => self.within(|| Ok(count.measured(0)))?,
+            Count::Computed(count) => self.within(|| Ok(count.measured_length(0)))?,
             Count::Endless => return Ok(None),
         };
         let cause = || {

@@ -71,7 +71,7 @@ fn constant<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 
 fn constant_of_shape<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
     let value = n.tensor("value")?.unwrap_or_else(|| n.builder.constant(0.0_f32));
-    Ok(value.reshape(&[]).broadcast_to(&n.dims(0)?))
+    Ok(value.reshape(&[]).broadcast_to(&n.lengths(0)?))
 }
 
 fn listed_dims<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Dim<'g>>> {
@@ -112,7 +112,9 @@ fn range<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
             .cast(DType::I64)
             .measured(0)
     } else {
-        div_ceil(n.dim(1)? - n.dim(0)?, n.dim(2)?)
+        let (start, delta) = (n.dim(0)?, n.dim(2)?);
+        let limit = if delta.get() > Some(0) { n.length(1)? } else { n.dim(1)? };
+        div_ceil(limit - start, delta)
     };
     Ok((n.builder.arange(count.max(ZERO)).cast(start.dtype()) * delta + start).cast(dtype))
 }

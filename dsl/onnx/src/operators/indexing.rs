@@ -128,7 +128,7 @@ fn tensor_scatter<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 }
 
 fn one_hot<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
-    let (mut indices, depth, values) = (n.input(0)?.cast(DType::I64), n.dim(1)?, n.input(2)?);
+    let (mut indices, depth, values) = (n.input(0)?.cast(DType::I64), n.length(1)?, n.input(2)?);
     n.require_equal(values.dim(0), 2.into(), "`values` must have two elements")?;
     if n.opset() >= 11 {
         indices = indices.lt(size(indices, ZERO)).select(indices + size(indices, depth), indices);
@@ -139,7 +139,7 @@ fn one_hot<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 fn top_k<'g>(n: &Node<'_, 'g>) -> Outcome<Vec<Value<'g>>> {
     // A sorted result is one of the orders that an unsorted one may have.
     n.ignore(&["sorted"]);
-    let count = if n.opset() < 10 { n.required_int("k")?.into() } else { n.dim(1)? };
+    let count = if n.opset() < 10 { n.required_int("k")?.into() } else { n.length(1)? };
     let first = if n.flag("largest", true)? { Extreme::Max } else { Extreme::Min };
     let (values, indices) = n.input(0)?.top_k(count, n.int("axis", -1)?, first);
     Ok(vec![values, indices])

@@ -20,13 +20,13 @@ pub(super) const OPERATORS: &[Operator] = &[
         .with(&["axis"])
         .following(follow::concat),
     one("Expand", 8, expand).fixing(&[(1, "shape")]),
-    one("Tile", 6, |n| Ok(n.input(0)?.tile(&n.dims(1)?))).fixing(&[(1, "repeats")]),
+    one("Tile", 6, |n| Ok(n.input(0)?.tile(&n.lengths(1)?))).fixing(&[(1, "repeats")]),
     one("DepthToSpace", 1, depth_to_space).with(&["blocksize", "mode"]),
     one("SpaceToDepth", 1, space_to_depth).with(&["blocksize", "mode"]),
 ];
 
 fn reshape<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
-    let (x, mut target) = (n.input(0)?, n.dims(1)?);
+    let (x, mut target) = (n.input(0)?, n.lengths(1)?);
     if !n.flag("allowzero", false)? {
         // A 0 copies the length of the same axis.
         for (dim, len) in target.iter_mut().zip(x.dims()) {
@@ -83,7 +83,7 @@ fn transpose<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
 
 /// The input and the shape broadcast against each other.
 fn expand<'g>(n: &Node<'_, 'g>) -> Outcome<Value<'g>> {
-    let (x, given) = (n.input(0)?, n.dims(1)?);
+    let (x, given) = (n.input(0)?, n.lengths(1)?);
     let mut target = [vec![ONE; x.rank().saturating_sub(given.len())], given].concat();
     for (dim, len) in target.iter_mut().rev().zip(x.dims().into_iter().rev()) {
         if dim.get() == Some(1) {

@@ -212,7 +212,20 @@ impl<'s, 'g> Node<'s, 'g> {
 
     /// The elements of an input, as dimensions.
     pub(super) fn dims(&self, index: usize) -> Outcome<Vec<Dim<'g>>> {
-        let dims = self.operand(index)?.dims()?;
+        self.dims_as(index, false)
+    }
+
+    /// The same, where a larger one means no less work.
+    pub(super) fn lengths(&self, index: usize) -> Outcome<Vec<Dim<'g>>> {
+        self.dims_as(index, true)
+    }
+
+    pub(super) fn length(&self, index: usize) -> Outcome<Dim<'g>> {
+        only(self.lengths(index)?, &format!("input {index}"))
+    }
+
+    fn dims_as(&self, index: usize, are_lengths: bool) -> Outcome<Vec<Dim<'g>>> {
+        let dims = self.operand(index)?.dims(are_lengths)?;
         self.spend(surcharge(dims.len(), 0))?;
         Ok(dims)
     }

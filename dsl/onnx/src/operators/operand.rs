@@ -85,8 +85,8 @@ impl<'g> Operand<'g> {
         self.some_elements.as_deref().map(<[_]>::to_vec).or_else(all).or_else(none)
     }
 
-    /// Its elements as dimensions, which validation computes if need be.
-    pub(super) fn dims(&self) -> Outcome<Vec<Dim<'g>>> {
+    /// Its elements as dimensions, which validation computes if need be. The work grows with lengths.
+    pub(super) fn dims(&self, are_lengths: bool) -> Outcome<Vec<Dim<'g>>> {
         if let Some(followed) = self.followed() {
             return Ok(followed);
         }
@@ -96,7 +96,8 @@ impl<'g> Operand<'g> {
         let integers = self.value.cast(DType::I64);
         refuse_cut_in_region(integers)?;
         let known = |index: usize| *self.some_elements.as_ref()?.get(index)?;
-        let each = |index| known(index).unwrap_or_else(|| integers.measured(index));
+        let measured = if are_lengths { Value::measured_length } else { Value::measured };
+        let each = |index| known(index).unwrap_or_else(|| measured(integers, index));
         Ok((0..count as usize).map(each).collect())
     }
 }

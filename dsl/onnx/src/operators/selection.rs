@@ -34,7 +34,7 @@ fn ranks(mask: Value) -> Value {
 pub(super) fn positions_of(mask: Value) -> Outcome<Value> {
     let (len, count) = (mask.dim(0), mask.cast(DType::I64).sum(&[0], false));
     refuse_cut_in_region(count)?;
-    let count = count.measured_up_to(len);
+    let count = count.measured_length(0);
     // The others all go to one place after the end.
     let places = mask.select(ranks(mask), size(mask, count));
     let room = size(mask, ZERO).broadcast_to(&[count + 1]);

@@ -28,9 +28,12 @@ pub(super) const OPERATORS: &[Operator] = &[
 
 fn slice<'g>(n: &Node<'_, 'g>, x: Value<'g>) -> Outcome<Value<'g>> {
     let starts = required(n.moved_list("starts", 10, 1)?, "starts")?;
-    let ends = required(n.moved_list("ends", 10, 2)?, "ends")?;
     let axes = n.axes(10, 3)?.unwrap_or_else(|| (0..starts.len() as i64).collect());
     let steps = n.optional_dims(4)?.unwrap_or_else(|| vec![ONE; starts.len()]);
+    let ends = match n.opset() >= 10 && steps.iter().all(|step| step.get() > Some(0)) {
+        true => n.lengths(2)?,
+        false => required(n.moved_list("ends", 10, 2)?, "ends")?,
+    };
     let lengths = [starts.len(), ends.len(), steps.len()];
     ensure!(lengths == [axes.len(); 3], "starts, ends, axes and steps differ in length");
     let mut cuts = vec![Cut::every(1); x.rank()];

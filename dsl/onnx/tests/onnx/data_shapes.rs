@@ -137,8 +137,9 @@ fn only_the_part_of_a_shape_that_comes_from_data_is_assumed() {
     let leaves = [input("x", F32, "4 3"), input("a", I64, "1"), ints("rest", &[-1, 3])];
     let model = model(13, &[leaves.concat(), joined, node("y = Reshape x s")]);
     let (graph, none) = (model.graph().unwrap(), Bindings::new());
-    let whole = cut::whole(&graph, &none, &Default::default(), &Default::default()).unwrap();
-    assert_eq!(whole[whole.outputs()[0].node].shape, [1, 4, 3]);
+    let whole = cut::whole(&graph, &none, &Default::default(), &[("s[0]".into(), 4)].into());
+    let whole = whole.unwrap();
+    assert_eq!(whole[whole.outputs()[0].node].shape, [4, 1, 3]);
     assert_eq!(outputs(&model, &[("x", ramp(&[4, 3])), ("a", list(&[2]))]), [ramp(&[2, 2, 3])]);
 }
 
