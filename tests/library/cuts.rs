@@ -197,6 +197,19 @@ fn work_before_a_cut_is_not_done_again_and_weights_after_it_are_stored() {
     assert_eq!(stored.parameter("b").unwrap(), tensor(&[32, 32], &[1.0_f32; 1024]));
 }
 
+#[test]
+fn weights_behind_a_size_without_a_bound_are_stored() {
+    let leaves = [input("x", F32, "1 32"), input("times", I64, "1"), ints("one", &[1])].concat();
+    let joined = node_with("s = Concat times one", &[("axis", "i: 0")]);
+    let nodes = ["h = Tile x s", "y = MatMul h w"].map(node).concat();
+    let graph = model(13, &[leaves, floats("w", &[32, 32], &[1.0001; 1024]), joined, nodes]);
+    let setup = Session::builder(&graph.graph().unwrap()).target(Target::host());
+    let mut session = setup.store(Store::F16).build().unwrap();
+    let inputs = Inputs::new().with("x", tensor(&[1, 32], &[1.0_f32; 32]));
+    let outputs = session.run(inputs.with("times", tensor(&[1], &[2_i64]))).unwrap();
+    assert_eq!(outputs[0], tensor(&[2, 32], &[32.0_f32; 64]));
+}
+
 /// Its cache has the name of the encoder's length, and fits the bias only once it is filled.
 #[test]
 fn a_merged_decoder_takes_every_step_in_one_session() {
