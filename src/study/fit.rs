@@ -44,14 +44,20 @@ impl<E: From<Error> + Display + Send> Study<E> {
     /// # Errors
     /// [`Error::OutOfMemory`] if the smallest size does not fit, and the error at size 1 if no size is
     /// valid. [`Error::Study`] for an unknown dimension, for `host`, and if no size is too large.
+    /// [`Error::UnknownSizes`] for sizes from data that must be assumed.
     pub fn largest(&self, dim: &str) -> Result<Fit, E> {
         let (at, mut size) = (|size| [Choice::dim(dim, size)], 1);
         self.check_dims(at(1).iter())?;
-        let mut first = self.profile(&at(1));
+        // No size mends a lack of assumptions, and the error at size 1 must not hide it.
+        let start = |size| match self.builder(&at(size)).map(|it| it.profile()) {
+            Ok(Err(error @ Error::UnknownSizes { cause: None, .. })) => Err(E::from(error)),
+            outcome => Ok(outcome.and_then(|it| Ok(it?))),
+        };
+        let mut first = start(1)?;
         // An image may be too small for its model.
         while first.is_err() && size < LAST_START {
             size *= 2;
-            first = self.profile(&at(size)).or(first);
+            first = start(size)?.or(first);
         }
         let mut fit = Fit { size, report: fitting(on_a_chip(first?)?)?, obstacle: None };
         while fit.size < MAX_SIZE {

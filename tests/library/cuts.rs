@@ -6,7 +6,7 @@ mod text;
 
 use crate::sessions::setups;
 use text::*;
-use tilewright::{DataFlow, Error, Graph, Inputs, Session, SessionBuilder, Store, Target};
+use tilewright::{DataFlow, Error, Graph, Inputs, Session, SessionBuilder, Store, Study, Target};
 
 /// The positive elements of `x * w`, each as often as there are of them.
 fn repeating() -> Graph {
@@ -100,6 +100,16 @@ fn a_report_invents_no_size() {
         assert_eq!(session.report().assumed_sizes(), sizes);
         assert!(!session.report().to_string().contains("only one part"));
     }
+}
+
+#[test]
+fn a_search_asks_for_sizes_although_its_start_is_too_small() {
+    let leaves = [input("x", F32, "n"), input("times", I64, "1"), ints("k", &[4])].concat();
+    let nodes = ["top at = TopK x k", "y = Tile top times"].map(node).concat();
+    let setup = Session::builder(&model(13, &[leaves, nodes]).graph().unwrap());
+    assert!(matches!(setup.clone().bind("n", 1).profile(), Err(Error::Validation(_))));
+    let fit = Study::of(setup.target(Target::tiny())).largest("n");
+    assert!(matches!(fit, Err(Error::UnknownSizes { .. })), "{fit:?}");
 }
 
 #[test]
