@@ -181,7 +181,7 @@ def check_sweep(page: Page, program: str, folder: Path) -> None:
     options = ["--target", "tiny", *keys, "--json", "--html", str(made)]
     points = json.loads(subprocess.check_output([program, "sweep", source, *options]))["points"]
     visit(page, made)
-    expect(page.locator("#counts")).to_have_text("18 points: 8 fit, 4 do not, and 6 failed.")
+    expect(page.locator("#counts")).to_have_text("18 points: 8 fit, 4 did not, and 6 failed.")
     expect(page.locator("#plots h2")).to_have_text(["Throughput and time", NAME, "tiles", "store"])
     best = sum(point["best"] for point in points)
     expect(page.locator("#plots svg").last.locator(".best")).to_have_count(best)

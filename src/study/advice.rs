@@ -21,7 +21,7 @@ struct Ladder {
 
 impl<E: From<Error> + Display + Send> Study<E> {
     /// The report, with [advice](Report::advice). It lowers the model again with each of a few changes,
-    /// and lists those that make it fit or, if it does, at least 3% quicker. That takes at most 5 more
+    /// and lists those that make it fit or, if it does, at least 3% quicker. That takes at most 6 more
     /// profiles for a model that fits, and 17 for one that does not.
     ///
     /// # Errors
@@ -44,6 +44,9 @@ impl<E: From<Error> + Display + Send> Study<E> {
                 (has_f16 && report.partials() == Partials::F32)
                     .then(|| vec![Choice::partials(Partials::F16)]),
             );
+            let cramped = report.target().tile_bytes().filter(|_| report.report.is_cramped());
+            ladders
+                .extend(cramped.map(|bytes| vec![Choice::figure("tile_bytes", bytes + bytes / 2)]));
         } else {
             let sizes = self.sizes(&[]).into_iter().filter(|it| it.1 > 1).take(DIMS);
             ladders.extend(sizes.map(|(name, size)| smaller(&name, size, &report)));

@@ -42,7 +42,7 @@ document.title = `${title} · tilewright`;
 byId("title").textContent = title;
 const count = (test) => grouped(points.filter(test).length);
 byId("counts").textContent =
-  `${grouped(points.length)} points: ${count((it) => it.fits)} fit, ${count((it) => !it.fits && !it.error)} do not, and ${count((it) => it.error)} failed.`;
+  `${grouped(points.length)} points: ${count((it) => it.fits)} fit, ${count((it) => !it.fits && !it.error)} did not, and ${count((it) => it.error)} failed.`;
 byId("legend").append(
   legendEntry("good", "best: no other point is as quick with less hardware, more precision or larger sizes"),
   legendEntry("compute", "fits"),

@@ -214,6 +214,20 @@ fn each_piece_of_advice_does_what_it_says() {
 }
 
 #[test]
+fn a_report_says_what_the_lack_of_memory_costs() {
+    let on_tiles =
+        |report: &Report| report.cycles().map(|it| it.total() - it.host()).unwrap() as f64;
+    let rows = Study::of(on_tiny(1)).largest("B").unwrap().size();
+    let cramped = Study::of(on_tiny(rows)).advise().unwrap();
+    let roomy =
+        on_tiny(rows).target(Target::tiny().with_tile_bytes(1 << 30).unwrap()).profile().unwrap();
+    let expected = format!("takes {:.1} times the cycles", on_tiles(&cramped) / on_tiles(&roomy));
+    assert!(cramped.assumptions()[0].contains(&expected), "{expected}: {cramped}");
+    assert!(cramped.advice().iter().any(|it| it.flags() == "--set tile_bytes=98304"), "{cramped}");
+    assert_eq!(roomy.assumptions(), ["weights are stored in the graph's types"]);
+}
+
+#[test]
 fn a_comparison_names_what_changed() {
     let [few, many] = [4, 64].map(|rows| on_tiny(rows).profile().unwrap());
     let text = Comparison::new(("few", &few), ("many", &many)).to_string();

@@ -137,8 +137,15 @@ impl fmt::Display for OutOfMemory {
         for tensor in &self.largest {
             write!(f, "\n  {:>12}  {tensor}", Bytes(tensor.bytes))?;
         }
-        let chips = if self.least_chips == 1 { "chip" } else { "chips" };
-        write!(f, "\n  its bytes alone need at least {} {chips}", self.least_chips)?;
+        match self.chip.map_or(1, |(_, chips)| chips) {
+            chips if chips < self.least_chips => {
+                write!(f, "\n  its bytes alone need at least {} chips", self.least_chips)?
+            }
+            1 => {}
+            _ => f.write_str(
+                "\n  the chips have bytes enough in all, but a split does not divide every tensor",
+            )?,
+        }
         f.write_str("\n  help: `Study::advise` and `tilewright profile` try changes, and list those that fit")
     }
 }

@@ -58,6 +58,8 @@ pub struct Program {
     pub(crate) in_flight: usize,
     /// How many operators of the forward section it runs again in the backward one.
     pub(crate) recomputed: usize,
+    /// Its cycles, over those of the plan for tiles of unlimited memory.
+    pub(crate) slowdown: f64,
     /// How its chips are linked to their likes in the other replicas.
     pub(crate) likes: Likes,
 }
@@ -353,6 +355,7 @@ impl Program {
             batch_loop,
             in_flight: 1,
             recomputed: 0,
+            slowdown: 1.0,
             likes: Likes { topology: Topology::Line, apart: 1 },
         }
     }

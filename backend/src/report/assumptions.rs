@@ -3,7 +3,7 @@
 use super::Report;
 use crate::{Store, error::Bytes};
 use std::collections::HashSet;
-use tilewright_ir::{Printable, valid::Measurement};
+use tilewright_ir::{DType, Printable, valid::Measurement};
 
 impl Report {
     /// What the figures assume, a sentence each. The host, which counts no cycles, has only the cuts.
@@ -31,9 +31,24 @@ impl Report {
         self.graph.measurements().iter().filter(move |&it| seen.insert((&it.name, it.value)))
     }
 
+    /// Whether the lack of memory on the tiles costs a tenth of the cycles, or more.
+    pub fn is_cramped(&self) -> bool {
+        self.slowdown >= 1.1
+    }
+
     fn assumed_of_chip(&self) -> Vec<String> {
         let Some(chip) = self.target.chip() else { return Vec::new() };
-        let mut all = vec![format!("products of f16 are summed in {}", self.partials().dtype())];
+        let mut all = Vec::new();
+        if self.is_cramped() {
+            let whose = if self.arrangement.stages() > 1 { " in one stage" } else { "" };
+            all.push(format!(
+                "a plan that saves memory, and{whose} takes {:.1} times the cycles of one for larger tiles",
+                self.slowdown
+            ));
+        }
+        if self.graph.nodes().any(|(_, node)| node.dtype == DType::F16) {
+            all.push(format!("products of f16 are summed in {}", self.partials().dtype()));
+        }
         all.push(match (self.store(), self.precision.stored.len()) {
             (Store::F32, _) => "weights are stored in the graph's types".into(),
             (store, 0) => format!("weights are stored in the graph's types: {store} suits none"),

@@ -51,6 +51,8 @@ pub struct Report {
     between_batches: f64,
     bubble: f64,
     recomputed: usize,
+    /// That of the stage which loses most to its lack of memory.
+    slowdown: f64,
     cycles: Option<Cycles>,
     imbalance: f64,
     memory: Memory,
@@ -113,6 +115,7 @@ impl Report {
             between_batches: schedule.between_batches,
             bubble: schedule.bubble,
             recomputed: executable.stages.iter().map(|program| program.recomputed).sum(),
+            slowdown: executable.stages.iter().map(|program| program.slowdown).fold(1.0, f64::max),
             cycles: target.chip().map(|_| total),
             imbalance: idle / total.compute().max(1) as f64,
             out_of_memory,

@@ -78,7 +78,10 @@ impl fmt::Display for Report {
         self.assumptions().iter().try_for_each(|it| writeln!(f, "assumes  {it}"))?;
         match target.accuracy() {
             Some(accuracy) => writeln!(f, "error    {accuracy};\n{:9}{}", "", accuracy.caveat())?,
-            None => writeln!(f, "error    none was measured for this target")?,
+            None => writeln!(
+                f,
+                "error    none was measured for this target; bow, c600 and wormhole state theirs"
+            )?,
         }
         self.write_regions(f)?;
         self.advice.iter().try_for_each(|advice| writeln!(f, "advice   {advice}"))?;

@@ -145,7 +145,11 @@ impl Planner<'_> {
                 best = best.into_iter().chain(found).min_by_key(|it| it.cycles);
             }
         }
-        best.map_or_else(|| self.frugal(last).program.clone(), |best| best.program)
+        let program = best.map_or_else(|| self.frugal(last).program.clone(), |best| best.program);
+        Program {
+            slowdown: cycles_on_tiles(&program) as f64 / roomy.cycles.max(1) as f64,
+            ..program
+        }
     }
 
     fn attempt(&self, thrift: Thrift) -> Attempt {

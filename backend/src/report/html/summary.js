@@ -55,7 +55,7 @@ function showBasis() {
   byId("assumptions").textContent = `Assumes: ${report.assumptions.join("; ")}.`;
   byId("accuracy").textContent = accuracy
     ? `Error: ${whole(accuracy.median_error)} in the median and ${whole(accuracy.worst_error)} at worst, on ${accuracy.measured_on}; ${accuracy.caveat}.`
-    : "Error: none was measured for this target.";
+    : "Error: none was measured for this target; bow, c600 and wormhole state theirs.";
 }
 
 function showCycles() {
