@@ -85,6 +85,7 @@ impl<E: From<Error> + fmt::Display + Send> Study<E> {
     /// # Errors
     /// [`Error::Study`] for another key, or a value that the key cannot have. Those of
     /// [`Target::open`](crate::Target::open) for a target that is no preset.
+    #[doc(hidden)]
     pub fn choice(&self, key: &str, value: &str) -> Result<Choice, Error> {
         Choice::parse(key, value, &self.dim_names())
     }

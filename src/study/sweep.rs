@@ -132,8 +132,7 @@ impl Point {
         self.outcome.as_ref().err().map(String::as_str)
     }
 
-    /// As [`Report::assumed_sizes`].
-    pub fn assumed_sizes(&self) -> &[(String, i64)] {
+    fn assumed_sizes(&self) -> &[(String, i64)] {
         self.outcome.as_ref().map_or(&[], |it| &it.assumed)
     }
 

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use tilewright_ir::{Builder, Dim, Extent, Origin, Value};
 
 /// Who calls a model.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Caller<'a> {
     /// What is blamed for an argument that does not fit.
