@@ -91,7 +91,8 @@ pub enum Partials {
 
 impl Partials {
     /// The type of the sums.
-    pub(crate) fn dtype(self) -> DType {
+    #[doc(hidden)]
+    pub fn dtype(self) -> DType {
         match self {
             Self::F32 => DType::F32,
             Self::F16 => DType::F16,

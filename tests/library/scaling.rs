@@ -309,3 +309,16 @@ fn more_tiles_never_slow_a_model() {
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
+
+/// The scores take half of the chip, so there is no room to copy them for the softmax.
+#[test]
+fn a_softmax_finds_its_rows_whole_where_memory_is_short() {
+    for batch in (600..=650).step_by(10) {
+        let builder = Builder::new();
+        let [q, k] = ["q", "k"].map(|it| builder.input(it, F32, &dims(&[batch, 12, 128, 32])));
+        let scores = q.matmul(k.transpose(2, 3));
+        builder.output("y", (scores * scores.scalar_like(0.125)).softmax(-1));
+        let report = Session::builder(&builder.finish()).profile().unwrap();
+        assert!(report.memory().fits(), "{batch}: {report}");
+    }
+}

@@ -48,6 +48,15 @@ pub(super) struct Problem {
     pub operands: Vec<Supply>,
     /// That of the finished result.
     pub destination: Place,
+    /// Whether the result's last axis must stay whole, for a reader that has no room to gather its rows.
+    pub keeps_rows: bool,
+}
+
+impl Problem {
+    /// Whether cells may divide an axis of the work's space.
+    pub fn may_cut(&self, axis: usize) -> bool {
+        self.work.can_cut(axis) && !(self.keeps_rows && axis == self.work.shape().len())
+    }
 }
 
 impl Whereabouts {

@@ -13,10 +13,13 @@ use crate::{
     target::Chip,
 };
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 use tilewright_ir::valid::NodeId;
+
+/// With so many rows for each tile, keeping them whole leaves no tile much fuller than the rest.
+const MANY_ROWS: usize = 16;
 
 /// How much speed a plan gives up to save memory.
 #[derive(Clone, Copy)]
@@ -73,6 +76,8 @@ pub(super) struct Placer<'a> {
     /// What an operator may always use beyond its results. With less, a plan would save next to
     /// nothing of what the model needs, and take hundreds of times as long.
     elbow_room: usize,
+    /// The tensors of many rows that an operator reads a whole row at a time, with that row's length.
+    read_by_rows: HashSet<(TensorId, usize)>,
     plans: &'a mut Plans,
     /// The most of its room that it has planned to use.
     pub peak_bytes: usize,
@@ -107,7 +112,16 @@ impl<'a> Placer<'a> {
             Some(_) => thrift.room / 8,
             None => (resident_bytes + largest_bytes) / chip.tiles / 48 + 128,
         };
-        Self { chip, thrift, elbow_room, plans, peak_bytes: 0 }
+        let read_by_rows = emitter.ops.ops.iter().filter_map(|Op { work, operands, .. }| {
+            let (&id, &row) = (operands.first()?, work.shape().last()?);
+            let is_whole = !work.can_cut(work.shape().len())
+                && work.reads[0].view.is_all_of(emitter.ops[id].len)
+                && work.reads[0].view.shape.last() == Some(&row);
+            (is_whole && emitter.ops[id].len / row.max(1) >= MANY_ROWS * chip.tiles)
+                .then_some((id, row))
+        });
+        let read_by_rows = read_by_rows.filter(|_| !chip.streams()).collect();
+        Self { chip, thrift, elbow_room, read_by_rows, plans, peak_bytes: 0 }
     }
 
     pub fn op(&mut self, emitter: &mut Emitter, op: &Op) -> BufferId {
@@ -115,7 +129,13 @@ impl<'a> Placer<'a> {
         let work = Arc::new(op.work.clone());
         let supplies = self.supplies(emitter, &operands);
         let places = self.places(emitter, op);
-        let (partition, place) = self.plan(emitter.live_bytes, &work, supplies, places);
+        let twice = 2 * emitter.ops[op.result].bytes().div_ceil(self.chip.tiles);
+        let keeps_rows = self.thrift.room.saturating_sub(emitter.live_bytes) < twice
+            && work
+                .shape()
+                .last()
+                .is_some_and(|&row| self.read_by_rows.contains(&(op.result, row)));
+        let (partition, place) = self.plan(emitter.live_bytes, &work, supplies, places, keeps_rows);
         if !needs_merge(self.chip, &work, &partition) {
             return self.compute(emitter, work, (partition, place), &operands, &op.nodes);
         }
@@ -129,7 +149,7 @@ impl<'a> Placer<'a> {
         let live_bytes = emitter.live_bytes - freed + emitter.program[partials].tile_bytes;
         let operands = [&[Operand::Partials(partials)], rest].concat();
         let supplies = self.supplies(emitter, &operands);
-        let plan = self.plan(live_bytes, &merge, supplies, places);
+        let plan = self.plan(live_bytes, &merge, supplies, places, keeps_rows);
         self.compute(emitter, merge, plan, &operands, &op.nodes)
     }
 
@@ -149,6 +169,7 @@ impl<'a> Placer<'a> {
         work: &Arc<Work>,
         mut operands: Vec<Supply>,
         places: &[Place],
+        keeps_rows: bool,
     ) -> (Arc<Partition>, Place) {
         let results = (volume(work.shape()) * work.result_dtype().size()).div_ceil(self.chip.tiles);
         // The most frugal plan is the same whatever was tried before it.
@@ -162,7 +183,7 @@ impl<'a> Placer<'a> {
             } else {
                 std::mem::take(&mut operands)
             };
-            let problem = Problem { work: work.clone(), operands, destination };
+            let problem = Problem { work: work.clone(), operands, destination, keeps_rows };
             (self.plans.within(self.chip, problem, budget, reuses), destination)
         });
         let (plan, place) =

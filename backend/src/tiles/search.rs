@@ -55,8 +55,9 @@ pub(super) fn plan(chip: &Chip, problem: &Problem, budget: usize) -> Plan {
     }
 
     // The depth decides about a merge, and the longest axis can best use up the tiles that are left.
-    let mut axes: Dims =
-        (0..whole.len()).filter(|&it| whole[it] > 1 && work.can_spread(it)).collect();
+    let mut axes: Dims = (0..whole.len())
+        .filter(|&it| whole[it] > 1 && work.can_spread(it) && problem.may_cut(it))
+        .collect();
     axes.sort_by_key(|&axis| (axis != DEPTH, whole[axis]));
     let mut lengths: Vec<_> = axes.iter().map(|&axis| lengths(whole[axis], chip.tiles)).collect();
     // Cutting the depth promises more than it keeps once memory is short, and would crowd out the rest.
@@ -198,7 +199,7 @@ impl Search<'_> {
         {
             let worth = |estimate: &Estimate| estimate.cycles * estimate.bytes as f64;
             let mut next: Option<(Estimate, Dims)> = None;
-            for axis in (0..cell.len()).filter(|&it| cell[it] > 1 && self.work.can_cut(it)) {
+            for axis in (0..cell.len()).filter(|&it| cell[it] > 1 && self.problem.may_cut(it)) {
                 let with = |len: usize| {
                     let mut cell = cell.clone();
                     cell[axis] = len;
@@ -265,7 +266,8 @@ pub(super) fn local_cells(problem: &Problem) -> impl Iterator<Item = Dims> {
                 };
                 let ((_, stride), span) = read.view.axes().zip(&read.spans).find(holds_cut)?;
                 let Span::Follow(axis) = span.plain() else { return None };
-                cell[axis] = problem.work.can_spread(axis).then_some(run / stride as usize)?;
+                cell[axis] = (problem.work.can_spread(axis) && problem.may_cut(axis))
+                    .then_some(run / stride as usize)?;
             }
         }
         Some(cell)
