@@ -108,11 +108,9 @@ impl Session {
                 let names = self.lowered.graph.outputs().iter().map(|port| port.name.clone());
                 Ok(Outputs::new(names.zip(tensors)))
             }
+            Err(_) if let Err(half_updated) = self.runner.check_whole() => Err(half_updated.into()),
             Err(Error::Batch { cause, .. }) if batches == 0 => Err(*cause),
-            Err(error) => {
-                self.runner.check_whole()?;
-                self.restart_sums().and(Err(error))
-            }
+            Err(error) => self.restart_sums().and(Err(error)),
         }
     }
 

@@ -48,7 +48,8 @@ impl<E: From<Error> + Display + Send> Study<E> {
             ladders
                 .extend(cramped.map(|bytes| vec![Choice::figure("tile_bytes", bytes + bytes / 2)]));
         } else {
-            let sizes = self.sizes(&[]).into_iter().filter(|it| it.1 > 1).take(DIMS);
+            let sizes =
+                self.sizes(&[]).into_iter().filter(|it| it.1 > 1 && can_be_set(&it.0)).take(DIMS);
             ladders.extend(sizes.map(|(name, size)| smaller(&name, size, &report)));
             ladders.extend(more_memory(&report).map(|choice| vec![choice]));
         }
@@ -73,6 +74,12 @@ impl<E: From<Error> + Display + Send> Study<E> {
             found.map(|(choice, it)| worded(&choice, &it, fits.then_some(before))).collect();
         Ok(report)
     }
+}
+
+/// Whether `--set` would take the name for that of a dimension.
+fn can_be_set(dim: &str) -> bool {
+    let is_dim = |it: Choice| matches!(it.change, Change::Dim(_));
+    !dim.starts_with('-') && Choice::parse(dim, "1", &[dim]).is_ok_and(is_dim)
 }
 
 fn stores(report: &Report, has_f16: bool) -> Vec<Choice> {

@@ -162,13 +162,7 @@ impl Choice {
             (Change::Partials(a), Change::Partials(b)) => {
                 Some(b.dtype().size().cmp(&a.dtype().size()))
             }
-            _ => {
-                let order = self.number()?.partial_cmp(&other.number()?)?;
-                let is_burden =
-                    ["cycles", "seconds", "reserved"].iter().any(|it| self.key.contains(it))
-                        || self.key.starts_with("code.");
-                Some(if is_burden { order.reverse() } else { order })
-            }
+            _ => backend::Target::compare_figures(&self.key, self.number()?, other.number()?),
         }
     }
 }

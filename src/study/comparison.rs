@@ -3,7 +3,10 @@
 use super::{refusal, table};
 use crate::{error::Error, report::Report};
 use serde_json::{Value as Json, json};
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 use tilewright_backend::{Bytes, scaled, web_page};
 
 /// How many layers and operators are listed, in the text and on the page.
@@ -86,6 +89,7 @@ impl Comparison {
             ["target", "chips", "store", "partials"]
                 .map(|it| figure(it, &format!("/{it}"), Unit::Plain)),
         );
+        run.extend(["figures", "assumed"].into_iter().flat_map(|it| self.other_settings(it)));
         run.extend([
             figure("split", "/split/text", Unit::Plain),
             figure("fits", "/memory/fits", Unit::Plain),
@@ -125,6 +129,23 @@ impl Comparison {
             ("operators whose cycles differ most", self.differing("ops", operator, listed)),
         ];
         all.into_iter().filter(|it| !it.1.is_empty())
+    }
+
+    /// The members of an object that differ, if both reports have it. The chips have a row anyway.
+    fn other_settings(&self, object: &str) -> Vec<Row> {
+        let [Some(a), Some(b)] = self.reports.each_ref().map(|it| it[object].as_object()) else {
+            return Vec::new();
+        };
+        let is_alike = self.reports[0]["target"] == self.reports[1]["target"];
+        let names = BTreeSet::from_iter(a.keys().chain(b.keys())).into_iter();
+        let differing = names.filter(|&name| name != "chips" && a.get(name) != b.get(name));
+        let row = |name: &String| {
+            let values = [a, b].map(|it| it.get(name).cloned().unwrap_or_default());
+            Row { name: name.clone(), unit: Unit::Plain, values }
+        };
+        let rows = Vec::from_iter(differing.map(row));
+        // Two presets differ in most figures, and their names say more.
+        if is_alike || rows.len() <= LISTED[0] { rows } else { Vec::new() }
     }
 
     /// `read` gives the name and the cycles of an entry of a list. Those of one name are summed.

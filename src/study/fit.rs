@@ -6,6 +6,8 @@ use std::fmt::Display;
 
 /// A model that has no valid size up to this one is taken to have none.
 const LAST_START: usize = 1 << 16;
+/// Up to here each size is tried as a start, and then each power of two.
+const EVERY_START: usize = 16;
 /// The search for a size ends here.
 const MAX_SIZE: usize = 1 << 40;
 const MAX_CHIPS: usize = 4096;
@@ -54,9 +56,9 @@ impl<E: From<Error> + Display + Send> Study<E> {
             outcome => Ok(outcome.and_then(|it| Ok(it?))),
         };
         let mut first = start(1)?;
-        // An image may be too small for its model.
+        // An image may be too small for its model, or no multiple of its patches.
         while first.is_err() && size < LAST_START {
-            size *= 2;
+            size = if size < EVERY_START { size + 1 } else { 2 * size };
             first = start(size)?.or(first);
         }
         let mut fit = Fit { size, report: fitting(on_a_chip(first?)?)?, obstacle: None };
@@ -74,7 +76,7 @@ impl<E: From<Error> + Display + Send> Study<E> {
     /// The fewest chips on which the model fits.
     ///
     /// # Errors
-    /// The error on 4,096 chips, if even those are too few, or why there cannot be several.
+    /// The error on the most chips that it can have, if even those are too few, or why there cannot be several.
     /// [`Error::Study`] for `host`.
     pub fn fewest_chips(&self) -> Result<Fit, E> {
         let (at, mut tries) = (|chips| [Choice::chips(chips)], 0);
@@ -83,29 +85,35 @@ impl<E: From<Error> + Display + Send> Study<E> {
         let (least, error) = match alone {
             Ok(report) => match fitting(report?) {
                 Ok(report) => return Ok(Fit { size: 1, report, obstacle: None }),
-                Err(Error::OutOfMemory(error)) => {
-                    (error.least_chips(), Error::OutOfMemory(error).into())
-                }
+                Err(Error::OutOfMemory(error)) => (error.least_chips(), Error::OutOfMemory(error)),
                 Err(other) => return Err(other.into()),
             },
             Err(error @ Error::UnknownSizes { .. }) => return Err(error.into()),
-            Err(error) => (2, error.into()),
+            Err(error) => (2, error),
         };
         let (mut failed, mut size) = ((1, error), least.clamp(2, MAX_CHIPS));
+        let mut too_many = MAX_CHIPS + 1;
         loop {
-            match self.attempt(&at(size)) {
+            match self.builder(&at(size))?.profile().and_then(fitting) {
                 Ok(report) => {
-                    return Ok(self.bisect(Fit { size, report, obstacle: None }, failed, at));
+                    let fit = Fit { size, report, obstacle: None };
+                    return Ok(self.bisect(fit, (failed.0, failed.1.into()), at));
                 }
-                Err(error) if size == MAX_CHIPS => return Err(error),
+                // Fewer could be split, so these are more than a pipeline has operators for.
+                Err(Error::Split { .. }) if matches!(failed.1, Error::OutOfMemory(_)) => {
+                    too_many = size
+                }
                 Err(error) => failed = (size, error),
             }
+            if failed.0 + 1 == too_many {
+                return Err(failed.1.into());
+            }
             tries += 1;
-            size = MAX_CHIPS.min(if tries < SINGLE_STEPS {
-                size + 1
-            } else {
-                size + size.div_ceil(2)
-            });
+            let step = if tries < SINGLE_STEPS { 1 } else { failed.0.div_ceil(2) };
+            size = match too_many {
+                ..=MAX_CHIPS => failed.0.midpoint(too_many),
+                _ => MAX_CHIPS.min(failed.0 + step),
+            };
         }
     }
 

@@ -82,6 +82,15 @@ fn sizes_from_data_are_asked_for_and_shown() {
 }
 
 #[test]
+fn a_question_that_cannot_be_answered_is_a_wrong_call() {
+    let folder = crate::harness::doubling();
+    for call in ["fit model.txtpb --largest n", "sweep model.txtpb --vary n=1,2"] {
+        folder.fails(2, &format!("{call} --input x=f32.npy"), "the --input for `x` fixes it");
+    }
+    folder.fails(2, "profile model.txtpb --dim n=1 --set target=nope", "neither a preset");
+}
+
+#[test]
 fn names_stay_text() {
     let folder = product(F32, ROWS);
     folder.succeeds(&format!(
@@ -126,6 +135,16 @@ fn compare_reads_what_profile_prints() {
     let text = folder.succeeds("compare a.json b.json --html both.html");
     assert!(text.contains("+100.0%  work") && text.contains("  block.0\n"), "{text}");
     assert!(folder.text("both.html").contains("+100.0%"));
+
+    let quicker = folder.succeeds("profile model.txtpb --dim m=8 --set sync_cycles=7 --json");
+    let utf_16 = "\u{feff}".encode_utf16().chain(quicker.encode_utf16());
+    folder.write("c.json", Vec::from_iter(utf_16.flat_map(u16::to_le_bytes)));
+    let text = folder.succeeds("compare a.json c.json");
+    let rows = Vec::from_iter(text.lines().map(|it| Vec::from_iter(it.split_whitespace())));
+    assert!(
+        rows.contains(&vec!["150", "7", "sync_cycles"]) && !text.contains("clock_hz"),
+        "{text}"
+    );
 
     folder.write("other.json", "[]");
     folder.fails(1, "compare a.json other.json", "other.json: this is no report");

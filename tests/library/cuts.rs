@@ -123,17 +123,22 @@ fn the_sizes_of_one_node_have_names_of_their_own() {
 
 #[test]
 fn a_length_that_follows_from_conditions_has_its_most() {
-    let setup = |nodes: &[&str]| {
+    let with = |nodes: String| {
         let leaves = [input("mask", BOOL, "5"), input("x", F32, "20"), input("free", I64, "1")];
         let count = node_with("ones = Cast mask", &[("to", "i: 7")]) + &node("n = ReduceSum ones");
         let constants = ints("three", &[3]) + &ints("zero", &[0]);
-        let nodes = nodes.iter().map(|it| node(it)).collect();
         Session::builder(&model(13, &[leaves.concat(), constants, count, nodes]).graph().unwrap())
     };
+    let setup = |nodes: &[&str]| with(nodes.iter().map(|it| node(it)).collect());
     let most = |nodes: &[&str]| setup(nodes).profile().unwrap().assumed_sizes()[0].1;
     assert_eq!(most(&["y = Tile x n"]), 5);
     assert_eq!(most(&["m = Mul n three", "k = Add m n", "y = Slice x zero k"]), 20);
     assert_eq!(most(&["m = Min n three", "y = ConstantOfShape m"]), 3);
+    let share = r#"initializer { name: "share" data_type: 1 float_data: 0.4 }"#.into();
+    let (to_float, to_whole) = (("f = Cast n", "i: 1"), ("m = Cast part", "i: 7"));
+    let [to_float, to_whole] = [to_float, to_whole].map(|(it, to)| node_with(it, &[("to", to)]));
+    let nodes = [share, to_float, node("part = Mul f share"), to_whole, node("y = Tile x m")];
+    assert_eq!(with(nodes.concat()).profile().unwrap().assumed_sizes()[0].1, 2);
     // The latest start would give the least work.
     assert_eq!(asked_for(&setup(&["y = Slice x n three"])), [("n".into(), None)]);
     for nodes in [["m = Add n free", "y = Tile x m"], ["m = Sub three n", "y = Tile x m"]] {

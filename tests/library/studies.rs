@@ -228,6 +228,43 @@ fn a_report_says_what_the_lack_of_memory_costs() {
 }
 
 #[test]
+fn of_two_chips_that_are_as_quick_the_lesser_is_best() {
+    for (key, lesser, greater) in [
+        ("vector.emulation_factor", 8, 1),
+        ("links.chips_per_host_link", 2, 1),
+        ("tile_bytes", 100_000, 200_000),
+    ] {
+        let grid = Grid::new().vary([lesser, greater].map(|it| Choice::figure(key, it)));
+        let sweep = Study::of(on_tiny(4)).sweep(&grid, |_, _| {}).unwrap();
+        assert_eq!(
+            Vec::from_iter(sweep.points().iter().map(|it| it.is_best())),
+            [true, false],
+            "{key}"
+        );
+    }
+}
+
+#[test]
+fn a_search_starts_at_any_small_size_and_turns_back_from_too_many_stages() {
+    let g = Builder::new();
+    g.output("y", g.input::<f32>("x", [g.symbol("N")]).reshape((-1, 3)).exp());
+    let setup = Session::builder(&g.finish()).target(Target::tiny());
+    let size = Study::of(setup.clone()).largest("N").unwrap().size();
+    assert!(!setup.bind("N", size + 3).profile().unwrap().memory().fits());
+
+    // No pipeline divides the batch, so the cause is the memory, however many chips there are.
+    let error = Study::of(on_tiny(100_000).split(Split::Pipeline)).fewest_chips().unwrap_err();
+    assert!(matches!(error, Error::OutOfMemory(_)), "{error}");
+
+    // Each of these matrices takes most of a chip, so only a stage for each will do.
+    let g = Builder::new();
+    let weights = (0..8).map(|at| g.parameter::<f32>(&format!("w{at}"), [380, 380]));
+    g.output("y", weights.fold(g.input::<f32>("x", [1, 380]), |x, w| x.matmul(w)));
+    let setup = Session::builder(&g.finish()).target(Target::tiny()).split(Split::Pipeline);
+    assert_eq!(Study::of(setup).fewest_chips().unwrap().size(), 8);
+}
+
+#[test]
 fn a_comparison_names_what_changed() {
     let [few, many] = [4, 64].map(|rows| on_tiny(rows).profile().unwrap());
     let text = Comparison::new(("few", &few), ("many", &many)).to_string();

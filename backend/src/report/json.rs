@@ -6,7 +6,10 @@ use super::{
 };
 use crate::{Accuracy, Arrangement, LiveTensor, program::Activity};
 use nojson::{DisplayJson, JsonObjectFormatter, array, object};
-use std::fmt::{self, Display};
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Display},
+};
 use tilewright_ir::{Origin, Place, Printable};
 
 /// How many of the tensors at the peak are listed.
@@ -31,6 +34,10 @@ pub(super) fn summary(report: &Report) -> impl DisplayJson + Display {
         json.member("tiles", target.tiles())?;
         json.member("io_tiles", target.chip().map_or(0, |chip| chip.io_tiles))?;
         json.member("clock_hz", target.clock_hz())?;
+        let figures = target.figures();
+        let verbatim = |text| nojson::json(move |json| json.inner_mut().write_str(text));
+        let figures = || figures.iter().map(|(key, text)| (key, verbatim(text.as_str())));
+        json.member("figures", object(|json| json.members(figures())))?;
         json.member("cycles", report.cycles().map(cycles))?;
         json.member("seconds", report.seconds())?;
         json.member("seconds_per_batch", report.seconds_per_batch())?;
@@ -43,6 +50,8 @@ pub(super) fn summary(report: &Report) -> impl DisplayJson + Display {
         json.member("store", report.store().to_string())?;
         json.member("emulated", array(|json| json.elements(emulated.clone())))?;
         json.member("assumptions", report.assumptions())?;
+        let assumed = report.measurements().map(|it| (&it.name, it.value));
+        json.member("assumed", BTreeMap::from_iter(assumed))?;
         json.member("accuracy", target.accuracy().map(accuracy))?;
         json.member("memory", memory(report))?;
         json.member("by_chip", array(|json| json.elements(report.chips().iter().map(chip))))?;

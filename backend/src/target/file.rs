@@ -2,8 +2,7 @@
 
 use super::{
     chip::{Chip, Code, Conflict},
-    keys::{Field, Figure, KEYS, Key, OWN_FORMAT, real},
-    matrix::Format,
+    keys::{Figure, KEYS, Key},
     preset::Preset,
 };
 use std::ops::Range;
@@ -48,12 +47,7 @@ pub(super) fn write(name: &str, base: Preset, chip: Option<&Chip>) -> String {
             if std::mem::replace(&mut open_table, table) != table {
                 lines.push(format!("\n[{table}]"));
             }
-            let value = match key.field(&mut copy) {
-                Field::Whole(value) => value.to_string(),
-                Field::Real(value) => real(*value),
-                Field::Format(value) => format!("\"{}\"", value.map_or(OWN_FORMAT, Format::name)),
-                Field::Topology(value) => format!("\"{}\"", value.name()),
-            };
+            let value = key.text(&mut copy);
             lines.push(commented(format!("{name} = {value}"), key.meaning));
         }
     }

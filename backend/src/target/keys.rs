@@ -15,9 +15,18 @@ pub(super) struct Key {
     /// With its tables, as in `matrix.f32.depth`.
     pub path: String,
     pub meaning: &'static str,
+    pub better: Better,
     /// Far wider than real chips need, yet no arithmetic on the values can overflow.
     range: RangeInclusive<f64>,
     place: Place,
+}
+
+/// Which figures of a key make the better chip.
+#[derive(Clone, Copy)]
+pub(super) enum Better {
+    More,
+    Less,
+    Neither,
 }
 
 /// Where a chip keeps the figure of a key.
@@ -107,6 +116,16 @@ impl Key {
         }
     }
 
+    /// Its figure, as both TOML and JSON write it.
+    pub fn text(&self, chip: &mut Chip) -> String {
+        match self.field(chip) {
+            Field::Whole(value) => value.to_string(),
+            Field::Real(value) => real(*value),
+            Field::Format(value) => format!("\"{}\"", value.map_or(OWN_FORMAT, Format::name)),
+            Field::Topology(value) => format!("\"{}\"", value.name()),
+        }
+    }
+
     /// The error says what the figure must be.
     pub fn set(&self, chip: &mut Chip, figure: Figure) -> Result<(), String> {
         let (least, most) = (*self.range.start(), *self.range.end());
@@ -156,10 +175,11 @@ const CODE_BYTES: RangeInclusive<f64> = 0.0..=1e6;
 
 /// Keys under a prefix, whose fields `$place` finds.
 macro_rules! keys {
-    ($prefix:expr, $place:expr; $($path:literal => $($field:ident).+, $range:expr, $meaning:literal;)*) => {
+    ($prefix:expr, $place:expr; $($path:literal => $($field:ident).+, $better:ident, $range:expr, $meaning:literal;)*) => {
         [$(Key {
             path: format!("{}{}", $prefix, $path),
             meaning: $meaning,
+            better: Better::$better,
             range: $range,
             place: $place(|it| Field::from(&mut it.$($field).+)),
         }),*]
@@ -175,52 +195,52 @@ pub(super) static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
 
 fn of_chip() -> impl Iterator<Item = Key> {
     let keys = keys! { "", Place::Chip;
-        "chips" => chips, COUNT, "identical, and linked as `links` says";
-        "tiles" => tiles, 1.0..=65535.0, "identical, each with a private memory";
-        "io_tiles" => io_tiles, 0.0..=65534.0, "those that only buffer the host link, while the rest compute";
-        "tile_bytes" => tile_bytes, 1.0..=TIB, "the memory of one tile";
-        "reserved_bytes" => reserved_bytes, 0.0..=TIB, "the part of it that holds stacks and the code of any program";
-        "clock_hz" => clock_hz, PER_SECOND, "cycles per second";
-        "host_bytes_per_second" => host_bytes_per_second, PER_SECOND, "the link for inputs and outputs";
-        "host_seconds_per_run" => host_seconds_per_run, 0.0..=1e3, "starting a run, and learning of its end";
-        "sync_cycles" => sync_cycles, CYCLES, "a barrier across the chip";
-        "operator_cycles" => operator_cycles, CYCLES, "starting an operator or a collective, once for all its turns";
+        "chips" => chips, More, COUNT, "identical, and linked as `links` says";
+        "tiles" => tiles, More, 1.0..=65535.0, "identical, each with a private memory";
+        "io_tiles" => io_tiles, Neither, 0.0..=65534.0, "those that only buffer the host link, while the rest compute";
+        "tile_bytes" => tile_bytes, More, 1.0..=TIB, "the memory of one tile";
+        "reserved_bytes" => reserved_bytes, Less, 0.0..=TIB, "the part of it that holds stacks and the code of any program";
+        "clock_hz" => clock_hz, More, PER_SECOND, "cycles per second";
+        "host_bytes_per_second" => host_bytes_per_second, More, PER_SECOND, "the link for inputs and outputs";
+        "host_seconds_per_run" => host_seconds_per_run, Less, 0.0..=1e3, "starting a run, and learning of its end";
+        "sync_cycles" => sync_cycles, Less, CYCLES, "a barrier across the chip";
+        "operator_cycles" => operator_cycles, Less, CYCLES, "starting an operator or a collective, once for all its turns";
 
-        "code.operator_bytes" => code.operator_bytes, CODE_BYTES, "what each operator adds to the reserve of its tiles";
-        "code.distinct_operator_bytes" => code.distinct_operator_bytes, CODE_BYTES, "more, if it is the first of its kind and shape";
+        "code.operator_bytes" => code.operator_bytes, Less, CODE_BYTES, "what each operator adds to the reserve of its tiles";
+        "code.distinct_operator_bytes" => code.distinct_operator_bytes, Less, CODE_BYTES, "more, if it is the first of its kind and shape";
 
-        "exchange.bytes_per_cycle" => exchange.bytes_per_cycle, PER_CYCLE, "what one tile can send, and receive";
-        "exchange.pair_speedup" => exchange.pair_speedup, 1.0..=2.0, "how much quicker two neighbours receive the same data";
-        "exchange.phase_cycles" => exchange.phase_cycles, CYCLES, "the fixed cost of an exchange";
-        "exchange.buffers" => exchange.buffers, 1.0..=2.0, "with 2, a turn's operands arrive during the turn before";
+        "exchange.bytes_per_cycle" => exchange.bytes_per_cycle, More, PER_CYCLE, "what one tile can send, and receive";
+        "exchange.pair_speedup" => exchange.pair_speedup, More, 1.0..=2.0, "how much quicker two neighbours receive the same data";
+        "exchange.phase_cycles" => exchange.phase_cycles, Less, CYCLES, "the fixed cost of an exchange";
+        "exchange.buffers" => exchange.buffers, More, 1.0..=2.0, "with 2, a turn's operands arrive during the turn before";
 
-        "mesh.columns" => mesh.columns, 0.0..=65535.0, "of a torus whose links are shared; 0 for all-to-all";
-        "mesh.link_bytes_per_cycle" => mesh.link_bytes_per_cycle, PER_CYCLE, "to each of a tile's four neighbours";
-        "mesh.hop_cycles" => mesh.hop_cycles, CYCLES, "from one tile to the next";
+        "mesh.columns" => mesh.columns, Neither, 0.0..=65535.0, "of a torus whose links are shared; 0 for all-to-all";
+        "mesh.link_bytes_per_cycle" => mesh.link_bytes_per_cycle, More, PER_CYCLE, "to each of a tile's four neighbours";
+        "mesh.hop_cycles" => mesh.hop_cycles, Less, CYCLES, "from one tile to the next";
 
-        "dram.bytes" => dram.bytes, 0.0..=TIB * 16.0, "of each chip; 0 for none";
-        "dram.bytes_per_second" => dram.bytes_per_second, PER_SECOND, "what reads and writes reach together";
-        "dram.latency_cycles" => dram.latency_cycles, CYCLES, "until the first byte of a transfer";
-        "dram.parameter_share" => dram.parameter_share, 0.0..=1.0, "the most of a tile that parameters may keep for good";
+        "dram.bytes" => dram.bytes, More, 0.0..=TIB * 16.0, "of each chip; 0 for none";
+        "dram.bytes_per_second" => dram.bytes_per_second, More, PER_SECOND, "what reads and writes reach together";
+        "dram.latency_cycles" => dram.latency_cycles, Less, CYCLES, "until the first byte of a transfer";
+        "dram.parameter_share" => dram.parameter_share, Neither, 0.0..=1.0, "the most of a tile that parameters may keep for good";
 
-        "links.topology" => links.topology, COUNT, "\"line\", \"ring\", \"switch\" or \"none\"";
-        "links.bytes_per_second" => links.bytes_per_second, PER_SECOND, "between two chips, each way";
-        "links.hop_seconds" => links.hop_seconds, 0.0..=1e3, "from one chip to the next";
-        "links.chips_per_host_link" => links.chips_per_host_link, COUNT, "how many share a link to the host";
+        "links.topology" => links.topology, Neither, COUNT, "\"line\", \"ring\", \"switch\" or \"none\"";
+        "links.bytes_per_second" => links.bytes_per_second, More, PER_SECOND, "between two chips, each way";
+        "links.hop_seconds" => links.hop_seconds, Less, 0.0..=1e3, "from one chip to the next";
+        "links.chips_per_host_link" => links.chips_per_host_link, Less, COUNT, "how many share a link to the host";
 
-        "matrix.block_load_cycles" => matrix.block_load_cycles, CYCLES, "loading a block of the larger operand";
-        "matrix.least_rows" => matrix.least_rows, COUNT, "fewer rows of the other cost as much as so many";
-        "matrix.unpack_cycles" => matrix.unpack_cycles, CYCLES, "for each byte of those, beyond the arithmetic";
-        "matrix.multiply_as" => matrix.multiply_as, COUNT, "or a mode, such as \"f8\", in which to cost every product";
-        "matrix.f32.depth" => matrix.f32.depth, COUNT, "the block's length along the summed axis";
-        "matrix.f32.width" => matrix.f32.width, COUNT, "its other length";
-        "matrix.f32.flops_per_cycle" => matrix.f32.flops_per_cycle, PER_CYCLE, "the peak of one tile";
-        "matrix.f16.depth" => matrix.f16.depth, COUNT, "likewise for f16, summed in f16";
-        "matrix.f16.width" => matrix.f16.width, COUNT, "";
-        "matrix.f16.flops_per_cycle" => matrix.f16.flops_per_cycle, PER_CYCLE, "";
-        "matrix.f16_with_f32_partials.depth" => matrix.f16_with_f32_partials.depth, COUNT, "likewise for f16, summed in f32";
-        "matrix.f16_with_f32_partials.width" => matrix.f16_with_f32_partials.width, COUNT, "";
-        "matrix.f16_with_f32_partials.flops_per_cycle" => matrix.f16_with_f32_partials.flops_per_cycle, PER_CYCLE, "";
+        "matrix.block_load_cycles" => matrix.block_load_cycles, Less, CYCLES, "loading a block of the larger operand";
+        "matrix.least_rows" => matrix.least_rows, Less, COUNT, "fewer rows of the other cost as much as so many";
+        "matrix.unpack_cycles" => matrix.unpack_cycles, Less, CYCLES, "for each byte of those, beyond the arithmetic";
+        "matrix.multiply_as" => matrix.multiply_as, Neither, COUNT, "or a mode, such as \"f8\", in which to cost every product";
+        "matrix.f32.depth" => matrix.f32.depth, Neither, COUNT, "the block's length along the summed axis";
+        "matrix.f32.width" => matrix.f32.width, Neither, COUNT, "its other length";
+        "matrix.f32.flops_per_cycle" => matrix.f32.flops_per_cycle, More, PER_CYCLE, "the peak of one tile";
+        "matrix.f16.depth" => matrix.f16.depth, Neither, COUNT, "likewise for f16, summed in f16";
+        "matrix.f16.width" => matrix.f16.width, Neither, COUNT, "";
+        "matrix.f16.flops_per_cycle" => matrix.f16.flops_per_cycle, More, PER_CYCLE, "";
+        "matrix.f16_with_f32_partials.depth" => matrix.f16_with_f32_partials.depth, Neither, COUNT, "likewise for f16, summed in f32";
+        "matrix.f16_with_f32_partials.width" => matrix.f16_with_f32_partials.width, Neither, COUNT, "";
+        "matrix.f16_with_f32_partials.flops_per_cycle" => matrix.f16_with_f32_partials.flops_per_cycle, More, PER_CYCLE, "";
     };
     keys.into_iter()
 }
@@ -228,30 +248,30 @@ fn of_chip() -> impl Iterator<Item = Key> {
 fn of_mode(format: Format) -> [Key; 3] {
     let place = |field: fn(&mut MatrixMode) -> Field<'_>| Place::Mode(format, field);
     keys! { format_args!("matrix.{format}."), place;
-        "depth" => depth, COUNT, "";
-        "width" => width, COUNT, "";
-        "flops_per_cycle" => flops_per_cycle, PER_CYCLE, "";
+        "depth" => depth, Neither, COUNT, "";
+        "width" => width, Neither, COUNT, "";
+        "flops_per_cycle" => flops_per_cycle, More, PER_CYCLE, "";
     }
 }
 
 fn of_vector_unit() -> impl Iterator<Item = Key> {
     let keys = keys! { "", Place::Chip;
-        "vector.workers" => vector.workers, COUNT, "they take turns, a vector each";
-        "vector.bytes" => vector.bytes, COUNT, "the width of a vector";
-        "vector.launch_cycles" => vector.launch_cycles, CYCLES, "starting a vertex";
-        "vector.rearrange_launches" => vector.rearrange_launches, FACTOR, "how many of those it takes to rearrange an operand";
-        "vector.emulation_factor" => vector.emulation_factor, 1.0..=1e6, "how much slower bf16 and 64-bit types are";
-        "vector.gelu_adds" => vector.gelu_adds, FACTOR, "the additions of a GELU, beside its tanh";
-        "vector.product_adds" => vector.product_adds, FACTOR, "those of a multiply-add, for a type without a mode";
-        "vector.cycles.memory" => vector.memory, CYCLES, "for each vector: loading and storing it";
-        "vector.cycles.add" => vector.add, CYCLES, "also multiplying, comparing and casting";
-        "vector.cycles.divide" => vector.divide, CYCLES, "";
-        "vector.cycles.sqrt" => vector.sqrt, CYCLES, "";
-        "vector.cycles.exp" => vector.exp, CYCLES, "";
-        "vector.cycles.log" => vector.log, CYCLES, "";
-        "vector.cycles.tanh" => vector.tanh, CYCLES, "also the sigmoid";
-        "vector.cycles.series" => vector.series, CYCLES, "erf, sin and the like";
-        "vector.cycles.shuffle" => vector.shuffle, CYCLES, "moving its elements one by one";
+        "vector.workers" => vector.workers, More, COUNT, "they take turns, a vector each";
+        "vector.bytes" => vector.bytes, More, COUNT, "the width of a vector";
+        "vector.launch_cycles" => vector.launch_cycles, Less, CYCLES, "starting a vertex";
+        "vector.rearrange_launches" => vector.rearrange_launches, Less, FACTOR, "how many of those it takes to rearrange an operand";
+        "vector.emulation_factor" => vector.emulation_factor, Less, 1.0..=1e6, "how much slower bf16 and 64-bit types are";
+        "vector.gelu_adds" => vector.gelu_adds, Less, FACTOR, "the additions of a GELU, beside its tanh";
+        "vector.product_adds" => vector.product_adds, Less, FACTOR, "those of a multiply-add, for a type without a mode";
+        "vector.cycles.memory" => vector.memory, Less, CYCLES, "for each vector: loading and storing it";
+        "vector.cycles.add" => vector.add, Less, CYCLES, "also multiplying, comparing and casting";
+        "vector.cycles.divide" => vector.divide, Less, CYCLES, "";
+        "vector.cycles.sqrt" => vector.sqrt, Less, CYCLES, "";
+        "vector.cycles.exp" => vector.exp, Less, CYCLES, "";
+        "vector.cycles.log" => vector.log, Less, CYCLES, "";
+        "vector.cycles.tanh" => vector.tanh, Less, CYCLES, "also the sigmoid";
+        "vector.cycles.series" => vector.series, Less, CYCLES, "erf, sin and the like";
+        "vector.cycles.shuffle" => vector.shuffle, Less, CYCLES, "moving its elements one by one";
     };
     keys.into_iter()
 }
@@ -259,13 +279,13 @@ fn of_vector_unit() -> impl Iterator<Item = Key> {
 fn of_factors(dtype: DType) -> [Key; 8] {
     let place = |field: fn(&mut Factors) -> Field<'_>| Place::Factors(dtype, field);
     keys! { format_args!("vector.factors.{dtype}."), place;
-        "memory" => memory, FACTOR, "times `vector.cycles`, for this type";
-        "add" => add, FACTOR, "";
-        "divide" => divide, FACTOR, "";
-        "sqrt" => sqrt, FACTOR, "";
-        "exp" => exp, FACTOR, "";
-        "log" => log, FACTOR, "";
-        "tanh" => tanh, FACTOR, "";
-        "series" => series, FACTOR, "";
+        "memory" => memory, Less, FACTOR, "times `vector.cycles`, for this type";
+        "add" => add, Less, FACTOR, "";
+        "divide" => divide, Less, FACTOR, "";
+        "sqrt" => sqrt, Less, FACTOR, "";
+        "exp" => exp, Less, FACTOR, "";
+        "log" => log, Less, FACTOR, "";
+        "tanh" => tanh, Less, FACTOR, "";
+        "series" => series, Less, FACTOR, "";
     }
 }

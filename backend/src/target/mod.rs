@@ -152,6 +152,23 @@ impl Target {
         KEYS.iter().map(|key| key.path.as_str())
     }
 
+    /// Those that it has, each with its figure as JSON.
+    pub(crate) fn figures(&self) -> Vec<(&'static str, String)> {
+        let Some(chip) = self.chip() else { return Vec::new() };
+        let (keys, mut copy) = (KEYS.iter().filter(|key| key.is_in(chip)), chip.clone());
+        keys.map(|key| (key.path.as_str(), key.text(&mut copy))).collect()
+    }
+
+    /// Whether one figure of a key makes a better chip than another, if either does.
+    pub fn compare_figures(path: &str, one: f64, other: f64) -> Option<std::cmp::Ordering> {
+        let order = one.partial_cmp(&other)?;
+        match Key::at(path)?.better {
+            keys::Better::More => Some(order),
+            keys::Better::Less => Some(order.reverse()),
+            keys::Better::Neither => order.is_eq().then_some(order),
+        }
+    }
+
     /// Refuses a key that no file has, and a value that no chip could have for it.
     pub fn check_key(path: &str, value: &str) -> Result<(), Error> {
         set(&mut Preset::Mk2.chip().expect("it is a chip"), path, value)

@@ -40,7 +40,9 @@ pub fn profile(arguments: &Profile) -> Result<(), Failure> {
 pub fn fit(arguments: &Fit) -> Result<(), Failure> {
     let Fit { subject, pages, .. } = arguments;
     let progress = Progress::start("loading");
-    let (study, writes) = subject::open(subject, &[], &[&pages.html, &pages.trace, &pages.dot])?;
+    let varied = Vec::from_iter(arguments.largest.iter().map(|dim| (dim.clone(), Vec::new())));
+    let (study, writes) =
+        subject::open(subject, &varied, &[&pages.html, &pages.trace, &pages.dot])?;
     progress.now("searching".into());
     let (key, fit) = match &arguments.largest {
         Some(dim) => (dim.as_str(), study.largest(dim)),

@@ -9,7 +9,8 @@ use crate::{
 use std::path::PathBuf;
 use tilewright::{Choice, Error, Extent, Session, SessionBuilder, Study, onnx::Model};
 
-/// Reads the model, and checks the files that the command will write. `varied` has the values of a sweep.
+/// Reads the model, and checks the files that the command will write. `varied` has the keys
+/// that the question changes, with their values if it knows them.
 pub fn open(
     subject: &Subject,
     varied: &[(String, Vec<String>)],
@@ -21,12 +22,10 @@ pub fn open(
     let set = subject.set.iter().map(|(key, value)| (key, value));
     let values =
         set.chain(varied.iter().flat_map(|(key, values)| values.iter().map(move |it| (key, it))));
-    read.extend(
-        values
-            .filter(|it| it.0 == "target")
-            .map(|it| PathBuf::from(it.1))
-            .filter(|it| targets::preset(it).is_none()),
-    );
+    for name in values.filter(|it| it.0 == "target").map(|it| PathBuf::from(it.1)) {
+        targets::find(&name)?;
+        read.extend(targets::preset(&name).is_none().then_some(name));
+    }
     let writes = Writes::plan(
         &read,
         &Vec::from_iter(written.iter().copied().flatten().cloned()),
@@ -39,11 +38,21 @@ pub fn open(
         Vec::from_iter(subject.dims.sizes.iter().map(|(name, size)| (name.clone(), Some(*size))));
     let mut seen =
         std::collections::HashSet::<String>::from_iter(dims.iter().map(|it| it.0.clone()));
-    for extent in model.inputs().iter().filter_map(|port| port.shape()).flatten() {
-        if let Extent::Symbolic(name) = extent
-            && seen.insert(name.clone())
-        {
-            dims.push((name.clone(), None));
+    for port in model.inputs() {
+        for extent in port.shape().into_iter().flatten() {
+            let Extent::Symbolic(name) = extent else { continue };
+            if subject.inputs.iter().any(|it| it.0 == port.name())
+                && varied.iter().any(|it| it.0 == *name)
+            {
+                let cause = format!(
+                    "`{name}` cannot vary, since the --input for `{}` fixes it",
+                    port.name()
+                );
+                return Err(Failure::WrongCall(cause));
+            }
+            if seen.insert(name.clone()) {
+                dims.push((name.clone(), None));
+            }
         }
     }
     let own = subject.clone();

@@ -39,6 +39,10 @@ pub fn sweep(arguments: &Sweep) -> Result<(), Failure> {
         Some([first, ..]) if *count == 1 => {
             Err(Failure::Refused(format!("every point failed; the first: {first}")))
         }
+        Some([first, ..]) => {
+            terminal::note(format!("every point of this shard failed; the first: {first}"));
+            Ok(())
+        }
         _ => Ok(()),
     }
 }
@@ -54,11 +58,12 @@ pub fn compare(Compare { first, second, html }: &Compare) -> Result<(), Failure>
 }
 
 fn read(path: &Path) -> Result<String, Failure> {
-    let mut text = String::new();
+    let mut bytes = Vec::new();
     let read =
-        File::open(path).and_then(|file| file.take(MAX_REPORT_BYTES).read_to_string(&mut text));
+        File::open(path).and_then(|file| file.take(MAX_REPORT_BYTES).read_to_end(&mut bytes));
     match read.map_err(|error| Failure::in_file(path, error))? as u64 {
         MAX_REPORT_BYTES => Err(Failure::in_file(path, "a report has less than 512 MiB")),
-        _ => Ok(text),
+        // It heeds a byte order mark, as that of the UTF-16 which PowerShell's `>` writes.
+        _ => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
     }
 }
