@@ -172,7 +172,7 @@ pub enum Error {
         /// Why not.
         cause: String,
     },
-    /// A gather or scatter met an index outside `-bound..bound`.
+    /// A gather or scatter met an index outside `-bound..bound`, or an embedding one outside `0..bound`.
     #[error("{origin}: index {index} is out of range for an axis of length {bound}")]
     #[non_exhaustive]
     IndexOutOfRange {

@@ -58,6 +58,8 @@ pub enum Reach {
 pub enum Claim {
     /// `[labels, classes]`, both `i64` and the second of rank 0: each label is in `0..classes`.
     Labels,
+    /// `[indices, len]`: as `Labels`, for indices that may not count from the end of their axis.
+    Indices,
     /// `[lengths, room]`, both `i64` and the second of rank 0: each length is in `0..=room`.
     Room,
     /// `[is_finite]`: this `bool` is true.

@@ -142,13 +142,14 @@ graph!(
         }
     }
 
-    /// The vector of each id, from `[..]` to `[.., D]`.
+    /// The vector of each id, from `[..]` to `[.., D]`. As in PyTorch, an id outside `0..Count` fails
+    /// the run: a negative one does not count from the end.
     #[track_caller]
     pub fn embedding<L, Count, D, I: Integer, E: Float>(
         ids: Tensor![I, ..L],
         p: Embedding<Count, D, E>,
     ) -> Tensor![E, ..L, D] {
-        p.weight.gather(ids, 0)
+        p.weight.gather_within(ids)
     }
 
     /// The parameters of [`layer_norm`] over `D` features.
@@ -300,6 +301,75 @@ graph!(
         x.group_norm(p.weight, p.bias, groups, epsilon)
     }
 
+    /// The parameters of [`conv1d`], from `In` channels to `Out`, with a kernel of `K`.
+    #[derive(Debug)]
+    #[track_caller]
+    pub struct Conv1d<In, Out, K, E: Float = f32> {
+        /// `[Out, In, K]`.
+        #[param]
+        pub weight: Tensor![E, Out, In, K],
+        /// `[Out]`.
+        #[param]
+        pub bias: Tensor![E, Out],
+    }
+
+    impl<In, Out, K, E: Float> Conv1d<In, Out, K, E> {
+        /// [`conv1d`] with these parameters.
+        #[track_caller]
+        pub fn forward<B, T>(
+            self,
+            x: Tensor![E, B, In, T],
+            stride: usize,
+            padding: usize,
+        ) -> Tensor![E, B, Out, _] {
+            conv1d(x, self, stride, padding)
+        }
+    }
+
+    /// Convolves `[B, In, T]`, and adds a bias to each channel.
+    #[track_caller]
+    pub fn conv1d<B, In, T, Out, K, E: Float>(
+        x: Tensor![E, B, In, T],
+        p: Conv1d<In, Out, K, E>,
+        stride: usize,
+        padding: usize,
+    ) -> Tensor![E, B, Out, _] {
+        x.conv_with_bias(p.weight, stride, padding, p.bias.reshape([Out, 1]))
+    }
+
+    /// The parameters of [`conv1d_no_bias`], from `In` channels to `Out`, with a kernel of `K`.
+    #[derive(Debug)]
+    #[track_caller]
+    pub struct Conv1dNoBias<In, Out, K, E: Float = f32> {
+        /// `[Out, In, K]`.
+        #[param]
+        pub weight: Tensor![E, Out, In, K],
+    }
+
+    impl<In, Out, K, E: Float> Conv1dNoBias<In, Out, K, E> {
+        /// [`conv1d_no_bias`] with these parameters.
+        #[track_caller]
+        pub fn forward<B, T>(
+            self,
+            x: Tensor![E, B, In, T],
+            stride: usize,
+            padding: usize,
+        ) -> Tensor![E, B, Out, _] {
+            conv1d_no_bias(x, self, stride, padding)
+        }
+    }
+
+    /// Convolves `[B, In, T]`, as before a norm, which would undo a bias.
+    #[track_caller]
+    pub fn conv1d_no_bias<B, In, T, Out, K, E: Float>(
+        x: Tensor![E, B, In, T],
+        p: Conv1dNoBias<In, Out, K, E>,
+        stride: usize,
+        padding: usize,
+    ) -> Tensor![E, B, Out, _] {
+        x.conv1d(p.weight, stride, padding)
+    }
+
     /// The parameters of [`conv2d`], from `In` channels to `Out`, with a kernel of `K` by `K`.
     #[derive(Debug)]
     #[track_caller]
@@ -333,7 +403,7 @@ graph!(
         stride: usize,
         padding: usize,
     ) -> Tensor![E, B, Out, _, _] {
-        x.conv2d_with_bias(p.weight, stride, padding, p.bias.reshape([Out, 1, 1]))
+        x.conv_with_bias(p.weight, stride, padding, p.bias.reshape([Out, 1, 1]))
     }
 
     /// The parameters of [`conv2d_no_bias`], from `In` channels to `Out`, with a kernel of `K` by `K`.

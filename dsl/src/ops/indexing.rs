@@ -36,6 +36,11 @@ operators! {
                 => (indices.into_dyn(), AXIS);
         }
 
+        /// `self.gather(ids, 0)`, where a negative id fails the run.
+        pub(crate) fn gather_within(self, ids: Tensor<'g, impl Integer>) -> Self {
+            shape: |_, x| rules::gather(x, ids, 0);
+        }
+
         /// Takes one element for each index, as numpy's `take_along_axis` does. `indices` has this
         /// tensor's shape but for `axis`, and the result has the shape of `indices`.
         ///

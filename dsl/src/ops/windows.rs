@@ -103,20 +103,21 @@ operators! {
             }
         }
 
-        /// `self.conv2d(weight, stride, padding) + bias`, rounded once.
-        pub(crate) fn conv2d_with_bias(
+        /// `conv1d` or `conv2d`, as the rank says, plus `bias`, rounded once.
+        pub(crate) fn conv_with_bias(
             self, weight: Self, stride: impl PerAxis<'g>, padding: impl IntoPaddings<'g>,
             bias: Self,
         ) -> Self {
             method: {
-                let sums = self.operator::<E>("conv2d", &[weight.value], |x| {
-                    let sliding = sliding(x, Some(2), stride, padding, 1)?;
+                let name = if weight.value.rank() == 3 { "conv1d" } else { "conv2d" };
+                let sums = self.operator::<E>(name, &[weight.value], |x| {
+                    let sliding = sliding(x, None, stride, padding, 1)?;
                     Ok(x.conv_to(Sums::Wide, weight.value, &sliding, 1.into()))
                 });
                 Self::new(sums.value.add_bias(bias.value))
             }
             replay: |replay, call| {
-                conv(replay, call, Some(2), [weight, stride, padding, ONE, ONE], None)
+                conv(replay, call, None, [weight, stride, padding, ONE, ONE], None)
             };
         }
 

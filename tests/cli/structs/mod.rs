@@ -71,3 +71,17 @@ fn a_file_without_usable_tensors_is_refused() {
         folder.fails(1, "structs model.safetensors", message);
     }
 }
+
+#[test]
+fn a_weight_of_three_axes_is_a_convolution_over_one() {
+    let folder = Folder::new();
+    let json = r#"{
+        "a.weight": {"dtype": "F32", "shape": [4, 2, 3], "data_offsets": [0, 96]},
+        "a.bias": {"dtype": "F32", "shape": [4], "data_offsets": [96, 112]},
+        "b.weight": {"dtype": "F32", "shape": [1, 4, 5], "data_offsets": [112, 192]}
+    }"#;
+    folder.write("model.safetensors", header(json));
+    let printed = folder.succeeds("structs .");
+    assert!(printed.contains("a: nn::Conv1d<2, 4, 3>,"), "{printed}");
+    assert!(printed.contains("b: nn::Conv1dNoBias<4, 1, 5>,"), "{printed}");
+}

@@ -101,6 +101,11 @@ impl Cell<'_> {
                 let wrong = integers.find(|label| !(0..classes).contains(label));
                 wrong.map(|label| BadValue::Label { label, classes: classes as usize })
             }
+            Claim::Indices => {
+                let len = bound();
+                let wrong = integers.find(|index| !(0..len).contains(index));
+                wrong.map(|index| BadValue::Index { index, len: len as usize })
+            }
             Claim::Room => {
                 let room = bound() as usize;
                 integers.find_map(|length| BadValue::of_length(length, room))

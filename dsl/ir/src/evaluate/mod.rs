@@ -161,6 +161,11 @@ fn check(claim: Claim, operands: &[&HostTensor]) -> Result<(), BadValue> {
             let wrong = values.into_iter().find(|label| !(0..classes).contains(label));
             wrong.map(|label| BadValue::Label { label: label as i64, classes: classes as usize })
         }
+        Claim::Indices => {
+            let len = load::<i128>(operands[1])[[]];
+            let wrong = values.into_iter().find(|index| !(0..len).contains(index));
+            wrong.map(|index| BadValue::Index { index: index as i64, len: len as usize })
+        }
         Claim::Room => {
             let room = load::<i128>(operands[1])[[]] as usize;
             values.into_iter().find_map(|length| BadValue::of_length(length as i64, room))

@@ -50,7 +50,7 @@ impl Takes {
 
     pub fn of_claim(claim: Claim) -> Self {
         match claim {
-            Claim::Labels | Claim::Room => Self::Indices,
+            Claim::Labels | Claim::Indices | Claim::Room => Self::Indices,
             Claim::Finite(_) => Self::Condition,
         }
     }

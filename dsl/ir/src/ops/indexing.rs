@@ -2,7 +2,7 @@
 
 use crate::{
     DType, Value,
-    primitive::{Primitive, ReduceOp},
+    primitive::{Claim, Primitive, ReduceOp},
 };
 
 impl Value<'_> {
@@ -12,6 +12,17 @@ impl Value<'_> {
         self.operator("gather", &[indices], || {
             self.builder()
                 .primitive(Primitive::Gather(self.axis(axis)?), &[self, indices.as_indices()])
+        })
+    }
+
+    /// The rows of this table. An id names a row and is no position, so a negative one, which is
+    /// most often a label for padding, fails the run.
+    #[track_caller]
+    pub fn gather_within(self, ids: Self) -> Self {
+        self.operator("embedding", &[ids], || {
+            let operands = [ids.as_indices(), self.builder().size(self.dim(0), DType::I64)];
+            let ids = self.builder().primitive(Primitive::Assert(Claim::Indices), &operands)?;
+            Ok(self.gather(ids, 0))
         })
     }
 

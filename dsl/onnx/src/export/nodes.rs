@@ -66,8 +66,8 @@ fn plain<'w>(primitive: &Primitive, x: Wire<'w>, others: &[Wire<'w>]) -> Wire<'w
         Primitive::Composite(_) | Primitive::StopGradient | Primitive::Assert(Claim::Finite(_)) => {
             x
         }
-        // ONNX has no assertions, but what reads a label fails on one that is too large.
-        Primitive::Assert(Claim::Labels) => {
+        // ONNX has no assertions, but what reads a label or an index fails on one that is too large.
+        Primitive::Assert(Claim::Labels | Claim::Indices) => {
             x.compare("Less", x.writer.constant(0_i64)).select(others[0], x)
         }
         // Likewise, a write to a cache fails at a position that no tensor has.

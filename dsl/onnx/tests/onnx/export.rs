@@ -404,11 +404,12 @@ fn labels_of_a_loss() {
 }
 
 #[test]
-fn a_position_or_label_out_of_range_still_fails() {
-    let builds: [for<'g> fn(Value<'g>, Value<'g>) -> Value<'g>; 3] = [
+fn a_position_label_or_id_out_of_range_still_fails() {
+    let builds: [for<'g> fn(Value<'g>, Value<'g>) -> Value<'g>; 4] = [
         |x, at| x.read_slice(at, 1.into(), 0),
         |x, at| x.write_slice(at, x.slice(&[Cut::range(0.into(), 1.into())]), 0),
         |x, at| x.cross_entropy(at),
+        |x, at| x.gather_within(at),
     ];
     for build in builds {
         let builder = Builder::new();

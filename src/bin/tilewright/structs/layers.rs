@@ -61,6 +61,8 @@ impl Layer {
             (["bias", "weight"], &[out, inputs]) if layout == Layout::OutIn || out != inputs => {
                 ("Linear", vec![inputs, out])
             }
+            (["weight"], &[out, inputs, k]) => ("Conv1dNoBias", vec![inputs, out, k]),
+            (["bias", "weight"], &[out, inputs, k]) => ("Conv1d", vec![inputs, out, k]),
             (["weight"], &[out, inputs, k, width]) if k == width => {
                 ("Conv2dNoBias", vec![inputs, out, k])
             }
