@@ -3,12 +3,17 @@
 use std::{collections::HashMap, fmt};
 use tilewright_ir::{DType, Printable};
 
+/// A wrong field is wrong in every layer, and must not hide the mistakes of other kinds.
+const MAX_LINES_OF_A_KIND: usize = 10;
+
 /// An input or a parameter that is not as the graph declares it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mismatch {
     pub(crate) name: String,
     pub(crate) expected: Option<(DType, Vec<usize>)>,
     pub(crate) found: Option<(DType, Vec<usize>)>,
+    /// The key that may have been meant. It is no part of the hint, which many tensors can share.
+    pub(crate) nearest: Option<String>,
     pub(crate) hint: Option<String>,
 }
 
@@ -62,19 +67,24 @@ impl fmt::Display for Mismatch {
             Some(expected) => write!(f, "`{name}`: expected {expected}, found {found}")?,
             None => write!(f, "`{name}`: the graph has no such name")?,
         }
-        self.hint.iter().try_for_each(|hint| write!(f, " ({})", Printable(hint)))
+        let nearest = self.nearest.as_ref().map(|key| format!("the nearest key is `{key}`"));
+        let notes = Vec::from_iter(nearest.iter().chain(&self.hint).map(String::as_str));
+        if notes.is_empty() { Ok(()) } else { write!(f, " ({})", Printable(notes.join("; "))) }
     }
 }
 
-/// A line for each, but one for all that have only the same wrong type, as the keys of a whole
-/// checkpoint do.
+/// A line for each, but one for all that the same change would mend: the keys of a whole checkpoint
+/// that have the wrong type, or those of a whole part that are missing or left over.
 pub(super) fn in_brief(all: &[Mismatch]) -> Vec<String> {
     let (mut groups, mut places) = (Vec::<(&Mismatch, usize)>::new(), HashMap::new());
     for mismatch in all {
+        let mut shared =
+            |types| *places.entry((mismatch.kind(), types, &mismatch.hint)).or_insert(groups.len());
         let place = match (mismatch.expected(), mismatch.found()) {
             (Some(expected), Some(found)) if expected.1 == found.1 => {
-                *places.entry((expected.0, found.0, &mismatch.hint)).or_insert(groups.len())
+                shared(Some((expected.0, found.0)))
             }
+            (None, _) | (_, None) if mismatch.hint.is_some() => shared(None),
             _ => groups.len(),
         };
         match groups.get_mut(place) {
@@ -82,9 +92,19 @@ pub(super) fn in_brief(all: &[Mismatch]) -> Vec<String> {
             None => groups.push((mismatch, 0)),
         }
     }
-    let line = |(first, others)| match others {
-        0 => format!("{first}"),
-        _ => format!("{first}; the same types for {others} more"),
-    };
-    groups.into_iter().map(line).collect()
+    let (mut lines, mut counts, mut unshown) = (Vec::new(), HashMap::new(), 0);
+    for (first, others) in groups {
+        let count = counts.entry(first.kind()).or_insert(0);
+        *count += 1;
+        match (others, first.kind()) {
+            _ if *count > MAX_LINES_OF_A_KIND => unshown += 1 + others,
+            (0, _) => lines.push(first.to_string()),
+            (_, MismatchKind::DType) => {
+                lines.push(format!("{first}; the same types for {others} more"));
+            }
+            _ => lines.push(format!("{first}; the same for {others} more")),
+        }
+    }
+    lines.extend((unshown > 0).then(|| format!("and {unshown} more")));
+    lines
 }

@@ -62,7 +62,7 @@ pub(super) fn tensor(
 
 pub(super) fn missing(name: &str, declared: &Node, hint: Option<String>) -> Mismatch {
     let expected = Some((declared.dtype, declared.shape.clone()));
-    Mismatch { name: name.into(), expected, found: None, hint }
+    Mismatch { name: name.into(), expected, found: None, nearest: None, hint }
 }
 
 /// Of the parameters, only the learning rate and the loss scale have a range.
@@ -109,5 +109,5 @@ pub(super) fn unknown<'a>(
 
 pub(super) fn undeclared(name: &str, given: Option<&HostTensor>) -> Mismatch {
     let found = given.map(|given| (given.dtype(), given.shape().to_vec()));
-    Mismatch { name: name.into(), expected: None, found, hint: None }
+    Mismatch { name: name.into(), expected: None, found, nearest: None, hint: None }
 }

@@ -192,7 +192,8 @@ pub(super) fn first_values<'a>(
         let expected = Some((graph[graph.parameters()[position].node].dtype, shape.clone()));
         let found = Some((given.dtype(), given.shape().to_vec()));
         if found != expected {
-            mismatches.push(Mismatch { name: kept.input.clone(), expected, found, hint: None });
+            let name = kept.input.clone();
+            mismatches.push(Mismatch { name, expected, found, nearest: None, hint: None });
         }
         values.insert(position, (kept, given));
     }

@@ -7,6 +7,7 @@ use crate::{
     weights::{Entry, Weights, checkpoint::Checkpoint, convert::Conversion, read::read},
 };
 use std::collections::{BTreeMap, HashMap, HashSet};
+use tilewright_dsl::__private::without_bias;
 use tilewright_ir::{
     HostTensor, Init, LazyTensor, Role, STATE_PREFIX, ValidGraph,
     training::{Substitute, substitute_for},
@@ -117,26 +118,32 @@ impl<'a> Merged<'a> {
 
         let given = parameters.iter().map(|(name, values)| (name.as_str(), values));
         let (mut all, mut mismatches) = (Vec::new(), check::unknown(given, names()));
-        let mut needs_seed = None;
-        for parameter in declared {
+        let found = Vec::from_iter(declared.iter().map(|it| self.values_of(it, &graph[it.node])));
+        let served = names().zip(&found).filter(|(_, found)| !matches!(found, Err(Lack::Key)));
+        let served: HashSet<&str> = served.flat_map(|(name, _)| names::prefixes(name)).collect();
+        for (parameter, found) in declared.iter().zip(found) {
             let (name, node) = (&parameter.name, &graph[parameter.node]);
-            match self.values_of(parameter, node) {
+            match found {
                 Ok(values) => all.push(values),
                 Err(Lack::Other(mismatch)) => mismatches.push(*mismatch),
+                Err(Lack::Key) if searches.next().is_some() => {
+                    mismatches.push(self.absence(name, node, &spare, &served));
+                }
+                // Past the bound on searches, a part's other keys are taken to lack for one reason.
                 Err(Lack::Key) => {
-                    let hint = searches.next().map(|_| self.explain_absence(name, node, &spare));
+                    let part = widest_part(name, &served);
+                    let before = mismatches.last().filter(|it| names::covers(part, &it.name));
+                    let hint = before.and_then(|it| it.hint.clone());
                     mismatches.push(check::missing(name, node, hint));
                 }
                 Err(Lack::Seed) => {
-                    needs_seed = Some(mismatches.len());
-                    mismatches.push(check::missing(name, node, None));
+                    let is_initialized = self.is_initialized(name);
+                    let wanted =
+                        if is_initialized { "a seed" } else { "weights, parameters or a seed" };
+                    let hint = format!("give the session {wanted}");
+                    mismatches.push(check::missing(name, node, Some(hint)));
                 }
             }
-        }
-        if let Some(last) = needs_seed {
-            let is_initialized = self.is_initialized(mismatches[last].name());
-            let wanted = if is_initialized { "a seed" } else { "weights, parameters or a seed" };
-            mismatches[last].hint = Some(format!("give the session {wanted}"));
         }
         mismatches.extend(left_over(&spare, names()));
         if !mismatches.is_empty() {
@@ -193,29 +200,42 @@ impl<'a> Merged<'a> {
         self.entries.values().filter(|entry| !declared.contains(entry.name)).copied().collect()
     }
 
-    fn explain_absence(&self, name: &str, node: &Node, spare: &[Entry]) -> String {
+    /// For a parameter without a key. `served` has the prefixes of all the others.
+    fn absence(
+        &self,
+        name: &str,
+        node: &Node,
+        spare: &[Entry],
+        served: &HashSet<&str>,
+    ) -> Mismatch {
+        let saying = |hint: String| check::missing(name, node, Some(hint));
         if is_ours(name) {
-            return "`weights` starts it afresh; `resume` cannot".into();
+            return saying("`weights` starts it afresh; `resume` cannot".into());
         }
         let moved = || self.sources.weights.iter().find_map(|it| it.other_prefix(name));
-        let nearest = || {
-            let is_alike =
-                |it: &&Entry| it.is_float() == node.dtype.is_float() && !is_ours(it.name);
-            let distance = |it: &&Entry| strsim::osa_distance(name, &format!("{:.256}", it.name));
-            let nearest = spare.iter().filter(is_alike).min_by_key(distance)?;
-            Some(format!("the nearest key is `{}`", nearest.key))
-        };
+        if let Some(hint) = self.explain_no_bias(name, spare).or_else(moved) {
+            return saying(hint);
+        }
+        let is_alike = |it: &&Entry| it.is_float() == node.dtype.is_float() && !is_ours(it.name);
+        let distance = |it: &&Entry| strsim::osa_distance(name, &format!("{:.256}", it.name));
+        let nearest = spare.iter().filter(is_alike).min_by_key(distance).map(|it| it.key.into());
         let remedy = if self.sources.checkpoint().is_some_and(Weights::is_partial) {
             "the checkpoint holds only changes, so give the `weights` that they were made to".into()
         } else if self.sources.resumes {
             "`resume` needs every parameter".into()
         } else {
-            format!("`initialize({name:?})` would take it from the seed")
+            let part = widest_part(name, served);
+            format!("`builder.initialize({part:?})` would take it from the seed")
         };
-        moved().unwrap_or_else(|| match nearest() {
-            Some(nearest) => format!("{nearest}; {remedy}"),
-            None => remedy,
-        })
+        Mismatch { nearest, ..saying(remedy) }
+    }
+
+    fn explain_no_bias(&self, name: &str, spare: &[Entry]) -> Option<String> {
+        let layer = name.strip_suffix("bias").filter(|it| it.is_empty() || it.ends_with('.'))?;
+        let weight = self.entries.get(format!("{layer}weight").as_str())?.stored.ok()?;
+        // A key that is left over in the same layer may be the bias under another name.
+        let is_rival = |it: &Entry| it.is_float() && !it.is_ignored && it.name.starts_with(layer);
+        (!spare.iter().any(is_rival)).then(|| without_bias(weight.shape().len()).into())
     }
 
     /// The keys of the weights that none of these parameters took, sorted.
@@ -292,10 +312,15 @@ fn left_over<'a>(spare: &[Entry], declared: impl Iterator<Item = &'a str>) -> Ve
     let in_use: HashSet<&str> = declared.flat_map(names::prefixes).collect();
     let wrong = spare.iter().filter(|it| it.is_float() && !it.is_ignored && !is_ours(it.name));
     let mismatch = |entry: &Entry| {
-        let part = names::prefixes(entry.name).find(|part| !in_use.contains(part));
-        let hint = format!("`ignore({:?})` would allow that", part.unwrap_or(entry.name));
+        let part = widest_part(entry.name, &in_use);
+        let hint = format!("`weights.ignore({part:?})` would allow that");
         let found = entry.stored.ok().map(|values| (values.dtype(), values.shape().to_vec()));
         Mismatch { found, hint: Some(hint), ..check::undeclared(entry.key, None) }
     };
     wrong.map(mismatch).collect()
+}
+
+/// The shortest prefix of `name` that is not in use, so that one call covers all that it can.
+fn widest_part<'a>(name: &'a str, in_use: &HashSet<&str>) -> &'a str {
+    names::prefixes(name).find(|part| !in_use.contains(part)).unwrap_or(name)
 }

@@ -125,7 +125,7 @@ fn weights_start_the_optimizer_afresh_and_resume_needs_all_of_it() {
 
     let untrained = Session::builder(&network(F32, 0.25)).weights(weights).build().unwrap();
     let error = adamw(5).seed(0).resume(untrained.weights().unwrap()).build().unwrap_err();
-    let expected = "`tilewright.adamw.learning_rate`: expected f32[], found nothing";
+    let expected = "`tilewright.adamw.step`: expected u32[], found nothing (`weights` starts it";
     assert!(error.to_string().contains(expected), "{error}");
 }
 

@@ -52,8 +52,8 @@ fn a_misspelt_key_is_refused_with_the_nearest_although_there_is_a_seed() {
     let setup = declaring(&["fc.weight", "fc.bias"]).seed(0);
     let weights = file(&["fc.bias", "fc.wieght", "pooler.weight"], 1.0).ignore("pooler");
     let expected = "`fc.weight`: expected f32[2], found nothing (the nearest key is `fc.wieght`; \
-                    `initialize(\"fc.weight\")` would take it from the seed)
-  `fc.wieght`: the graph has no such name (`ignore(\"fc.wieght\")` would allow that)";
+                    `builder.initialize(\"fc.weight\")` would take it from the seed)
+  `fc.wieght`: the graph has no such name (`weights.ignore(\"fc.wieght\")` would allow that)";
     assert_eq!(refusal(setup.weights(weights)), expected);
 }
 
@@ -79,7 +79,7 @@ fn initialized_parameters_come_from_the_seed_whatever_else_there_is() {
         }
         assert_eq!(session.unused_weights(), ["head.1.stored"]);
     }
-    assert!(refusal(setup.clone().initialize("head")).ends_with("(give the session a seed)"));
+    assert!(refusal(setup.clone().initialize("head")).contains("(give the session a seed)"));
     assert!(matches!(setup.initialize("hea").seed(3).build(), Err(Error::UnknownName { .. })));
 }
 
@@ -96,8 +96,8 @@ fn a_key_that_is_left_over_is_refused_with_the_call_that_allows_it() {
     let setup = declaring(&["layers.0.weight", "layers.1.weight"]);
     let keys = ["layers.0.bias", "layers.0.weight", "layers.1.weight", "layers.2.weight"];
     let expected = "`layers.0.bias`: the graph has no such name \
-                    (`ignore(\"layers.0.bias\")` would allow that)
-  `layers.2.weight`: the graph has no such name (`ignore(\"layers.2\")` would allow that)";
+                    (`weights.ignore(\"layers.0.bias\")` would allow that)
+  `layers.2.weight`: the graph has no such name (`weights.ignore(\"layers.2\")` would allow that)";
     assert_eq!(refusal(setup.clone().weights(file(&keys, 1.0))), expected);
     assert_eq!(refusal(setup.clone().resume(file(&keys, 1.0))), expected);
 
@@ -129,4 +129,82 @@ fn defaults_hide_neither_a_misspelt_key_nor_a_misspelt_prefix() {
     assert!(refusal(setup.clone().weights(file(&["defualt"], 1.0))).starts_with("`defualt`"));
     let built = setup.weights(file(&["net.default"], 1.0).with_prefix("nte")).build();
     assert!(matches!(built, Err(Error::UnknownName { name, .. }) if name == "nte"));
+}
+
+/// `count` keys, with each number in place of the `#`.
+fn numbered(pattern: &str, count: usize) -> Vec<String> {
+    (0..count).map(|number| pattern.replace('#', &number.to_string())).collect()
+}
+
+fn with_body(keys: &[String]) -> Vec<&str> {
+    keys.iter().map(String::as_str).chain(["model.body"]).collect()
+}
+
+#[test]
+fn keys_that_one_call_would_cover_share_a_line() {
+    let keys = numbered("model.decoder.#.weight", 100);
+    let (few, all) = (["model.body"], with_body(&keys));
+    let expected = "`model.decoder.0.weight`: the graph has no such name \
+                    (`weights.ignore(\"model.decoder\")` would allow that); the same for 99 more";
+    assert_eq!(refusal(declaring(&few).weights(file(&all, 1.0))), expected);
+    declaring(&few).weights(file(&all, 1.0).ignore("model.decoder")).build().unwrap();
+
+    let setup = declaring(&all).weights(file(&few, 1.0)).seed(0);
+    let expected = "`model.decoder.0.weight`: expected f32[2], found nothing \
+                    (`builder.initialize(\"model.decoder\")` would take it from the seed); \
+                    the same for 99 more";
+    assert_eq!(refusal(setup.clone()), expected);
+    let Err(Error::Weights(listed)) = setup.clone().build() else { panic!() };
+    assert_eq!(listed.len(), 100);
+    setup.initialize("model.decoder").build().unwrap();
+
+    assert!(refusal(declaring(&all)).ends_with("or a seed); the same for 100 more"));
+}
+
+#[test]
+fn a_mistake_in_every_layer_is_cut_short_and_hides_no_other_kind() {
+    let [a, b, c] = ["#.a", "#.b", "#.c"].map(|pattern| numbered(pattern, 30));
+    let (declared, stored) = ([&a[..], &b].concat(), [a, c].concat());
+    let text = refusal(declaring(&with_body(&declared)).weights(file(&with_body(&stored), 1.0)));
+    let counts = ["found nothing", "no such name"].map(|words| text.matches(words).count());
+    assert_eq!((counts, text.lines().last()), ([10, 10], Some("  and 40 more")));
+}
+
+#[test]
+fn a_layer_whose_weight_has_no_bias_beside_it_is_said_to_have_none() {
+    let layer = |shape: &[usize], keys: &[&str]| {
+        let builder = Builder::new();
+        builder.parameter("k.weight", DType::F32, &dims(shape), Default::default());
+        for key in keys {
+            builder.parameter(key, DType::F32, &dims(&[2]), Default::default());
+        }
+        Session::builder(&builder.finish()).target(Target::host()).seed(0)
+    };
+    let refused = |shape: &[usize], other: &str| {
+        let weights = layer(shape, &[other]).build().unwrap().weights().unwrap();
+        refusal(layer(shape, &["k.bias"]).weights(weights.ignore("decoder")))
+    };
+    for (rank, advice) in [
+        (1, "so declare its weight alone"),
+        (2, "as in `nn::LinearNoBias`"),
+        (3, "as in `nn::Conv1dNoBias`"),
+        (4, "as in `nn::Conv2dNoBias`"),
+    ] {
+        let expected = format!(
+            "`k.bias`: expected f32[2], found nothing (in the file this layer has no bias, {advice})"
+        );
+        assert_eq!(refused(&vec![2; rank], "decoder.k.bias"), expected);
+    }
+    assert!(refused(&[2], "k.beta").contains("the nearest key is `k.beta`"));
+}
+
+#[test]
+fn a_forgotten_prefix_is_two_lines_even_for_a_large_checkpoint() {
+    let [names, keys] = ["model.#", "net.model.#"].map(|pattern| numbered(pattern, 1000));
+    let [names, keys] = [&names, &keys].map(|all| Vec::from_iter(all.iter().map(String::as_str)));
+    let expected = "`model.0`: expected f32[2], found nothing \
+                    (the file has it with the prefix \"net\"); the same for 999 more
+  `net.model.0`: the graph has no such name \
+                    (`weights.ignore(\"net\")` would allow that); the same for 999 more";
+    assert_eq!(refusal(declaring(&names).weights(file(&keys, 1.0))), expected);
 }

@@ -90,7 +90,7 @@ fn every_wrong_weight_is_named_at_once() {
   `c`: expected f32[2], found nothing (the file has it as F8_E4M3, which is not supported)
   `steps`: expected i16[], found nothing (the file has it without a prefix)";
     assert_eq!(setup.parameter("typo", 1.0f32).build().unwrap_err().to_string(), expected);
-    assert!(Session::builder(&graph).build().unwrap_err().to_string().ends_with("or a seed)"));
+    assert!(Session::builder(&graph).build().unwrap_err().to_string().contains("or a seed)"));
 }
 
 const FLOATS: [(DType, &str); 4] =

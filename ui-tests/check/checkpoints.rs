@@ -59,6 +59,9 @@ graph!(
     #[checkpoint("weights/mixed.safetensors", allow_rounding)]
     fn not_to_integers(#[param(name = "w")] _p: [Tensor![i64, 2]; 3]) {}
 
+    #[checkpoint("weights/no_bias.safetensors", prefix = "net")]
+    fn no_bias(#[param(name = "k_proj")] _a: nn::Linear<2, 2>, #[param(name = "conv")] _b: nn::Conv1d<2, 2, 3>, #[param(name = "norm")] _c: nn::LayerNorm<2>) {}
+
     struct Layer<D, E: Float> {
         up: nn::Linear<D, { 4 * D }, E>,
     }

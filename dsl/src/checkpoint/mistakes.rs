@@ -140,6 +140,26 @@ impl Mistakes {
     }
 }
 
+/// What to say of a layer of which the file has only a weight, of this rank. A session says it too.
+pub const fn without_bias(rank: usize) -> &'static str {
+    match rank {
+        2 => "in the file this layer has no bias, as in `nn::LinearNoBias`",
+        3 => "in the file this layer has no bias, as in `nn::Conv1dNoBias`",
+        4 => "in the file this layer has no bias, as in `nn::Conv2dNoBias`",
+        _ => "in the file this layer has no bias, so declare its weight alone",
+    }
+}
+
+/// If `name` is that of a bias, the key of the weight beside it.
+const fn weight_beside(checkpoint: &Checkpoint, name: &[u8]) -> Option<usize> {
+    let layer = match name {
+        b"bias" => &[],
+        [layer @ .., b'.', b'b', b'i', b'a', b's'] => layer,
+        _ => return None,
+    };
+    checkpoint.find(Name::root(&[]).join(layer).join(b"weight").hash)
+}
+
 /// Gives the number of keys that it has looked at.
 const fn explain_absence(
     checkpoint: &Checkpoint,
@@ -150,11 +170,13 @@ const fn explain_absence(
     let name = missing.split_at(checkpoint.prefix.len()).1.as_bytes();
     let (wanted, mut nearest, mut least, mut searched) =
         (Wanted::new(missing.as_bytes()), None, usize::MAX, 0);
+    let mut weight = weight_beside(checkpoint, name);
     each!(i in 0, checkpoint.keys.len() => {
         let key = &checkpoint.keys[i];
         if !is_taken[i] && searched < MAX_KEYS_SEARCHED {
             searched += 1;
-            if let Some(start) = key.text.len().checked_sub(name.len())
+            if weight.is_none()
+                && let Some(start) = key.text.len().checked_sub(name.len())
                 && let (prefix, rest) = key.text.as_bytes().split_at(start)
                 && is_same(rest, name)
             {
@@ -169,6 +191,14 @@ const fn explain_absence(
                 }
             }
             if key.is_float() == is_float && matches!(key.standing, Standing::Needed | Standing::Spare) {
+                // A key that is left over in the same layer may be the bias under another name.
+                if weight.is_some()
+                    && let layer = missing.as_bytes().split_at(missing.len() - "bias".len()).0
+                    && let Some((start, _)) = key.text.as_bytes().split_at_checked(layer.len())
+                    && is_same(start, layer)
+                {
+                    weight = None;
+                }
                 let distance = wanted.distance(key.text.as_bytes());
                 if distance < least {
                     (nearest, least) = (Some(key.text), distance);
@@ -176,9 +206,12 @@ const fn explain_absence(
             }
         }
     });
-    match nearest {
-        Some(nearest) => line.push(" (the nearest key is `").push(nearest).push("`)"),
-        None => line.push(" (`initialize` would take it from the seed)"),
+    match (weight, nearest) {
+        (Some(weight), _) => {
+            line.push(" (").push(without_bias(checkpoint.keys[weight].shape.len())).push(")")
+        }
+        (None, Some(nearest)) => line.push(" (the nearest key is `").push(nearest).push("`)"),
+        (None, None) => line.push(" (`initialize` would take it from the seed)"),
     };
     searched
 }

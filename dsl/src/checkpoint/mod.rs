@@ -12,6 +12,6 @@ mod table;
 mod variables;
 mod walk;
 
-pub use mistakes::CheckpointVerdict;
+pub use mistakes::{CheckpointVerdict, without_bias};
 pub use table::{Checkpoint, ElementBound, Key, Standing, StoredType};
 pub use tilewright_ir::DType;

@@ -27,6 +27,13 @@ const NAMED: Keys = &[
     ("stage.2.self.weight", "F32", &[4, 4]),
     ("tied.weight", "F32", &[5, 4]),
 ];
+const NO_BIAS: Keys = &[
+    ("net.conv.weight", "F32", &[2, 2, 3]),
+    ("net.k_proj.weight", "F32", &[2, 2]),
+    ("net.norm.beta", "F32", &[2]),
+    ("net.norm.weight", "F32", &[2]),
+    ("other.k_proj.bias", "F32", &[2]),
+];
 const UNEVEN: Keys =
     &[("layers.0", "F32", &[6, 2]), ("layers.1", "F32", &[9, 3]), ("layers.2", "I32", &[6, 2])];
 const MIXED: Keys = &[("w.0", "BF16", &[2]), ("w.1", "F16", &[2]), ("w.2", "F32", &[2])];
@@ -75,6 +82,7 @@ fn files() -> Vec<(&'static str, Vec<u8>)> {
         ("header.safetensors", linear[..header].into()),
         ("deep.safetensors", file(DEEP).0),
         ("named.safetensors", file(NAMED).0),
+        ("no_bias.safetensors", file(NO_BIAS).0),
         ("uneven.safetensors", file(UNEVEN).0),
         ("mixed.safetensors", file(MIXED).0),
         ("odd.safetensors", file(ODD).0),
