@@ -46,7 +46,7 @@ fn write_tokens(text: &mut String, tokens: TokenStream) {
                     || !follows_value
                     || operator == ">" && text.rfind("::<") > text.rfind('>');
                 match std::mem::take(&mut operator).as_str() {
-                    "," => text.push_str(", "),
+                    listed if listed.ends_with(',') => text.extend([listed, " "]),
                     tight if is_tight => text.push_str(tight),
                     spaced => text.extend([" ", spaced, " "]),
                 }

@@ -38,6 +38,22 @@ graph!(
     fn masks_as_conditions(x: Tensor![f32, 4]) {
         let _ = x > 0.0 && x < 1.0;
     }
+
+    fn open_range_in_brackets<T>(_x: Tensor![f32, T], p: nn::Embedding<9, 4>) {
+        let _ = p.weight[..T];
+    }
+
+    fn range_in_brackets(x: Tensor![f32, 4]) {
+        let _ = x[1..3];
+    }
+
+    fn slice_in_brackets(x: Tensor![f32, 4, 4]) {
+        let _ = x[s![.., ..2]];
+    }
+
+    fn assigned_slice(mut x: Tensor![f32, 4]) {
+        x[..2] = 0.0;
+    }
 );
 
 fn main() {}

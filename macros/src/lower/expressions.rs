@@ -4,6 +4,7 @@ use super::{
     calls::new_list,
     locals::{Lowering, lacking, unsupported},
     statements::RESULT_ESCAPE,
+    usage,
 };
 use crate::{
     ast::{Block, Cut, Expr, ExprKind, Operator, is_float_name, is_integer_name},
@@ -104,6 +105,7 @@ impl Lowering<'_> {
             syn::Expr::Macro(call) => (self.macro_call(&call.mac)?, call.mac.path.span()),
             syn::Expr::Field(field) => self.field(field)?.into_parts(),
             syn::Expr::Index(index) => {
+                usage::check_index(index)?;
                 let (list, position) = (self.expr(&index.expr)?, self.expr(&index.index)?);
                 list.list_item(position, index.bracket_token.span.join()).into_parts()
             }
@@ -284,7 +286,10 @@ impl Lowering<'_> {
             (Some(start), Some(end), limits) => {
                 (start, syn::parse_quote_spanned!(limits.span()=> (#end) + 1))
             }
-            _ => return Err(Error::new_spanned(range, "an open range belongs inside `s![..]`")),
+            _ => {
+                let message = "an open range belongs in a slice, as in `x.slice(s![1..])`";
+                return Err(Error::new_spanned(range, message));
+            }
         };
         Ok(ExprKind::Range(Box::new([self.expr(start)?, self.expr(&end)?])))
     }

@@ -1,6 +1,9 @@
 //! How functions and methods are called, where rustc's own advice on a wrong call would mislead.
 
-use crate::ast::{Expr, ExprKind};
+use crate::{
+    ast::{Expr, ExprKind},
+    text::source_text,
+};
 use syn::{Error, Ident, Lit, Result};
 
 /// Names with spaces between them, and an example of each of their arguments.
@@ -129,4 +132,22 @@ pub fn check_method(name: &Ident, arguments: &[Expr]) -> Result<()> {
         _ => return Ok(()),
     };
     Err(Error::new(arguments[0].span, message))
+}
+
+/// Refuses `x[1..]` and `x[s![1..]]`. Brackets take one item of a list, and nothing else.
+pub fn check_index(index: &syn::ExprIndex) -> Result<()> {
+    let cuts = match &*index.index {
+        syn::Expr::Range(range) => source_text(range),
+        syn::Expr::Macro(call)
+            if call.mac.path.segments.last().is_some_and(|it| it.ident == "s") =>
+        {
+            source_text(&call.mac.tokens)
+        }
+        _ => return Ok(()),
+    };
+    let whole = source_text(&index.expr);
+    let message = format!(
+        "brackets take no slice; write `{whole}.slice(s![{cuts}])`, or `slice_assign` to replace one"
+    );
+    Err(Error::new(index.bracket_token.span.join(), message))
 }
