@@ -38,7 +38,7 @@ pub use init::{exact_quotient, fitting_init};
 pub use item::{Item, View, config_view};
 pub use onnx::{OnnxCall, OnnxOutputs};
 pub use operands::{Arithmetic, Operands};
-pub use parameters::Parameters;
+pub use parameters::{HasField, Parameters};
 pub use signature::*;
 pub use sizes::StructSizes;
 pub use state::{State, assign};

@@ -24,6 +24,16 @@ pub trait Parameters<'g>: Item<'g> {
     fn from_fields(fields: &Fields<'g>) -> Self;
 }
 
+/// Names the type of one field through those of all. If any of them is unknown, so is each, and
+/// rustc does not go on to blame the others for not being `Copy`.
+pub trait HasField<Field> {
+    type Field;
+}
+
+impl<All, Field> HasField<Field> for All {
+    type Field = Field;
+}
+
 impl Builder {
     /// Adds the parameters of a struct from `graph!`, named `name.field`. `sizes` are the struct's
     /// dimensions and depths, in order. Validation reports a wrong number of them.

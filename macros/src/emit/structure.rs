@@ -5,7 +5,7 @@ use super::{
     spans::hidden_from_clippy,
     types::{bounded_elements, example_element, graph_lifetime, inherited, line, name_hash},
 };
-use crate::ast::{Head, Member};
+use crate::ast::{Head, Member, Type};
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -24,6 +24,10 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
         let Member { attributes, visibility, name, .. } = member;
         quote!(#(#attributes)* #visibility #name: #ty)
     });
+    // A tensor is always `Copy`.
+    let held = members.iter().zip(&types).filter(|(it, _)| !matches!(it.ty, Type::Tensor { .. }));
+    let held: Vec<_> = held.map(|(_, ty)| ty).collect();
+    let all_held = quote!(__Held<#g, #(#elements),*>);
     let names: Vec<_> = members.iter().map(|member| &member.name).collect();
     let positions = 0..members.len();
     let (title, descriptions) = (name.to_string(), members.iter().map(Member::description));
@@ -111,7 +115,11 @@ pub fn expand(library: &TokenStream, head: &Head) -> TokenStream {
             let _ = <#name<'static> as __tw::Item<'static>>::__declare;
 
             // An array of layers is a `Vec`, so this holds only for structs without one.
-            impl<#g, #(#bounded),*> ::core::marker::Copy for #this where #(for<'__any> #types: ::core::marker::Copy,)* {}
+            type __Held<#g, #(#elements),*> = (#this, #(#held),*);
+            impl<#g, #(#bounded),*> ::core::marker::Copy for #this
+            where
+                #(for<'__any> <#all_held as __tw::HasField<#held>>::Field: ::core::marker::Copy,)*
+            {}
         };
     }
 }

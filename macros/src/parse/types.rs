@@ -137,9 +137,13 @@ impl Generics {
             elements.insert(0, element);
             arguments.pop();
         }
-        let sizes = arguments
-            .iter()
-            .map(|argument| self.size(&syn::parse2(argument.to_token_stream())?, false));
+        let sizes =
+            arguments.iter().map(|argument| match syn::parse2(argument.to_token_stream())? {
+                Expr::Lit(syn::ExprLit { lit: Lit::Bool(flag), .. }) => {
+                    Err(Error::new(flag.span, FLAGS))
+                }
+                size => self.size(&size, false),
+            });
         Ok(Type::Struct { path, sizes: sizes.collect::<Result<_>>()?, elements })
     }
 
@@ -212,5 +216,6 @@ const REFERENCES: &str = "only an argument can be `&mut`, which makes it state";
 const ELEMENT_FIRST: &str = "the element type comes first, as in `Tensor![f32, B, 784]`; a generic one needs a bound, as in `E: Float`";
 const DIMENSIONS: &str =
     "a dimension is an integer, a constant, a symbol, a `usize` argument, or `+ - * / %` of those";
+const FLAGS: &str = "a struct takes dimensions, and no `bool`; a layer without a bias has its own type, as `nn::LinearNoBias`";
 const CONDITIONS: &str = "a condition compares dimensions, as in `In != Out`";
 const LEADING: &str = "leading axes come first in a function's tensor, as in `Tensor![f32, ..L, D]`, with `L` among its generics";
