@@ -7,14 +7,29 @@ use std::{
     env, fs,
     path::{Path, PathBuf},
     process::Command,
+    sync::Once,
 };
 use trybuild::TestCases;
+
+/// trybuild builds the library anew, with the workspace's profile. The cases need no speed, and
+/// optimising takes over a minute, so a configuration above its project turns that off.
+fn cases() -> TestCases {
+    static PREPARED: Once = Once::new();
+    PREPARED.call_once(|| {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("tests/trybuild/.cargo");
+        let unoptimised = ["backend", "kernels"]
+            .map(|it| format!("profile.dev.package.tilewright-{it}.opt-level = 0\n"));
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join("config.toml"), unoptimised.concat()).unwrap();
+    });
+    checkpoints::write();
+    TestCases::new()
+}
 
 /// With no `pass` case among them, trybuild runs `cargo check`.
 #[test]
 fn mistakes_that_cargo_check_finds() {
-    checkpoints::write();
-    let cases = TestCases::new();
+    let cases = cases();
     cases.compile_fail("planted/*.rs");
     cases.compile_fail("check/*.rs");
     cases.compile_fail("typed/check/*.rs");
@@ -22,8 +37,7 @@ fn mistakes_that_cargo_check_finds() {
 
 #[test]
 fn mistakes_that_cargo_build_finds_and_models_that_are_right() {
-    checkpoints::write();
-    let cases = TestCases::new();
+    let cases = cases();
     cases.pass("pass/*.rs");
     cases.pass("typed/pass/*.rs");
     cases.compile_fail("typed/build/*.rs");
