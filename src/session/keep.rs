@@ -1,5 +1,6 @@
 //! The inputs that a session keeps on its target, and the lengths that they have grown to.
 
+use super::check;
 use crate::{
     error::{Error, KeepError, Mismatch},
     weights::read::Aligned,
@@ -192,8 +193,7 @@ pub(super) fn first_values<'a>(
         let expected = Some((graph[graph.parameters()[position].node].dtype, shape.clone()));
         let found = Some((given.dtype(), given.shape().to_vec()));
         if found != expected {
-            let name = kept.input.clone();
-            mismatches.push(Mismatch { name, expected, found, nearest: None, hint: None });
+            mismatches.push(Mismatch { expected, ..check::undeclared(&kept.input, Some(&given)) });
         }
         values.insert(position, (kept, given));
     }
