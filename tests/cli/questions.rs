@@ -90,6 +90,14 @@ fn a_question_that_cannot_be_answered_is_a_wrong_call() {
     folder.fails(2, "profile model.txtpb --dim n=1 --set target=nope", "neither a preset");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_target_that_is_set_is_read_once() {
+    let call = "tilewright profile model.txtpb --dim m=8 --set target=/dev/stdin --json";
+    let told = product(F32, "m").shell(0, &format!("tilewright targets tiny | {call}"));
+    assert_eq!(parsed(&told.stdout)["tiles"], 16);
+}
+
 #[test]
 fn names_stay_text() {
     let folder = product(F32, ROWS);

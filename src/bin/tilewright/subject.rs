@@ -22,9 +22,10 @@ pub fn open(
     let set = subject.set.iter().map(|(key, value)| (key, value));
     let values =
         set.chain(varied.iter().flat_map(|(key, values)| values.iter().map(move |it| (key, it))));
-    for name in values.filter(|it| it.0 == "target").map(|it| PathBuf::from(it.1)) {
-        targets::find(&name)?;
-        read.extend(targets::preset(&name).is_none().then_some(name));
+    let named = values.filter(|it| it.0 == "target").map(|it| PathBuf::from(it.1));
+    for file in named.filter(|it| targets::preset(it).is_none()) {
+        targets::refuse_misspelt_preset(&file)?;
+        read.push(file);
     }
     let writes = Writes::plan(
         &read,

@@ -23,6 +23,12 @@ pub fn find(name: &Path) -> Result<Target, Failure> {
     if let Some(preset) = preset(name) {
         return Ok(preset);
     }
+    refuse_misspelt_preset(name)?;
+    Ok(Target::open(name)?)
+}
+
+/// For a name that is no preset. It reads nothing, since a pipe can be read only once.
+pub fn refuse_misspelt_preset(name: &Path) -> Result<(), Failure> {
     let is_bare_word = name.extension().is_none() && name.components().count() == 1;
     if is_bare_word && !name.exists() {
         let presets: Vec<String> = Target::presets().map(|it| it.name().to_owned()).collect();
@@ -31,7 +37,7 @@ pub fn find(name: &Path) -> Result<Target, Failure> {
             "the target `{name}` is neither a preset ({presets}) nor a file"
         )));
     }
-    Ok(Target::open(name)?)
+    Ok(())
 }
 
 pub fn show(name: Option<&Path>) -> Result<(), Failure> {
