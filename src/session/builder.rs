@@ -190,7 +190,8 @@ impl SessionBuilder {
     }
 
     /// What reports take a size that comes from data to be, until a run reads it. Otherwise they
-    /// assume the most that it can be, and where that is not known [`profile`](Self::profile) fails.
+    /// assume the most that it can be, or 0 if that is more work. Where no most is known
+    /// [`profile`](Self::profile) fails.
     /// [`Error::UnknownSizes`] and [`Report::assumptions`] have the names.
     pub fn assume(mut self, name: impl Into<String>, size: usize) -> Self {
         self.lowering.assumed.insert(name.into(), size);

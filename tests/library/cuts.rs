@@ -146,6 +146,18 @@ fn a_length_that_follows_from_conditions_has_its_most() {
     }
 }
 
+#[test]
+fn a_count_is_taken_as_0_where_the_work_is_in_the_rest() {
+    let leaves =
+        [input("mask", BOOL, "5"), input("x", F32, "5"), ints("end", &[5]), ints("often", &[100])];
+    let nodes =
+        ["kept = Compress x mask", "n = Shape kept", "rest = Slice x n end", "y = Tile rest often"];
+    let graph = model(13, &[leaves.concat(), nodes.map(node).concat()]).graph().unwrap();
+    let sizes = |setup: SessionBuilder| setup.profile().unwrap().assumed_sizes();
+    let [(name, 0)] = &sizes(Session::builder(&graph))[..] else { panic!("it is not 0") };
+    assert_eq!(sizes(Session::builder(&graph).assume(name, 5))[0].1, 5);
+}
+
 /// As a detector shares its boxes out among levels, and joins them again.
 #[test]
 fn counts_that_cannot_all_have_their_most_are_asked_for() {

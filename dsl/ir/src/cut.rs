@@ -16,6 +16,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 /// How many parts a run may have. Each is validated from the graph's start.
 pub const MAX_PARTS: usize = 256;
 
+/// Each try validates the whole graph.
+const MAX_TRIED_AT_ZERO: usize = 32;
+
 /// What the parts of a run have given so far.
 #[derive(Debug, Default)]
 pub struct Progress {
@@ -63,8 +66,34 @@ pub struct NotWhole {
 }
 
 /// The graph in one piece, for reports. A size that has not been read is assumed: it has the value
-/// under its name, or else its most.
+/// under its name, or else its most, or 0 if that gives more work.
 pub fn whole(
+    graph: &Graph,
+    bindings: &Bindings,
+    sizes: &Sizes,
+    assumed: &BTreeMap<String, usize>,
+) -> Result<ValidGraph, NotWhole> {
+    let mut most = whole_at_most(graph, bindings, sizes, assumed)?;
+    // A run has read them.
+    if !sizes.is_empty() {
+        return Ok(most);
+    }
+    // Work may lie in the rest that a count leaves, or in the branch that a condition does not take.
+    let mut seen = HashSet::new();
+    let names = most.measurements().iter().map(|it| it.name.clone());
+    let open = names.filter(|name| !assumed.contains_key(name) && seen.insert(name.clone()));
+    let mut assumed = assumed.clone();
+    for name in Vec::from_iter(open.take(MAX_TRIED_AT_ZERO)) {
+        assumed.insert(name.clone(), 0);
+        match whole_at_most(graph, bindings, sizes, &assumed) {
+            Ok(other) if computed_elements(&other) > computed_elements(&most) => most = other,
+            _ => drop(assumed.remove(&name)),
+        }
+    }
+    Ok(most)
+}
+
+fn whole_at_most(
     graph: &Graph,
     bindings: &Bindings,
     sizes: &Sizes,
@@ -79,6 +108,12 @@ pub fn whole(
     let mut seen = HashSet::new();
     sizes.retain(|it| (it.most.is_none() || mistakes.is_some()) && seen.insert(it.name.clone()));
     Err(NotWhole { sizes, mistakes })
+}
+
+/// A measure of work that needs no target.
+fn computed_elements(graph: &ValidGraph) -> u128 {
+    let computed = graph.nodes().filter(|(_, node)| !node.operands.is_empty());
+    computed.map(|(_, node)| node.shape.iter().product::<usize>() as u128).sum()
 }
 
 /// As [`whole`], with 1 for each size without a bound. It shows how the weights are read, and is of

@@ -220,7 +220,7 @@ pub struct Subject {
     pub keep: Keep,
     #[command(flatten)]
     pub dims: Dims,
-    /// What a size that comes from data is taken to be [default: its most, if that is known]; may be repeated
+    /// What a size that comes from data is taken to be [default: 0 or its most, if that is known]; may be repeated
     #[arg(long = "assume", value_name = "NAME=N", value_parser = dim)]
     pub assumed: Vec<(String, usize)>,
     /// Take an input's shape from a .npy or .pb file, and its values if they determine a shape
